@@ -1,0 +1,15 @@
+ADMIN_SOURCES := $(wildcard admin/*.c admin/*/*.c)
+ADMIN_OBJECTS = $(call objects,$(ADMIN_SOURCES) $(wildcard iptables/*.c) $(CHATSHIM_SOURCES) \
+	$(FILTER_SOURCES))
+
+$(BUILD)/bin/switchboard: $(ADMIN_OBJECTS) $(POLICY_ARCHIVE)
+	@mkdir -p $(@D)
+	$(LINK_PROGRAM) -o $@ $^ $(POLICY_LIBS) -ljansson -lseccomp -lmd -pthread
+
+ALL += $(BUILD)/bin/switchboard
+INSTALL += install-admin
+
+install-admin: $(BUILD)/bin/switchboard
+	install -D -m 755 $< $(DESTDIR)$(BINDIR)/switchboard
+
+include $(wildcard admin/*/build.mk)
