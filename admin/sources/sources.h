@@ -1,0 +1,23 @@
+/* Plugins made from published servers: npm packages, Python packages and OCI images. */
+#pragma once
+
+#include "policy/list.h"
+
+enum source_kind {
+    SOURCE_NPM,
+    SOURCE_PYTHON,
+    SOURCE_IMAGE,
+};
+
+struct source_request {
+    const char *name; /* of the plugin */
+    enum source_kind kind;
+    const char *reference; /* the value of --npm, --python or --image */
+    const char *entry;     /* --entry: which of the package's programs to run; or NULL */
+    struct list profiles;  /* each --profile */
+    struct list arguments; /* the words after "--", for the server */
+};
+
+/* Fetches the server, installs it and writes its manifest, or changes nothing. The plugin must not
+ * exist yet. Prints progress and errors, and returns the command's exit code. */
+int sources_add(const struct source_request *request);
