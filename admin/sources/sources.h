@@ -14,6 +14,9 @@ struct source_request {
     enum source_kind kind;
     const char *reference; /* the value of --npm, --python or --image */
     const char *entry;     /* --entry: which of the package's programs to run; or NULL */
+    const char *runtime;   /* --runtime: the node or python3 to use; or NULL */
+    bool online_scripts;   /* --online-scripts: install scripts and builds may use the network */
+    struct list extras;    /* each --with: further packages to install beside it */
     struct list profiles;  /* each --profile */
     struct list arguments; /* the words after "--", for the server */
 };
