@@ -12,4 +12,7 @@ void *arena_allocate(struct arena *arena, size_t size) __attribute__((returns_no
 char *arena_format(struct arena *arena, const char *format, ...)
     __attribute__((format(printf, 2, 3), returns_nonnull));
 
+/* Has arena_free call release(object). */
+void arena_adopt(struct arena *arena, void *object, void (*release)(void *));
+
 void arena_free(struct arena *arena);

@@ -5,3 +5,8 @@ POLICY_LIBS := -liniparser -lbsd
 $(POLICY_ARCHIVE): $(call objects,$(POLICY_SOURCES))
 	rm -f $@
 	$(AR) rcs $@ $^
+
+INSTALL += install-profiles
+
+install-profiles:
+	install -D -m 644 -t $(DESTDIR)$(DATADIR)/profiles profiles/*.ini

@@ -4,6 +4,11 @@
 #include "policy/arena.h"
 #include "policy/problem.h"
 
+enum {
+    INI_MAX_ENTRIES = 2048,
+    INI_MAX_KEY = 200,
+};
+
 /* One key that a file may hold. A table of them ends with a NULL section. */
 struct ini_key {
     const char *section;
@@ -23,6 +28,7 @@ struct ini {
     const char *path;
     struct ini_entry *entries; /* in the file's order */
     size_t count;
+    void *index; /* iniparser's dictionary, from section and key to a place in `entries` */
     /* After a refusal for an unknown section or key: that entry, to guess the intent from. For a
      * section, `section` is as typed and `key` is NULL. Otherwise `section` is NULL. */
     struct ini_entry unknown;

@@ -8,6 +8,8 @@
 /* Letters, digits and underscores, not starting with a digit. */
 bool variables_name_is_valid(const char *name);
 
+const char *variables_capitalize(struct arena *arena, const char *name);
+
 /* The value, or NULL. */
 const char *variables_get(const struct list *variables, const char *name);
 

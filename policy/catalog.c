@@ -1,0 +1,94 @@
+#include "policy/catalog.h"
+
+#include "policy/name.h"
+#include "policy/paths.h"
+#include "policy/trust.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+const char *catalog_profile_path(struct arena *arena, const char *name)
+{
+    return arena_format(arena, PROFILES_DIR "/%s.ini", name);
+}
+
+const char *catalog_manifest_path(struct arena *arena, const char *plugin)
+{
+    return arena_format(arena, MANIFESTS_DIR "/%s.ini", plugin);
+}
+
+const char *catalog_secrets_path(struct arena *arena, const char *plugin)
+{
+    return arena_format(arena, SECRETS_DIR "/%s.env", plugin);
+}
+
+bool catalog_names(struct arena *arena, const char *folder, const char *suffix, struct list *names,
+                   struct problem *problem)
+{
+    struct dirent **files;
+    int count = scandir(folder, &files, NULL, alphasort);
+
+    *names = (struct list){0};
+    if (count < 0)
+        return problem_set(problem, "cannot list %s: %m", folder);
+    for (int i = 0; i < count; i++) {
+        const char *ending = strchrnul(files[i]->d_name, '.');
+        const char *name =
+            arena_format(arena, "%.*s", (int)(ending - files[i]->d_name), files[i]->d_name);
+
+        if (strcmp(ending, suffix) == 0 && name_is_valid(name))
+            list_append(arena, names, name);
+        free(files[i]);
+    }
+    free(files);
+    return true;
+}
+
+int catalog_open_profile(struct arena *arena, const char *name, struct problem *problem)
+{
+    int descriptor = trust_open(catalog_profile_path(arena, name), problem);
+    const char *known = "none";
+    struct list names;
+
+    if (descriptor >= 0 || problem->error_number != ENOENT ||
+        !catalog_names(arena, PROFILES_DIR, ".ini", &names, problem))
+        return descriptor;
+    for (size_t i = 0; i < names.count; i++)
+        known = i == 0 ? names.items[i] : arena_format(arena, "%s, %s", known, names.items[i]);
+    problem_set(problem, "unknown profile '%s'; those in " PROFILES_DIR " are: %s", name, known);
+    return -1;
+}
+
+/* A dangling symlink is an error: taking it for "no manifest" would lift its restrictions. */
+static bool open_if_present(const char *path, int *descriptor, struct problem *problem)
+{
+    struct stat status;
+
+    *descriptor = trust_open(path, problem);
+    return *descriptor >= 0 ||
+           (problem->error_number == ENOENT && lstat(path, &status) != 0 && errno == ENOENT);
+}
+
+bool catalog_open_manifest(struct arena *arena, const char *plugin, int *descriptor,
+                           struct problem *problem)
+{
+    return open_if_present(catalog_manifest_path(arena, plugin), descriptor, problem);
+}
+
+bool catalog_open_secrets(struct arena *arena, const char *plugin, int *descriptor,
+                          struct problem *problem)
+{
+    const char *path = catalog_secrets_path(arena, plugin);
+    struct stat status;
+
+    if (!open_if_present(path, descriptor, problem))
+        return false;
+    if (*descriptor < 0 || (fstat(*descriptor, &status) == 0 && !(status.st_mode & 077)))
+        return true;
+    close(*descriptor);
+    *descriptor = -1;
+    return problem_set(problem, "someone other than root can read %s; run 'chmod 600' on it", path);
+}

@@ -1,0 +1,199 @@
+#include "policy/manifest.h"
+
+#include "policy/boolean.h"
+#include "policy/catalog.h"
+#include "policy/name.h"
+#include "policy/path.h"
+#include "policy/schema.h"
+#include "policy/text.h"
+#include "policy/variables.h"
+#include "policy/words.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    SHA256_DIGITS = 64
+};
+
+static const struct ini_entry *find(const struct manifest *manifest, const char *key)
+{
+    return ini_find(&manifest->ini, "plugin", key);
+}
+
+static const char *lower_case(struct arena *arena, const char *text)
+{
+    char *lower = arena_format(arena, "%s", text);
+
+    for (char *letter = lower; *letter != '\0'; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return lower;
+}
+
+static bool is_caller(const char *name)
+{
+    return strcmp(name, "@") != 0 && strpbrk(name, " \t;:\"'") == NULL;
+}
+
+static bool is_profile(const char *name)
+{
+    return name_is_valid_instance(name); /* capitals are folded afterwards */
+}
+
+static bool read_names(struct arena *arena, const struct ini_entry *entry,
+                       bool (*is_valid)(const char *), struct list *names, struct problem *problem)
+{
+    if (!list_split(arena, entry, names, problem))
+        return false;
+    for (size_t i = 0; i < names->count; i++)
+        if (!is_valid(names->items[i]))
+            return ini_refuse(entry, problem, "'%.80s' is not a name; put commas between names",
+                              names->items[i]);
+    return true;
+}
+
+static bool read_admission(struct arena *arena, struct manifest *manifest, struct problem *problem)
+{
+    struct list *profiles = &manifest->profiles;
+
+    if (find(manifest, "profiles") == NULL)
+        return problem_set(problem,
+                           "%s: a manifest must name its profiles; add 'profiles = NAME' "
+                           "under [plugin]",
+                           manifest->ini.path);
+    if (!read_names(arena, find(manifest, "profiles"), is_profile, profiles, problem))
+        return false;
+    for (size_t i = 0; i < profiles->count; i++)
+        profiles->items[i] = lower_case(arena, profiles->items[i]);
+    return read_names(arena, find(manifest, "callers"), is_caller, &manifest->callers, problem);
+}
+
+static bool read_path(struct arena *arena, const struct ini_entry *entry, const char **path,
+                      struct problem *problem)
+{
+    return entry == NULL || path_read(arena, entry, entry->value, path, problem);
+}
+
+static bool read_program(struct arena *arena, struct manifest *manifest, struct problem *problem)
+{
+    const struct ini_entry *command = find(manifest, "command");
+    const struct ini_entry *sha256 = find(manifest, "sha256");
+
+    if (!read_path(arena, find(manifest, "library"), &manifest->library, problem) ||
+        !read_path(arena, find(manifest, "directory"), &manifest->directory, problem) ||
+        !read_path(arena, find(manifest, "rootfs"), &manifest->rootfs, problem) ||
+        !read_path(arena, find(manifest, "workdir"), &manifest->workdir, problem))
+        return false;
+    if (command != NULL && !words_split(arena, command, command->raw, &manifest->command, problem))
+        return false;
+    if (command != NULL && manifest->library != NULL)
+        return ini_refuse(command, problem, "cannot stand beside 'library'; keep one");
+    if (command == NULL && manifest->rootfs != NULL)
+        return ini_refuse(find(manifest, "rootfs"), problem, "needs a 'command'; add one");
+    if (sha256 == NULL)
+        return true;
+    if (command != NULL)
+        return ini_refuse(sha256, problem, "pins a library, not a 'command'; remove it");
+    manifest->sha256 = lower_case(arena, sha256->value);
+    if (strlen(manifest->sha256) != SHA256_DIGITS ||
+        strspn(manifest->sha256, "0123456789abcdef") != SHA256_DIGITS)
+        return ini_refuse(sha256, problem, "should be the 64 digits that sha256sum prints");
+    return true;
+}
+
+static bool read_variable(struct arena *arena, const struct ini_entry *entry,
+                          struct manifest *manifest, struct problem *problem)
+{
+    const char *raw = entry->raw;
+
+    if (!variables_name_is_valid(entry->key))
+        return ini_refuse(entry, problem, "is no variable's name; use letters, digits and _");
+    if ((*raw == '"' || *raw == '\'') && raw[strlen(raw) - 1] == *raw && !text_is_quoted(raw))
+        return ini_refuse(entry, problem, "has its own quote inside; use the other kind around it");
+    variables_set(arena, &manifest->env, variables_capitalize(arena, entry->key), entry->value);
+    return true;
+}
+
+/* HOST or HOST:INSIDE. Either side may be quoted, and so hold a colon. */
+static bool read_grant(struct arena *arena, const struct ini_entry *entry, enum grant_kind kind,
+                       struct manifest *manifest, struct problem *problem)
+{
+    if (manifest->grant_count == LIST_MAX_ITEMS)
+        return ini_refuse(entry, problem, "more grants than the limit of %d", LIST_MAX_ITEMS);
+
+    struct grant *grant = &manifest->grants[manifest->grant_count++];
+    char *host = arena_format(arena, "%s", entry->value);
+    char *closing = *host == '"' || *host == '\'' ? strchr(host + 1, *host) : NULL;
+    char *colon = strchr(closing == NULL ? host : closing, ':');
+    char *inside = colon == NULL ? host : colon + 1;
+
+    *grant = (struct grant){.kind = kind, .entry = entry};
+    if (colon != NULL) {
+        *colon = '\0';
+        if (strchr(inside, ':') && !text_is_quoted(text_trim(inside)))
+            return ini_refuse(entry, problem, "has two colons; write HOST or HOST:INSIDE");
+    }
+    return path_read(arena, entry, text_unquote(arena, text_trim(host)), &grant->host, problem) &&
+           path_read(arena, entry, text_unquote(arena, text_trim(inside)), &grant->inside, problem);
+}
+
+static bool read_free_sections(struct arena *arena, struct manifest *manifest,
+                               struct problem *problem)
+{
+    static const char *const grant_sections[] = {
+        [GRANT_READ] = "read",
+        [GRANT_WRITE] = "write",
+        [GRANT_SOCKET] = "sockets",
+    };
+
+    manifest->grants = arena_allocate(arena, manifest->ini.count * sizeof *manifest->grants);
+    for (size_t i = 0; i < manifest->ini.count; i++) {
+        const struct ini_entry *entry = &manifest->ini.entries[i];
+
+        if (entry->key == NULL)
+            continue;
+        if (strcmp(entry->section, "env") == 0 && !read_variable(arena, entry, manifest, problem))
+            return false;
+        for (size_t kind = 0; kind < COUNT(grant_sections); kind++)
+            if (strcmp(entry->section, grant_sections[kind]) == 0 &&
+                !read_grant(arena, entry, (enum grant_kind)kind, manifest, problem))
+                return false;
+    }
+    return true;
+}
+
+bool manifest_read(struct arena *arena, int descriptor, const char *path, const char *name,
+                   struct manifest *manifest, struct problem *problem)
+{
+    struct limits limits = limits_default;
+
+    *manifest = (struct manifest){.name = name, .exists = descriptor >= 0, .ini.path = path};
+    if (!manifest->exists)
+        return true;
+    return ini_read(arena, descriptor, path, schema_manifest, &manifest->ini, problem) &&
+           read_admission(arena, manifest, problem) && read_program(arena, manifest, problem) &&
+           boolean_read(find(manifest, "state"), &manifest->state, problem) &&
+           read_names(arena, find(manifest, "pass_env"), variables_name_is_valid,
+                      &manifest->pass_env, problem) &&
+           read_free_sections(arena, manifest, problem) &&
+           egress_read(arena, &manifest->ini, &manifest->egress, problem) &&
+           limits_read(&manifest->ini, &limits, problem);
+}
+
+bool manifest_load(struct arena *arena, const char *name, struct manifest *manifest,
+                   struct problem *problem)
+{
+    int descriptor;
+
+    *manifest = (struct manifest){.name = name};
+    if (!catalog_open_manifest(arena, name, &descriptor, problem))
+        return false;
+
+    bool is_read = manifest_read(arena, descriptor, catalog_manifest_path(arena, name), name,
+                                 manifest, problem);
+
+    if (descriptor >= 0)
+        close(descriptor);
+    return is_read;
+}

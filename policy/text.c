@@ -1,0 +1,90 @@
+#include "policy/text.h"
+
+#include "policy/utf8.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+bool text_read(struct arena *arena, int descriptor, const char *path, struct text *text,
+               struct problem *problem)
+{
+    struct stat status;
+
+    if (fstat(descriptor, &status) != 0)
+        return problem_set(problem, "cannot read %s: %m", path);
+    if (status.st_size > TEXT_MAX_FILE)
+        return problem_set(problem, "%s is larger than the limit of 1 MiB; shorten it", path);
+
+    size_t size = (size_t)status.st_size;
+    char *bytes = arena_allocate(arena, size + 1);
+
+    if (pread(descriptor, bytes, size, 0) != status.st_size)
+        return problem_set(problem, "cannot read all of %s; check the disk and try again", path);
+    if (strlen(bytes) != size)
+        return problem_set(problem, "%s:1: the file is UTF-16 or holds NUL bytes; save it as UTF-8",
+                           path);
+    if (strncmp(bytes, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        bytes += strlen(BYTE_ORDER_MARK);
+    *text = (struct text){.path = path, .rest = bytes};
+    return true;
+}
+
+bool text_next_line(struct text *text, char **line, struct problem *problem)
+{
+    *line = NULL;
+    if (*text->rest == '\0')
+        return true;
+
+    char *start = text->rest;
+    size_t length = strcspn(start, "\r\n");
+
+    text->line++;
+    if (length > TEXT_MAX_LINE)
+        return problem_set(problem, "%s:%u: the line is longer than the limit of %d bytes",
+                           text->path, text->line, TEXT_MAX_LINE);
+    text->rest += length;
+    if (*text->rest == '\r')
+        text->rest++;
+    if (*text->rest == '\n')
+        text->rest++;
+    start[length] = '\0';
+    *line = text_trim(start);
+    return true;
+}
+
+char *text_trim(char *string)
+{
+    string += strspn(string, " \t");
+    for (size_t end = strlen(string); end > 0 && strchr(" \t", string[end - 1]); end--)
+        string[end - 1] = '\0';
+    return string;
+}
+
+bool text_is_plain(const char *string)
+{
+    while (*string != '\0') {
+        uint32_t point;
+        size_t length = utf8_decode(string, &point);
+
+        if (length == 0 || (point < ' ' && point != '\t'))
+            return false;
+        string += length;
+    }
+    return true;
+}
+
+bool text_is_quoted(const char *string)
+{
+    return (string[0] == '"' || string[0] == '\'') &&
+           strchr(string + 1, string[0]) == string + strlen(string) - 1;
+}
+
+const char *text_unquote(struct arena *arena, const char *string)
+{
+    if (!text_is_quoted(string))
+        return string;
+    return arena_format(arena, "%.*s", (int)strlen(string) - 2, string + 1);
+}
