@@ -1,0 +1,25 @@
+"""Each fuzz target, briefly and with a fixed seed. `make fuzz` runs them at length."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).resolve().parent
+BUILD = HERE.parents[1] / os.environ.get("BUILD", "build")
+TARGETS = sorted(path.name.removesuffix("_fuzz.c") for path in HERE.glob("*_fuzz.c"))
+RUNS = 10000
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_reader_survives_mutated_input(target, tmp_path):
+    seeds = HERE / "seeds" / target
+    assert any(seeds.iterdir())
+    dictionaries = [f"-dict={path}" for path in HERE.glob(f"{target}.dict")]
+    result = subprocess.run(
+        [BUILD / "tests/fuzz" / target, "-seed=1", f"-runs={RUNS}", "-timeout=60",
+         *dictionaries, tmp_path, seeds],
+        cwd=tmp_path, capture_output=True, text=True, errors="replace", timeout=300)
+    assert result.returncode == 0, result.stderr[-6000:]
+    assert f"Done {RUNS} runs" in result.stderr
