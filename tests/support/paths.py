@@ -1,0 +1,26 @@
+"""Where things are in the world."""
+
+import os
+from pathlib import Path
+
+WORLD = Path("/run/world")
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("BUILD", "build")
+
+PREFIX = Path("/usr/local")
+LAUNCHER = PREFIX / "bin/launcher"
+LIBEXEC = PREFIX / "libexec/mcp-switchboard"
+DATA = PREFIX / "share/mcp-switchboard"
+
+POLICY = Path("/etc/mcp-switchboard")
+PROFILES = POLICY / "profiles"
+MANIFESTS = POLICY / "plugins"
+SECRETS = POLICY / "secrets"
+PLUGINS = Path("/opt/plugins")
+VARIABLE = Path("/var/lib/mcp-switchboard")
+STATE = VARIABLE / "state"
+
+# Root's, read-only and open to all users, so a manifest may name them.
+NODE = Path("/opt/test-node")
+NODE_MODULES = NODE / "node_modules"
+PYTHON = Path("/opt/test-python")
