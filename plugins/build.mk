@@ -1,0 +1,34 @@
+SDK_SOURCES := $(wildcard plugins/sdk/*.c)
+SDK_ARCHIVE := $(BUILD)/lib/libmcp-plugin.a
+EXAMPLES := $(patsubst plugins/examples/%.c,$(BUILD)/plugins/%.so,$(wildcard plugins/examples/*.c))
+
+ALL += $(SDK_ARCHIVE) $(BUILD)/lib/mcp-plugin.pc $(EXAMPLES)
+INSTALL += install-plugins
+
+# A plugin that takes the SDK in still exports nothing but mcp_main.
+$(call objects,$(SDK_SOURCES)): EXTRA_CFLAGS := -fvisibility=hidden
+
+$(SDK_ARCHIVE): $(call objects,$(SDK_SOURCES))
+	@mkdir -p $(@D)
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/lib/mcp-plugin.pc: plugins/sdk/mcp-plugin.pc.in $(BUILD)/settings
+	@mkdir -p $(@D)
+	sed -e 's|@PREFIX@|$(PREFIX)|' -e 's|@LIBDIR@|$(LIBDIR)|' -e 's|@INCLUDEDIR@|$(INCLUDEDIR)|' \
+		-e 's|@VERSION@|$(VERSION)|' $< >$@
+
+$(BUILD)/plugins/hash.so: PLUGIN_LIBS := -lmd
+$(BUILD)/plugins/weather.so: PLUGIN_LIBS := -lcurl
+$(BUILD)/plugins/finance.so: PLUGIN_LIBS := -lpq
+
+$(EXAMPLES): $(BUILD)/plugins/%.so: $(BUILD)/objects/plugins/examples/%.o $(SDK_ARCHIVE)
+	@mkdir -p $(@D)
+	$(LINK_LIBRARY) -Wl,-z,defs -o $@ $^ $(PLUGIN_LIBS) -ljansson
+
+install-plugins: $(SDK_ARCHIVE) $(BUILD)/lib/mcp-plugin.pc $(EXAMPLES)
+	install -D -m 644 -t $(DESTDIR)$(INCLUDEDIR) plugins/sdk/mcp-plugin.h
+	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(SDK_ARCHIVE)
+	install -D -m 644 -t $(DESTDIR)$(LIBDIR)/pkgconfig $(BUILD)/lib/mcp-plugin.pc
+	install -D -m 644 -t $(DESTDIR)$(DATADIR)/examples $(EXAMPLES) \
+		$(wildcard plugins/examples/*.ini plugins/examples/*.sql)

@@ -1,0 +1,148 @@
+/* One table of fields gives both the JSON Schema that the client sees and the check of values. */
+#include "plugins/sdk/session.h"
+
+#include <string.h>
+
+static const char type_names[][sizeof "boolean"] = {
+    [MCP_STRING] = "string",   [MCP_INTEGER] = "integer", [MCP_NUMBER] = "number",
+    [MCP_BOOLEAN] = "boolean", [MCP_ARRAY] = "array",     [MCP_OBJECT] = "object",
+};
+
+static bool is_bounded(const struct mcp_field *field)
+{
+    return field->minimum < field->maximum;
+}
+
+/* NULL for an infinite bound, which JSON cannot write and the schema does not need. */
+static json_t *bound(const struct mcp_field *field, double number)
+{
+    json_t *real = is_bounded(field) ? json_real(number) : NULL;
+    if (!mcp_is_whole(real))
+        return real;
+    json_decref(real);
+    return json_integer((json_int_t)number);
+}
+
+static json_t *choices_of(const struct mcp_field *field)
+{
+    json_t *choices = field->choices ? json_array() : NULL;
+    for (const char *const *choice = field->choices; choice && *choice; choice++)
+        choices = mcp_appended(choices, json_string(*choice));
+    return choices;
+}
+
+static json_t *schema_of(const struct mcp_field *field)
+{
+    json_t *schema =
+        json_pack("{s:s, s:s*, s:o*, s:o*, s:o*}", "type", type_names[field->type], "description",
+                  field->description, "minimum", bound(field, field->minimum), "maximum",
+                  bound(field, field->maximum), "enum", choices_of(field));
+    if (!field->schema ||
+        json_object_update_missing_new(schema, json_loads(field->schema, 0, NULL)) == 0)
+        return schema;
+    json_decref(schema);
+    return NULL;
+}
+
+json_t *mcp_fields_schema(const struct mcp_field *fields)
+{
+    json_t *properties = json_object();
+    json_t *required = json_array();
+    for (const struct mcp_field *field = fields; field && field->name; field++) {
+        if (json_object_set_new(properties, field->name, schema_of(field)) != 0) {
+            json_decref(properties);
+            properties = NULL;
+        }
+        if (!field->optional)
+            required = mcp_appended(required, json_string(field->name));
+    }
+    return json_pack("{s:s, s:o, s:o, s:b}", "type", "object", "properties", properties, "required",
+                     required, "additionalProperties", false);
+}
+
+/* Adds to the fault's text, and returns false for the caller to return in turn. */
+__attribute__((format(printf, 2, 3))) static bool blame(struct mcp_fault *fault, const char *format,
+                                                        ...)
+{
+    size_t used = strlen(fault->text);
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(fault->text + used, sizeof fault->text - used, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+static bool has_type(const json_t *value, enum mcp_type type)
+{
+    switch (type) {
+    case MCP_STRING:
+        return json_is_string(value);
+    case MCP_INTEGER:
+        return mcp_is_whole(value);
+    case MCP_NUMBER:
+        return json_is_number(value);
+    case MCP_BOOLEAN:
+        return json_is_boolean(value);
+    case MCP_ARRAY:
+        return json_is_array(value);
+    case MCP_OBJECT:
+        return json_is_object(value);
+    }
+    return false;
+}
+
+static bool check_choice(const struct mcp_field *field, const json_t *value,
+                         struct mcp_fault *fault)
+{
+    for (const char *const *choice = field->choices; *choice; choice++)
+        if (mcp_equals(value, *choice))
+            return true;
+    blame(fault, "\"%s\" must be one of:", field->name);
+    for (const char *const *choice = field->choices; *choice; choice++)
+        blame(fault, "%s %s", choice == field->choices ? "" : ",", *choice);
+    return false;
+}
+
+static bool check_value(const struct mcp_field *field, const json_t *value, struct mcp_fault *fault)
+{
+    if (!has_type(value, field->type))
+        return blame(fault, "\"%s\" must be of type %s", field->name, type_names[field->type]);
+    double number = json_number_value(value);
+    if (json_is_number(value) && is_bounded(field) &&
+        (number < field->minimum || number > field->maximum))
+        return blame(fault, "\"%s\" must be from %.15g to %.15g", field->name, field->minimum,
+                     field->maximum);
+    if (json_is_string(value) && !field->allows_nul && !mcp_c_string(value))
+        return blame(fault, "\"%s\" must not hold U+0000", field->name);
+    return !field->choices || check_choice(field, value, fault);
+}
+
+static bool check_name(const struct mcp_field *fields, const char *name, struct mcp_fault *fault)
+{
+    for (const struct mcp_field *field = fields; field && field->name; field++)
+        if (strcmp(field->name, name) == 0)
+            return true;
+    blame(fault, "\"%.100s\" is unknown; expected%s", name, fields && fields->name ? ":" : " none");
+    for (const struct mcp_field *field = fields; field && field->name; field++)
+        blame(fault, "%s %s", field == fields ? "" : ",", field->name);
+    return false;
+}
+
+/* Models write null for what they mean to leave out, so an optional null is taken out. */
+bool mcp_fields_check(const struct mcp_field *fields, json_t *object, struct mcp_fault *fault)
+{
+    fault->text[0] = '\0';
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        if (!check_name(fields, json_object_iter_key(at), fault))
+            return false;
+    for (const struct mcp_field *field = fields; field && field->name; field++) {
+        const json_t *value = json_object_get(object, field->name);
+        if (field->optional && (!value || json_is_null(value)))
+            json_object_del(object, field->name);
+        else if (!value)
+            return blame(fault, "\"%s\" is missing", field->name);
+        else if (!check_value(field, value, fault))
+            return false;
+    }
+    return true;
+}

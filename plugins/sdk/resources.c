@@ -1,0 +1,113 @@
+/* Resources, and the two kinds of expression of RFC 6570 that their templates may hold. */
+#include "plugins/sdk/session.h"
+
+#include <ctype.h>
+#include <string.h>
+
+static json_t *list(const struct mcp_call *call, bool of_templates)
+{
+    json_t *rows = json_array();
+    for (const struct mcp_resource *row = call->session->server->resources; row->uri; row++) {
+        if ((strchr(row->uri, '{') != NULL) != of_templates)
+            continue;
+        rows = mcp_appended(
+            rows, json_pack("{s:s, s:s, s:s*, s:s*, s:s*}", of_templates ? "uriTemplate" : "uri",
+                            row->uri, "name", row->name ? row->name : row->uri, "title", row->title,
+                            "description", row->description, "mimeType", row->mime_type));
+    }
+    return json_pack("{s:o}", of_templates ? "resourceTemplates" : "resources", rows);
+}
+
+json_t *mcp_resources_list(struct mcp_call *call)
+{
+    return list(call, false);
+}
+
+json_t *mcp_resources_list_templates(struct mcp_call *call)
+{
+    return list(call, true);
+}
+
+/* NULL unless the text decodes to UTF-8 without U+0000. */
+static json_t *percent_decoded(const char *text, size_t length)
+{
+    char *decoded = malloc(length + 1);
+    if (!decoded)
+        return NULL;
+    size_t size = 0;
+    for (size_t i = 0; i < length; i++) {
+        decoded[size] = text[i];
+        if (text[i] == '%' && i + 2 < length && isxdigit((unsigned char)text[i + 1]) &&
+            isxdigit((unsigned char)text[i + 2])) {
+            decoded[size] = (char)strtol((char[]){text[i + 1], text[i + 2], '\0'}, NULL, 16);
+            i += 2;
+        }
+        size++;
+    }
+    json_t *value = memchr(decoded, '\0', size) ? NULL : json_stringn(decoded, size);
+    free(decoded);
+    return value;
+}
+
+/* A value runs to the template's next text; the last value, to the text that ends the URI. */
+static size_t value_length(const char *uri, const char *following)
+{
+    size_t literal = strcspn(following, "{");
+    size_t length = strlen(uri);
+    if (following[literal] == '\0')
+        return length > literal ? length - literal : 0;
+    const char *end = memmem(uri, length, following, literal);
+    return end ? (size_t)(end - uri) : 0;
+}
+
+static bool match(const char *template, const char *uri, json_t *arguments)
+{
+    for (;;) {
+        size_t literal = strcspn(template, "{");
+        if (strncmp(template, uri, literal) != 0)
+            return false;
+        template += literal;
+        uri += literal;
+        const char *close = strchr(template, '}');
+        if (!close)
+            return *template == '\0' && *uri == '\0';
+        bool takes_reserved = template[1] == '+';
+        const char *name = template + 1 + takes_reserved;
+        size_t length = value_length(uri, close + 1);
+        if (length == 0 || (!takes_reserved && strcspn(uri, "/?#") < length) ||
+            json_object_setn_new(arguments, name, (size_t)(close - name),
+                                 percent_decoded(uri, length)) != 0)
+            return false;
+        template = close + 1;
+        uri += length;
+    }
+}
+
+void mcp_not_found(struct mcp_call *call)
+{
+    if (call->error)
+        return;
+    mcp_refuse(call,
+               call->revision > LAST_WITH_HANDSHAKE ? ERROR_INVALID_PARAMS : ERROR_NO_SUCH_RESOURCE,
+               "Resource not found");
+    json_object_set_new(call->error, "data", json_pack("{s:s}", "uri", call->subject));
+}
+
+json_t *mcp_resources_read(struct mcp_call *call)
+{
+    call->subject = mcp_c_string(json_object_get(call->params, "uri"));
+    if (!call->subject)
+        return mcp_refuse(call, ERROR_INVALID_PARAMS, "uri must be a string");
+    call->arguments = json_object();
+    for (const struct mcp_resource *row = call->session->server->resources; row->uri; row++) {
+        json_object_clear(call->arguments);
+        if (!match(row->uri, call->subject, call->arguments))
+            continue;
+        call->mime_type = row->mime_type;
+        if (!mcp_call_run(call, CALL_RESOURCE, row->run))
+            return NULL;
+        return json_pack("{s:O}", "contents", call->content);
+    }
+    mcp_not_found(call);
+    return NULL;
+}
