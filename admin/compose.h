@@ -1,0 +1,63 @@
+/* Writes policy files whose every value reads back exactly, or says which value cannot. */
+#pragma once
+
+#include "policy/manifest.h"
+
+/* What a new manifest says. Whatever is zero is left out. */
+struct manifest_draft {
+    const char *comment; /* one line for the top of the file */
+    struct list profiles;
+    struct list callers;
+    struct list command; /* the words */
+    const char *directory;
+    const char *rootfs;
+    const char *workdir;
+    const char *sha256;
+    bool state;
+    struct list pass_env;
+    struct list env;  /* "NAME=value" */
+    struct list read; /* these three: "HOST" or "HOST:INSIDE"; the labels are made up */
+    struct list write;
+    struct list sockets;
+    struct list hosts;       /* for [egress] */
+    struct list credentials; /* "NAME=HOSTS" or "NAME.via=PLACE" */
+    struct list limits;      /* "key=value" */
+};
+
+/* The text, which the manifest reader has accepted. */
+bool compose_manifest(struct arena *arena, const char *plugin, const struct manifest_draft *draft,
+                      const char **text, struct problem *problem);
+
+/* Reads text as the manifest of that plugin. */
+bool compose_read_manifest(struct arena *arena, const char *plugin, const char *text,
+                           struct manifest *manifest, struct problem *problem);
+
+/* A secrets file from "NAME=value" strings. No problem quotes a value. */
+bool compose_secrets(struct arena *arena, const struct list *variables, const char **text,
+                     struct problem *problem);
+
+/* The words as the value of `command`, quoted where they need it. */
+const char *compose_command(struct arena *arena, const struct list *words);
+
+/* The items with the separator between them. */
+const char *compose_join(struct arena *arena, const struct list *items, const char *separator);
+
+/* Builds any INI file, an entry at a time. Start with the arena and the problem. */
+struct composer {
+    struct arena *arena;
+    struct problem *problem;
+    struct list lines;
+    const char *section;
+    bool failed;
+};
+
+/* A NULL value, or an empty list, adds nothing. */
+void compose_entry(struct composer *composer, const char *section, const char *key,
+                   const char *value);
+void compose_list(struct composer *composer, const char *section, const char *key,
+                  const struct list *items);
+/* An entry for each "key=value". */
+void compose_pairs(struct composer *composer, const char *section, const struct list *pairs);
+
+/* Fails if any entry did. */
+bool compose_finish(struct composer *composer, const char **text);
