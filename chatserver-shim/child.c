@@ -1,0 +1,179 @@
+#include "chatserver-shim/child.h"
+
+#include "chatserver-shim/text.h"
+#include "policy/paths.h"
+#include "policy/problem.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    STREAMS = 3
+};
+
+/* The first version of the kernel's struct pidfd_info, which Debian 12's headers lack. */
+struct process_information {
+    uint64_t mask;
+    uint64_t cgroup;
+    uint32_t identities[11];
+    int32_t wait_status;
+};
+#define PROCESS_INFORMATION _IOWR(0xff, 11, struct process_information)
+#define PROCESS_INFORMATION_EXIT (1U << 3)
+
+void shim_close(int *descriptor)
+{
+    if (*descriptor >= 0)
+        close(*descriptor);
+    *descriptor = -1;
+}
+
+/* In a host that has closed its own stdio, a new descriptor may be 0, 1 or 2. */
+static bool move_above_stdio(int *descriptor)
+{
+    if (*descriptor >= STREAMS)
+        return true;
+    int moved = fcntl(*descriptor, F_DUPFD_CLOEXEC, STREAMS);
+    if (moved < 0)
+        return false;
+    close(*descriptor);
+    *descriptor = moved;
+    return true;
+}
+
+static bool open_stream(int number, int *ours, int *theirs)
+{
+    int ends[2];
+    if (number == STDIN_FILENO ? socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)
+                               : pipe2(ends, O_CLOEXEC))
+        return false;
+    *ours = ends[0];
+    *theirs = ends[1];
+    return move_above_stdio(ours) && move_above_stdio(theirs) &&
+           fcntl(*ours, F_SETFL, O_NONBLOCK) == 0 &&
+           (number != STDIN_FILENO || shutdown(*ours, SHUT_RD) == 0);
+}
+
+/* Returns an errno value. The child gets no other descriptor, and no blocked or ignored signal. */
+static int spawn(pid_t *pid, char *const *command, char *const *environment, const int *streams)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t signals;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+    sigfillset(&signals);
+    posix_spawnattr_setsigdefault(&attributes, &signals);
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(&attributes, &signals);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
+
+    int failure = 0;
+    for (int number = 0; number < STREAMS && !failure; number++)
+        failure = posix_spawn_file_actions_adddup2(&actions, streams[number], number);
+    if (!failure)
+        failure = posix_spawn_file_actions_addclosefrom_np(&actions, STREAMS);
+    if (!failure)
+        failure = posix_spawnp(pid, command[0], &actions, &attributes, command, environment);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return failure;
+}
+
+static bool explain_spawn_failure(const char *program, int failure, struct chatshim_error *error)
+{
+    bool launcher = strcmp(program, LAUNCHER_PATH) == 0;
+    const char *cure = "";
+    if (launcher && failure == EACCES)
+        cure = "; add this user to the group " CALLERS_GROUP " and log in again";
+    if (launcher && failure == ENOENT)
+        cure = "; install MCP Switchboard";
+    bool exhausted = failure == EAGAIN || failure == ENOMEM || failure == EMFILE;
+    errno = failure;
+    shim_error(error, exhausted ? CHATSHIM_SYSTEM : CHATSHIM_REFUSED, "cannot run %s: %m%s",
+               program, cure);
+    if (error && !exhausted)
+        error->exit_code = launcher            ? EXIT_REFUSED
+                           : failure == ENOENT ? EXIT_NO_SUCH_PLUGIN
+                                               : EXIT_CANNOT_LOAD;
+    return false;
+}
+
+static bool take_hold(struct shim_child *child, pid_t pid, struct chatshim_error *error)
+{
+    child->process = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (child->process < 0 && errno != ESRCH && errno != EINVAL && errno != ENOENT) {
+        shim_system_error(error, "watch the plugin's process");
+        kill(pid, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+        return false;
+    }
+    /* If the host reaps children itself, the number may already be a stranger's. */
+    siginfo_t state;
+    if (child->process >= 0 &&
+        waitid(P_PIDFD, (id_t)child->process, &state, WEXITED | WNOHANG | WNOWAIT) < 0)
+        shim_close(&child->process);
+    return true;
+}
+
+bool shim_child_start(struct shim_child *child, char *const *command, char *const *environment,
+                      struct chatshim_error *error)
+{
+    *child = SHIM_NO_CHILD;
+    int *ours[STREAMS] = {&child->input, &child->output, &child->errors};
+    int theirs[STREAMS] = {-1, -1, -1};
+    pid_t pid = 0;
+    bool started = true;
+    for (int number = 0; number < STREAMS && started; number++)
+        started = open_stream(number, ours[number], &theirs[number]) ||
+                  shim_system_error(error, "make the plugin's streams");
+    if (started) {
+        int failure = spawn(&pid, command, environment ? environment : environ, theirs);
+        started = !failure || explain_spawn_failure(command[0], failure, error);
+    }
+    for (int number = 0; number < STREAMS; number++)
+        shim_close(&theirs[number]);
+    if (started && take_hold(child, pid, error))
+        return true;
+    shim_child_release(child);
+    return false;
+}
+
+void shim_child_signal(const struct shim_child *child, int signal_number)
+{
+    if (child->process >= 0)
+        syscall(SYS_pidfd_send_signal, child->process, signal_number, NULL, 0);
+}
+
+int shim_child_reap(const struct shim_child *child)
+{
+    if (child->process < 0)
+        return -1;
+    siginfo_t state;
+    if (TEMP_FAILURE_RETRY(waitid(P_PIDFD, (id_t)child->process, &state, WEXITED)) == 0)
+        return state.si_status + (state.si_code == CLD_EXITED ? 0 : EXIT_SIGNAL_BASE);
+
+    /* The host ignores SIGCHLD or waits for any child. Since Linux 6.15 the pidfd remembers. */
+    struct process_information information = {.mask = PROCESS_INFORMATION_EXIT};
+    if (ioctl(child->process, PROCESS_INFORMATION, &information) < 0 ||
+        !(information.mask & PROCESS_INFORMATION_EXIT))
+        return -1;
+    int status = information.wait_status;
+    return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
+}
+
+void shim_child_release(struct shim_child *child)
+{
+    shim_close(&child->input);
+    shim_close(&child->output);
+    shim_close(&child->errors);
+    shim_close(&child->process);
+}

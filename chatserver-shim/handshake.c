@@ -1,0 +1,173 @@
+/* Follows "Backward Compatibility" in the stdio transport of MCP revision 2026-07-28. */
+#include "chatserver-shim/session.h"
+#include "policy/problem.h"
+
+#include <string.h>
+
+#define MODERN_VERSION "2026-07-28"
+#define META "io.modelcontextprotocol/"
+
+enum {
+    PROBE_PATIENCE_MS = 2000,
+    UNSUPPORTED_VERSION = -32022,
+};
+
+static const char *const legacy_versions[] = {"2025-11-25", "2025-06-18", "2025-03-26",
+                                              "2024-11-05"};
+
+static bool is_legacy(const char *version)
+{
+    for (size_t index = 0; index < COUNT(legacy_versions); index++)
+        if (strcmp(version, legacy_versions[index]) == 0)
+            return true;
+    return false;
+}
+
+static bool is_modern(const char *version)
+{
+    return strcmp(version, MODERN_VERSION) == 0;
+}
+
+static bool offers(const json_t *versions, bool (*wanted)(const char *))
+{
+    for (size_t index = 0; index < json_array_size(versions); index++) {
+        const char *version = json_string_value(json_array_get(versions, index));
+        if (version && wanted(version))
+            return true;
+    }
+    return false;
+}
+
+bool shim_handshake_stamp(const struct chatshim *session, json_t *meta)
+{
+    const struct shim_settings *settings = &session->settings;
+    return json_object_update_missing_new(
+               meta, json_pack("{ss sO sO sO*}", META "protocolVersion", MODERN_VERSION,
+                               META "clientInfo", settings->client, META "clientCapabilities",
+                               settings->capabilities, META "logLevel", settings->log_level)) == 0;
+}
+
+/* A slow starter answers the probe after this, so that answer is kept in case initialize fails. */
+void shim_handshake_give_up_probe(struct chatshim *session)
+{
+    session->phase = SHIM_INITIALIZING;
+    session->initialize_id = ++session->last_id;
+    shim_write_call(session, session->initialize_id, "initialize",
+                    json_pack("{ss sO sO}", "protocolVersion", legacy_versions[0], "capabilities",
+                              session->settings.capabilities, "clientInfo",
+                              session->settings.client));
+}
+
+void shim_handshake_begin(struct chatshim *session)
+{
+    if (session->settings.era == CHATSHIM_ERA_LEGACY) {
+        shim_handshake_give_up_probe(session);
+        return;
+    }
+    int patience = session->settings.timeout_ms / 2;
+    if (patience <= 0 || patience > PROBE_PATIENCE_MS)
+        patience = PROBE_PATIENCE_MS;
+    session->phase = SHIM_PROBING;
+    session->probe_id = ++session->last_id;
+    session->probe_deadline =
+        shim_deadline(session->settings.era == CHATSHIM_ERA_ANY ? patience : -1);
+    shim_set_alarm(session, session->probe_deadline);
+
+    json_t *params = json_pack("{s{}}", "_meta");
+    if (!shim_handshake_stamp(session, json_object_get(params, "_meta")))
+        shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
+    shim_write_call(session, session->probe_id, "server/discover", params);
+}
+
+static void become_ready(struct chatshim *session, const char *version, json_t *result,
+                         json_t *identity)
+{
+    if (!shim_is_live(session))
+        return;
+    session->server = json_pack("{ss sO* sO* sO*}", "protocolVersion", version, "capabilities",
+                                json_object_get(result, "capabilities"), "serverInfo", identity,
+                                "instructions", json_object_get(result, "instructions"));
+    if (!session->server) {
+        shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
+        return;
+    }
+    session->modern = is_modern(version);
+    session->phase = SHIM_READY;
+    session->phase_deadline = SHIM_NEVER;
+    for (struct shim_request *request = TAILQ_FIRST(&session->open); request && !request->finished;
+         request = TAILQ_NEXT(request, link))
+        shim_request_transmit(session, request);
+    shim_emit(session,
+              &(struct chatshim_event){.kind = CHATSHIM_EVENT_READY, .data = session->server});
+    shim_wake_waiters(session);
+}
+
+static void become_modern(struct chatshim *session, json_t *result)
+{
+    become_ready(session, MODERN_VERSION, result,
+                 json_object_get(json_object_get(result, "_meta"), META "serverInfo"));
+}
+
+static void refuse_versions(struct chatshim *session, const json_t *versions)
+{
+    char text[200] = "";
+    struct chatshim_error error;
+    json_dumpb(versions, text, sizeof(text) - 1, JSON_ENCODE_ANY);
+    shim_error(&error, CHATSHIM_PROTOCOL, "no MCP revision in common: the plugin offers %s",
+               *text ? text : "none that was asked for");
+    shim_abort(session, &error);
+}
+
+static void take_probe_reply(struct chatshim *session, json_t *result, json_t *failure)
+{
+    const json_t *versions = json_object_get(result, "supportedVersions");
+    bool usable = offers(versions, is_modern);
+    if (json_integer_value(json_object_get(failure, "code")) == UNSUPPORTED_VERSION)
+        versions = json_object_get(json_object_get(failure, "data"), "supported");
+
+    if (session->phase == SHIM_INITIALIZING) {
+        if (usable && !session->discovery)
+            session->discovery = json_incref(result);
+    } else if (usable) {
+        become_modern(session, result);
+    } else if (session->settings.era == CHATSHIM_ERA_ANY &&
+               (!versions || offers(versions, is_legacy))) {
+        shim_handshake_give_up_probe(session);
+    } else {
+        refuse_versions(session, versions);
+    }
+}
+
+static void take_initialize_reply(struct chatshim *session, json_t *result, json_t *failure)
+{
+    const char *version = shim_string(result, "protocolVersion");
+    if (failure && session->discovery) {
+        become_modern(session, session->discovery);
+    } else if (failure) {
+        struct chatshim_error error;
+        shim_rejection(&error, "initialize", failure);
+        error.status = CHATSHIM_PROTOCOL;
+        shim_abort(session, &error);
+    } else if (!is_legacy(version)) {
+        refuse_versions(session, json_object_get(result, "protocolVersion"));
+    } else {
+        shim_write_call(session, 0, "notifications/initialized", NULL);
+        if (session->settings.log_level &&
+            json_object_get(json_object_get(result, "capabilities"), "logging"))
+            shim_write_call(session, ++session->last_id, "logging/setLevel",
+                            json_pack("{sO}", "level", session->settings.log_level));
+        become_ready(session, version, result, json_object_get(result, "serverInfo"));
+    }
+}
+
+void shim_handshake_reply(struct chatshim *session, int64_t id, json_t *message)
+{
+    json_t *failure = json_object_get(message, "error");
+    json_t *result = json_object_get(message, "result");
+    if (!json_is_object(failure))
+        failure = NULL;
+    if (id == 0 ? session->phase == SHIM_PROBING : id == session->probe_id)
+        take_probe_reply(session, result, failure);
+    else if (id == session->initialize_id)
+        take_initialize_reply(session, result, failure);
+}

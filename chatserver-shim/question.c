@@ -1,0 +1,157 @@
+/* A legacy plugin asks with a JSON-RPC request. A modern one puts its questions in the result of
+ * our request, which we repeat with the answers. The host sees the same event for both. */
+#include "chatserver-shim/session.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_OPEN_QUESTIONS = 64,
+    LONGEST_KEY = 1024,
+};
+
+static void forget(struct chatshim *session, struct shim_question *question)
+{
+    TAILQ_REMOVE(&session->questions, question, link);
+    session->question_count--;
+    json_decref(question->key);
+    free(question);
+}
+
+static void ask_host(struct chatshim *session, json_t *key, struct shim_request *request,
+                     const json_t *call)
+{
+    if (session->question_count >= MOST_OPEN_QUESTIONS || json_string_length(key) > LONGEST_KEY) {
+        shim_abort_with(session, CHATSHIM_PROTOCOL,
+                        "the plugin has too many requests open, or one with an overlong ID");
+        return;
+    }
+    struct shim_question *question = key ? malloc(sizeof(*question)) : NULL;
+    if (!question) {
+        shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
+        return;
+    }
+    int64_t id = ++session->last_id;
+    *question = (struct shim_question){.id = id, .key = json_incref(key), .request = request};
+    TAILQ_INSERT_TAIL(&session->questions, question, link);
+    session->question_count++;
+
+    const char *method = shim_string(call, "method");
+    if (!request && strcmp(method, "ping") == 0)
+        chatshim_answer(session, id, NULL);
+    else if (!session->settings.handler || json_object_size(session->settings.capabilities) == 0)
+        chatshim_decline(session, id, SHIM_METHOD_NOT_FOUND, "this client takes no requests");
+    else
+        shim_emit(session, &(struct chatshim_event){.kind = CHATSHIM_EVENT_REQUEST,
+                                                    .id = id,
+                                                    .tag = request ? request->tag : NULL,
+                                                    .method = method,
+                                                    .data = json_object_get(call, "params")});
+}
+
+void shim_question_from_request(struct chatshim *session, json_t *message)
+{
+    /* Our own requests stop at max_message, so only unread answers can fill twice as much. */
+    if (session->outgoing.size > 2 * session->settings.max_message)
+        shim_abort_with(session, CHATSHIM_PROTOCOL,
+                        "the plugin sends requests and does not read the answers");
+    else
+        ask_host(session, json_object_get(message, "id"), NULL, message);
+}
+
+void shim_questions_from_result(struct chatshim *session, struct shim_request *request,
+                                json_t *result)
+{
+    json_t *calls = json_object_get(result, "inputRequests");
+    request->unanswered = json_object_size(calls);
+    request->retry = json_pack("{so* sO*}", "inputResponses", calls ? json_object() : NULL,
+                               "requestState", json_object_get(result, "requestState"));
+    if (!request->retry) {
+        shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
+        return;
+    }
+    if (request->unanswered == 0)
+        shim_request_transmit(session, request);
+    for (void *entry = json_object_iter(calls); entry && !request->finished;
+         entry = json_object_iter_next(calls, entry)) {
+        json_t *key = json_string(json_object_iter_key(entry));
+        ask_host(session, key, request, json_object_iter_value(entry));
+        json_decref(key);
+    }
+}
+
+int64_t shim_question_withdraw(struct chatshim *session, const json_t *key)
+{
+    struct shim_question *question = TAILQ_FIRST(&session->questions);
+    while (question && (question->request || !json_equal(question->key, key)))
+        question = TAILQ_NEXT(question, link);
+    if (!question)
+        return 0;
+    int64_t id = question->id;
+    forget(session, question);
+    return id;
+}
+
+void shim_questions_drop(struct chatshim *session, const struct shim_request *request)
+{
+    struct shim_question *next = TAILQ_FIRST(&session->questions);
+    while (next) {
+        struct shim_question *question = next;
+        next = TAILQ_NEXT(question, link);
+        if (question->request == request)
+            forget(session, question);
+    }
+}
+
+static void settle_input(struct chatshim *session, struct shim_request *request, const json_t *key,
+                         json_t *result, const json_t *failure)
+{
+    if (failure) {
+        struct chatshim_error error;
+        shim_error(&error, CHATSHIM_CANCELLED, "%s needs the input \"%s\", which was declined: %s",
+                   request->method, json_string_value(key), shim_string(failure, "message"));
+        shim_request_fail(session, request, &error);
+    } else if (json_object_set(json_object_get(request->retry, "inputResponses"),
+                               json_string_value(key), result) < 0) {
+        shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
+    } else if (--request->unanswered == 0) {
+        shim_request_transmit(session, request);
+    }
+}
+
+/* Takes over the result or the failure, whichever is given. */
+static bool settle(struct chatshim *session, int64_t id, json_t *result, json_t *failure)
+{
+    pthread_mutex_lock(&session->lock);
+    struct shim_question *question = TAILQ_FIRST(&session->questions);
+    while (question && question->id != id)
+        question = TAILQ_NEXT(question, link);
+    bool settled = question && (json_is_object(result) || failure);
+    if (settled) {
+        struct shim_request *request = question->request;
+        json_t *key = json_incref(question->key);
+        forget(session, question);
+        if (request)
+            settle_input(session, request, key, result, failure);
+        else
+            shim_write(session, json_pack("{ss sO sO* sO*}", "jsonrpc", "2.0", "id", key, "result",
+                                          result, "error", failure));
+        json_decref(key);
+    }
+    json_decref(result);
+    json_decref(failure);
+    pthread_mutex_unlock(&session->lock);
+    return settled;
+}
+
+bool chatshim_answer(struct chatshim *session, int64_t id, const json_t *result)
+{
+    return settle(session, id, result ? json_deep_copy(result) : json_object(), NULL);
+}
+
+bool chatshim_decline(struct chatshim *session, int64_t id, int rpc_code, const char *message)
+{
+    return settle(
+        session, id, NULL,
+        json_pack("{si ss}", "code", rpc_code, "message", message ? message : "declined"));
+}

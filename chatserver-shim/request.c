@@ -1,0 +1,320 @@
+#include "chatserver-shim/session.h"
+#include "policy/problem.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_PAGES = 10000,
+    MOST_INPUT_ROUNDS = 32,
+};
+
+static const struct {
+    const char *method;
+    const char *items_key;
+} paged_methods[] = {
+    {"tools/list", "tools"},
+    {"resources/list", "resources"},
+    {"resources/templates/list", "resourceTemplates"},
+    {"prompts/list", "prompts"},
+};
+
+static const char *items_key(const char *method, const json_t *params)
+{
+    for (size_t index = 0; index < COUNT(paged_methods); index++)
+        if (strcmp(method, paged_methods[index].method) == 0 && !json_object_get(params, "cursor"))
+            return paged_methods[index].items_key;
+    return NULL;
+}
+
+static void request_free(struct shim_request *request)
+{
+    if (!request)
+        return;
+    free(request->method);
+    json_decref(request->params);
+    json_decref(request->retry);
+    json_decref(request->result);
+    free(request);
+}
+
+static bool can_send(const struct chatshim *session, const char *method, const json_t *params,
+                     struct chatshim_error *error)
+{
+    json_t *name = json_string(method);
+    const json_t *meta = json_object_get(params, "_meta");
+    bool valid = name && (!params || json_is_object(params)) && (!meta || json_is_object(meta));
+    json_decref(name);
+    if (!valid)
+        return shim_error(error, CHATSHIM_MISUSE, "give a method in UTF-8 and params as an object");
+    if (!shim_is_live(session)) {
+        if (error)
+            *error = session->failure;
+        return false;
+    }
+    if (session->outgoing.size > session->settings.max_message)
+        return shim_error(error, CHATSHIM_BUSY, "the plugin has yet to read %zu bytes",
+                          session->outgoing.size);
+    return true;
+}
+
+struct shim_request *shim_request_add(struct chatshim *session, const char *method,
+                                      const json_t *params, int timeout_ms,
+                                      struct chatshim_error *error)
+{
+    if (!can_send(session, method, params, error))
+        return NULL;
+    struct shim_request *request = calloc(1, sizeof(*request));
+    if (request) {
+        request->method = strdup(method);
+        request->params = params ? json_deep_copy(params) : json_object();
+    }
+    if (!request || !request->method || !request->params) {
+        request_free(request);
+        shim_memory_error(error);
+        return NULL;
+    }
+    request->id = ++session->last_id;
+    request->items_key = items_key(method, params);
+    request->timeout_ms = timeout_ms ? timeout_ms : session->settings.timeout_ms;
+    request->deadline = shim_deadline(request->timeout_ms);
+    TAILQ_INSERT_TAIL(&session->open, request, link);
+    shim_set_alarm(session, request->deadline);
+    if (session->phase == SHIM_READY)
+        shim_request_transmit(session, request);
+    return request;
+}
+
+static bool add_meta(const struct chatshim *session, const struct shim_request *request,
+                     json_t *params)
+{
+    json_t *given = json_object_get(params, "_meta");
+    json_t *meta = given ? json_copy(given) : json_object();
+    bool made = meta && (!session->modern || shim_handshake_stamp(session, meta)) &&
+                (!session->settings.handler ||
+                 json_object_set_new(meta, "progressToken", json_integer(request->id)) == 0) &&
+                (json_object_size(meta) == 0 || json_object_set(params, "_meta", meta) == 0);
+    json_decref(meta);
+    return made;
+}
+
+void shim_request_transmit(struct chatshim *session, struct shim_request *request)
+{
+    json_t *params = json_copy(request->params);
+    if (!params || !add_meta(session, request, params) ||
+        (request->retry && json_object_update(params, request->retry) < 0))
+        shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
+    json_decref(request->retry);
+    request->retry = NULL;
+    request->wire_id = request->rounds++ ? ++session->last_id : request->id;
+    shim_write_call(session, request->wire_id, request->method, params);
+}
+
+/* Takes over the result. Delivery comes later, so that no handler runs inside a caller's call. */
+static void finish(struct chatshim *session, struct shim_request *request, json_t *result)
+{
+    json_decref(request->result);
+    request->result = result;
+    request->finished = true;
+    shim_questions_drop(session, request);
+    TAILQ_REMOVE(&session->open, request, link);
+    TAILQ_INSERT_TAIL(&session->finished, request, link);
+    if (!session->processing)
+        shim_set_alarm(session, 0);
+}
+
+void shim_request_fail(struct chatshim *session, struct shim_request *request,
+                       const struct chatshim_error *error)
+{
+    request->error = *error;
+    finish(session, request, NULL);
+}
+
+static void break_protocol(struct chatshim *session, const struct shim_request *request,
+                           const char *fault)
+{
+    struct chatshim_error error;
+    shim_error(&error, CHATSHIM_PROTOCOL, "the plugin's answer to %s %s", request->method, fault);
+    shim_abort(session, &error);
+}
+
+static void take_page(struct chatshim *session, struct shim_request *request, json_t *page,
+                      size_t weight)
+{
+    json_t *items = json_object_get(page, request->items_key);
+    json_t *cursor = json_object_get(page, "nextCursor");
+    json_t *gathered = json_object_get(request->result, request->items_key);
+    if (!request->result)
+        request->result = json_incref(page);
+    request->weight += weight;
+
+    if (!json_is_array(items)) {
+        break_protocol(session, request, "holds no list");
+    } else if (request->weight > session->settings.max_message || request->rounds > MOST_PAGES) {
+        break_protocol(session, request, "has too many pages");
+    } else if ((gathered && json_array_extend(gathered, items) < 0) ||
+               (cursor && json_object_set(request->params, "cursor", cursor) < 0)) {
+        shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
+    } else if (json_is_string(cursor)) {
+        shim_request_transmit(session, request);
+    } else {
+        json_object_del(request->result, "nextCursor");
+        finish(session, request, json_incref(request->result));
+    }
+}
+
+/* An error with no ID answers a line that the plugin could not read. We can tell which line only
+ * when a single request is out. */
+static struct shim_request *find_by_wire_id(const struct chatshim *session, int64_t id)
+{
+    struct shim_request *request = TAILQ_FIRST(&session->open);
+    if (id == 0)
+        return request && request->wire_id && !TAILQ_NEXT(request, link) ? request : NULL;
+    while (request && request->wire_id != id)
+        request = TAILQ_NEXT(request, link);
+    return request;
+}
+
+static struct shim_request *find_by_id(const struct chatshim *session, int64_t id)
+{
+    struct shim_request *request = TAILQ_FIRST(&session->open);
+    while (request && request->id != id)
+        request = TAILQ_NEXT(request, link);
+    return request;
+}
+
+void shim_requests_reply(struct chatshim *session, int64_t id, json_t *message, size_t weight)
+{
+    struct shim_request *request = find_by_wire_id(session, id);
+    if (!request) /* It was cancelled, or timed out. */
+        return;
+    json_t *failure = json_object_get(message, "error");
+    json_t *result = json_object_get(message, "result");
+    request->wire_id = 0;
+    session->unresponsive = false;
+
+    if (json_is_object(failure)) {
+        shim_rejection(&request->error, request->method, failure);
+        finish(session, request, json_incref(failure));
+    } else if (request->items_key) {
+        take_page(session, request, result, weight);
+    } else if (strcmp(shim_string(result, "resultType"), "input_required") != 0) {
+        finish(session, request, json_incref(result));
+    } else if (request->rounds > MOST_INPUT_ROUNDS) {
+        break_protocol(session, request, "asks for input again and again");
+    } else {
+        shim_questions_from_result(session, request, result);
+    }
+}
+
+void shim_requests_progress(struct chatshim *session, json_t *params)
+{
+    const struct shim_request *request =
+        find_by_id(session, json_integer_value(json_object_get(params, "progressToken")));
+    if (request)
+        shim_emit(session, &(struct chatshim_event){.kind = CHATSHIM_EVENT_PROGRESS,
+                                                    .id = request->id,
+                                                    .tag = request->tag,
+                                                    .data = params});
+}
+
+static void withdraw(struct chatshim *session, struct shim_request *request,
+                     const struct chatshim_error *error)
+{
+    shim_request_fail(session, request, error);
+    if (request->wire_id)
+        shim_write_call(session, 0, "notifications/cancelled",
+                        json_pack("{sI ss}", "requestId", (json_int_t)request->wire_id, "reason",
+                                  chatshim_status_name(error->status)));
+}
+
+void shim_requests_expire(struct chatshim *session, int64_t now)
+{
+    struct shim_request *next = TAILQ_FIRST(&session->open);
+    while (next && !next->finished) {
+        struct shim_request *request = next;
+        next = TAILQ_NEXT(request, link);
+        if (request->deadline > now) {
+            shim_set_alarm(session, request->deadline);
+            continue;
+        }
+        struct chatshim_error error;
+        shim_error(&error, CHATSHIM_TIMEOUT, "timed out: no answer to %s within %g s%s",
+                   request->method, request->timeout_ms / 1000.0,
+                   session->outgoing.size ? "; the plugin is not reading its input" : "");
+        session->unresponsive = true;
+        withdraw(session, request, &error);
+    }
+}
+
+static void deliver(struct chatshim *session, struct shim_request *request)
+{
+    bool failed = request->error.status != CHATSHIM_OK;
+    struct shim_waiter *waiter = request->waiter;
+    if (!waiter) {
+        shim_emit(session, &(struct chatshim_event){.kind = CHATSHIM_EVENT_REPLY,
+                                                    .id = request->id,
+                                                    .tag = request->tag,
+                                                    .method = request->method,
+                                                    .data = request->result,
+                                                    .error = failed ? &request->error : NULL});
+        return;
+    }
+    waiter->done = true;
+    waiter->result = failed ? NULL : json_incref(request->result);
+    if (failed && waiter->error)
+        *waiter->error = request->error;
+    shim_wake_waiters(session);
+}
+
+void shim_requests_deliver(struct chatshim *session)
+{
+    /* What the handler finishes meanwhile joins a new list. */
+    while (!TAILQ_EMPTY(&session->finished)) {
+        struct shim_request *next = TAILQ_FIRST(&session->finished);
+        TAILQ_INIT(&session->finished);
+        while (next) {
+            struct shim_request *request = next;
+            next = TAILQ_NEXT(request, link);
+            deliver(session, request);
+            request_free(request);
+        }
+    }
+}
+
+int64_t chatshim_send(struct chatshim *session, const char *method, const json_t *params,
+                      int timeout_ms, void *tag, struct chatshim_error *error)
+{
+    pthread_mutex_lock(&session->lock);
+    struct shim_request *request = shim_request_add(session, method, params, timeout_ms, error);
+    int64_t id = request ? request->id : 0;
+    if (request)
+        request->tag = tag;
+    pthread_mutex_unlock(&session->lock);
+    return id;
+}
+
+bool chatshim_notify(struct chatshim *session, const char *method, const json_t *params,
+                     struct chatshim_error *error)
+{
+    pthread_mutex_lock(&session->lock);
+    bool sent = can_send(session, method, params, error) &&
+                (session->phase == SHIM_READY ||
+                 shim_error(error, CHATSHIM_MISUSE, "notify only after the handshake"));
+    if (sent)
+        shim_write_call(session, 0, method, json_deep_copy(params));
+    pthread_mutex_unlock(&session->lock);
+    return sent;
+}
+
+bool chatshim_cancel(struct chatshim *session, int64_t id)
+{
+    struct chatshim_error error;
+    shim_error(&error, CHATSHIM_CANCELLED, "the request was cancelled");
+    pthread_mutex_lock(&session->lock);
+    struct shim_request *request = find_by_id(session, id);
+    if (request)
+        withdraw(session, request, &error);
+    pthread_mutex_unlock(&session->lock);
+    return request != NULL;
+}

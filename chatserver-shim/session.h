@@ -1,0 +1,170 @@
+/* What the files of a session share. Every shim_ function here expects the session to be locked.
+ *
+ *   session.c    its life: start, the events of the process, timers, stop, close
+ *   stream.c     bytes in and out, and the sorting of incoming messages
+ *   handshake.c  finding the plugin's era
+ *   request.c    our requests, their pages and their replies
+ *   question.c   the plugin's requests to us, in either era
+ *   blocking.c   waiting, from any number of threads
+ */
+#pragma once
+
+#include "chatserver-shim/buffer.h"
+#include "chatserver-shim/child.h"
+#include "chatserver-shim/settings.h"
+#include "chatserver-shim/text.h"
+
+#include <pthread.h>
+#include <sys/queue.h>
+
+#define SHIM_NEVER INT64_MAX
+
+enum {
+    SHIM_TAIL_SIZE = 4096,
+    SHIM_METHOD_NOT_FOUND = -32601,
+};
+
+enum shim_phase {
+    SHIM_PROBING,      /* server/discover is sent */
+    SHIM_INITIALIZING, /* initialize is sent */
+    SHIM_READY,
+    SHIM_CLOSING, /* its input has ended */
+    SHIM_TERMINATING,
+    SHIM_KILLING,
+    SHIM_ENDED,
+};
+
+/* Where a blocked thread gets its reply. */
+struct shim_waiter {
+    bool done;
+    json_t *result;
+    struct chatshim_error *error;
+};
+
+struct shim_request {
+    TAILQ_ENTRY(shim_request) link;
+    int64_t id;      /* the caller's, and the progress token */
+    int64_t wire_id; /* new for each page or retry; 0 while nothing is out */
+    char *method;
+    json_t *params;
+    void *tag;
+    struct shim_waiter *waiter;
+    int timeout_ms;
+    int64_t deadline;
+
+    const char *items_key; /* the array to gather from every page, or NULL */
+    size_t weight;         /* of the pages so far */
+    unsigned rounds;
+    json_t *retry;     /* inputResponses and requestState for the next round */
+    size_t unanswered; /* questions that the next round waits for */
+
+    bool finished;
+    json_t *result;
+    struct chatshim_error error;
+};
+
+struct shim_question {
+    TAILQ_ENTRY(shim_question) link;
+    int64_t id;                   /* the host's */
+    json_t *key;                  /* the plugin's ID, or its key in inputRequests */
+    struct shim_request *request; /* that it holds up; NULL for a JSON-RPC request */
+};
+
+TAILQ_HEAD(shim_requests, shim_request);
+TAILQ_HEAD(shim_questions, shim_question);
+
+struct chatshim {
+    pthread_mutex_t lock; /* recursive, for the handler's calls */
+    pthread_cond_t changed;
+    struct shim_settings settings;
+    pid_t owner;
+    bool processing;
+    bool polling; /* a blocked thread polls on behalf of all */
+    int poller;   /* epoll */
+    int timer;
+    int wake;      /* an eventfd for the polling thread, made when first needed */
+    int64_t alarm; /* when the timer is set to ring */
+
+    struct shim_child child;
+    struct shim_buffer incoming;
+    struct shim_buffer outgoing;
+    bool awaits_room;
+    char tail[SHIM_TAIL_SIZE];
+    size_t tail_size;
+
+    enum shim_phase phase;
+    int64_t phase_deadline;
+    int64_t probe_deadline;
+    int64_t hang_up_deadline;
+    int64_t probe_id;
+    int64_t initialize_id;
+    bool modern;
+    bool spoke;
+    bool unresponsive; /* a request timed out, and none was answered since */
+    json_t *discovery; /* an answer to the probe that came after we gave up on it */
+    json_t *server;
+    struct chatshim_error failure; /* from SHIM_CLOSING on */
+
+    int64_t last_id;
+    struct shim_requests open;
+    struct shim_requests finished; /* not yet delivered */
+    struct shim_questions questions;
+    size_t question_count;
+};
+
+/* session.c */
+int64_t shim_now(void);
+int64_t shim_deadline(int timeout_ms);
+/* Takes over the settings, also on failure. */
+struct chatshim *shim_session_start(struct shim_settings *settings, struct chatshim_error *error);
+bool shim_is_live(const struct chatshim *session);
+/* Makes sure that the timer rings no later than this. */
+void shim_set_alarm(struct chatshim *session, int64_t time);
+void shim_emit(struct chatshim *session, const struct chatshim_event *event);
+/* Fails every request with this error, and begins to end the process. */
+void shim_abort(struct chatshim *session, const struct chatshim_error *error);
+void shim_abort_with(struct chatshim *session, enum chatshim_status status, const char *message);
+void shim_unwatch(struct chatshim *session, int *descriptor);
+
+/* stream.c. The readers return whether there may be more. */
+bool shim_read_output(struct chatshim *session);
+bool shim_read_errors(struct chatshim *session);
+void shim_flush(struct chatshim *session);
+/* Takes over the message, which may be NULL from a failed json_pack. Aborts if it cannot queue. */
+void shim_write(struct chatshim *session, json_t *message);
+/* Takes over the params. An ID of 0 makes a notification. */
+void shim_write_call(struct chatshim *session, int64_t id, const char *method, json_t *params);
+
+/* handshake.c */
+void shim_handshake_begin(struct chatshim *session);
+void shim_handshake_give_up_probe(struct chatshim *session);
+void shim_handshake_reply(struct chatshim *session, int64_t id, json_t *message);
+/* Adds what the modern era wants in each request's _meta. */
+bool shim_handshake_stamp(const struct chatshim *session, json_t *meta);
+
+/* request.c */
+struct shim_request *shim_request_add(struct chatshim *session, const char *method,
+                                      const json_t *params, int timeout_ms,
+                                      struct chatshim_error *error);
+void shim_request_transmit(struct chatshim *session, struct shim_request *request);
+/* The request stays valid until shim_requests_deliver. */
+void shim_request_fail(struct chatshim *session, struct shim_request *request,
+                       const struct chatshim_error *error);
+void shim_requests_reply(struct chatshim *session, int64_t id, json_t *message, size_t weight);
+void shim_requests_progress(struct chatshim *session, json_t *params);
+void shim_requests_expire(struct chatshim *session, int64_t now);
+void shim_requests_deliver(struct chatshim *session);
+
+/* question.c */
+void shim_question_from_request(struct chatshim *session, json_t *message);
+void shim_questions_from_result(struct chatshim *session, struct shim_request *request,
+                                json_t *result);
+/* Forgets the JSON-RPC request with the plugin's ID, and returns the host's ID for it, or 0. */
+int64_t shim_question_withdraw(struct chatshim *session, const json_t *key);
+/* Forgets the questions of one request, or with NULL all JSON-RPC requests. */
+void shim_questions_drop(struct chatshim *session, const struct shim_request *request);
+
+/* blocking.c */
+void shim_wake_waiters(struct chatshim *session);
+/* Processes events until the process is gone. */
+void shim_wait_for_end(struct chatshim *session);

@@ -1,0 +1,202 @@
+#include "chatserver-shim/message.h"
+#include "chatserver-shim/session.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    READ_SIZE = 65536,
+    /* A stream usually closes just before the exit, whose code says more. */
+    HANG_UP_PATIENCE_MS = 3000,
+};
+
+static void note_hang_up(struct chatshim *session, int *descriptor)
+{
+    shim_unwatch(session, descriptor);
+    if (session->hang_up_deadline == SHIM_NEVER)
+        session->hang_up_deadline = shim_deadline(HANG_UP_PATIENCE_MS);
+    shim_set_alarm(session, session->hang_up_deadline);
+}
+
+static void take_notification(struct chatshim *session, json_t *message)
+{
+    struct chatshim_event event = {
+        .kind = CHATSHIM_EVENT_NOTIFICATION,
+        .method = shim_string(message, "method"),
+        .data = json_object_get(message, "params"),
+    };
+    if (strcmp(event.method, "notifications/progress") == 0) {
+        shim_requests_progress(session, event.data);
+        return;
+    }
+    if (strcmp(event.method, "notifications/message") == 0)
+        event.kind = CHATSHIM_EVENT_LOG;
+    if (strcmp(event.method, "notifications/cancelled") == 0)
+        event.id = shim_question_withdraw(session, json_object_get(event.data, "requestId"));
+    shim_emit(session, &event);
+}
+
+/* Our IDs are positive. 0 stands for none, and -1 for one that cannot be ours. */
+static int64_t reply_id(const json_t *id)
+{
+    if (!id || json_is_null(id))
+        return 0;
+    double number = json_number_value(id);
+    return number >= 1 && number < 0x1p53 ? (int64_t)number : -1;
+}
+
+static void take_line(struct chatshim *session, char *line, size_t size)
+{
+    if (size == 0 || (size == 1 && line[0] == '\r'))
+        return;
+    struct chatshim_error error;
+    size_t weight;
+    json_t *message =
+        shim_message_parse(line, size, session->settings.max_message, &weight, &error);
+    const json_t *id = json_object_get(message, "id");
+    bool is_reply = !json_object_get(message, "method");
+    if (!message)
+        shim_abort(session, &error);
+    else if (is_reply && session->phase == SHIM_READY)
+        shim_requests_reply(session, reply_id(id), message, weight);
+    else if (is_reply)
+        shim_handshake_reply(session, reply_id(id), message);
+    else if (id)
+        shim_question_from_request(session, message);
+    else
+        take_notification(session, message);
+    json_decref(message);
+    shim_requests_deliver(session);
+}
+
+static void take_bytes(struct chatshim *session, char *bytes, size_t size)
+{
+    struct shim_buffer *line = &session->incoming;
+    struct chatshim_error error;
+    while (size > 0 && shim_is_live(session)) {
+        char *newline = memchr(bytes, '\n', size);
+        size_t length = newline ? (size_t)(newline - bytes) : size;
+        if (line->size + length > session->settings.max_message) {
+            shim_error(&error, CHATSHIM_PROTOCOL, "the plugin wrote a line of more than %zu bytes",
+                       session->settings.max_message);
+            shim_abort(session, &error);
+        } else if (!shim_buffer_add(line, bytes, length)) {
+            shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
+        } else if (newline) {
+            take_line(session, line->bytes, line->size);
+            shim_buffer_clear(line);
+            length++;
+        }
+        bytes += length;
+        size -= length;
+    }
+}
+
+bool shim_read_output(struct chatshim *session)
+{
+    char bytes[READ_SIZE];
+    if (session->child.output < 0)
+        return false;
+    ssize_t size = read(session->child.output, bytes, sizeof(bytes));
+    if (size == 0 || (size < 0 && errno != EAGAIN))
+        note_hang_up(session, &session->child.output);
+    if (size <= 0)
+        return false;
+    session->spoke = true;
+    take_bytes(session, bytes, (size_t)size);
+    return true;
+}
+
+static void keep_tail(struct chatshim *session, const char *bytes, size_t size)
+{
+    size_t added = size < SHIM_TAIL_SIZE ? size : SHIM_TAIL_SIZE;
+    size_t room = SHIM_TAIL_SIZE - added;
+    size_t kept = session->tail_size < room ? session->tail_size : room;
+    memmove(session->tail, session->tail + session->tail_size - kept, kept);
+    memcpy(session->tail + kept, bytes + size - added, added);
+    session->tail_size = kept + added;
+}
+
+bool shim_read_errors(struct chatshim *session)
+{
+    char bytes[READ_SIZE];
+    if (session->child.errors < 0)
+        return false;
+    ssize_t size = read(session->child.errors, bytes, sizeof(bytes));
+    if (size == 0 || (size < 0 && errno != EAGAIN))
+        shim_unwatch(session, &session->child.errors);
+    if (size <= 0)
+        return false;
+    keep_tail(session, bytes, (size_t)size);
+    shim_emit(session, &(struct chatshim_event){
+                           .kind = CHATSHIM_EVENT_STDERR, .bytes = bytes, .size = (size_t)size});
+    return true;
+}
+
+void chatshim_stderr(struct chatshim *session, char *text, size_t size)
+{
+    char escaped[4 * SHIM_TAIL_SIZE + 1];
+    if (size == 0)
+        return;
+    pthread_mutex_lock(&session->lock);
+    shim_escape(escaped, sizeof(escaped), session->tail, session->tail_size, SHIM_KEEP_LINES);
+    pthread_mutex_unlock(&session->lock);
+    size_t length = strlen(escaped);
+    const char *start = length < size ? escaped : escaped + length - (size - 1);
+    while ((*start & 0xc0) == 0x80) /* inside a character */
+        start++;
+    memcpy(text, start, strlen(start) + 1);
+}
+
+void shim_flush(struct chatshim *session)
+{
+    struct shim_buffer *outgoing = &session->outgoing;
+    int input = session->child.input;
+    ssize_t sent = send(input, outgoing->bytes, outgoing->size, MSG_NOSIGNAL);
+    if (sent < 0 && errno != EAGAIN) {
+        note_hang_up(session, &session->child.input);
+        shim_buffer_clear(outgoing);
+        return;
+    }
+    if (sent > 0)
+        shim_buffer_consume(outgoing, (size_t)sent);
+    if (session->awaits_room == (outgoing->size > 0))
+        return;
+    session->awaits_room = outgoing->size > 0;
+    struct epoll_event interest = {.events = EPOLLOUT, .data.fd = input};
+    if (epoll_ctl(session->poller, session->awaits_room ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, input,
+                  &interest) < 0)
+        shim_abort_with(session, CHATSHIM_SYSTEM, "cannot watch the plugin's stdin");
+}
+
+static int queue_bytes(const char *bytes, size_t size, void *buffer)
+{
+    return shim_buffer_add(buffer, bytes, size) ? 0 : -1;
+}
+
+void shim_write(struct chatshim *session, json_t *message)
+{
+    if (session->child.input < 0) {
+        json_decref(message);
+        return;
+    }
+    struct shim_buffer *outgoing = &session->outgoing;
+    bool queued = message &&
+                  json_dump_callback(message, queue_bytes, outgoing, JSON_COMPACT) == 0 &&
+                  shim_buffer_add(outgoing, "\n", 1);
+    json_decref(message);
+    if (!queued)
+        shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
+    else if (!session->awaits_room)
+        shim_flush(session);
+}
+
+void shim_write_call(struct chatshim *session, int64_t id, const char *method, json_t *params)
+{
+    shim_write(session,
+               json_pack("{ss so* ss so*}", "jsonrpc", "2.0", "id", id ? json_integer(id) : NULL,
+                         "method", method, "params", params));
+}
