@@ -1,0 +1,177 @@
+#include "iptables/firewall.h"
+
+#include "iptables/probe.h"
+#include "iptables/rules.h"
+#include "iptables/table.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define LOCK_PATH "/run/mcp-switchboard-firewall.lock"
+#define CURE "run 'switchboard firewall apply'"
+
+static const int families[] = {AF_INET, AF_INET6};
+
+/* One operation on the live rules. It holds the lock from before it reads the profiles, so that of
+ * two concurrent ones the later loads the newer policy. */
+struct turn {
+    struct arena arena;
+    struct roster roster;
+    int lock;
+};
+
+static const char *family_name(int family)
+{
+    return family == AF_INET ? "IPv4" : "IPv6";
+}
+
+static bool begin_turn(struct turn *turn, struct problem *problem)
+{
+    *turn = (struct turn){.lock = -1};
+    if (geteuid() != 0)
+        return problem_set(problem, "only root can read or change the firewall; use sudo");
+    turn->lock = open(LOCK_PATH, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    return (turn->lock >= 0 && TEMP_FAILURE_RETRY(flock(turn->lock, LOCK_EX)) == 0) ||
+           problem_set(problem, "cannot lock " LOCK_PATH ": %m");
+}
+
+static void end_turn(struct turn *turn)
+{
+    if (turn->lock >= 0)
+        close(turn->lock);
+    arena_free(&turn->arena);
+}
+
+static bool read_live(struct turn *turn, int family, struct table *table, struct problem *problem)
+{
+    if (!table_read(&turn->arena, family, table, problem))
+        return false;
+    table_keep_jailed(&turn->arena, table, &turn->roster);
+    return true;
+}
+
+/* IPv6 that is switched off needs no rules. It gets them if it can, in case it is switched on. */
+static bool load(struct turn *turn, struct problem *problem)
+{
+    for (size_t i = 0; i < COUNT(families); i++) {
+        struct table table;
+
+        if (!(read_live(turn, families[i], &table, problem) &&
+              table_replace(&turn->arena, &table, &turn->roster, problem)) &&
+            (families[i] == AF_INET || firewall_ipv6_is_in_use()))
+            return false;
+    }
+    return true;
+}
+
+bool firewall_apply(struct problem *problem)
+{
+    struct turn turn;
+    bool is_done = begin_turn(&turn, problem) &&
+                   roster_load(&turn.arena, true, &turn.roster, problem) && load(&turn, problem);
+
+    end_turn(&turn);
+    return is_done;
+}
+
+bool firewall_remove(size_t *cut_off, struct problem *problem)
+{
+    struct turn turn;
+    bool is_done = begin_turn(&turn, problem) && load(&turn, problem);
+
+    *cut_off = 0;
+    for (const struct member *member = turn.roster.first; member != NULL; member = member->next)
+        ++*cut_off;
+    end_turn(&turn);
+    return is_done;
+}
+
+/* Each version of iptables words saved rules in its own way. So the expected rules are loaded into
+ * an empty network namespace and saved from there, by the same program as the live ones. */
+static bool read_expected(struct turn *turn, int family, struct table *table,
+                          struct problem *problem)
+{
+    int home = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
+    bool is_away = home >= 0 && unshare(CLONE_NEWNET) == 0;
+
+    *table = (struct table){.family = family};
+    if (!is_away)
+        problem_set(problem, "cannot make a network namespace in which to check the firewall: %m; "
+                             "a container needs CAP_SYS_ADMIN");
+
+    bool is_read = is_away && table_replace(&turn->arena, table, &turn->roster, problem) &&
+                   table_read(&turn->arena, family, table, problem);
+
+    if (is_away && setns(home, CLONE_NEWNET) != 0)
+        is_read = problem_set(problem, "cannot return to the host's network namespace: %m");
+    if (home >= 0)
+        close(home);
+    return is_read;
+}
+
+static bool compare_rules(const char *name, const struct list *live, const struct list *expected,
+                          struct problem *problem)
+{
+    size_t same = 0;
+
+    while (same < live->count && same < expected->count &&
+           strcmp(live->items[same], expected->items[same]) == 0)
+        same++;
+    if (same < expected->count && !list_contains(live, expected->items[same]))
+        return problem_set(problem, "the %s firewall lacks the rule '%.500s'; " CURE, name,
+                           expected->items[same]);
+    if (same < live->count)
+        return problem_set(problem, "the %s firewall has the unexpected rule '%.500s'; " CURE, name,
+                           live->items[same]);
+    return same == expected->count ||
+           problem_set(problem, "the %s firewall lacks some rules; " CURE, name);
+}
+
+static bool compare_family(struct turn *turn, int family, struct problem *problem)
+{
+    const char *name = family_name(family);
+    struct table live;
+    struct table expected;
+
+    if (!read_live(turn, family, &live, problem))
+        return false;
+    if (turn->roster.first != NULL && live.jumps == 0)
+        return problem_set(problem, "the %s firewall rules are not live; " CURE, name);
+    if (live.jumps > 0 && strcmp(live.first_rule, "-A " MAIN_JUMP) != 0)
+        return problem_set(problem, "the %s firewall rule '%.500s' comes before ours; " CURE, name,
+                           live.first_rule);
+    return read_expected(turn, family, &expected, problem) &&
+           compare_rules(name, &live.rules, &expected.rules, problem);
+}
+
+bool firewall_compare(struct problem *problem)
+{
+    struct turn turn;
+    bool is_same = begin_turn(&turn, problem) &&
+                   roster_load(&turn.arena, false, &turn.roster, problem) &&
+                   compare_family(&turn, AF_INET, problem) &&
+                   (!firewall_ipv6_is_in_use() || compare_family(&turn, AF_INET6, problem));
+
+    end_turn(&turn);
+    return is_same;
+}
+
+bool firewall_print(FILE *output, struct problem *problem)
+{
+    struct arena arena = {0};
+    struct roster roster;
+    bool is_loaded = roster_load(&arena, false, &roster, problem);
+
+    for (size_t i = 0; is_loaded && i < COUNT(families); i++) {
+        fprintf(output, "# %s\n*filter\n", family_name(families[i]));
+        rules_write(output, &roster, families[i]);
+        fputs("COMMIT\n\n", output);
+    }
+    arena_free(&arena);
+    return is_loaded;
+}

@@ -1,0 +1,22 @@
+/* Loads, removes and checks the rules of all installed profiles. Only firewall_print works without
+ * root. Nothing here touches a rule that is not ours. */
+#pragma once
+
+#include "policy/problem.h"
+
+#include <stdio.h>
+
+/* Creates the profiles' missing users, then replaces our rules in one transaction per family and
+ * puts them first. If any profile is invalid, nothing changes. Concurrent calls take turns. */
+bool firewall_apply(struct problem *problem);
+
+/* Takes our rules out. Here and in firewall_apply, a user who loses its rules while it still runs
+ * jails keeps a chain that rejects everything. *cut_off gets the number of such users. */
+bool firewall_remove(size_t *cut_off, struct problem *problem);
+
+/* Succeeds if the live rules are exactly those that firewall_apply would load, and come first.
+ * Otherwise the problem names the first difference and the cure. */
+bool firewall_compare(struct problem *problem);
+
+/* Writes the rules that the profiles call for, as commented input for iptables-restore. */
+bool firewall_print(FILE *output, struct problem *problem);

@@ -1,0 +1,150 @@
+#include "iptables/roster.h"
+
+#include "iptables/tool.h"
+#include "policy/account.h"
+#include "policy/catalog.h"
+#include "policy/name.h"
+#include "policy/paths.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* setup/provision finds the accounts to purge by this text. */
+#define ACCOUNT_COMMENT "MCP Switchboard profile"
+
+static const struct ini_entry *user_entry(const struct profile *profile)
+{
+    return ini_find(&profile->ini, "profile", "user");
+}
+
+static bool refuse_shared(const struct profile *profile, const struct profile *other,
+                          struct problem *problem)
+{
+    return ini_refuse(user_entry(profile), problem,
+                      "'%.80s' is also the user of profile '%s', and the firewall tells profiles "
+                      "apart by their users; give each its own",
+                      profile->user, other->name);
+}
+
+static bool create_user(struct arena *arena, const struct profile *profile, struct problem *problem)
+{
+    const char *const command[] = {"/usr/sbin/useradd",
+                                   "--system",
+                                   "--user-group",
+                                   "--no-create-home",
+                                   "--home-dir=/nonexistent",
+                                   "--shell=/usr/sbin/nologin",
+                                   "--comment=" ACCOUNT_COMMENT,
+                                   profile->user,
+                                   NULL};
+
+    if (getpwnam(profile->user) != NULL)
+        return true;
+    if (!name_is_valid(profile->user) || isdigit((unsigned char)profile->user[0]))
+        return ini_refuse(user_entry(profile), problem,
+                          "cannot create the user '%.80s'; use a-z 0-9 _ - and start with a letter",
+                          profile->user);
+    return tool_run(arena, command, "", NULL, problem);
+}
+
+static void append(struct arena *arena, struct roster *roster, uid_t uid,
+                   const struct profile *profile)
+{
+    struct member **end = &roster->first;
+
+    while (*end != NULL)
+        end = &(*end)->next;
+    *end = arena_allocate(arena, sizeof **end);
+    **end = (struct member){.uid = uid, .profile = profile};
+}
+
+/* Two names may still share one UID. */
+static bool enrol(struct arena *arena, struct roster *roster, const struct profile *profile,
+                  struct problem *problem)
+{
+    struct account account;
+
+    if (!account_of_profile(&profile->ini, &account, problem))
+        return false;
+
+    const struct member *other = roster_find(roster, account.uid);
+
+    if (other != NULL)
+        return refuse_shared(profile, other->profile, problem);
+    append(arena, roster, account.uid, profile);
+    return true;
+}
+
+bool roster_load(struct arena *arena, bool create_users, struct roster *roster,
+                 struct problem *problem)
+{
+    struct list names;
+
+    *roster = (struct roster){0};
+    resolvers_read(&roster->resolvers);
+    if (!catalog_names(arena, PROFILES_DIR, ".ini", &names, problem))
+        return false;
+
+    struct profile *profiles = arena_allocate(arena, names.count * sizeof *profiles);
+
+    for (size_t i = 0; i < names.count; i++) {
+        if (!profile_load(arena, names.items[i], &profiles[i], problem))
+            return false;
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (strcmp(profiles[earlier].user, profiles[i].user) == 0)
+                return refuse_shared(&profiles[i], &profiles[earlier], problem);
+    }
+    for (size_t i = 0; i < names.count; i++)
+        if ((create_users && !create_user(arena, &profiles[i], problem)) ||
+            !enrol(arena, roster, &profiles[i], problem))
+            return false;
+    return true;
+}
+
+const struct member *roster_find(const struct roster *roster, uid_t uid)
+{
+    const struct member *member = roster->first;
+
+    while (member != NULL && member->uid != uid)
+        member = member->next;
+    return member;
+}
+
+/* A process's folder belongs to its effective UID, even when the process is not dumpable. The pid
+ * namespace is the first thing that a jail gets, and it tells jails from the user's other work. */
+static bool is_jailed_as(int processes, const char *pid, uid_t uid, ino_t own_namespace)
+{
+    char path[NAME_MAX + sizeof "/ns/pid"];
+    struct stat status;
+
+    snprintf(path, sizeof path, "%s/ns/pid", pid);
+    return fstatat(processes, pid, &status, 0) == 0 && status.st_uid == uid &&
+           fstatat(processes, path, &status, 0) == 0 && status.st_ino != own_namespace;
+}
+
+static bool runs_jails(uid_t uid)
+{
+    struct stat own = {0};
+    DIR *processes = opendir("/proc");
+    bool is_found = false;
+
+    if (processes == NULL)
+        return true;
+    stat("/proc/self/ns/pid", &own);
+    for (const struct dirent *entry; !is_found && (entry = readdir(processes)) != NULL;)
+        is_found = is_jailed_as(dirfd(processes), entry->d_name, uid, own.st_ino);
+    closedir(processes);
+    return is_found;
+}
+
+void roster_keep_if_jailed(struct arena *arena, struct roster *roster, uid_t uid)
+{
+    if (roster_find(roster, uid) == NULL && runs_jails(uid))
+        append(arena, roster, uid, NULL);
+}

@@ -1,0 +1,65 @@
+#include "iptables/token.h"
+
+#include "iptables/reach.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+/* FNV-1a. Only root writes what is hashed, so it has to tell edits apart, not resist forgery. */
+#define HASH_START UINT64_C(0xcbf29ce484222325)
+#define HASH_PRIME UINT64_C(0x100000001b3)
+
+const struct token token_constant = {"mcp-switchboard-live"};
+const struct token token_plain = {"mcp-switchboard-drop"};
+
+static void mix(uint64_t *hash, const void *data, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        *hash = (*hash ^ ((const uint8_t *)data)[i]) * HASH_PRIME;
+}
+
+static void mix_range(uint64_t *hash, const struct range *range)
+{
+    const uint16_t numbers[] = {(uint16_t)range->family, (uint16_t)range->prefix,
+                                range->ports.first, range->ports.last};
+
+    mix(hash, numbers, sizeof numbers);
+    mix(hash, range->address, sizeof range->address);
+}
+
+static void mix_clause(const struct clause *clause, void *hash)
+{
+    const uint8_t flags[] = {clause->permits, (uint8_t)clause->destination,
+                             clause->before_translation};
+
+    mix(hash, flags, sizeof flags);
+    mix_range(hash, &clause->range);
+}
+
+static struct token spell(const char *kind, uint64_t hash)
+{
+    struct token token;
+
+    snprintf(token.text, sizeof token.text, "%.3s-%016" PRIx64, kind, hash);
+    return token;
+}
+
+struct token token_of_policy(const struct profile *profile, uid_t uid)
+{
+    uint64_t hash = HASH_START;
+
+    mix(&hash, profile->name, strlen(profile->name) + 1);
+    mix(&hash, &uid, sizeof uid);
+    firewall_walk(profile, NULL, mix_clause, &hash);
+    return spell("net", hash);
+}
+
+struct token token_of_resolvers(const struct resolvers *resolvers)
+{
+    uint64_t hash = HASH_START;
+
+    for (size_t i = 0; i < resolvers->count; i++)
+        mix_range(&hash, &resolvers->items[i]);
+    return spell("dns", hash);
+}
