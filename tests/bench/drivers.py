@@ -1,0 +1,79 @@
+"""Gives orders to driver.c, and interleaves the measurements of several drivers."""
+
+import math
+import random
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from support import BUILD, CALLER, Host, spawn
+
+# Below /usr, which is all that the hand-written bwrap command shows.
+TOOLS = Path("/usr/local/lib/mcp-bench")
+CALL = ("sha256", '{"text":"abc"}')
+
+Samples = list[float]
+
+
+def install_tools(host: Host) -> None:
+    host.copy(BUILD / "tests/bench/tools", TOOLS)
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    command: Sequence[str]
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+class Driver:
+    """A driver that runs as the caller. Its servers end with it."""
+
+    def __init__(self, contender: Contender, call: Sequence[str] = CALL,
+                 program: str = "driver") -> None:
+        self.name = contender.name
+        self.process = spawn([TOOLS / program, *call, *contender.command], user=CALLER,
+                             env=contender.environment, stderr=None)
+
+    def __enter__(self) -> "Driver":
+        return self
+
+    def __exit__(self, failure: object, *rest: object) -> None:
+        if failure:
+            self.process.kill()
+        self.process.communicate()
+
+    def order(self, word: str, *numbers: int) -> Samples:
+        """The driver's answer, in seconds."""
+        assert self.process.stdin and self.process.stdout
+        print(word, *numbers, file=self.process.stdin, flush=True)
+        answer = self.process.stdout.readline()
+        if not answer.endswith("\n"):
+            raise RuntimeError(f"{self.name} failed at: {word} {numbers}")
+        return [int(number) / 1e9 for number in answer.split()]
+
+
+def interleave(drivers: Sequence[Driver], rounds: int,
+               measure: Callable[[Driver], Samples]) -> dict[str, Samples]:
+    """Measures each driver once a round, in a new order, so that none always follows another."""
+    shuffler = random.Random(1)
+    samples: dict[str, Samples] = {driver.name: [] for driver in drivers}
+    for _ in range(rounds):
+        for driver in shuffler.sample(list(drivers), len(drivers)):
+            samples[driver.name] += measure(driver)
+    return samples
+
+
+def cold_launches(drivers: Sequence[Driver], rounds: int) -> dict[str, Samples]:
+    interleave(drivers, 2, lambda driver: driver.order("cycle", 1))  # fills the page cache
+    return interleave(drivers, rounds, lambda driver: driver.order("cycle", 1))
+
+
+def median(samples: Samples) -> float:
+    return statistics.median(samples)
+
+
+def percentile(samples: Samples, percent: int) -> float:
+    """By nearest rank, so the 99th of up to 100 samples is the slowest or the one before it."""
+    return sorted(samples)[math.ceil(len(samples) * percent / 100) - 1]
