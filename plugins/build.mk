@@ -1,4 +1,6 @@
 SDK_SOURCES := $(wildcard plugins/sdk/*.c)
+# Without the file that takes over the standard streams of any program that holds it.
+SDK_CORE_SOURCES := $(filter-out %/standard_streams.c,$(SDK_SOURCES))
 SDK_ARCHIVE := $(BUILD)/lib/libmcp-plugin.a
 EXAMPLES := $(patsubst plugins/examples/%.c,$(BUILD)/plugins/%.so,$(wildcard plugins/examples/*.c))
 
