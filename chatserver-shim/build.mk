@@ -4,7 +4,10 @@ CHATSHIM_LIBS := -ljansson -pthread
 CHATSHIM_SONAME := libchatshim.so.0
 CHATSHIM_LIBRARY := $(BUILD)/lib/$(CHATSHIM_SONAME)
 
-ALL += $(CHATSHIM_LIBRARY) $(BUILD)/lib/pkgconfig/chatshim.pc $(BUILD)/bin/chatserver-shim
+CHATSHIM_PRODUCTS := $(CHATSHIM_LIBRARY) $(BUILD)/lib/pkgconfig/chatshim.pc \
+	$(BUILD)/bin/chatserver-shim $(BUILD)/libexec/pool-check
+
+ALL += $(CHATSHIM_PRODUCTS)
 INSTALL += install-shim
 
 $(CHATSHIM_LIBRARY): $(call objects,$(CHATSHIM_SOURCES)) chatserver-shim/chatshim.map
@@ -21,7 +24,12 @@ $(BUILD)/bin/chatserver-shim: \
 	@mkdir -p $(@D)
 	$(LINK_PROGRAM) $^ $(CHATSHIM_LIBS) -o $@
 
-install-shim: $(CHATSHIM_LIBRARY) $(BUILD)/lib/pkgconfig/chatshim.pc $(BUILD)/bin/chatserver-shim
+$(BUILD)/libexec/pool-check: $(call objects,chatserver-shim/programs/pool-check.c) $(POLICY_ARCHIVE)
+	@mkdir -p $(@D)
+	$(LINK_PROGRAM) $^ $(POLICY_LIBS) -o $@
+
+install-shim: $(CHATSHIM_PRODUCTS)
+	install -D -m 755 -t $(DESTDIR)$(LIBEXECDIR) $(BUILD)/libexec/pool-check
 	install -D -m 755 -t $(DESTDIR)$(BINDIR) $(BUILD)/bin/chatserver-shim
 	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(CHATSHIM_LIBRARY)
 	ln -sf $(CHATSHIM_SONAME) $(DESTDIR)$(LIBDIR)/libchatshim.so

@@ -173,6 +173,37 @@ bool chatshim_cancel(struct chatshim *session, int64_t id);
 bool chatshim_answer(struct chatshim *session, int64_t id, const json_t *result);
 bool chatshim_decline(struct chatshim *session, int64_t id, int rpc_code, const char *message);
 
+/* A warm pool: jails started ahead by a thread of the library's, each handed out once. */
+
+struct chatshim_pool;
+
+struct chatshim_pool_options {
+    size_t size;     /* sizeof(struct chatshim_pool_options); CHATSHIM_POOL_OPTIONS sets it */
+    int jails;       /* how many to keep ready, at most 1,000; default 2 */
+    int max_idle_ms; /* a jail that has waited this long is replaced; default 60,000 */
+};
+
+#define CHATSHIM_POOL_OPTIONS(...)                                \
+    {                                                             \
+        .size = sizeof(struct chatshim_pool_options), __VA_ARGS__ \
+    }
+
+/* The options name a profile and a plugin, and no instance or command. A plugin that has state, or
+ * that takes more than the locale from its caller, is refused. `pool_options` may be NULL. */
+struct chatshim_pool *chatshim_pool_start(const struct chatshim_options *options,
+                                          const struct chatshim_pool_options *pool_options,
+                                          struct chatshim_error *error);
+
+/* A session that is yours to close, started under the policy as it is now. If none is ready, this
+ * starts one as chatshim_start does. */
+struct chatshim *chatshim_pool_acquire(struct chatshim_pool *pool, struct chatshim_error *error);
+
+/* How many jails are ready at this moment. */
+int chatshim_pool_ready(struct chatshim_pool *pool);
+
+/* Ends the idle jails and frees the pool. Acquired sessions live on. Takes NULL. */
+void chatshim_pool_close(struct chatshim_pool *pool);
+
 /* "refused", "limit", "crash", "protocol" and so on. */
 const char *chatshim_status_name(enum chatshim_status status);
 

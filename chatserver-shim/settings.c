@@ -24,6 +24,7 @@ bool shim_copy_sized(void *ours, size_t size, const void *theirs, struct chatshi
         if (((const char *)theirs)[index])
             return shim_error(error, CHATSHIM_MISUSE, "an option needs a newer libchatshim");
     memcpy(ours, theirs, given < size ? given : size);
+    *(size_t *)ours = size;
     return true;
 }
 

@@ -1,0 +1,23 @@
+/* What a pool knows of its plugin's policy: whether it may be pooled, and how its files looked. */
+#pragma once
+
+#include "chatserver-shim/buffer.h"
+#include "chatserver-shim/chatshim.h"
+
+/* Start with {0}, which is never current. */
+struct shim_snapshot {
+    struct shim_buffer report; /* from pool-check */
+    struct shim_buffer stamps; /* one for each of its paths */
+};
+
+/* Replaces the snapshot. It fails only if the policy cannot be examined at all. */
+bool shim_snapshot_take(struct shim_snapshot *snapshot, const char *profile, const char *plugin,
+                        struct chatshim_error *error);
+
+bool shim_snapshot_allows_pooling(const struct shim_snapshot *snapshot,
+                                  struct chatshim_error *error);
+
+/* Costs a stat for each file. */
+bool shim_snapshot_is_current(const struct shim_snapshot *snapshot);
+
+void shim_snapshot_clear(struct shim_snapshot *snapshot);

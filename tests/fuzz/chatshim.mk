@@ -1,0 +1,2 @@
+FUZZ_SOURCES_chatshim := $(CHATSHIM_SOURCES)
+FUZZ_LIBS_chatshim := $(CHATSHIM_LIBS)
