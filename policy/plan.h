@@ -9,6 +9,9 @@
 #include "policy/profile.h"
 #include "policy/trust.h"
 
+#define PLAN_HOST_NAME "mcp-sandbox"
+#define PLAN_LIBRARY "/app/plugin.so"
+
 enum node_kind {
     NODE_BIND,  /* source: a host path free of symlinks */
     NODE_STATE, /* the state folder, which the launcher opens */
