@@ -69,6 +69,10 @@ static bool check_inside(const struct planner *planner, const struct grant *gran
             obstacle = node->inside;
         }
     }
+    /* A trial may build a plugin's folder at the path where it will run. */
+    if (obstacle == NULL && planner->input->is_trial && strcmp(grant->inside, "/app") == 0 &&
+        planner->input->manifest->command.count > 0 && planner->input->manifest->directory == NULL)
+        return true;
     for (size_t i = 0; i < COUNT(reserved) && obstacle == NULL; i++)
         if (path_is_within(reserved[i].inside, grant->inside) ||
             (path_is_within(grant->inside, reserved[i].inside) &&

@@ -1,0 +1,57 @@
+/* The first program in the jail. bwrap starts it as pid 1, as the profile's user with no
+ * capabilities. It adds the remaining layers to itself, forks the plugin and stays as its init. */
+#include "loader/init.h"
+#include "loader/layers.h"
+#include "loader/plugin.h"
+#include "loader/status.h"
+
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+/* bwrap's PWD is all that the kernel's copy holds, and even that is not the plugin's. */
+static void take_environment(const struct orders *orders)
+{
+    for (char **variable = environ; *variable != NULL; variable++)
+        explicit_bzero(*variable, strlen(*variable));
+    environ = orders->variables;
+}
+
+/* This replaces stderr, and so closes the status channel. */
+static void take_descriptors(const struct orders_header *header)
+{
+    for (int i = (int)header->descriptor_count - 1; i >= 0; i--)
+        if (dup2(header->descriptors[i], i) < 0)
+            plugin_fail("cannot give the plugin descriptor %d: %m", i);
+    if (close_range((unsigned)header->descriptor_count, ~0U, 0) != 0)
+        plugin_fail("cannot close the loader's descriptors: %m");
+}
+
+int main(void)
+{
+    struct orders orders;
+
+    orders_read(&orders);
+    take_environment(&orders);
+    if (chdir(orders.workdir) != 0)
+        status_die("cannot enter the folder %s in the jail: %m; correct 'workdir'", orders.workdir);
+    /* Undumpable, this process keeps its memory and its descriptors from the plugin. */
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_DUMPABLE, 0) != 0 ||
+        prctl(PR_SET_NAME, "mcp-loader") != 0)
+        status_die("cannot protect the loader: %m");
+
+    landlock_apply(&orders);
+    plugin_check(&orders);
+    rlimits_apply(&orders);
+    seccomp_apply(&orders);
+
+    pid_t plugin = init_fork();
+
+    if (plugin > 0)
+        init_serve(plugin);
+    take_descriptors(&orders.header);
+    /* Else the plugin's own /proc/self would belong to root. */
+    prctl(PR_SET_DUMPABLE, 1);
+    prctl(PR_SET_NAME, orders.name);
+    plugin_run(&orders);
+}

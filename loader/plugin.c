@@ -1,0 +1,20 @@
+#include "loader/plugin.h"
+
+#include "policy/line.h"
+#include "policy/problem.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+void plugin_fail(const char *format, ...)
+{
+    char text[LINE_SIZE];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    line_write(STDERR_FILENO, "launcher: ", text);
+    _exit(EXIT_CANNOT_LOAD);
+}
