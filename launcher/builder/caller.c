@@ -1,0 +1,73 @@
+#include "launcher/builder/caller.h"
+
+#include "loader/status.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+/* Only a connected Unix stream has no other peer that it could be pointed at. */
+static const char *fault_of_socket(int descriptor)
+{
+    struct sockaddr_un peer;
+    socklen_t peer_size = sizeof peer;
+    int domain;
+    int type;
+    socklen_t size = sizeof(int);
+
+    if (getsockopt(descriptor, SOL_SOCKET, SO_DOMAIN, &domain, &size) != 0 || domain != AF_UNIX)
+        return "an IP socket, or another network socket";
+    if (getsockopt(descriptor, SOL_SOCKET, SO_TYPE, &type, &size) != 0 || type == SOCK_DGRAM ||
+        getpeername(descriptor, (struct sockaddr *)&peer, &peer_size) != 0)
+        return "a Unix socket that is not a connected stream";
+    return NULL;
+}
+
+static const char *fault_of(int descriptor)
+{
+    struct stat status;
+
+    if (fstat(descriptor, &status) != 0)
+        return "not open";
+    if (S_ISDIR(status.st_mode))
+        return "a directory";
+    if (fcntl(descriptor, F_GETFL) & O_PATH)
+        return "a bare path";
+    if (S_ISSOCK(status.st_mode))
+        return fault_of_socket(descriptor);
+    if (S_ISFIFO(status.st_mode) || S_ISREG(status.st_mode) || S_ISCHR(status.st_mode))
+        return NULL;
+    return "a special file";
+}
+
+void caller_check_stdio(int caller_stderr)
+{
+    static const char *const names[] = {"stdin", "stdout", "stderr"};
+    const int descriptors[] = {STDIN_FILENO, STDOUT_FILENO, caller_stderr};
+
+    for (size_t i = 0; i < COUNT(descriptors); i++) {
+        const char *fault = fault_of(descriptors[i]);
+
+        if (fault != NULL)
+            status_die("%s is %s, which would carry the caller's rights into the jail; use a pipe "
+                       "or a Unix socket pair",
+                       names[i], fault);
+    }
+}
+
+void caller_await_supervisor(void)
+{
+    struct pollfd channel = {.fd = STDERR_FILENO};
+    char byte;
+
+    if (setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) != 0)
+        status_die("cannot tie the jail to its supervisor: %m");
+    /* A supervisor that died before the signal was set has closed its end of the channel. */
+    if (read(STDERR_FILENO, &byte, 1) != 1 || poll(&channel, 1, 0) != 0)
+        _exit(EXIT_REFUSED);
+}

@@ -1,0 +1,8 @@
+/* What ties the jail to the caller and the supervisor. */
+#pragma once
+
+/* Refuses a stdin, stdout or stderr that would carry the caller's rights into the jail. */
+void caller_check_stdio(int caller_stderr);
+
+/* Leaves the caller's session, waits until the supervisor runs, and arranges to die with it. */
+void caller_await_supervisor(void);

@@ -1,0 +1,139 @@
+#include "launcher/builder/jail.h"
+
+#include "launcher/builder/stage.h"
+#include "loader/status.h"
+#include "policy/paths.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+void jail_check_programs(void)
+{
+    static const char *const programs[] = {BWRAP_PATH, LOADER_PATH, STATIC_LOADER_PATH};
+    struct trusted_path found;
+    struct problem problem;
+
+    for (size_t i = 0; i < COUNT(programs); i++) {
+        if (trust_resolve(programs[i], TRUST_ROOT_ONLY, &found, &problem))
+            continue;
+        if (problem.error_number == ENOENT)
+            status_die("%s is missing; %s", programs[i],
+                       i == 0 ? "install the package bubblewrap" : "install MCP Switchboard again");
+        status_fail(&problem);
+    }
+}
+
+/* A copy that survives exec, clear of the numbers that the plugin's descriptors will take. */
+static int pass_on(int descriptor)
+{
+    int copy = descriptor < 0 ? -1 : fcntl(descriptor, F_DUPFD, ORDERS_MAX_DESCRIPTORS);
+
+    if (copy < 0 || copy == ORDERS_DESCRIPTOR)
+        status_die("cannot pass a descriptor into the jail: %m");
+    return copy;
+}
+
+static bool needs_rule(const struct node *node)
+{
+    /* The rule of /dev covers the devices. */
+    return node->access != ACCESS_INHERITED &&
+           (node->access != ACCESS_DEVICE || node->kind == NODE_FOLDER);
+}
+
+static struct orders_header make_header(const struct jail *jail)
+{
+    const struct plan *plan = jail->plan;
+    struct orders_header header = {
+        .version = VERSION,
+        .descriptor_count = jail->descriptor_count,
+        .open_files = plan->limits.open_files,
+        .tasks = plan->limits.tasks,
+        .data_size = jail->has_memory_cgroup ? LIMIT_NONE : plan->limits.memory,
+        .file_size = jail->file_size,
+        .nice = (int)plan->limits.nice,
+        .landlock_abi = plan->landlock_abi,
+        .shares_network = plan->shares_network,
+        .denies_unix_sockets = plan->denies_unix_sockets,
+        .word_count = plan->command.count,
+    };
+
+    for (size_t i = 0; i < jail->descriptor_count; i++)
+        header.descriptors[i] = pass_on(jail->descriptors[i]);
+    for (size_t i = 0; i < plan->node_count; i++)
+        header.rule_count += needs_rule(&plan->nodes[i]);
+    for (size_t i = 0; i < plan->variable_count; i++)
+        header.variable_count += plan->variables[i].value != NULL;
+    return header;
+}
+
+static void write_orders(const struct jail *jail)
+{
+    const struct plan *plan = jail->plan;
+    const struct orders_header header = make_header(jail);
+    int descriptor = memfd_create("orders", MFD_CLOEXEC);
+    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "w");
+
+    if (file == NULL)
+        status_die("cannot write the loader's orders: %m");
+    fwrite(&header, sizeof header, 1, file);
+    fprintf(file, "%s%c%s%c%s%c", jail->name, 0, plan->workdir, 0, plan->sha256 ? plan->sha256 : "",
+            0);
+    for (size_t i = 0; i < plan->node_count; i++)
+        if (needs_rule(&plan->nodes[i]))
+            fprintf(file, "%d%s%c", plan->nodes[i].access, plan->nodes[i].inside, 0);
+    for (size_t i = 0; i < plan->variable_count; i++)
+        if (plan->variables[i].value != NULL)
+            fprintf(file, "%s=%s%c", plan->variables[i].name, plan->variables[i].value, 0);
+    for (size_t i = 0; i < plan->command.count; i++)
+        fprintf(file, "%s%c", plan->command.items[i], 0);
+    if (fflush(file) != 0 || ferror(file) || dup2(descriptor, ORDERS_DESCRIPTOR) < 0 ||
+        fclose(file) != 0)
+        status_die("cannot write the loader's orders: %m");
+}
+
+/* bwrap keeps its own stdin and stdout open for good, which would hide their end from the caller.
+ */
+static void let_go_of_stdio(void)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+    if (null < 0 || dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0)
+        status_die("cannot open /dev/null: %m");
+}
+
+void jail_enter(const struct jail *jail)
+{
+    const char *loader = jail->plan->command.count > 0 ? STATIC_LOADER_PATH : LOADER_PATH;
+    char loader_inside[32];
+
+    stage_build(jail->plan, jail->state);
+    write_orders(jail);
+    let_go_of_stdio();
+    /* By descriptor, the loader needs no place in the jail. */
+    snprintf(loader_inside, sizeof loader_inside, "/proc/self/fd/%d",
+             pass_on(open(loader, O_PATH | O_CLOEXEC)));
+
+    /* clang-format off */
+    const char *const argv[] = {
+        "bwrap",
+        "--unshare-all", jail->keeps_network ? "--share-net" : "--unshare-net",
+        "--unshare-user", "--unshare-cgroup", /* --unshare-all only tries these two */
+        "--disable-userns",
+        "--hostname", PLAN_HOST_NAME,
+        "--die-with-parent",
+        "--as-pid-1",                         /* so that no process in the jail is unfiltered */
+        "--dev-bind", STAGE_PATH, "/",        /* each mount keeps the flags that the stage gave it */
+        "--proc", "/proc",
+        "--chdir", "/",
+        "--", loader_inside, jail->name,
+        NULL,
+    };
+    /* clang-format on */
+    char *const no_environment[] = {NULL};
+
+    execve(BWRAP_PATH, (char *const *)argv, no_environment);
+    status_die("cannot execute " BWRAP_PATH ": %m; install the package bubblewrap");
+}

@@ -1,0 +1,218 @@
+#include "launcher/builder/stage.h"
+
+#include "loader/status.h"
+
+#include <bsd/string.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    BYTES_PER_INODE = 1024, /* an empty file takes no blocks, but about this much kernel memory */
+    SPARE_INODES = 1024,
+};
+
+struct option {
+    const char *name; /* NULL ends a list */
+    const char *value;
+};
+
+static int open_path(int folder, const char *path, uint64_t flags, uint64_t resolve)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC | flags, .resolve = resolve};
+
+    return (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+}
+
+static int close_and_return(int descriptor, int result)
+{
+    int error = errno;
+
+    close(descriptor);
+    errno = error;
+    return result;
+}
+
+/* The next three return a mount that is attached nowhere yet, or -1. */
+
+static int new_mount(const char *type, const struct option *option, unsigned attributes)
+{
+    int context = fsopen(type, FSOPEN_CLOEXEC);
+    bool is_set = context >= 0 && fsconfig(context, FSCONFIG_SET_STRING, "source", type, 0) == 0;
+
+    for (; is_set && option->name != NULL; option++)
+        is_set = fsconfig(context, FSCONFIG_SET_STRING, option->name, option->value, 0) == 0;
+    is_set = is_set && fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0;
+    return close_and_return(context, is_set ? fsmount(context, FSMOUNT_CLOEXEC, attributes) : -1);
+}
+
+static int new_tmpfs(uint64_t size, const char *mode)
+{
+    char bytes[24];
+    char inodes[24];
+    const struct option options[] = {{"size", bytes}, {"nr_inodes", inodes}, {"mode", mode}, {0}};
+
+    snprintf(bytes, sizeof bytes, "%" PRIu64, size);
+    snprintf(inodes, sizeof inodes, "%" PRIu64, size / BYTES_PER_INODE + SPARE_INODES);
+    return new_mount("tmpfs", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+}
+
+static int copy_mount(int folder, const char *path)
+{
+    int source = open_path(folder, path, 0, RESOLVE_NO_SYMLINKS);
+    unsigned flags = AT_EMPTY_PATH | AT_RECURSIVE | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC;
+
+    return source < 0 ? -1 : close_and_return(source, open_tree(source, "", flags));
+}
+
+/* Private, so that what the host mounts there later does not arrive writable. */
+static int restrict_mount(int mount, enum node_access access)
+{
+    struct mount_attr attributes = {.attr_set = MOUNT_ATTR_NOSUID, .propagation = MS_PRIVATE};
+
+    if (access != ACCESS_DEVICE)
+        attributes.attr_set |= MOUNT_ATTR_NODEV;
+    if (access != ACCESS_WRITE)
+        attributes.attr_set |= MOUNT_ATTR_RDONLY;
+    if (mount < 0 ||
+        mount_setattr(mount, "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes, sizeof attributes) != 0)
+        return -1;
+    return mount;
+}
+
+/* Closes both descriptors. */
+static bool attach(int mount, int target)
+{
+    unsigned flags = MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH;
+
+    return mount >= 0 && target >= 0 && move_mount(mount, "", target, "", flags) == 0 &&
+           close(mount) == 0 && close(target) == 0;
+}
+
+/* Opens the folder that holds a path, and makes it if need be. The plan never puts a node below a
+ * writable bind, so a folder can only ever be made in a tmpfs of our own. */
+static int open_parent(int root, const char *inside)
+{
+    char path[PATH_MAX];
+
+    strlcpy(path, inside, sizeof path);
+    strrchr(path, '/')[1] = '\0';
+
+    int folder = open_path(root, path, O_DIRECTORY, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
+
+    if (folder >= 0 || errno != ENOENT)
+        return folder;
+    folder = fcntl(root, F_DUPFD_CLOEXEC, 0);
+    for (char *rest = path + 1; folder >= 0 && *rest != '\0';) {
+        const char *name = strsep(&rest, "/");
+
+        if (mkdirat(folder, name, 0755) != 0 && errno != EEXIST)
+            return close_and_return(folder, -1);
+        folder =
+            close_and_return(folder, open_path(folder, name, O_DIRECTORY, RESOLVE_NO_SYMLINKS));
+    }
+    return folder;
+}
+
+static bool make_entry(int parent, const char *name, bool is_folder)
+{
+    return (is_folder ? mkdirat(parent, name, 0755) : mknodat(parent, name, S_IFREG | 0444, 0)) ==
+               0 ||
+           errno == EEXIST;
+}
+
+static bool write_file(int parent, const char *name, const char *text)
+{
+    int file = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+
+    return file >= 0 && write(file, text, strlen(text)) == (ssize_t)strlen(text) &&
+           close(file) == 0;
+}
+
+static int mount_for(const struct node *node, const struct plan *plan, int state)
+{
+    static const struct option terminals[] = {
+        {"ptmxmode", "0666"}, {"mode", "620"}, {"max", "32"}, {0}};
+
+    if (node->kind == NODE_BIND)
+        return restrict_mount(copy_mount(AT_FDCWD, node->source), node->access);
+    if (node->kind == NODE_DEVPTS)
+        return new_mount("devpts", terminals, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+    if (node->kind == NODE_STATE && state >= 0)
+        return restrict_mount(state, node->access);
+    return new_tmpfs(plan->limits.tmp, "1777");
+}
+
+/* Covers the entry itself, even a symlink, with an empty folder or a device that cannot open. */
+static bool add_mask(int root, const struct node *node)
+{
+    int target = open_path(root, node->inside, O_NOFOLLOW, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+    struct stat status;
+
+    if (target < 0 || fstat(target, &status) != 0)
+        return false;
+
+    int cover = S_ISDIR(status.st_mode) ? new_tmpfs(1, "555") : copy_mount(AT_FDCWD, "/dev/null");
+
+    return attach(restrict_mount(cover, ACCESS_READ), target);
+}
+
+static bool add_node(int root, const struct node *node, const struct plan *plan, int state)
+{
+    if (node->kind == NODE_MASK)
+        return add_mask(root, node);
+
+    const char *name = strrchr(node->inside, '/') + 1;
+    int parent = open_parent(root, node->inside);
+    bool is_added;
+
+    if (parent < 0)
+        return false;
+    if (node->kind == NODE_FILE)
+        is_added = write_file(parent, name, node->source);
+    else if (node->kind == NODE_SYMLINK)
+        is_added = symlinkat(node->source, parent, name) == 0;
+    else if (node->kind == NODE_FOLDER || node->kind == NODE_PROC) /* bwrap mounts /proc */
+        is_added = *name == '\0' || make_entry(parent, name, true);
+    else
+        is_added =
+            make_entry(parent, name, node->is_folder) &&
+            attach(mount_for(node, plan, state), open_path(parent, name, 0, RESOLVE_NO_SYMLINKS));
+    return close_and_return(parent, is_added);
+}
+
+static noreturn void refuse_node(const struct node *node)
+{
+    struct problem problem;
+
+    if (node->grant == NULL)
+        status_die("cannot set up %s in the jail: %m; run 'switchboard doctor'", node->inside);
+    ini_refuse(
+        node->grant->entry, &problem,
+        "cannot set up %s in the jail: %m; below another grant, the place must already exist "
+        "and be no symlink",
+        node->inside);
+    status_fail(&problem);
+}
+
+void stage_build(const struct plan *plan, int state)
+{
+    /* It ends up read-only, so the size only has to hold what the plan writes. */
+    int root = new_tmpfs(UINT64_C(16) << 20, "755");
+    struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
+
+    if (root < 0 || move_mount(root, "", AT_FDCWD, STAGE_PATH, MOVE_MOUNT_F_EMPTY_PATH) != 0)
+        status_die("cannot mount the jail's root: %m; run 'switchboard doctor'");
+    for (size_t i = 0; i < plan->node_count; i++)
+        if (!add_node(root, &plan->nodes[i], plan, state))
+            refuse_node(&plan->nodes[i]);
+    if (mount_setattr(root, "", AT_EMPTY_PATH, &read_only, sizeof read_only) != 0)
+        status_die("cannot make the jail's root read-only: %m");
+    close(root);
+}

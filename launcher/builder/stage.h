@@ -1,0 +1,14 @@
+/* Assembles the jail's file system, which bwrap then takes as its root in one bind.
+ *
+ * Each bind that bwrap makes itself rereads the whole mount table and goes by path. Here a bind
+ * goes from descriptor to descriptor and follows no symlink, so nothing that changes on the host
+ * meanwhile can redirect it. */
+#pragma once
+
+#include "policy/plan.h"
+
+/* The place in the builder's own mount namespace. No plan takes anything from below it. */
+#define STAGE_PATH "/sys"
+
+/* `state` is the state folder's mount. With -1, as in a trial, /state is a tmpfs. */
+void stage_build(const struct plan *plan, int state);

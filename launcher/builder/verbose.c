@@ -1,0 +1,73 @@
+#include "launcher/builder/verbose.h"
+
+#include "loader/status.h"
+#include "policy/line.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+__attribute__((format(printf, 1, 2))) static void step(const char *format, ...)
+{
+    char text[LINE_SIZE];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    status_send(STATUS_STEP, 0, text);
+}
+
+static void describe_identity(const struct launch *launch)
+{
+    const struct handoff *handoff = &launch->handoff;
+    const struct account *account = &handoff->account;
+
+    if (handoff->is_trial) {
+        step("a trial as %s, with no firewall and no cgroup", account->name);
+        return;
+    }
+    step("the caller %s (UID %u) may launch '%s' under the profile '%s'",
+         handoff->subject.caller_name, handoff->subject.caller_uid, launch->manifest.name,
+         launch->profile.name);
+    step("the caller's environment, descriptors, signals and limits are cleared");
+    step("root is given up for %s (UID %u, GID %u), and cannot be regained", account->name,
+         account->uid, account->gid);
+    step("network = %s%s", profile_network_name(launch->profile.network),
+         launch->profile.network == NETWORK_NONE ? "" : "; the firewall's rules are live");
+}
+
+static void describe_node(const struct node *node)
+{
+    const char *mode = node->access == ACCESS_WRITE ? "writable" : "read-only";
+
+    if (node->kind == NODE_BIND && node->access != ACCESS_DEVICE)
+        step("mount %s: %s, %s", node->inside, node->source, mode);
+    else if (node->kind == NODE_TMPFS || node->kind == NODE_STATE)
+        step("mount %s: %s, %s", node->inside, node->kind == NODE_STATE ? "lasting" : "fresh",
+             mode);
+    else if (node->kind == NODE_MASK)
+        step("hide %s", node->inside);
+}
+
+void verbose_describe(struct launch *launch, const char *unenforced)
+{
+    const struct plan *plan = &launch->plan;
+
+    describe_identity(launch);
+    for (size_t i = 0; i < plan->node_count; i++)
+        describe_node(&plan->nodes[i]);
+    for (size_t i = 0; i < plan->variable_count; i++)
+        if (plan->variables[i].value != NULL)
+            step("variable %s", plan->variables[i].name);
+    if (*unenforced == '\0')
+        step("every limit is enforced");
+    else
+        step("not enforced by a cgroup, since this host offers none for them: %s. In their place, "
+             "rlimits bound tasks and each process's memory; cpu, io_read and io_write have no "
+             "such stand-in",
+             unenforced);
+    step("Landlock ABI %d", plan->landlock_abi);
+    for (size_t i = 0; i < plan->caveats.count; i++)
+        step("%s", plan->caveats.items[i]);
+    step("starting bwrap");
+}

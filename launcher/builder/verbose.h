@@ -1,0 +1,7 @@
+/* The steps that --verbose shows. No variable's value is ever among them. */
+#pragma once
+
+#include "launcher/builder/launch.h"
+
+/* `unenforced` is what controls_apply returned. */
+void verbose_describe(struct launch *launch, const char *unenforced);

@@ -1,0 +1,79 @@
+#include "launcher/decision.h"
+
+#include "policy/admission.h"
+#include "policy/boolean.h"
+#include "policy/catalog.h"
+#include "policy/paths.h"
+#include "policy/schema.h"
+#include "policy/trust.h"
+
+#include <bsd/string.h>
+#include <pwd.h>
+#include <unistd.h>
+
+bool decision_check_caller(struct handoff *handoff, struct problem *problem)
+{
+    const struct passwd *caller = getpwuid(getuid());
+
+    if (caller != NULL)
+        strlcpy(handoff->subject.caller_name, caller->pw_name, NAME_SIZE);
+    /* With root's group too, nothing that root creates falls to the caller's. */
+    if (geteuid() != 0 || setegid(0) != 0)
+        return problem_set(problem, "the setuid bit had no effect; start the caller without "
+                                    "NoNewPrivileges, keep the launcher off nosuid mounts, and "
+                                    "check that it is root's with mode 4750");
+    return admission_check_group(problem);
+}
+
+static bool read_profile(struct arena *arena, struct handoff *handoff, struct problem *problem)
+{
+    const char *name = handoff->subject.request.profile;
+    int file = catalog_open_profile(arena, name, problem);
+    struct ini profile;
+
+    handoff->slots[SLOT_PROFILE] = file;
+    if (file < 0 ||
+        !ini_read(arena, file, catalog_profile_path(arena, name), schema_profile, &profile,
+                  problem) ||
+        !account_of_profile(&profile, &handoff->account, problem))
+        return false;
+    /* Such a caller could trace the builder and read the plugin's secrets. */
+    if (handoff->account.uid == getuid())
+        return problem_set(problem,
+                           "the caller is the user of the profile '%s'; give the profile "
+                           "an account of its own",
+                           name);
+    return true;
+}
+
+bool decision_read_policy(struct arena *arena, struct handoff *handoff, struct decision *decision,
+                          struct problem *problem)
+{
+    const struct request *request = &handoff->subject.request;
+    int *slots = handoff->slots;
+    struct ini manifest;
+
+    *decision = (struct decision){0};
+    if (!read_profile(arena, handoff, problem) ||
+        !catalog_open_manifest(arena, request->plugin, &slots[SLOT_MANIFEST], problem))
+        return false;
+    /* A bare library runs under any profile, so it gets no secret and no state. */
+    if (slots[SLOT_MANIFEST] < 0)
+        return true;
+    if (!ini_read(arena, slots[SLOT_MANIFEST], catalog_manifest_path(arena, request->plugin),
+                  schema_manifest, &manifest, problem))
+        return false;
+    decision->has_egress = ini_find(&manifest, "egress", NULL) != NULL;
+    return admission_check_profile(arena, &manifest, request->profile, problem) &&
+           admission_check_caller(arena, &manifest, problem) &&
+           boolean_read(ini_find(&manifest, "plugin", "state"), &decision->has_state, problem) &&
+           catalog_open_secrets(arena, request->plugin, &slots[SLOT_SECRETS], problem);
+}
+
+bool decision_check_programs(struct problem *problem)
+{
+    struct trusted_path found;
+
+    return trust_resolve(SUPERVISOR_PATH, TRUST_ROOT_ONLY, &found, problem) &&
+           trust_resolve(BUILDER_PATH, TRUST_ROOT_ONLY, &found, problem);
+}

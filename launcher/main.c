@@ -1,0 +1,96 @@
+/* The setuid program. One launch is this tree of processes:
+ *
+ *   launcher       root; then the supervisor, with the caller's real UID and the profile's others
+ *     its child    root; then the builder and then bwrap, wholly the profile's user
+ *       loader     the jail's first process
+ *         plugin
+ *
+ * The builder starts nothing until the supervisor has said that it is running, so no plugin runs
+ * while either process is root. */
+#include "launcher/cgroup.h"
+#include "launcher/decision.h"
+#include "launcher/inheritance.h"
+#include "launcher/privilege.h"
+#include "launcher/spawn.h"
+#include "launcher/storage.h"
+#include "policy/line.h"
+
+#include <stdio.h>
+#include <syslog.h>
+#include <unistd.h>
+
+static int describe(enum action action)
+{
+    puts(
+        action == ACTION_VERSION
+            ? "launcher " VERSION
+            : "Usage: " REQUEST_USAGE "\n"
+              "Runs an MCP plugin in a jail, on this process's stdin and stdout. See launcher(1).");
+    return fflush(stdout) == 0 ? 0 : EXIT_REFUSED;
+}
+
+/* The audit line comes first: the caller can make a write to stderr block. */
+static int refuse(const struct handoff *handoff, const struct problem *problem)
+{
+    audit_log(&handoff->subject, LOG_WARNING, "refusal", problem->text);
+    line_write(STDERR_FILENO, "launcher: ", problem->text);
+    return problem->exit_code;
+}
+
+static bool open_root_only_files(struct arena *arena, struct handoff *handoff,
+                                 struct problem *problem)
+{
+    struct decision decision;
+
+    return decision_read_policy(arena, handoff, &decision, problem) &&
+           (!decision.has_state || storage_open_state(arena, handoff, problem)) &&
+           (!decision.has_egress || storage_open_denied(arena, handoff, problem));
+}
+
+/* The child's stderr leads to the supervisor, which reports and audits its failure. */
+static int become_builder(struct handoff *handoff, struct problem *problem)
+{
+    if (handoff_make_proc(handoff, problem) &&
+        privilege_drop(handoff->account.uid, &handoff->account, problem)) /* root ends here */
+        handoff_to_builder(handoff, problem);
+    line_write(STDERR_FILENO, "", problem->text);
+    return EXIT_REFUSED;
+}
+
+/* With the caller's real UID, the caller can signal the supervisor. Root can without it. */
+static int become_supervisor(struct handoff *handoff, struct problem *problem)
+{
+    uid_t caller = handoff->subject.caller_uid;
+
+    if (privilege_drop(caller == 0 ? handoff->account.uid : caller, &handoff->account,
+                       problem)) /* and here */
+        handoff_to_supervisor(handoff, problem);
+    return refuse(handoff, problem);
+}
+
+int main(int argc, char **argv)
+{
+    struct arena arena = {0};
+    struct handoff handoff;
+    struct problem problem;
+    int cgroup;
+
+    handoff_begin(&handoff);
+    if (!inheritance_reset(&problem) || !handoff_take_environment(&handoff, &problem) ||
+        !request_parse(argc, argv, &handoff.subject.request, &problem))
+        return refuse(&handoff, &problem);
+    if (handoff.subject.request.action != ACTION_LAUNCH)
+        return describe(handoff.subject.request.action);
+
+    if (!decision_check_caller(&handoff, &problem) || !decision_check_programs(&problem) ||
+        !open_root_only_files(&arena, &handoff, &problem) ||
+        !cgroup_create(&arena, &handoff, &cgroup, &problem) ||
+        !spawn_jail(&handoff, 0, cgroup, &problem))
+        return refuse(&handoff, &problem);
+
+    if (handoff.jail_pid == 0)
+        return become_builder(&handoff, &problem);
+    if (cgroup >= 0)
+        cgroup_remove_ended();
+    return become_supervisor(&handoff, &problem);
+}

@@ -1,0 +1,69 @@
+#include "launcher/request.h"
+
+#include <bsd/string.h>
+#include <string.h>
+
+struct name_flag {
+    const char *flag;
+    char *name;
+    bool (*is_valid)(const char *name);
+};
+
+static bool is_flag(const char *argument, const char *flag)
+{
+    return strcspn(argument, "=") == strlen(flag) && strncmp(argument, flag, strlen(flag)) == 0;
+}
+
+static bool take_name(const struct name_flag *flag, const char *value, struct problem *problem)
+{
+    if (flag->name[0] != '\0')
+        return problem_set(problem, "%s was given twice; give it once", flag->flag);
+    if (value == NULL)
+        return problem_set(problem, "%s needs a name; usage: " REQUEST_USAGE, flag->flag);
+    if (!flag->is_valid(value))
+        return problem_set(problem,
+                           "%s: '%.80s' is not a name; use 1 to 64 of a-z 0-9 _ -, starting with a "
+                           "letter or digit",
+                           flag->flag, value);
+    strlcpy(flag->name, value, NAME_SIZE);
+    return true;
+}
+
+bool request_parse(int argc, char *const argv[], struct request *request, struct problem *problem)
+{
+    const struct name_flag flags[] = {
+        {"--profile", request->profile, name_is_valid},
+        {"--plugin", request->plugin, name_is_valid},
+        {"--instance", request->instance, name_is_valid_instance},
+    };
+
+    *request = (struct request){.action = ACTION_LAUNCH};
+    if (argc == 2 && strcmp(argv[1], "--help") == 0)
+        request->action = ACTION_HELP;
+    if (argc == 2 && strcmp(argv[1], "--version") == 0)
+        request->action = ACTION_VERSION;
+    if (request->action != ACTION_LAUNCH)
+        return true;
+
+    for (int i = 1; i < argc; i++) {
+        const struct name_flag *flag = flags;
+        const char *equals = strchr(argv[i], '=');
+
+        if (strcmp(argv[i], "--verbose") == 0) {
+            if (request->verbose)
+                return problem_set(problem, "--verbose was given twice; give it once");
+            request->verbose = true;
+            continue;
+        }
+        while (flag < flags + COUNT(flags) && !is_flag(argv[i], flag->flag))
+            flag++;
+        if (flag == flags + COUNT(flags))
+            return problem_set(problem, "unknown argument '%.80s'; usage: " REQUEST_USAGE, argv[i]);
+        if (!take_name(flag, equals ? equals + 1 : ++i < argc ? argv[i] : NULL, problem))
+            return false;
+    }
+    if (request->profile[0] == '\0' || request->plugin[0] == '\0')
+        return problem_set(problem, "%s is missing; usage: " REQUEST_USAGE,
+                           request->profile[0] == '\0' ? "--profile" : "--plugin");
+    return true;
+}

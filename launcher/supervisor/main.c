@@ -1,0 +1,58 @@
+/* The launcher's process once root is gone. Its real UID is the caller's, so that the caller can
+ * signal it, and its effective and saved UIDs are the profile's, so that it can signal the jail.
+ * Neither user can trace it. If it dies, the kernel kills the jail. */
+#include "launcher/receive.h"
+#include "launcher/supervisor/messages.h"
+#include "launcher/supervisor/outcome.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <syslog.h>
+#include <unistd.h>
+
+static bool was_out_of_memory(int events)
+{
+    char text[512] = "";
+
+    if (events < 0 || pread(events, text, sizeof text - 1, 0) <= 0)
+        return false;
+    return strstr(text, "\noom_kill ") != NULL && strstr(text, "\noom_kill 0\n") == NULL;
+}
+
+static void announce(const struct handoff *handoff, bool has_run, const struct outcome *outcome)
+{
+    char cause[LINE_SIZE + 32];
+
+    snprintf(cause, sizeof cause, "%s (exit code %d)", outcome->text, outcome->exit_code);
+    if (!handoff->is_trial)
+        audit_log(&handoff->subject, outcome->is_news ? LOG_WARNING : LOG_INFO,
+                  has_run ? "exit" : "refusal", cause);
+    if (outcome->is_news)
+        messages_tell_caller(outcome->text);
+    else if (handoff->subject.request.verbose)
+        messages_tell_caller(cause);
+}
+
+int main(void)
+{
+    struct handoff handoff;
+    struct problem problem;
+    struct report report;
+    struct outcome outcome;
+
+    if (!receive_handoff(&handoff, SLOT_STATUS, SLOT_CALLER_STDERR, &problem)) {
+        messages_tell_caller(problem.text);
+        return problem.exit_code;
+    }
+    if (!watch_jail(&handoff, &report, &problem)) {
+        kill(handoff.jail_pid, SIGKILL);
+        waitpid(handoff.jail_pid, NULL, 0);
+        report.failure_code = problem.exit_code;
+        snprintf(report.failure, sizeof report.failure, "%s", problem.text);
+    }
+    outcome_judge(&report, was_out_of_memory(handoff.slots[SLOT_MEMORY_EVENTS]), &outcome);
+    announce(&handoff, report.was_confined, &outcome);
+    return outcome.exit_code;
+}

@@ -1,0 +1,105 @@
+#include "launcher/supervisor/messages.h"
+
+#include "loader/status.h"
+
+#include <bsd/string.h>
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <syslog.h>
+#include <unistd.h>
+
+enum {
+    STDERR_PATIENCE_MS = 500
+};
+
+void messages_tell_caller(const char *text)
+{
+    struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
+
+    if (poll(&output, 1, STDERR_PATIENCE_MS) == 1)
+        line_write(STDERR_FILENO, "launcher: ", text);
+}
+
+static void note_confinement(const struct handoff *handoff, struct report *report)
+{
+    char cause[LINE_SIZE];
+
+    report->was_confined = true;
+    snprintf(cause, sizeof cause, "asked by process %d; runs as %s", handoff->caller_pid,
+             handoff->account.name);
+    if (!handoff->is_trial)
+        audit_log(&handoff->subject, LOG_INFO, "launch", cause);
+    if (handoff->subject.request.verbose)
+        messages_tell_caller(
+            "the loader has put the limits, Landlock and the seccomp filter in force");
+}
+
+static void take_line(const char *line, const struct handoff *handoff, struct report *report)
+{
+    if (line[0] != STATUS_MARK || line[1] == '\0') {
+        if (report->failure[0] == '\0')
+            strlcpy(report->failure, line, sizeof report->failure);
+        return;
+    }
+
+    char *text;
+    uint64_t number = strtoull(line + 2, &text, 10);
+
+    text += *text == ' ';
+    switch ((enum status_kind)line[1]) {
+    case STATUS_STEP:
+    case STATUS_WARNING:
+        messages_tell_caller(text);
+        break;
+    case STATUS_FAILURE:
+        if (report->failure_code == 0) {
+            report->failure_code = (int)number;
+            strlcpy(report->failure, text, sizeof report->failure);
+        }
+        break;
+    case STATUS_STARTUP:
+        report->startup_ms = number;
+        break;
+    case STATUS_LIFETIME:
+        report->lifetime_ms = number;
+        break;
+    case STATUS_CONFINED:
+        note_confinement(handoff, report);
+        break;
+    case STATUS_ENTERED:
+        report->has_entered = true;
+        if (handoff->subject.request.verbose)
+            messages_tell_caller("the plugin is entered");
+        break;
+    case STATUS_EXITED:
+        report->exit_code = (int)number;
+        break;
+    case STATUS_KILLED:
+        report->fatal_signal = (int)number;
+        break;
+    }
+}
+
+bool messages_receive(struct inbox *inbox, const struct handoff *handoff, struct report *report)
+{
+    for (;;) {
+        ssize_t count = recv(handoff->slots[SLOT_STATUS], inbox->bytes + inbox->used,
+                             sizeof inbox->bytes - inbox->used, MSG_DONTWAIT);
+
+        if (count <= 0)
+            return count < 0 && errno == EAGAIN;
+        inbox->used += (size_t)count;
+        for (char *end; (end = memchr(inbox->bytes, '\n', inbox->used)) != NULL;) {
+            *end++ = '\0';
+            take_line(inbox->bytes, handoff, report);
+            inbox->used -= (size_t)(end - inbox->bytes);
+            memmove(inbox->bytes, end, inbox->used);
+        }
+        if (inbox->used == sizeof inbox->bytes)
+            inbox->used = 0; /* no line of ours is this long */
+    }
+}

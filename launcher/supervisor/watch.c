@@ -1,0 +1,189 @@
+#include "launcher/supervisor/watch.h"
+
+#include "launcher/supervisor/messages.h"
+#include "policy/limits.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <sys/pidfd.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define NEVER UINT64_MAX
+
+enum source {
+    SOURCE_STATUS,
+    SOURCE_SIGNALS,
+    SOURCE_CALLER,
+    SOURCE_COUNT,
+};
+
+struct watch {
+    const struct handoff *handoff;
+    struct report *report;
+    struct pollfd sources[SOURCE_COUNT];
+    struct inbox inbox;
+    uint64_t started_ms;
+    uint64_t kill_at_ms;
+};
+
+static uint64_t now_ms(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+/* The jail's first process is pid 1 of a namespace, so all that it started dies with it. */
+static void kill_jail(struct watch *watch)
+{
+    kill(watch->handoff->jail_pid, SIGKILL);
+    watch->report->was_forced = true;
+    watch->kill_at_ms = NEVER;
+}
+
+/* bwrap and the loader share a process group. As a pid 1, bwrap ignores the signal. */
+static void signal_plugin(const struct watch *watch, int number)
+{
+    if (watch->report->was_confined)
+        kill(-watch->handoff->jail_pid, number);
+}
+
+static void stop(struct watch *watch, enum ending ending, int number)
+{
+    if (watch->report->ending == ENDING_OWN) {
+        watch->report->ending = ending;
+        watch->kill_at_ms = now_ms() + WATCH_GRACE_MS;
+    }
+    /* Until the loader is ready, a gentler signal would be lost. */
+    if (!watch->report->was_confined || number == SIGKILL)
+        kill_jail(watch);
+    else
+        signal_plugin(watch, number);
+}
+
+static uint64_t limit_time(const struct watch *watch, uint64_t limit_ms)
+{
+    if (limit_ms == LIMIT_NONE || watch->report->ending != ENDING_OWN)
+        return NEVER;
+    return watch->started_ms + limit_ms;
+}
+
+/* Acts on a time that has passed. Returns how long to wait for the next: -1 while the jail idles.
+ */
+static int keep_time(struct watch *watch)
+{
+    const struct report *report = watch->report;
+    uint64_t startup = report->has_entered ? NEVER : limit_time(watch, report->startup_ms);
+    uint64_t lifetime = limit_time(watch, report->lifetime_ms);
+    uint64_t next = MIN(watch->kill_at_ms, MIN(startup, lifetime));
+    uint64_t now = now_ms();
+
+    if (next == NEVER)
+        return -1;
+    if (next > now)
+        return (int)MIN(next - now, INT_MAX);
+    if (next == startup)
+        stop(watch, ENDING_STARTUP, SIGKILL);
+    else if (next == lifetime)
+        stop(watch, ENDING_LIFETIME, SIGTERM);
+    else
+        kill_jail(watch);
+    return 0;
+}
+
+static void take_signal(struct watch *watch)
+{
+    struct signalfd_siginfo signal;
+
+    if (read(watch->sources[SOURCE_SIGNALS].fd, &signal, sizeof signal) != sizeof signal)
+        return;
+
+    int number = (int)signal.ssi_signo;
+
+    if (number == SIGUSR1 || number == SIGUSR2) {
+        signal_plugin(watch, number);
+    } else if (number != SIGCHLD && number != SIGPIPE) {
+        watch->report->passed_signal = number;
+        stop(watch, ENDING_SIGNAL, number);
+    }
+}
+
+static int open_signals(void)
+{
+    static const int numbers[] = {SIGCHLD, SIGPIPE, SIGTERM, SIGINT,
+                                  SIGHUP,  SIGQUIT, SIGUSR1, SIGUSR2};
+    sigset_t set;
+
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT(numbers); i++)
+        sigaddset(&set, numbers[i]);
+    return sigprocmask(SIG_BLOCK, &set, NULL) == 0 ? signalfd(-1, &set, SFD_CLOEXEC) : -1;
+}
+
+/* A pidfd follows the whole process. The parent-death signal would follow just one thread. */
+static bool open_caller(struct watch *watch, struct problem *problem)
+{
+    pid_t caller = watch->handoff->caller_pid;
+    int *descriptor = &watch->sources[SOURCE_CALLER].fd;
+    struct pollfd output = {.fd = STDOUT_FILENO};
+
+    *descriptor = caller == 0 ? -1 : pidfd_open(caller, 0);
+    if (caller != 0 && *descriptor < 0 && errno != ESRCH)
+        return problem_set(problem, "cannot watch the caller: %m");
+    /* A caller that died before the launcher could note its pid has left no reader of stdout. */
+    if (getppid() != caller || poll(&output, 1, 0) == 1)
+        return problem_set(problem, "the caller has ended, or has closed the plugin's stdout; keep "
+                                    "both for as long as the plugin is to run");
+    return true;
+}
+
+static bool begin(struct watch *watch, struct problem *problem)
+{
+    for (int i = 0; i < SOURCE_COUNT; i++)
+        watch->sources[i].events = POLLIN;
+    watch->sources[SOURCE_STATUS].fd = watch->handoff->slots[SLOT_STATUS];
+    watch->sources[SOURCE_SIGNALS].fd = open_signals();
+    if (watch->sources[SOURCE_SIGNALS].fd < 0)
+        return problem_set(problem, "cannot wait for signals: %m");
+    if (!open_caller(watch, problem))
+        return false;
+    close_range(STDIN_FILENO, STDOUT_FILENO, 0);
+    /* The builder waits for this byte. If it has failed already, its report is on the way. */
+    send(watch->handoff->slots[SLOT_STATUS], "", 1, MSG_NOSIGNAL);
+    return true;
+}
+
+bool watch_jail(const struct handoff *handoff, struct report *report, struct problem *problem)
+{
+    struct watch watch = {handoff, report, .started_ms = now_ms(), .kill_at_ms = NEVER};
+    struct pollfd *sources = watch.sources;
+    pid_t ended;
+
+    *report = (struct report){.startup_ms = limits_default.startup_ms, .exit_code = -1};
+    if (!begin(&watch, problem))
+        return false;
+    while ((ended = waitpid(handoff->jail_pid, &report->jail_status, WNOHANG)) == 0) {
+        if (poll(sources, SOURCE_COUNT, keep_time(&watch)) < 0 && errno != EINTR)
+            return problem_set(problem, "cannot wait for the jail: %m");
+        if (sources[SOURCE_STATUS].revents && !messages_receive(&watch.inbox, handoff, report))
+            sources[SOURCE_STATUS].fd = -1;
+        if (sources[SOURCE_SIGNALS].revents)
+            take_signal(&watch);
+        if (sources[SOURCE_CALLER].revents) {
+            sources[SOURCE_CALLER].fd = -1;
+            stop(&watch, ENDING_CALLER_GONE, SIGTERM);
+        }
+    }
+    if (ended < 0)
+        return problem_set(problem, "cannot wait for the jail: %m");
+    messages_receive(&watch.inbox, handoff, report);
+    return true;
+}
