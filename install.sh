@@ -1,44 +1,145 @@
 #!/bin/sh
-# Builds and installs MCP Switchboard.
+# Builds and installs MCP Switchboard, upgrades it, or removes it. docs/install.md has the details.
 set -eu
-cd "$(dirname "$0")"
 umask 022
-PREFIX=${PREFIX:-/usr/local}
-data=$PREFIX/share/mcp-switchboard
+PATH=$PATH:/usr/sbin:/sbin
+cd "$(dirname "$0")"
 
-make --silent --jobs="$(nproc)" PREFIX="$PREFIX" all
-make --silent PREFIX="$PREFIX" install
-ldconfig
+usage() {
+    cat <<'END'
+usage: sudo ./install.sh [--caller=USER]... [--prefix=FOLDER]
+       sudo ./install.sh --deps | --demo | --uninstall | --purge
 
-groupadd --system --force mcp-callers
-for user in mcp-disconnected mcp-local mcp-external; do
-    id "$user" >/dev/null 2>&1 ||
-        useradd --system --user-group --home-dir /nonexistent --shell /usr/sbin/nologin "$user"
-done
-for argument; do
-    case $argument in
-    --caller=*) usermod --append --groups mcp-callers "${argument#*=}" ;;
-    esac
-done
+With no flag: installs missing packages, builds, installs, and loads the firewall's rules.
+Run it again to upgrade; edited policy is kept.
 
-install -d /etc/mcp-switchboard/profiles /etc/mcp-switchboard/plugins /opt/plugins \
-    /var/lib/mcp-switchboard
-install -d -m 700 /etc/mcp-switchboard/secrets /var/lib/mcp-switchboard/state \
-    /var/lib/mcp-switchboard/denied
-place() {
-    [ ! -e "$1" ] || [ -e "$2/${1##*/}" ] || install -m 644 "$1" "$2"
+  --caller=USER    let USER launch plugins, by adding it to the group mcp-callers
+  --prefix=FOLDER  install below FOLDER (default: $PREFIX, or /usr/local)
+  --deps           only install missing packages
+  --demo           show it at work in throwaway namespaces, without installing it
+  --uninstall      remove the programs and rules, but keep policy, secrets and state
+  --purge          remove those too, and the accounts that were made
+END
 }
-for profile in "$data"/profiles/*.ini; do
-    place "$profile" /etc/mcp-switchboard/profiles
-done
-for example in hash weather finance; do
-    place "$data/examples/$example.so" /opt/plugins
-    place "$data/examples/$example.ini" /etc/mcp-switchboard/plugins
-done
-if [ -e "$PREFIX/bin/launcher" ]; then
-    chown root:mcp-callers "$PREFIX/bin/launcher"
-    chmod 4750 "$PREFIX/bin/launcher"
-fi
-if [ -e "$PREFIX/bin/switchboard" ] && [ -e admin/firewall.c ]; then
-    "$PREFIX/bin/switchboard" firewall apply
-fi
+
+fail() {
+    printf 'install.sh: %s\n' "$1" >&2
+    exit "${2:-1}"
+}
+
+choose() {
+    case $action+$1 in
+    install+* | "$1+$1") action=$1 ;;
+    uninstall+purge | purge+uninstall) action=purge ;;
+    *) fail "--$action and --$1 do not go together; see --help" 2 ;;
+    esac
+}
+
+add_caller() {
+    name=$(id -un -- "$1" 2>/dev/null) || fail "there is no user '$1'; create it first" 2
+    callers="$callers$name
+"
+}
+
+# The prefix is compiled into a setuid program, and passes through make and sed on its way.
+check_prefix() {
+    case $prefix in
+    *[!A-Za-z0-9/._+-]* | [!/]* | */ | */.* | *//* | '')
+        fail "the prefix must be a plain absolute path, such as /usr/local" 2
+        ;;
+    esac
+}
+
+read_arguments() {
+    while [ $# -gt 0 ]; do
+        case $1 in
+        --caller=*) add_caller "${1#*=}" ;;
+        --prefix=*) prefix=${1#*=} ;;
+        --caller | --prefix)
+            [ $# -gt 1 ] || fail "$1 needs a value; see --help" 2
+            read_arguments "$1=$2"
+            shift
+            ;;
+        --deps | --demo | --uninstall | --purge) choose "${1#--}" ;;
+        --help | -h) usage && exit ;;
+        *) fail "unknown argument '$1'; see --help" 2 ;;
+        esac
+        shift
+    done
+}
+
+# Reads paths, and removes those files and then whichever of our own folders are left empty.
+remove_files() {
+    xargs --delimiter='\n' --no-run-if-empty rm -f --
+    for folder in "$prefix/libexec/mcp-switchboard" "$prefix/share/mcp-switchboard"; do
+        [ ! -d "$folder" ] || find "$folder" -type d -empty -delete
+    done
+}
+
+# Nothing installed is touched until the whole new version has been built and staged.
+install_files() {
+    stage=$(mktemp -d)
+    trap 'rm -rf "$stage"' EXIT
+    make --silent --jobs="$(nproc)" PREFIX="$prefix" all
+    make --silent PREFIX="$prefix" DESTDIR="$stage/root" install
+    find "$stage/root" ! -type d -printf '/%P\n' >"$stage/files"
+    cut -c2- "$stage/files" | tar -C "$stage/root" -cf "$stage/archive" -T -
+    tar -C / -xf "$stage/archive" --no-same-owner
+    if [ -e "$inventory" ]; then
+        grep -vxFf "$stage/files" "$inventory" | remove_files
+    fi
+    cp "$stage/files" "$inventory"
+    ldconfig
+}
+
+install_all() {
+    setup/install-packages setup/packages.txt
+    install_files
+    status=0
+    "$provision" install || status=$?
+    [ "$status" = 0 ] || [ "$status" = 3 ] || exit "$status"
+    printf %s "$callers" | while read -r caller; do
+        usermod --append --groups mcp-callers -- "$caller"
+        echo "$caller may launch plugins from its next login or restart."
+    done
+    [ "$status" = 0 ] || fail "installed, but networked profiles will refuse to run until \
+'switchboard firewall apply' succeeds"
+    echo "MCP Switchboard is installed in $prefix. Check it with: sudo switchboard doctor"
+}
+
+uninstall() {
+    if [ ! -e "$inventory" ]; then
+        echo "install.sh has installed nothing in $prefix."
+        return
+    fi
+    [ ! -x "$provision" ] || "$provision" remove
+    { cat "$inventory" && echo "$inventory"; } | remove_files
+    ldconfig
+    [ ! -d /run/systemd/system ] || systemctl daemon-reload
+    echo "MCP Switchboard is removed from $prefix."
+}
+
+purge() {
+    uninstall
+    ! other=$(command -v switchboard) ||
+        fail "the policy is still in use by $other; remove that installation first"
+    # shellcheck source=setup/purge.sh
+    . setup/purge.sh
+    echo "Policy, secrets, state and accounts are deleted."
+}
+
+action=install callers='' prefix=${PREFIX:-/usr/local}
+read_arguments "$@"
+check_prefix
+[ -z "$callers" ] || [ "$action" = install ] || fail "--caller does not go with --$action" 2
+[ "$(id -u)" = 0 ] || fail "this needs root; use sudo"
+provision=$prefix/libexec/mcp-switchboard/provision
+inventory=$prefix/share/mcp-switchboard/installed-files
+
+case $action in
+install) install_all ;;
+deps) setup/install-packages setup/packages.txt ;;
+demo) tests/world/demo ;;
+uninstall) uninstall ;;
+purge) purge ;;
+esac

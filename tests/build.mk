@@ -1,6 +1,12 @@
-.PHONY: test
+TEST_PACKAGES := debian/packages.txt $(wildcard tests/packages.txt tests/*/packages.txt)
+
+.PHONY: test demo
 test:
+	@setup/install-packages setup/packages.txt $(TEST_PACKAGES)
 	@BUILD=$(BUILD) tests/run
+
+demo:
+	@BUILD=$(BUILD) tests/world/demo
 
 # Third-party clients and servers. The world has no network, so they are fetched beforehand.
 TEST_NODE := $(BUILD)/tests/node

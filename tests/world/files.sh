@@ -74,7 +74,7 @@ publish_tools() {
     local name
     for name in node python; do
         [ -d "/run/world/$name" ] || continue
-        mkdir "/opt/test-$name"
+        mkdir -p "/opt/test-$name"
         mount --bind -o ro "/run/world/$name" "/opt/test-$name"
     done
 }

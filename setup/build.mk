@@ -1,0 +1,13 @@
+SETUP_FILES := $(BUILD)/setup/provision $(BUILD)/setup/apparmor
+
+ALL += $(SETUP_FILES)
+INSTALL += install-setup
+
+$(SETUP_FILES): $(BUILD)/setup/%: setup/%.in $(BUILD)/settings
+	@mkdir -p $(@D)
+	sed -e 's|@BINDIR@|$(BINDIR)|' -e 's|@DATADIR@|$(DATADIR)|' -e 's|@UNITDIR@|$(UNITDIR)|' \
+		-e 's|@LIBEXECDIR@|$(LIBEXECDIR)|' $< >$@
+
+install-setup: $(SETUP_FILES)
+	install -D -m 755 $(BUILD)/setup/provision $(DESTDIR)$(LIBEXECDIR)/provision
+	install -D -m 644 $(BUILD)/setup/apparmor $(DESTDIR)$(DATADIR)/apparmor/mcp-switchboard
