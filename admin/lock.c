@@ -13,14 +13,20 @@
 /* Only root can open it, so no one else can hold up a change. */
 #define LOCK_PATH VARIABLE_DIR "/lock"
 
+bool lock_check_root(struct problem *problem)
+{
+    return geteuid() == 0 ||
+           problem_set(problem, "only root can change the installation; run this with sudo");
+}
+
 bool lock_take(struct problem *problem)
 {
     static bool held;
 
     if (held)
         return true;
-    if (geteuid() != 0)
-        return problem_set(problem, "only root can change the installation; run this with sudo");
+    if (!lock_check_root(problem))
+        return false;
     umask(022);
     /* New files take our group, and policy files should have root's. */
     if (setegid(0) != 0)

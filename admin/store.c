@@ -139,6 +139,15 @@ static bool prepare_secrets(struct arena *arena, const struct store_change *chan
                         0600, problem);
 }
 
+static mode_t manifest_mode(const struct store_change *change, const char *path)
+{
+    struct stat status;
+
+    if (change->manifest_mode != 0)
+        return change->manifest_mode;
+    return stat(path, &status) == 0 ? status.st_mode & 0644 : 0644;
+}
+
 static bool prepare_manifest(struct arena *arena, const struct store_change *change,
                              struct swap *swap, struct problem *problem)
 {
@@ -160,7 +169,8 @@ static bool prepare_manifest(struct arena *arena, const struct store_change *cha
                    path);
     }
     return file_make_folder(MANIFESTS_DIR, 0755, problem) &&
-           file_replace(swap_add(arena, swap, path), change->manifest, 0644, problem);
+           file_replace(swap_add(arena, swap, path), change->manifest, manifest_mode(change, path),
+                        problem);
 }
 
 static bool prepare_folder(struct arena *arena, const struct store_change *change,

@@ -7,6 +7,8 @@
 #include "policy/list.h"
 #include "policy/paths.h"
 
+#include <sys/types.h>
+
 #define STORE_DIR PLUGINS_DIR "/.store"
 
 /* Whatever is zero stays as it is. */
@@ -15,6 +17,7 @@ struct store_change {
     const char *draft;     /* from store_draft, or a folder inside one: the plugin's new files */
     const char *library;   /* or a file to copy to PLUGINS_DIR/NAME.so */
     const char *manifest;  /* its text, from compose_manifest */
+    mode_t manifest_mode;  /* 0: that of the installed manifest, or else 0644 */
     bool replace_manifest; /* otherwise an installed manifest that differs is a refusal */
     struct list secrets;   /* "NAME=value", laid over the plugin's present secrets */
 };

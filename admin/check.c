@@ -1,0 +1,25 @@
+/* switchboard check */
+#include "admin/command.h"
+#include "admin/options.h"
+#include "admin/review.h"
+
+static int run_check(int argc, char **argv)
+{
+    struct arena arena = {0};
+    struct report report = {.arena = &arena};
+    struct list operands;
+    bool as_json = false;
+    const struct flag flags[] = {{"json", .given = &as_json}, {0}};
+
+    if (!options_parse(&arena, argc, argv, &(struct options){.flags = flags}, &operands))
+        return COMMAND_MISUSED;
+    review_policy(&report);
+
+    int code = report_print(&report, as_json);
+
+    arena_free(&arena);
+    return code;
+}
+
+COMMAND(run_check, "check", "[--json]",
+        "Validate every profile, manifest, secrets file and plugin folder.");

@@ -1,0 +1,109 @@
+/* switchboard plugin list */
+#include "admin/command.h"
+#include "admin/compose.h"
+#include "admin/file.h"
+#include "admin/options.h"
+#include "admin/output.h"
+#include "admin/store.h"
+#include "policy/path.h"
+
+static const struct column columns[] = {
+    {"NAME", "name", CELL_PLAIN},
+    {"KIND", "kind", CELL_PLAIN},
+    {"PROFILES", "profiles", CELL_PLAIN},
+    {"RUNS", "summary", CELL_PLAIN},
+    {0},
+};
+
+/* The record that `plugin add --npm` and its kin leave in the folder, or NULL. */
+static json_t *read_source(struct arena *arena, const char *name)
+{
+    const char *path = path_join(arena, store_folder_path(arena, name), "source.json");
+    json_t *record = json_load_file(path, 0, NULL);
+    json_t *source = json_pack("{sO sO sO}", "kind", json_object_get(record, "kind"), "package",
+                               json_object_get(record, "package"), "version",
+                               json_object_get(record, "version"));
+
+    json_decref(record);
+    return source;
+}
+
+static const char *find_files(struct arena *arena, const struct manifest *manifest)
+{
+    const char *library = store_library_path(arena, manifest->name);
+    const char *folder = store_folder_path(arena, manifest->name);
+    const char *const choices[] = {
+        manifest->rootfs,
+        manifest->library,
+        manifest->directory,
+        manifest->command.count == 0 && file_exists(library) ? library : NULL,
+        file_exists(folder) ? folder : NULL,
+    };
+
+    for (size_t index = 0; index < COUNT(choices); index++)
+        if (choices[index] != NULL)
+            return choices[index];
+    return NULL;
+}
+
+static const char *summarize(struct arena *arena, const struct manifest *manifest,
+                             const json_t *source)
+{
+    if (source != NULL)
+        return arena_format(arena, "%s %s %s",
+                            output_cell(arena, json_object_get(source, "kind"), CELL_PLAIN),
+                            output_cell(arena, json_object_get(source, "package"), CELL_PLAIN),
+                            output_cell(arena, json_object_get(source, "version"), CELL_PLAIN));
+    return manifest->command.count > 0 ? compose_command(arena, &manifest->command)
+                                       : find_files(arena, manifest);
+}
+
+static json_t *describe(const char *name, bool as_json)
+{
+    struct arena arena = {0};
+    struct problem problem;
+    struct manifest manifest;
+    bool valid = manifest_load(&arena, name, &manifest, &problem);
+    json_t *source = read_source(&arena, name);
+    const char *kind = manifest.command.count > 0 ? "command" : "library";
+    json_t *row = json_pack(
+        "{ss ss so so so so sb so? so}", "name", name, "kind", valid ? kind : "invalid", "path",
+        output_string(find_files(&arena, &manifest)), "manifest",
+        output_string(manifest.ini.path != NULL && manifest.exists ? manifest.ini.path : NULL),
+        "profiles",
+        manifest.exists || !valid ? output_strings(&manifest.profiles)
+        : as_json                 ? json_null()
+                                  : json_string("(any)"),
+        "command", output_strings(&manifest.command), "state", manifest.state, "source", source,
+        "error", output_string(valid ? NULL : problem.text));
+
+    if (!as_json)
+        json_object_set_new(
+            row, "summary",
+            output_string(valid ? summarize(&arena, &manifest, source) : problem.text));
+    arena_free(&arena);
+    return row;
+}
+
+static int run_list(int argc, char **argv)
+{
+    struct arena arena = {0};
+    struct problem problem;
+    struct list names;
+    bool as_json = false;
+    const struct flag flags[] = {{"json", .given = &as_json}, {0}};
+
+    if (!options_parse(&arena, argc, argv, &(struct options){.flags = flags}, &names))
+        return COMMAND_MISUSED;
+    if (!store_names(&arena, &names, &problem))
+        return output_finish(&arena, false, &problem);
+
+    json_t *rows = json_array();
+
+    for (size_t index = 0; index < names.count; index++)
+        json_array_append_new(rows, describe(names.items[index], as_json));
+    output_listing(&arena, rows, columns, as_json);
+    return output_finish(&arena, true, &problem);
+}
+
+COMMAND(run_list, "plugin list", "[--json]", "List the installed plugins.");

@@ -1,0 +1,109 @@
+#include "admin/preview.h"
+
+#include "admin/command.h"
+#include "admin/hazard.h"
+#include "admin/secrets.h"
+#include "admin/store.h"
+#include "iptables/probe.h"
+#include "policy/admission.h"
+
+#include <grp.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Whoever calls may set these or not. A stand-in keeps our own environment out of the plan. */
+static struct list imagine_caller(struct arena *arena, const struct manifest *manifest)
+{
+    struct list environment = {0};
+
+    for (size_t index = 0; index < manifest->pass_env.count; index++)
+        list_append(arena, &environment,
+                    arena_format(arena, "%s=stand-in", manifest->pass_env.items[index]));
+    return environment;
+}
+
+static bool confirm_firewall(struct arena *arena, struct preview *preview, struct problem *problem)
+{
+    const char *warning;
+
+    if (!firewall_confirm(&preview->profile, preview->account.uid, &warning, problem))
+        return false;
+    if (warning != NULL)
+        list_append(arena, &preview->warnings, warning);
+    return true;
+}
+
+static bool plan_as_profile_user(struct arena *arena, const struct plan_input *input,
+                                 enum preview_depth depth, struct preview *preview,
+                                 struct problem *problem)
+{
+    gid_t own_group = getegid();
+    bool good = setgroups(0, NULL) == 0 && setegid(preview->account.gid) == 0 &&
+                seteuid(preview->account.uid) == 0;
+
+    if (good)
+        good = (depth == PREVIEW_FILES || confirm_firewall(arena, preview, problem)) &&
+               plan_make(arena, input, &preview->plan, problem);
+    else
+        problem_set(problem, "cannot act as %s: %m; a container needs CAP_SETUID and CAP_SETGID",
+                    preview->account.name);
+    if (seteuid(0) != 0 || setegid(own_group) != 0)
+        abort();
+    return good;
+}
+
+bool preview_make(struct arena *arena, const char *profile, const char *plugin,
+                  enum preview_depth depth, struct preview *preview, struct problem *problem)
+{
+    struct manifest *manifest = &preview->manifest;
+    struct plan_input input = {.profile = &preview->profile,
+                               .manifest = manifest,
+                               .account = &preview->account,
+                               .landlock_abi = plan_landlock_abi()};
+
+    *preview = (struct preview){0};
+    if (!store_check_name("profile", profile, problem) ||
+        !store_check_name("plugin", plugin, problem) ||
+        !profile_load(arena, profile, &preview->profile, problem) ||
+        !account_of_profile(&preview->profile.ini, &preview->account, problem) ||
+        !manifest_load(arena, plugin, manifest, problem))
+        return false;
+    hazard_find(arena, manifest, &preview->warnings);
+    if (manifest->exists && !admission_check_profile(arena, &manifest->ini, profile, problem))
+        return false;
+    input.caller_environment = imagine_caller(arena, manifest);
+    if (geteuid() == 0)
+        return (!manifest->exists || secrets_load(arena, plugin, &input.secrets, problem)) &&
+               plan_as_profile_user(arena, &input, depth, preview, problem);
+
+    /* The secrets cannot be seen, so the credentials among them are taken to be there. */
+    for (size_t index = 0; index < manifest->egress.credential_count; index++)
+        if (!list_contains(&manifest->pass_env, manifest->egress.credentials[index].variable))
+            list_append(
+                arena, &input.secrets,
+                arena_format(arena, "%s=stand-in", manifest->egress.credentials[index].variable));
+    list_append(arena, &preview->notes,
+                arena_format(arena,
+                             "grants were tried with your rights, not those of %s, and neither "
+                             "secrets nor the firewall were checked; run this with sudo",
+                             preview->account.name));
+    return plan_make(arena, &input, &preview->plan, problem);
+}
+
+void preview_advise(struct arena *arena, const char *plugin)
+{
+    struct manifest manifest;
+    struct problem problem;
+
+    if (!manifest_load(arena, plugin, &manifest, &problem))
+        return;
+    for (size_t index = 0; index < manifest.profiles.count; index++) {
+        const char *profile = manifest.profiles.items[index];
+        struct preview preview;
+
+        if (!preview_make(arena, profile, plugin, PREVIEW_FILES, &preview, &problem))
+            command_fail("warning: it will not yet start under %s: %s", profile, problem.text);
+        for (size_t warning = 0; index == 0 && warning < preview.warnings.count; warning++)
+            command_fail("warning: %s", preview.warnings.items[warning]);
+    }
+}
