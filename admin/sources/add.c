@@ -1,7 +1,122 @@
+#include "admin/sources/add.h"
+
 #include "admin/command.h"
-#include "admin/sources/sources.h"
+#include "admin/compose.h"
+#include "admin/lock.h"
+#include "admin/secrets.h"
+#include "admin/sources/merge.h"
+#include "admin/sources/strings.h"
+#include "admin/store.h"
+#include "policy/catalog.h"
+#include "policy/line.h"
+#include "policy/path.h"
+#include "policy/profile.h"
+#include "policy/variables.h"
+
+#include <string.h>
+#include <unistd.h>
+
+bool add_check_profiles(struct arena *arena, const struct list *profiles, struct problem *problem)
+{
+    struct profile profile;
+
+    for (size_t index = 0; index < profiles->count; index++)
+        if (!store_check_name("profile", profiles->items[index], problem) ||
+            !profile_load(arena, profiles->items[index], &profile, problem))
+            return false;
+    return profiles->count > 0 ||
+           problem_set(problem, "say what it may reach: add --profile=disconnected, local or "
+                                "external");
+}
+
+static bool draft_manifest(const struct addition *addition, const struct release *release,
+                           struct merge *merge)
+{
+    const struct source_request *request = &addition->request;
+    struct arena *arena = merge->arena;
+    struct manifest_draft draft = request->settings;
+
+    draft.profiles = request->profiles;
+    draft.command = (struct list){0};
+    strings_append_all(arena, &draft.command, &release->program, 0);
+    strings_append_all(
+        arena, &draft.command,
+        request->arguments.count > 0 ? &request->arguments : &release->default_arguments, 0);
+    if (draft.command.count == 0)
+        return problem_set(merge->problem, "the image names no program; give one with --entry");
+    if (request->reference != NULL)
+        *(request->kind == SOURCE_IMAGE ? &draft.rootfs : &draft.directory) = path_join(
+            arena, store_folder_path(arena, request->name), release_folder_name(request->kind));
+    return compose_manifest(arena, request->name, &draft, &merge->text, merge->problem) &&
+           merge_begin(merge) && merge_settings(merge, &(struct release){0}, release);
+}
+
+static bool commit(struct arena *arena, const struct addition *addition,
+                   const struct release *release, const char *folder, struct problem *problem)
+{
+    struct merge merge = {.arena = arena, .problem = problem, .name = addition->request.name};
+
+    if (!secrets_load(arena, merge.name, &merge.secrets, problem) ||
+        !draft_manifest(addition, release, &merge))
+        return false;
+
+    struct store_change change = {
+        .name = merge.name,
+        .draft = folder,
+        .manifest = arena_format(arena, "%s%s", merge.text,
+                                 addition->remarks != NULL ? addition->remarks : ""),
+        .manifest_mode = addition->is_private ? 0600 : 0,
+        .secrets = merge.changed_secrets,
+    };
+
+    for (size_t index = 0; index < addition->secrets.count; index++) {
+        const char *secret = addition->secrets.items[index];
+        const char *name = secrets_name(arena, secret);
+
+        variables_set(arena, &change.secrets, name, secret + strlen(name) + 1);
+    }
+    return store_commit(arena, &change, problem);
+}
+
+bool add_plugin(struct arena *arena, const struct addition *addition, struct release *release,
+                struct problem *problem)
+{
+    const struct source_request *request = &addition->request;
+    struct job job = {.arena = arena, .problem = problem, .name = request->name};
+
+    *release = (struct release){.source = *request};
+    if (!store_check_name("plugin", request->name, problem) ||
+        !add_check_profiles(arena, &request->profiles, problem) || !lock_take(problem))
+        return false;
+    if (store_has(arena, request->name))
+        return problem_set(problem,
+                           "a plugin called '%s' exists; 'switchboard plugin update' moves it to "
+                           "another version, and 'switchboard plugin remove' frees the name",
+                           request->name);
+    if (request->reference == NULL)
+        return commit(arena, addition, release, NULL, problem);
+
+    bool good = job_begin(&job) && release_build(&job, release) &&
+                commit(arena, addition, release, job_path(&job, "/version"), problem);
+
+    job_end(&job);
+    return good;
+}
 
 int sources_add(const struct source_request *request)
 {
-    return command_fail("%s: this build cannot add published servers", request->name);
+    struct arena arena = {0};
+    struct problem problem;
+    struct release release;
+    bool good = add_plugin(&arena, &(struct addition){.request = *request}, &release, &problem);
+
+    if (good) {
+        line_write(STDOUT_FILENO, "",
+                   arena_format(&arena, "Added %s: %s@%s", request->name, release.package,
+                                release.version));
+        line_write(STDOUT_FILENO, "Its arguments and grants go in ",
+                   catalog_manifest_path(&arena, request->name));
+    }
+    arena_free(&arena);
+    return good ? COMMAND_OK : command_fail("%s", problem.text);
 }

@@ -1,7 +1,7 @@
 /* Plugins made from published servers: npm packages, Python packages and OCI images. */
 #pragma once
 
-#include "policy/list.h"
+#include "admin/compose.h"
 
 enum source_kind {
     SOURCE_NPM,
@@ -19,6 +19,8 @@ struct source_request {
     struct list extras;    /* each --with: further packages to install beside it */
     struct list profiles;  /* each --profile */
     struct list arguments; /* the words after "--", for the server */
+    /* The rest of the manifest. Its profiles, command and folders are not used. */
+    struct manifest_draft settings;
 };
 
 /* Fetches the server, installs it and writes its manifest, or changes nothing. The plugin must not

@@ -1,0 +1,266 @@
+/* OCI images: fetched by skopeo, checked against their digest, and unpacked by umoci. */
+#include "admin/file.h"
+#include "admin/sources/image_name.h"
+#include "admin/sources/kinds.h"
+#include "admin/sources/relaxed_json.h"
+#include "admin/sources/settings.h"
+#include "admin/sources/step.h"
+#include "admin/sources/strings.h"
+#include "admin/tree.h"
+#include "policy/path.h"
+#include "policy/paths.h"
+#include "policy/variables.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sha2.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The image as the registry serves it, which keeps its digest; and converted for umoci. */
+#define FETCHED "/work/fetched"
+#define LAYOUT "/work/layout:image"
+#define ROOTFS "/version/rootfs"
+
+static bool find_tool(struct job *job, const char *name, const char **path)
+{
+    *path = path_join(job->arena, "/usr/local/bin", name);
+    if (access(*path, X_OK) != 0)
+        *path = path_join(job->arena, "/usr/bin", name);
+    return access(*path, X_OK) == 0 ||
+           problem_set(job->problem, "%s is missing; run 'apt install skopeo umoci'", name);
+}
+
+static const char *digest_of(struct arena *arena, const char *bytes, size_t size)
+{
+    char digits[SHA256_DIGEST_STRING_LENGTH];
+
+    return arena_format(arena, "sha256:%s", SHA256Data((const uint8_t *)bytes, size, digits));
+}
+
+/* Whether the digest is that of the manifest, or of a platform's image that it lists. */
+static bool vouches_for(struct arena *arena, const char *manifest, const char *digest)
+{
+    json_t *index = json_loads(manifest, 0, NULL);
+    const json_t *images = json_object_get(index, "manifests");
+    bool found = strcmp(digest_of(arena, manifest, strlen(manifest)), digest) == 0;
+
+    for (size_t at = 0; !found && at < json_array_size(images); at++) {
+        const char *listed = json_text(json_array_get(images, at), "digest");
+
+        found = listed != NULL && strcmp(listed, digest) == 0;
+    }
+    json_decref(index);
+    return found;
+}
+
+/* skopeo takes a digest only for a registry, and then without a tag. */
+static bool name_for_skopeo(struct job *job, struct image_name *name, const char **source)
+{
+    struct image_name inside = *name;
+
+    if (name->is_local) {
+        if (!job_give(job, JOB_GIVEN, name->place, &inside.place))
+            return false;
+        if (name->place[0] != '/')
+            name->place = inside.place + strlen(JOB_GIVEN);
+        inside.digest = NULL;
+    } else if (name->digest != NULL) {
+        inside.tag = NULL;
+    }
+    *source = image_name_write(job->arena, &inside);
+    return true;
+}
+
+static bool look_up(struct job *job, const char *skopeo, const char *source,
+                    const struct image_name *name, char **manifest)
+{
+    struct step step = {
+        .title = arena_format(job->arena, "looking up %s", name->place),
+        .reach = REACH_REGISTRY,
+        .command = WORDS(job->arena, skopeo, "--tmpdir=/work", "inspect", "--raw", source),
+        .output = manifest,
+    };
+
+    return step_run(job, &step);
+}
+
+/* skopeo checks each blob against the manifest that it copies, and this checks that manifest. */
+static bool fetch(struct job *job, const char *skopeo, struct image_name *name,
+                  struct release *release)
+{
+    struct arena *arena = job->arena;
+    struct step step = {.title = "downloading the image", .reach = REACH_REGISTRY};
+    const char *source;
+    char *named;
+    char *arrived;
+    size_t size;
+
+    if (!name_for_skopeo(job, name, &source) || !look_up(job, skopeo, source, name, &named))
+        return false;
+    release->version = digest_of(arena, named, strlen(named));
+    if (name->digest != NULL && strcmp(name->digest, release->version) != 0)
+        return problem_set(job->problem,
+                           "the image's digest is %s, not %s, so nothing was changed; check the "
+                           "digest with its publisher",
+                           release->version, name->digest);
+    step.command = WORDS(arena, skopeo, "--tmpdir=/work", "copy", "--preserve-digests",
+                         "--remove-signatures", source, "dir:" FETCHED);
+    if (!step_run(job, &step) || !job_read(job, "/work", "fetched/manifest.json", &arrived, &size))
+        return false;
+    return vouches_for(arena, named, digest_of(arena, arrived, size)) ||
+           problem_set(job->problem,
+                       "what arrived is not the image %s, so nothing was changed; if its tag has "
+                       "just moved, try again",
+                       release->version);
+}
+
+/* The signature policy has had its say, and knows nothing of this copy's path. */
+static bool convert(struct job *job, const char *skopeo)
+{
+    struct step step = {
+        .title = "converting the image",
+        .command =
+            WORDS(job->arena, skopeo, "--tmpdir=/work", "--insecure-policy", "copy", "--quiet",
+                  "--dest-oci-accept-uncompressed-layers", "dir:" FETCHED, "oci:" LAYOUT),
+    };
+
+    return step_run(job, &step) && tree_remove(job_path(job, FETCHED), job->problem);
+}
+
+static json_t *read_json(struct job *job, const char *path)
+{
+    char *text;
+    size_t size;
+
+    return job_read(job, "/work", path, &text, &size) ? json_loadb(text, size, 0, NULL) : NULL;
+}
+
+/* Takes the parent, and returns the blob that a descriptor in it names. */
+static json_t *follow(struct job *job, json_t *parent, const json_t *descriptor)
+{
+    const char *digest = json_text(descriptor, "digest");
+    json_t *blob = NULL;
+
+    if (digest != NULL && image_name_is_digest(digest))
+        blob =
+            read_json(job, path_join(job->arena, "layout/blobs/sha256", strchr(digest, ':') + 1));
+    json_decref(parent);
+    return blob;
+}
+
+static void read_environment(struct job *job, const json_t *array, struct release *release)
+{
+    struct list variables = strings_from_json(job->arena, array);
+
+    for (size_t index = 0; index < variables.count; index++) {
+        const char *name = string_before(job->arena, variables.items[index], "=");
+        const char *rest = variables.items[index] + strlen(name);
+
+        if (variables_name_is_valid(name) && *rest == '=')
+            variables_set(job->arena, &release->variables, name, rest + 1);
+        else
+            job_say(job->name, "leaving out the image's variable '%s': it is no valid name", name);
+    }
+}
+
+/* As in a container, --entry replaces the entrypoint and drops the default arguments. */
+static bool read_configuration(struct job *job, struct release *release)
+{
+    struct arena *arena = job->arena;
+    json_t *index = read_json(job, "layout/index.json");
+    json_t *manifest = follow(job, index, json_array_get(json_object_get(index, "manifests"), 0));
+    json_t *image = follow(job, manifest, json_object_get(manifest, "config"));
+    const json_t *config = json_object_get(image, "config");
+    const char *workdir = json_text(config, "WorkingDir");
+    const char *entry = release->source.entry;
+
+    if (image == NULL)
+        return problem_set(job->problem,
+                           "the image's configuration is damaged; tell its publisher");
+    if (entry == NULL) {
+        release->program = strings_from_json(arena, json_object_get(config, "Entrypoint"));
+        release->default_arguments = strings_from_json(arena, json_object_get(config, "Cmd"));
+    } else if (*entry != '\0') {
+        release->program = WORDS(arena, entry);
+    }
+    if (workdir != NULL && workdir[strspn(workdir, "/")] != '\0')
+        release->workdir = arena_format(arena, "/%s", workdir + strspn(workdir, "/"));
+    read_environment(job, json_object_get(config, "Env"), release);
+    json_decref(image);
+    return true;
+}
+
+/* umoci gives each file its mode, and the plugins' filter refuses the setuid bit that nearly every
+ * image has somewhere. So it gets a jail without that filter; the store then drops the bits. */
+static bool unpack(struct job *job, const char *umoci)
+{
+    struct arena *arena = job->arena;
+    struct step step = {
+        .title = "unpacking the image",
+        .command = WORDS(arena, BWRAP_PATH, "--unshare-all", "--unshare-user", "--die-with-parent",
+                         "--new-session", "--ro-bind", "/usr", "/usr", "--ro-bind-try", "/lib",
+                         "/lib", "--ro-bind-try", "/lib64", "/lib64", "--proc", "/proc", "--dev",
+                         "/dev", "--ro-bind", job_path(job, "/work"), "/work", "--bind",
+                         job_path(job, ROOTFS), "/rootfs", "--remount-ro", "/", "--", umoci, "raw",
+                         "unpack", "--rootless", "--image", LAYOUT, "/rootfs"),
+    };
+
+    return step_run_unjailed(job, &step);
+}
+
+/* Container engines make a working folder that the layers lack. */
+static bool make_workdir(struct job *job, const char *workdir)
+{
+    struct list names = string_split(job->arena, workdir, "/");
+    const char *path = "/";
+
+    for (size_t index = 0; index < names.count; index++) {
+        int parent = job_open(job, ROOTFS, path, O_PATH | O_DIRECTORY);
+        bool good =
+            parent >= 0 && (mkdirat(parent, names.items[index], 0755) == 0 || errno == EEXIST);
+
+        file_close(parent);
+        if (!good)
+            return problem_set(job->problem, "cannot make the image's working folder %s: %m",
+                               workdir);
+        path = path_join(job->arena, path, names.items[index]);
+    }
+    return true;
+}
+
+bool image_build(struct job *job, struct release *release)
+{
+    struct source_request *source = &release->source;
+    struct image_name name;
+    const char *skopeo;
+    const char *umoci;
+
+    if (source->runtime != NULL || source->extras.count > 0)
+        return problem_set(job->problem, "--runtime and --with are for packages, not for images");
+    if (!image_name_read(job->arena, source->reference, &name, job->problem) ||
+        !find_tool(job, "skopeo", &skopeo) || !find_tool(job, "umoci", &umoci) ||
+        !settings_for_skopeo(job) || !fetch(job, skopeo, &name, release))
+        return false;
+    if (name.is_local)
+        source->reference = image_name_write(job->arena, &name);
+    release->package = name.place;
+    return convert(job, skopeo) && read_configuration(job, release) && unpack(job, umoci) &&
+           (release->workdir == NULL || make_workdir(job, release->workdir));
+}
+
+const char *image_next(struct arena *arena, const struct release *release, const char *version)
+{
+    struct image_name name;
+    struct problem ignored;
+
+    if (!image_name_read(arena, release->source.reference, &name, &ignored))
+        return NULL;
+    if (version == NULL)
+        return name.digest == NULL ? release->source.reference : NULL;
+    name.digest = string_starts_with(version, "sha256:") ? version : NULL;
+    if (name.digest == NULL)
+        name.tag = version;
+    return image_name_write(arena, &name);
+}

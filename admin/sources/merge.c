@@ -1,0 +1,199 @@
+#include "admin/sources/merge.h"
+
+#include "admin/compose.h"
+#include "admin/sources/strings.h"
+#include "policy/variables.h"
+
+#include <string.h>
+
+bool merge_begin(struct merge *merge)
+{
+    return compose_read_manifest(merge->arena, merge->name, merge->text, &merge->manifest,
+                                 merge->problem);
+}
+
+static const char *next_line(const char *line)
+{
+    line += strcspn(line, "\r\n");
+    return line + (string_starts_with(line, "\r\n") ? 2 : *line != '\0');
+}
+
+static const char *find_line(const char *text, unsigned number)
+{
+    while (number-- > 1)
+        text = next_line(text);
+    return text;
+}
+
+static bool splice_text(struct merge *merge, const char *start, const char *end, const char *middle)
+{
+    merge->text = arena_format(merge->arena, "%.*s%s%s", (int)(start - merge->text), merge->text,
+                               middle, end);
+    return merge_begin(merge);
+}
+
+/* After the section's last key, or in a new section at the end. */
+static bool insert(struct merge *merge, const char *section, const char *key, const char *raw)
+{
+    const struct ini *ini = &merge->manifest.ini;
+    const char *ending = strstr(merge->text, "\r\n") != NULL ? "\r\n" : "\n";
+    const char *line = arena_format(merge->arena, "%s = %s%s", key, raw, ending);
+    const char *place = NULL;
+
+    for (size_t index = 0; index < ini->count; index++)
+        if (strcmp(ini->entries[index].section, section) == 0)
+            place = find_line(merge->text, ini->entries[index].line + 1);
+    if (place == NULL) {
+        place = merge->text + strlen(merge->text);
+        line = arena_format(merge->arena, "%s[%s]%s%s", ending, section, ending, line);
+    }
+    if (strchr("\r\n", place[-1]) == NULL)
+        line = arena_format(merge->arena, "%s%s", ending, line);
+    return splice_text(merge, place, place, line);
+}
+
+static bool set_raw(struct merge *merge, const char *section, const char *key, const char *raw)
+{
+    const struct ini_entry *entry = ini_find(&merge->manifest.ini, section, key);
+
+    if (entry == NULL)
+        return raw == NULL || insert(merge, section, key, raw);
+
+    const char *line = find_line(merge->text, entry->line);
+    const char *equals = strchr(line, '=');
+    const char *value = equals != NULL ? strstr(equals + 1, entry->raw) : NULL;
+
+    if (raw == NULL)
+        return splice_text(merge, line, next_line(line), "");
+    if (value == NULL)
+        return ini_refuse(entry, merge->problem, "cannot be edited; write it as 'key = value'");
+    return splice_text(merge, value, value + strlen(entry->raw), raw);
+}
+
+/* The value as a manifest must spell it, or NULL if none can. */
+static const char *spell(struct arena *arena, const char *key, const char *value,
+                         struct problem *problem)
+{
+    struct composer composer = {.arena = arena, .problem = problem};
+
+    compose_entry(&composer, "plugin", key, value);
+    if (composer.failed)
+        return NULL;
+    return composer.lines.items[composer.lines.count - 1] + strlen(key) + strlen(" = ");
+}
+
+bool merge_set(struct merge *merge, const char *section, const char *key, const char *value)
+{
+    const char *raw = value != NULL ? spell(merge->arena, key, value, merge->problem) : NULL;
+
+    return (value == NULL || raw != NULL) && set_raw(merge, section, key, raw);
+}
+
+static bool is_same(const char *left, const char *right)
+{
+    return left == NULL || right == NULL ? left == right : strcmp(left, right) == 0;
+}
+
+/* Whether a setting should follow the new release. */
+static bool follows(const struct merge *merge, const char *key, const char *present,
+                    const char *old, const char *new)
+{
+    if (is_same(old, new) || is_same(present, new))
+        return false;
+    if (!is_same(present, old))
+        job_say(merge->name, "keeping your %s, although this version has its own", key);
+    return is_same(present, old);
+}
+
+static bool merge_key(struct merge *merge, const char *section, const char *key, const char *old,
+                      const char *new)
+{
+    const struct ini_entry *entry = ini_find(&merge->manifest.ini, section, key);
+
+    return !follows(merge, key, entry != NULL ? entry->value : NULL, old, new) ||
+           merge_set(merge, section, key, new);
+}
+
+/* [env] takes names as capitals and values of one line. The secrets file takes the others. */
+static const char *value_in(struct arena *arena, const struct release *release, const char *name,
+                            bool in_manifest)
+{
+    const char *value = variables_get(&release->variables, name);
+    struct problem ignored;
+    bool fits = value != NULL && strcmp(name, variables_capitalize(arena, name)) == 0 &&
+                spell(arena, name, value, &ignored) != NULL;
+
+    return fits == in_manifest ? value : NULL;
+}
+
+static bool merge_variable(struct merge *merge, const char *name, const struct release *old,
+                           const struct release *new)
+{
+    struct arena *arena = merge->arena;
+    const char *old_secret = value_in(arena, old, name, false);
+    const char *new_secret = value_in(arena, new, name, false);
+
+    if (follows(merge, name, variables_get(&merge->secrets, name), old_secret, new_secret))
+        variables_set(arena, new_secret ? &merge->changed_secrets : &merge->removed_secrets, name,
+                      new_secret ? new_secret : old_secret);
+    return merge_key(merge, "env", name, value_in(arena, old, name, true),
+                     value_in(arena, new, name, true));
+}
+
+bool merge_settings(struct merge *merge, const struct release *old, const struct release *new)
+{
+    struct list variables = {0};
+    struct list done = {0};
+
+    strings_append_all(merge->arena, &variables, &new->variables, 0);
+    strings_append_all(merge->arena, &variables, &old->variables, 0);
+    for (size_t index = 0; index < variables.count; index++) {
+        const char *name = string_before(merge->arena, variables.items[index], "=");
+
+        if (!list_contains(&done, name) && !merge_variable(merge, name, old, new))
+            return false;
+        list_append(merge->arena, &done, name);
+    }
+    return merge_key(merge, "plugin", "workdir", old->workdir, new->workdir) &&
+           merge_key(merge, "read", "runtime", old->runtime_folder, new->runtime_folder);
+}
+
+static bool has_words_at(const struct list *command, size_t at, const struct list *words)
+{
+    for (size_t index = 0; index < words->count; index++)
+        if (at + index >= command->count ||
+            strcmp(command->items[at + index], words->items[index]) != 0)
+            return false;
+    return true;
+}
+
+/* The administrator may have put words before the program, and arguments after it. */
+bool merge_command(struct merge *merge, const struct release *old, const struct release *new)
+{
+    struct arena *arena = merge->arena;
+    const struct list *present = &merge->manifest.command;
+    struct list command = {0};
+
+    while (command.count < present->count && !has_words_at(present, command.count, &old->program))
+        list_append(arena, &command, present->items[command.count]);
+
+    size_t rest = command.count + old->program.count;
+    const char *program = compose_command(arena, &new->program);
+
+    if (command.count == present->count) {
+        if (strcmp(program, compose_command(arena, &old->program)) != 0)
+            job_say(merge->name, "keeping your command, although this version's is %s", program);
+        return true;
+    }
+    strings_append_all(arena, &command, &new->program, 0);
+    if (present->count - rest == old->default_arguments.count &&
+        has_words_at(present, rest, &old->default_arguments))
+        strings_append_all(arena, &command, &new->default_arguments, 0);
+    else
+        strings_append_all(arena, &command, present, rest);
+    if (command.count == 0)
+        return problem_set(merge->problem, "the new image names no program; give one with --entry");
+    if (command.count == present->count && has_words_at(present, 0, &command))
+        return true;
+    return set_raw(merge, "plugin", "command", compose_command(arena, &command));
+}

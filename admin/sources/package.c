@@ -1,0 +1,106 @@
+#include "admin/sources/package.h"
+
+#include "admin/compose.h"
+#include "admin/file.h"
+#include "admin/sources/strings.h"
+#include "policy/path.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+static const char *local_path(const char *reference)
+{
+    static const char *const endings[] = {".tgz", ".tar.gz", ".tar", ".whl", ".zip"};
+
+    if (string_starts_with(reference, "file://"))
+        return reference + strlen("file://");
+    if (string_starts_with(reference, "file:"))
+        return reference + strlen("file:");
+    if (reference[0] == '/' || reference[0] == '.')
+        return reference;
+    for (size_t index = 0; index < COUNT(endings); index++)
+        if (string_ends_with(reference, endings[index]) && strchr(reference, ':') == NULL)
+            return reference;
+    return NULL;
+}
+
+static bool locate(struct job *job, const char **reference, struct list *packages)
+{
+    const char *path = local_path(*reference);
+    const char *inside = *reference;
+
+    if (path != NULL && !job_give(job, JOB_GIVEN, path, &inside))
+        return false;
+    if (path != NULL)
+        *reference = path[0] == '/' ? path : inside + strlen(JOB_GIVEN);
+    list_append(job->arena, packages, inside);
+    return true;
+}
+
+bool package_locate(struct job *job, struct release *release, struct list *packages)
+{
+    struct source_request *source = &release->source;
+
+    *packages = (struct list){0};
+    if (!locate(job, &source->reference, packages))
+        return false;
+    for (size_t index = 0; index < source->extras.count; index++)
+        if (!locate(job, &source->extras.items[index], packages))
+            return false;
+    return true;
+}
+
+/* Python's names treat these three separators, and the two cases, as one. */
+static bool is_same_name(const char *left, const char *right)
+{
+    for (; *left != '\0' && *right != '\0'; left++, right++)
+        if (strncasecmp(left, right, 1) != 0 && !(strchr("-_.", *left) && strchr("-_.", *right)))
+            return false;
+    return *left == *right;
+}
+
+static const char *obvious_program(const char *package, const struct list *programs)
+{
+    for (size_t index = 0; index < programs->count; index++)
+        if (programs->count == 1 || is_same_name(programs->items[index], basename(package)))
+            return programs->items[index];
+    return NULL;
+}
+
+static bool has_program(struct job *job, const char *folder, const char *name)
+{
+    if (!string_is_made_of(name, "._-+@") || name[0] == '.')
+        return false;
+
+    int descriptor =
+        job_open(job, "/version/app", path_join(job->arena, folder, name), O_PATH | O_NOFOLLOW);
+
+    file_close(descriptor);
+    return descriptor >= 0;
+}
+
+bool package_choose_program(struct job *job, struct release *release, const char *folder,
+                            const struct list *programs)
+{
+    struct arena *arena = job->arena;
+    const char *chosen = release->source.entry;
+    const char *name = chosen != NULL ? chosen : obvious_program(release->package, programs);
+
+    if (name != NULL && has_program(job, folder, name)) {
+        release->program = WORDS(arena, arena_format(arena, "/app/%s/%s", folder, name));
+        release->variables =
+            WORDS(arena, arena_format(arena, "PATH=/app/%s:%s", folder, job->search_path));
+        release->runtime_folder = job->runtime_folder;
+        return true;
+    }
+    if (programs->count == 0)
+        return problem_set(job->problem, "%s installs no program, so it may be a library%s",
+                           release->package,
+                           release->source.kind == SOURCE_PYTHON
+                               ? "; to run a module, add '--entry=python -- -m MODULE'"
+                               : "; check the package's name");
+    return problem_set(job->problem, "%s %s; choose with --entry among: %s", release->package,
+                       name != NULL ? arena_format(arena, "has no program called '%s'", name)
+                                    : "has several programs",
+                       compose_join(arena, programs, ", "));
+}

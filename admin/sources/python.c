@@ -1,0 +1,112 @@
+/* Python packages. python_steps.py does each step's work with pip; this decides what it may reach.
+ */
+#include "admin/sources/kinds.h"
+#include "admin/sources/package.h"
+#include "admin/sources/relaxed_json.h"
+#include "admin/sources/runtime.h"
+#include "admin/sources/settings.h"
+#include "admin/sources/step.h"
+#include "admin/sources/strings.h"
+#include "policy/paths.h"
+
+#include <string.h>
+
+#define STEPS_SCRIPT JOB_GIVEN "/python_steps.py"
+#define NEEDS_ONLINE_BUILD                                                                        \
+    "the lines above say why (if a package has no wheel, --online-scripts lets pip run its code " \
+    "with the network and your index settings)"
+
+struct python {
+    struct job *job;
+    struct runtime runtime;
+    struct list packages;
+};
+
+static bool run(const struct python *python, const char *action, struct step step)
+{
+    struct arena *arena = python->job->arena;
+
+    step.command = WORDS(arena, python->runtime.program, "-I", STEPS_SCRIPT, action);
+    strings_append_all(arena, &step.command, &python->packages, 0);
+    return step_run(python->job, &step);
+}
+
+static bool build_local_source(const struct python *python)
+{
+    return run(python, "unpack", (struct step){.title = "unpacking the source"}) &&
+           run(python, "download-tools",
+               (struct step){.title = "downloading its build tools",
+                             .cure = NEEDS_ONLINE_BUILD,
+                             .reach = REACH_REGISTRY}) &&
+           run(python, "build",
+               (struct step){.title = "building its wheel",
+                             .cure = "a build may write only in its own folder and has no network; "
+                                     "if it must download something, add --online-scripts"});
+}
+
+static bool gather_wheels(const struct python *python, const struct source_request *source)
+{
+    struct arena *arena = python->job->arena;
+    const char *package = python->packages.items[0];
+    struct step step = {.reach = REACH_REGISTRY};
+
+    if (source->online_scripts) {
+        step.title = arena_format(arena, "downloading and building %s", source->reference);
+        return run(python, "download-and-build", step);
+    }
+    if (package[0] == '/' && !string_ends_with(package, ".whl") && !build_local_source(python))
+        return false;
+    step.title = arena_format(arena, "downloading %s", source->reference);
+    step.cure = NEEDS_ONLINE_BUILD;
+    return run(python, "download", step);
+}
+
+static bool install(const struct python *python, struct release *release)
+{
+    struct job *job = python->job;
+    char *output;
+
+    if (!run(python, "install", (struct step){.title = "installing", .output = &output}))
+        return false;
+
+    json_t *report = json_loads(output, 0, NULL);
+    const char *package = json_text(report, "package");
+    const char *version = json_text(report, "version");
+    struct list programs = strings_from_json(job->arena, json_object_get(report, "programs"));
+    bool is_whole = package != NULL && version != NULL;
+
+    if (is_whole) {
+        release->package = arena_format(job->arena, "%s", package);
+        release->version = arena_format(job->arena, "%s", version);
+    }
+    json_decref(report);
+    return is_whole
+               ? package_choose_program(job, release, "venv/bin", &programs)
+               : problem_set(job->problem, "the package has no name or version; tell its authors");
+}
+
+bool python_build(struct job *job, struct release *release)
+{
+    struct python python = {.job = job};
+
+    if (!runtime_find(job, "python3", release->source.runtime, &python.runtime))
+        return false;
+    release->source.runtime = python.runtime.found;
+    return settings_for_pip(job) && job_copy(job, DATA_DIR "/python_steps.py", STEPS_SCRIPT) &&
+           package_locate(job, release, &python.packages) &&
+           gather_wheels(&python, &release->source) && install(&python, release);
+}
+
+const char *python_next(struct arena *arena, const struct release *release, const char *version)
+{
+    const char *reference = release->source.reference;
+    const char *name = string_before(arena, reference, "=<>!~;");
+    const char *constraint = reference + strlen(name);
+
+    if (!string_is_made_of(name, "._-[], "))
+        return version == NULL ? reference : NULL;
+    if (version != NULL)
+        return strcmp(version, "latest") == 0 ? name : arena_format(arena, "%s==%s", name, version);
+    return string_starts_with(constraint, "==") && strchr(constraint, '*') == NULL ? name
+                                                                                   : reference;
+}

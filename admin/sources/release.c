@@ -1,0 +1,119 @@
+#include "admin/sources/release.h"
+
+#include "admin/sources/kinds.h"
+#include "admin/sources/relaxed_json.h"
+#include "admin/sources/settings.h"
+#include "admin/sources/strings.h"
+#include "policy/path.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define RECORD_NAME "source.json"
+
+static const struct {
+    const char *name;
+    bool (*build)(struct job *job, struct release *release);
+} kinds[] = {
+    [SOURCE_NPM] = {"npm", npm_build},
+    [SOURCE_PYTHON] = {"python", python_build},
+    [SOURCE_IMAGE] = {"image", image_build},
+};
+
+const char *release_kind_name(enum source_kind kind)
+{
+    return kinds[kind].name;
+}
+
+const char *release_folder_key(enum source_kind kind)
+{
+    return kind == SOURCE_IMAGE ? "rootfs" : "directory";
+}
+
+const char *release_folder_name(enum source_kind kind)
+{
+    return kind == SOURCE_IMAGE ? "rootfs" : "app";
+}
+
+static bool check_reference(const char *reference, struct problem *problem)
+{
+    if (reference[0] == '\0' || reference[0] == '-')
+        return problem_set(problem, "'%s' names no package or image", reference);
+    return !string_has_url_secret(reference) ||
+           problem_set(problem, "a source is recorded where all can read it, so its URL may hold "
+                                "no user, password or query; download the file, and name its path");
+}
+
+static bool save(struct job *job, const struct release *release)
+{
+    const struct source_request *source = &release->source;
+    json_t *record =
+        json_pack("{s:s, s:s, s:s, s:s, s:s?, s:s?, s:b, s:o, s:o, s:o, s:s?, s:o, s:s?}", "kind",
+                  release_kind_name(source->kind), "reference", source->reference, "package",
+                  release->package, "version", release->version, "entry", source->entry, "runtime",
+                  source->runtime, "online_scripts", source->online_scripts, "with",
+                  strings_to_json(&source->extras), "program", strings_to_json(&release->program),
+                  "default_arguments", strings_to_json(&release->default_arguments), "workdir",
+                  release->workdir, "variables", strings_to_json(&release->variables),
+                  "runtime_folder", release->runtime_folder);
+    char *text = json_dumps(record, JSON_INDENT(2));
+    bool good =
+        text != NULL
+            ? job_write(job, "/version/" RECORD_NAME, arena_format(job->arena, "%s\n", text))
+            : problem_set(job->problem, "the source's path is not UTF-8; rename it");
+
+    free(text);
+    json_decref(record);
+    return good;
+}
+
+bool release_build(struct job *job, struct release *release)
+{
+    const struct source_request *source = &release->source;
+    const char *folder = path_join(job->arena, "/version", release_folder_name(source->kind));
+
+    for (size_t index = 0; index < source->extras.count; index++)
+        if (!check_reference(source->extras.items[index], job->problem))
+            return false;
+    return check_reference(source->reference, job->problem) && job_make_folder(job, folder) &&
+           settings_for_network(job) && kinds[source->kind].build(job, release) &&
+           save(job, release) && job_goes_on(job);
+}
+
+static const char *copy_text(struct arena *arena, const json_t *record, const char *key)
+{
+    const char *text = json_text(record, key);
+
+    return text != NULL ? arena_format(arena, "%s", text) : NULL;
+}
+
+bool release_load(struct arena *arena, const char *folder, struct release *release,
+                  struct problem *problem)
+{
+    const char *path = path_join(arena, folder, RECORD_NAME);
+    json_t *record = json_load_file(path, 0, NULL);
+    const char *kind = copy_text(arena, record, "kind");
+
+    *release = (struct release){
+        .source.reference = copy_text(arena, record, "reference"),
+        .source.entry = copy_text(arena, record, "entry"),
+        .source.runtime = copy_text(arena, record, "runtime"),
+        .source.online_scripts = json_is_true(json_object_get(record, "online_scripts")),
+        .source.extras = strings_from_json(arena, json_object_get(record, "with")),
+        .package = copy_text(arena, record, "package"),
+        .version = copy_text(arena, record, "version"),
+        .program = strings_from_json(arena, json_object_get(record, "program")),
+        .default_arguments = strings_from_json(arena, json_object_get(record, "default_arguments")),
+        .workdir = copy_text(arena, record, "workdir"),
+        .variables = strings_from_json(arena, json_object_get(record, "variables")),
+        .runtime_folder = copy_text(arena, record, "runtime_folder"),
+    };
+    json_decref(record);
+    for (size_t index = 0; kind != NULL && index < COUNT(kinds); index++) {
+        release->source.kind = (enum source_kind)index;
+        if (strcmp(kind, kinds[index].name) == 0 && release->source.reference != NULL &&
+            release->package != NULL && release->version != NULL)
+            return true;
+    }
+    return problem_set(problem, "%s is missing or damaged", path);
+}

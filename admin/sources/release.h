@@ -1,0 +1,31 @@
+/* One version of a published server: where it came from, and how it wants to be started. It is
+ * recorded as source.json beside its files, where the jail does not see it. */
+#pragma once
+
+#include "admin/sources/job.h"
+#include "admin/sources/sources.h"
+
+struct release {
+    struct source_request source; /* but for its name, profiles and arguments */
+    const char *package;
+    const char *version; /* exact; for an image, its digest */
+    struct list program; /* the first words of the command */
+    struct list default_arguments;
+    const char *workdir;        /* or NULL */
+    struct list variables;      /* "NAME=value" */
+    const char *runtime_folder; /* needs a grant; or NULL */
+};
+
+/* "npm", "python" or "image". */
+const char *release_kind_name(enum source_kind kind);
+
+/* The manifest's key for the files, "directory" or "rootfs", and their folder's name. */
+const char *release_folder_key(enum source_kind kind);
+const char *release_folder_name(enum source_kind kind);
+
+/* Builds release->source in the draft's version/, fills in the rest, and records it. */
+bool release_build(struct job *job, struct release *release);
+
+/* Reads the record in a version's folder. */
+bool release_load(struct arena *arena, const char *folder, struct release *release,
+                  struct problem *problem);

@@ -1,0 +1,129 @@
+#include "admin/sources/runtime.h"
+
+#include "admin/compose.h"
+#include "admin/file.h"
+#include "admin/sources/settings.h"
+#include "admin/sources/strings.h"
+#include "policy/path.h"
+#include "policy/paths.h"
+#include "policy/trust.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
+
+static bool is_machine_code(const char *path)
+{
+    int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    char magic[SELFMAG];
+    bool is_elf = descriptor >= 0 && read(descriptor, magic, sizeof magic) == sizeof magic &&
+                  memcmp(magic, ELFMAG, sizeof magic) == 0;
+
+    file_close(descriptor);
+    return is_elf;
+}
+
+/* The first part of the path that ordinary users cannot pass, or NULL. */
+static const char *closed_part(struct arena *arena, const char *path)
+{
+    struct stat status;
+
+    for (; strcmp(path, "/") != 0; path = string_folder(arena, path))
+        if (stat(path, &status) != 0 || (status.st_mode & S_IXOTH) == 0)
+            return path;
+    return NULL;
+}
+
+/* Why a jail cannot use it, or NULL. */
+static const char *objection(struct arena *arena, const char *path, struct runtime *runtime)
+{
+    char real[PATH_MAX];
+    struct trusted_path trusted;
+    struct problem ignored;
+
+    if (realpath(path, real) == NULL)
+        return "it does not exist";
+    *runtime = (struct runtime){path, arena_format(arena, "%s", real),
+                                string_folder(arena, string_folder(arena, real))};
+
+    const char *closed = closed_part(arena, real);
+
+    if (!is_machine_code(real))
+        return "it is a wrapper, as version managers make, and not the program itself";
+    if (closed != NULL)
+        return arena_format(arena, "%s is closed to the profiles' users", closed);
+    if (path_is_within(real, "/usr"))
+        return NULL;
+    if (!trust_resolve(real, TRUST_ROOT_ONLY, &trusted, &ignored))
+        return arena_format(arena, "someone other than root can change %s", trusted.path);
+    if (strcmp(basename(string_folder(arena, real)), "bin") != 0 ||
+        path_is_within(PLUGINS_DIR, runtime->prefix))
+        return "it does not lie in the bin/ of a folder of its own";
+    return NULL;
+}
+
+static bool refuse(struct job *job, const char *name, const char *path, const char *reason)
+{
+    return problem_set(
+        job->problem,
+        "a jail cannot use %s: %s; install %s from your distribution, or in a folder "
+        "of root's such as /opt/%s and add --runtime=/opt/%s/bin/%s",
+        path, reason, name, name, name, name);
+}
+
+static bool search(struct job *job, const char *name, struct runtime *runtime)
+{
+    struct arena *arena = job->arena;
+    struct list folders = string_split(
+        arena, arena_format(arena, "%s:" SYSTEM_PATH, settings_variable("PATH", "")), ":");
+    const char *passed_over = NULL;
+    const char *first_reason = "PATH has none";
+
+    for (size_t index = 0; index < folders.count; index++) {
+        const char *path = path_join(arena, folders.items[index], name);
+
+        if (path[0] != '/' || access(path, X_OK) != 0)
+            continue;
+
+        const char *reason = objection(arena, path, runtime);
+
+        if (reason == NULL && passed_over != NULL)
+            job_say(job->name, "using %s, since a jail cannot use %s: %s", path, passed_over,
+                    first_reason);
+        if (reason == NULL)
+            return true;
+        if (passed_over == NULL) {
+            passed_over = path;
+            first_reason = reason;
+        }
+    }
+    return refuse(job, name, passed_over != NULL ? passed_over : name, first_reason);
+}
+
+bool runtime_find(struct job *job, const char *name, const char *chosen, struct runtime *runtime)
+{
+    if (chosen == NULL && !search(job, name, runtime))
+        return false;
+    if (chosen != NULL && chosen[0] != '/')
+        return problem_set(job->problem, "--runtime takes the absolute path of %s", name);
+
+    const char *reason = chosen != NULL ? objection(job->arena, chosen, runtime) : NULL;
+
+    if (reason != NULL)
+        return refuse(job, name, chosen, reason);
+
+    const char *bin = string_folder(job->arena, runtime->program);
+    struct list system = string_split(job->arena, SYSTEM_PATH, ":");
+    struct list folders = WORDS(job->arena, bin);
+
+    for (size_t index = 0; index < system.count; index++)
+        if (strcmp(system.items[index], bin) != 0)
+            list_append(job->arena, &folders, system.items[index]);
+    job->search_path = compose_join(job->arena, &folders, ":");
+    job->runtime_folder = path_is_within(runtime->program, "/usr") ? NULL : runtime->prefix;
+    return true;
+}

@@ -1,0 +1,227 @@
+#include "admin/sources/step.h"
+
+#include "admin/compose.h"
+#include "admin/file.h"
+#include "admin/process.h"
+#include "admin/sources/strings.h"
+#include "policy/line.h"
+#include "policy/paths.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/statvfs.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define PROFILE_FILE "/installer.ini"
+#define MANIFEST_FILE "/" INSTALLER_USER ".ini"
+
+enum {
+    QUIET_SECONDS = 10,
+    OUTPUT_LIMIT = 16 << 20,
+    NEARLY_FULL = 16 << 20,
+};
+
+struct relay {
+    char line[LINE_SIZE / 4]; /* escaping may make it four times as long */
+    size_t length;
+};
+
+static void relay_flush(struct relay *relay)
+{
+    relay->line[relay->length] = '\0';
+    if (relay->length > 0)
+        line_write(STDERR_FILENO, "  | ", relay->line);
+    relay->length = 0;
+}
+
+static void relay_add(struct relay *relay, const char *bytes, size_t count)
+{
+    for (size_t index = 0; index < count; index++) {
+        bool ends_line = strchr("\r\n", bytes[index]) != NULL;
+
+        if (!ends_line)
+            relay->line[relay->length++] = bytes[index];
+        if (ends_line || relay->length == sizeof relay->line - 1)
+            relay_flush(relay);
+    }
+}
+
+/* A package's code never holds root's terminal: it could read from it, or send it escapes. The end
+ * of the pipe also tells that the jail has gone. */
+static void relay_output(struct job *job, const struct step *step, int source, pid_t child)
+{
+    struct pollfd readable = {.fd = source, .events = POLLIN};
+    struct relay relay = {0};
+    time_t started = time(NULL);
+    int quiet = 0;
+
+    for (;;) {
+        char bytes[4096];
+
+        if (!job_goes_on(job))
+            kill(child, SIGKILL);
+        if (poll(&readable, 1, 1000) <= 0) {
+            if (++quiet % QUIET_SECONDS == 0)
+                job_say(job->name, "still %s (%ld s)", step->title, (long)(time(NULL) - started));
+            continue;
+        }
+
+        ssize_t count = TEMP_FAILURE_RETRY(read(source, bytes, sizeof bytes));
+
+        if (count <= 0)
+            break;
+        relay_add(&relay, bytes, (size_t)count);
+        quiet = 0;
+    }
+    relay_flush(&relay);
+}
+
+static int run_child(struct job *job, const struct process *process, int output, int errors,
+                     pid_t parent)
+{
+    struct process_result result;
+
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent || setsid() < 0 ||
+        dup2(output, STDOUT_FILENO) < 0 || dup2(errors, STDERR_FILENO) < 0)
+        return EXIT_REFUSED;
+    if (process_run(job->arena, process, &result, job->problem))
+        return result.code;
+    line_write(STDERR_FILENO, "", job->problem->text);
+    return EXIT_CANNOT_LOAD;
+}
+
+static bool disk_is_full(const struct job *job)
+{
+    struct statvfs disk;
+
+    return statvfs(job->draft, &disk) == 0 && disk.f_bavail * disk.f_frsize < NEARLY_FULL;
+}
+
+static bool judge(struct job *job, const struct step *step, int status)
+{
+    const char *cure = step->cure != NULL ? step->cure : "the lines above say why";
+    int code = WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
+
+    if (!job_goes_on(job))
+        return false;
+    if (code == EXIT_REFUSED)
+        cure = "the lines above say why, and 'switchboard doctor' checks the jail";
+    if (disk_is_full(job))
+        cure = "the disk of " PLUGINS_DIR " is full; make room";
+    return code == 0 || problem_set(job->problem,
+                                    "%s failed with exit code %d, so nothing was "
+                                    "changed; %s",
+                                    step->title, code, cure);
+}
+
+static bool run_and_relay(struct job *job, const struct step *step, const struct process *process,
+                          int output)
+{
+    pid_t parent = getpid();
+    int ends[2];
+    int status;
+
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return problem_set(job->problem, "cannot make a pipe: %m");
+    signal(SIGCHLD, SIG_DFL);
+
+    pid_t child = fork();
+
+    if (child == 0)
+        _exit(run_child(job, process, output >= 0 ? output : ends[1], ends[1], parent));
+    file_close(ends[1]);
+    if (child > 0)
+        relay_output(job, step, ends[0], child);
+    file_close(ends[0]);
+    if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+        return problem_set(job->problem, "cannot start %s: %m", step->title);
+    return judge(job, step, status);
+}
+
+static bool run(struct job *job, const struct step *step, const struct list *command,
+                const struct list *variables)
+{
+    static const char *const none[] = {NULL};
+    struct process process = {
+        .argv = command->items,
+        .environment = variables->count > 0 ? variables->items : none,
+        .directory = "/",
+        .account = &job->account,
+    };
+    int output = step->output != NULL ? file_in_memory("") : -1;
+
+    if (step->output != NULL && output < 0)
+        return problem_set(job->problem, "cannot hold a file in memory: %m");
+    job_say(job->name, "%s", step->title);
+
+    bool good = run_and_relay(job, step, &process, output);
+
+    if (good && step->output != NULL) {
+        lseek(output, 0, SEEK_SET);
+        good = file_read_descriptor(job->arena, output, "a tool's output", OUTPUT_LIMIT,
+                                    step->output, NULL, job->problem);
+    }
+    file_close(output);
+    return good;
+}
+
+bool step_run_unjailed(struct job *job, const struct step *step)
+{
+    return run(job, step, &step->command, &(struct list){0});
+}
+
+static const char *grant(const struct job *job, const char *path, const char *inside)
+{
+    return arena_format(job->arena, "%s:%s", job_path(job, path), inside);
+}
+
+static bool write_manifest(struct job *job, const struct step *step, const struct list *variables)
+{
+    struct arena *arena = job->arena;
+    struct manifest_draft draft = {
+        .profiles = WORDS(arena, "installer"),
+        .command = step->command,
+        .read = WORDS(arena, grant(job, JOB_GIVEN, JOB_GIVEN), job->runtime_folder),
+        .write = WORDS(arena, grant(job, "/work", "/work")),
+        /* Compilers and large packages need far more than a server does. */
+        .limits = WORDS(arena, "memory=16G", "tasks=2048", "open_files=4096", "tmp=8G"),
+    };
+    const char *text;
+
+    if (file_exists(job_path(job, "/version/app")))
+        list_append(arena, &draft.write, grant(job, "/version/app", "/app"));
+    if (job->search_path != NULL)
+        list_append(arena, &draft.env, arena_format(arena, "PATH=%s", job->search_path));
+    if (step->reach == REACH_REGISTRY) {
+        list_append(arena, &draft.write, grant(job, JOB_REGISTRY, JOB_REGISTRY));
+        list_append(arena, &draft.env, "HOME=" JOB_HOME);
+    }
+    for (size_t index = 0; index < variables->count; index++)
+        list_append(arena, &draft.pass_env, string_before(arena, variables->items[index], "="));
+    return compose_manifest(arena, INSTALLER_USER, &draft, &text, job->problem) &&
+           job_write(job, MANIFEST_FILE, text);
+}
+
+bool step_run(struct job *job, const struct step *step)
+{
+    struct arena *arena = job->arena;
+    struct list trial =
+        WORDS(arena, TRIAL_PATH, job_path(job, PROFILE_FILE), job_path(job, MANIFEST_FILE));
+    const char *profile =
+        arena_format(arena, "[profile]\nuser = %s\nnetwork = %s\n", INSTALLER_USER,
+                     step->reach == REACH_NOTHING ? "none" : "external");
+    struct list variables = {0};
+
+    if (step->reach != REACH_NOTHING)
+        strings_append_all(arena, &variables, &job->network_variables, 0);
+    if (step->reach == REACH_REGISTRY)
+        strings_append_all(arena, &variables, &job->registry_variables, 0);
+    return job_write(job, PROFILE_FILE, profile) && write_manifest(job, step, &variables) &&
+           run(job, step, &trial, &variables);
+}

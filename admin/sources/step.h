@@ -1,0 +1,24 @@
+/* Runs one tool of a job as the installer's account, and shows its output as it comes. */
+#pragma once
+
+#include "admin/sources/job.h"
+
+enum reach {
+    REACH_NOTHING,
+    REACH_NETWORK,  /* the host's network, with the proxy and CA settings */
+    REACH_REGISTRY, /* and the registry's settings and credentials */
+};
+
+struct step {
+    const char *title; /* "downloading NAME" */
+    const char *cure;  /* for when it fails; may be NULL */
+    enum reach reach;
+    struct list command;
+    char **output; /* if set, takes its stdout */
+};
+
+/* Runs the command in the jail that plugins get. */
+bool step_run(struct job *job, const struct step *step);
+
+/* Runs the command as it is, with no environment. It must make a jail of its own. */
+bool step_run_unjailed(struct job *job, const struct step *step);

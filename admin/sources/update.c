@@ -1,0 +1,220 @@
+/* switchboard plugin update */
+#include "admin/command.h"
+#include "admin/file.h"
+#include "admin/lock.h"
+#include "admin/options.h"
+#include "admin/secrets.h"
+#include "admin/sources/kinds.h"
+#include "admin/sources/merge.h"
+#include "admin/sources/strings.h"
+#include "admin/store.h"
+#include "policy/catalog.h"
+#include "policy/line.h"
+#include "policy/path.h"
+#include "policy/text.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct update {
+    struct job job;
+    const char *version;                   /* --to */
+    const char *sources[SOURCE_IMAGE + 1]; /* --npm, --python and --image */
+    struct source_request flags;           /* the others */
+    const char *old_files;                 /* the real path of what the manifest names */
+    struct release old;
+    struct release new;
+};
+
+/* The manifest says which version is in force, even after an update that was cut short. */
+static bool load_installed(struct update *update)
+{
+    struct job *job = &update->job;
+    struct manifest manifest;
+    struct problem ignored;
+    char real[PATH_MAX];
+
+    if (!lock_take(job->problem) || !store_check_installed(job->arena, job->name, job->problem) ||
+        !manifest_load(job->arena, job->name, &manifest, job->problem))
+        return false;
+
+    const char *files = manifest.rootfs != NULL ? manifest.rootfs : manifest.directory;
+
+    if (files == NULL || realpath(files, real) == NULL ||
+        !string_starts_with(real, arena_format(job->arena, STORE_DIR "/%s.", job->name)) ||
+        !release_load(job->arena, string_folder(job->arena, real), &update->old, &ignored))
+        return problem_set(job->problem,
+                           "'%s' does not run files from --npm, --python or --image; give it new "
+                           "ones with 'switchboard plugin add'",
+                           job->name);
+    update->old_files = arena_format(job->arena, "%s", real);
+    return true;
+}
+
+static bool choose_reference(struct update *update)
+{
+    static const char *(*const next[])(struct arena *, const struct release *, const char *) = {
+        [SOURCE_NPM] = npm_next,
+        [SOURCE_PYTHON] = python_next,
+        [SOURCE_IMAGE] = image_next,
+    };
+    struct job *job = &update->job;
+    enum source_kind kind = update->old.source.kind;
+    const char *reference = update->sources[kind];
+
+    for (size_t other = 0; other < COUNT(update->sources); other++)
+        if (other != kind && update->sources[other] != NULL)
+            return problem_set(job->problem,
+                               "'%s' came from --%s; to change that, remove it and add it again",
+                               job->name, release_kind_name(kind));
+    if (reference != NULL && update->version != NULL)
+        return problem_set(job->problem, "give --to or --%s, not both", release_kind_name(kind));
+    if (reference == NULL)
+        reference = next[kind](job->arena, &update->old, update->version);
+    update->new.source.reference = reference;
+    return reference != NULL ||
+           problem_set(job->problem, "'%s' is pinned to %s; name the new source with --%s%s",
+                       job->name, update->old.source.reference, release_kind_name(kind),
+                       kind == SOURCE_IMAGE ? ", or its digest with --to" : "");
+}
+
+/* Leave to use the network was given for the old version's scripts, so it is not carried over. */
+static bool choose_source(struct update *update)
+{
+    const struct source_request *flags = &update->flags;
+    struct source_request *source = &update->new.source;
+
+    *source = update->old.source;
+    if (flags->runtime != NULL || (source->runtime != NULL && access(source->runtime, X_OK) != 0))
+        source->runtime = flags->runtime;
+    if (flags->entry != NULL)
+        source->entry = flags->entry;
+    if (flags->extras.count > 0)
+        source->extras = flags->extras;
+    source->online_scripts = flags->online_scripts;
+    return choose_reference(update);
+}
+
+static bool drop_secrets(struct merge *merge)
+{
+    struct list present;
+    struct list kept = {0};
+
+    if (merge->removed_secrets.count == 0)
+        return true;
+    if (!secrets_load(merge->arena, merge->name, &present, merge->problem))
+        return false;
+    for (size_t index = 0; index < present.count; index++)
+        if (!list_contains(&merge->removed_secrets, present.items[index]))
+            list_append(merge->arena, &kept, present.items[index]);
+    return secrets_save(merge->arena, merge->name, &kept, merge->problem);
+}
+
+/* The link and the manifest cannot change in one rename. So when both must, the manifest first
+ * names the old files by their real path, which frees the link; its next rename is the switch. */
+static bool switch_over(struct update *update, struct merge *before, struct merge *after)
+{
+    struct job *job = &update->job;
+    struct store_change files = {.name = job->name, .draft = job_path(job, "/version")};
+    struct store_change settings = {.name = job->name,
+                                    .manifest = after->text,
+                                    .replace_manifest = true,
+                                    .secrets = after->changed_secrets};
+
+    if (strcmp(before->text, after->text) == 0) {
+        files.secrets = after->changed_secrets;
+        return store_commit(job->arena, &files, job->problem);
+    }
+    if (!merge_set(before, "plugin", release_folder_key(update->old.source.kind),
+                   update->old_files))
+        return false;
+    files.manifest = before->text;
+    files.replace_manifest = true;
+    return store_commit(job->arena, &files, job->problem) &&
+           store_commit(job->arena, &settings, job->problem);
+}
+
+/* The manifest is read only now, so that an edit made during the download is kept too. */
+static bool commit(struct update *update)
+{
+    struct job *job = &update->job;
+    struct arena *arena = job->arena;
+    enum source_kind kind = update->old.source.kind;
+    const char *key = release_folder_key(kind);
+    const char *files =
+        path_join(arena, store_folder_path(arena, job->name), release_folder_name(kind));
+    struct merge before = {.arena = arena, .problem = job->problem, .name = job->name};
+    char *text;
+
+    if (!file_read(arena, catalog_manifest_path(arena, job->name), TEXT_MAX_FILE, &text, NULL,
+                   job->problem) ||
+        !secrets_load(arena, job->name, &before.secrets, job->problem))
+        return false;
+    before.text = text;
+    if (!merge_begin(&before))
+        return false;
+
+    struct merge after = before;
+
+    if (!merge_set(&after, "plugin", key, files) ||
+        !merge_command(&after, &update->old, &update->new) ||
+        !merge_settings(&after, &update->old, &update->new) ||
+        !switch_over(update, &before, &after))
+        return false;
+    if (!drop_secrets(&after))
+        job_say(job->name, "the old version's variables stay among the secrets: %s",
+                job->problem->text);
+    return true;
+}
+
+static int update_plugin(struct update *update)
+{
+    struct job *job = &update->job;
+
+    if (!load_installed(update) || !choose_source(update))
+        return command_fail("%s", job->problem->text);
+
+    bool good = job_begin(job) && release_build(job, &update->new) && commit(update);
+
+    job_end(job);
+    if (!good)
+        return command_fail("%s", job->problem->text);
+    line_write(STDOUT_FILENO, "",
+               arena_format(job->arena, "Updated %s: %s@%s (was %s)", job->name,
+                            update->new.package, update->new.version, update->old.version));
+    return COMMAND_OK;
+}
+
+static int update_command(int argc, char **argv)
+{
+    struct arena arena = {0};
+    struct problem problem;
+    struct update update = {.job = {.arena = &arena, .problem = &problem}};
+    const struct flag flags[] = {
+        {"to", .value = &update.version},
+        {"npm", .value = &update.sources[SOURCE_NPM]},
+        {"python", .value = &update.sources[SOURCE_PYTHON]},
+        {"image", .value = &update.sources[SOURCE_IMAGE]},
+        {"entry", .value = &update.flags.entry},
+        {"runtime", .value = &update.flags.runtime},
+        {"with", .values = &update.flags.extras},
+        {"online-scripts", .given = &update.flags.online_scripts},
+        {0},
+    };
+    struct list operands = {0};
+    int code = COMMAND_MISUSED;
+
+    if (options_parse(&arena, argc, argv, &(struct options){flags, 1, 1, NULL}, &operands)) {
+        update.job.name = operands.items[0];
+        code = update_plugin(&update);
+    }
+    arena_free(&arena);
+    return code;
+}
+
+COMMAND(update_command, "plugin update",
+        "NAME [--to=VERSION | --npm=PACKAGE | --python=PACKAGE | --image=IMAGE] [--entry=PROGRAM] "
+        "[--runtime=PATH] [--with=PACKAGE]... [--online-scripts]",
+        "Move a published server to another version, keeping its manifest, secrets and state");
