@@ -1,0 +1,63 @@
+/* What `switchboard import` does with a file before it touches the host. */
+#include "admin/sources/relaxed_json.h"
+#include "admin/sources/replacement.h"
+#include "policy/name.h"
+
+#include <assert.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The normaliser only blanks, keeps every line where it was, and leaves strict JSON alone. */
+static void check_normaliser(const char *bytes, size_t size)
+{
+    char *text = malloc(size);
+    json_t *strict = json_loadb(bytes, size, JSON_DECODE_ANY, NULL);
+
+    assert(text != NULL);
+    memcpy(text, bytes, size);
+    relaxed_json_normalise(text, size);
+    for (size_t at = 0; at < size; at++)
+        assert(text[at] == bytes[at] || (strict == NULL && text[at] == ' ' && bytes[at] != '\n'));
+    json_decref(strict);
+    free(text);
+}
+
+static void check_servers(struct arena *arena, const struct client_config *config)
+{
+    json_t *entries = json_object();
+
+    for (size_t index = 0; index < config->count; index++) {
+        const struct server *server = &config->servers[index];
+        bool is_convertible = server->form == SERVER_PUBLISHED || server->form == SERVER_PLAIN;
+        bool any_hidden;
+
+        assert(is_convertible == (server->reason == NULL));
+        if (!is_convertible)
+            continue;
+
+        struct list shown = replacement_arguments(arena, server, &any_hidden);
+
+        assert(shown.count == server->request.arguments.count);
+        assert(name_is_valid(server->request.name));
+        assert(server->form == SERVER_PLAIN ? shown.count > 0 : server->request.reference != NULL);
+        json_object_set_new(entries, server->label, replacement_entry(arena, server, "local"));
+    }
+    json_decref(replacement_document(arena, config, entries));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct arena arena = {0};
+    struct client_config config;
+    struct problem problem;
+    json_t *document = relaxed_json_parse(&arena, (const char *)data, size, "input", &problem);
+
+    if (size > 0)
+        check_normaliser((const char *)data, size);
+    if (document != NULL && client_config_read(&arena, document, "input", &config, &problem))
+        check_servers(&arena, &config);
+    json_decref(document);
+    arena_free(&arena);
+    return 0;
+}

@@ -1,0 +1,251 @@
+"""switchboard import"""
+
+import json
+import shutil
+
+import pytest
+from artifacts import HERE, Layout, npm_package, static_server, wheel
+from published import (PROFILE, SLOW, describe, describe_officially, forget_later, manifest,
+                       npm_registry, snapshot)
+from support import CALLER, paths, switchboard
+
+SECRET = "hunter2-hunter2"
+PLAIN = {"command": "python3", "args": ["-m", "http.server"]}
+
+
+@pytest.fixture
+def imported(tmp_path):
+    """Imports servers, a whole document or bytes: as a dry run, unless flags are given."""
+
+    def run_import(content, *flags, whole=False):
+        path = tmp_path / "config.json"
+        if not isinstance(content, bytes):
+            content = json.dumps(content if whole else {"mcpServers": content}).encode()
+        path.write_bytes(content)
+        flags = flags or (f"--profile={PROFILE}", "--dry-run")
+        done = switchboard("import", path, *flags, timeout=SLOW)
+        assert SECRET not in done.stdout + done.stderr
+        return done
+
+    return run_import
+
+
+def command(line, **more):
+    program, *arguments = line.split()
+    return {"command": program, "args": arguments, **more}
+
+
+def launched(name):
+    return {"command": str(paths.LAUNCHER), "args": [f"--profile={PROFILE}", f"--plugin={name}"]}
+
+
+def test_an_official_client_calls_each_server_of_an_imported_file(
+        host, servers, imported, tmp_path):
+    npm_registry(host, servers).publish(npm_package("@team/tiny"))
+    wheel(tmp_path)
+    host.write("/etc/pip.conf", f"[global]\nno-index = yes\nfind-links = {tmp_path}\n")
+    layout = Layout(host.folder() / "layout")
+    layout.add("1", [static_server()], Entrypoint=["/server"], Env=["TOKEN=the image's"])
+    host.write("/usr/local/share/tiny_server.py", (HERE / "tiny_server.py").read_text())
+    notes = host.write(host.folder() / "note", "private")
+    forget_later(host, "from-npm", "python", "image", "plain")
+    env = {"TOKEN": SECRET, "asked": "${input:key}"}
+    config = {
+        "From npm": command(f"npx -y @team/tiny@1.0.0 {notes}", env=env),
+        "python": command(f"uvx tiny-server@1.0 {notes}", env=env),
+        "image": command(f"docker run -i --rm -e TOKEN -e asked -v {notes}:{notes}:ro "
+                         f"oci:{layout.folder}:1 {notes}", env=env),
+        "plain": command(f"python3 /usr/local/share/tiny_server.py {notes}", env=env),
+        "remote": {"url": "https://example.com/mcp", "headers": {"Authorization": SECRET}},
+    }
+    before = snapshot()
+    rehearsal = imported(config)
+    assert snapshot() == before
+
+    done = imported(config, f"--profile={PROFILE}")
+
+    assert done.returncode == 0, done.stderr
+    assert done.stdout == rehearsal.stdout
+    entries = json.loads(done.stdout)["mcpServers"]
+    assert list(entries) == ["From npm", "python", "image", "plain"]
+    for label, entry in entries.items():
+        assert entry["env"] == {"asked": "${input:key}"}
+        seen = describe_officially(["env", "asked=typed", entry["command"], *entry["args"]],
+                                   str(notes))
+        assert (seen["environment"]["TOKEN"], seen["environment"]["asked"]) == (SECRET, "typed")
+        assert (seen["arguments"], seen["file"]) == ([str(notes)], None)
+        assert f"{label}: proposed, not granted: [read] path1 = {notes}\n" in done.stderr
+    assert "keep them as they are: remote" in done.stderr
+
+    text = manifest("from-npm").read_text()
+    manifest("from-npm").write_text(text.replace("; [", "[").replace("; path", "path"))
+    assert describe("from-npm", str(notes))["file"] == "private"
+
+    before = snapshot()
+    again = imported(config, f"--profile={PROFILE}")
+    assert (again.returncode, again.stdout) == (0, done.stdout)
+    assert snapshot() == before
+
+
+@pytest.mark.parametrize("line, expected", [
+    ("npx -y -- pkg@latest --port 1", ["--npm pkg@latest", "arguments: --port 1"]),
+    ("/home/me/.nvm/bin/npx --package=a -p b run x", ["--npm a", "with: b", "entry: run"]),
+    ("cmd /c npx.cmd --yes pkg", ["--npm pkg"]),
+    ("npm exec pkg -- word", ["--npm pkg", "arguments: word"]),
+    ("pnpm dlx pkg", ["--npm pkg"]),
+    (f"env KEY={SECRET} bunx pkg", ["--npm pkg", "secrets: KEY"]),
+    ("uvx pkg@latest", ["--python pkg\n"]),
+    ("uvx --from pkg[cli]==2 --with mcp<2 run", ["--python pkg[cli]==2", "with: mcp<2"]),
+    ("uv tool run --python 3.12 pkg@1.2", ["--python pkg==1.2", "choice of Python"]),
+    ("uvx pkg --db-path=/srv/a.db ./here", ["[read] path1 = /srv/a.db", "relative path"]),
+    (f"docker run -it --env=A={SECRET} -e B --network host img:1 /in",
+     ["--image img:1", "secrets: A", "client: B", "--network is left out", "arguments: /in"]),
+    ("podman run -v /a:/b --mount type=bind,src=/c,dst=/d,ro -w /b --entrypoint e img",
+     ["[write] path1 = /a:/b", "[read] path2 = /c:/d", "folder: /b", "entry: e"]),
+    ("docker run -v data:/data -v /var/run/docker.sock:/s img", ["state = yes", "undo the jail"]),
+    ("node /srv/server/dist/index.js", ["/usr/bin/node", "[read] path1 = /srv/server/dist\n"]),
+])
+def test_a_command_line_is_understood(imported, line, expected):
+    done = imported({"one": command(line)})
+
+    assert done.returncode == 0
+    assert json.loads(done.stdout) == {"mcpServers": {"one": launched("one")}}
+    for text in expected:
+        assert text in done.stderr
+
+
+@pytest.mark.parametrize("entry, cause", [
+    (command(f"npx --registry=https://{SECRET}@example.com pkg"), "option --registry"),
+    (command("uvx pkg", env={"UV_INDEX_URL": SECRET}), "UV_INDEX_URL names a registry"),
+    (command(f"npx https://me:{SECRET}@example.com/a.tgz"), "may hold a secret"),
+    (command("npx pkg ${workspaceFolder}"), "write the value in its place"),
+    (command("npx -y"), "nothing to run"),
+    (command("docker run --privileged img"), "option --privileged"),
+    (command(f"docker run -x{SECRET} img"), "option -x "),
+    (command("docker compose up"), "this use of docker"),
+    (command("uv --directory /srv run server.py"), "this use of uv"),
+    ({"command": "sh", "args": ["-c", f"KEY={SECRET} npx pkg"]}, "shell's command line"),
+    (command("no-such-program"), "no program of this host"),
+    ({"command": "node", "args": "index.js"}, '"args" must be a list'),
+    ({"command": "node", "env": {f"A={SECRET}": "1"}}, '"env" must give'),
+    ({"command": "node", "envFile": "/srv/missing.env"}, "cannot read its env file"),
+    ({"args": []}, 'no "command"'),
+    (7, 'no "command"'),
+])
+def test_what_cannot_be_converted_is_named_and_spoils_nothing_else(imported, entry, cause):
+    done = imported({"bad": entry, "good": PLAIN})
+
+    assert done.returncode == 1
+    assert "bad: not converted: " in done.stderr and cause in done.stderr
+    assert json.loads(done.stdout) == {"mcpServers": {"good": launched("good")}}
+
+
+def test_names_are_made_valid_and_never_shared(imported):
+    labels = ["GitHub", "io.example/My Server!", "a b", "a-b", "天气", "x" * 70, "esc\033[2J"]
+
+    done = imported({label: PLAIN for label in labels})
+
+    assert json.loads(done.stdout)["mcpServers"] == {
+        "GitHub": launched("github"), "io.example/My Server!": launched("io-example-my-server"),
+        "a-b": launched("a-b"), "x" * 70: launched("x" * 64), "esc\033[2J": launched("esc-2j")}
+    assert "a b: not converted: another entry" in done.stderr
+    assert "天气: not converted: its name" in done.stderr
+    assert "\033" not in done.stdout + done.stderr
+
+
+RELAXED = """// the servers
+{ /* a block, with "quotes" */
+  "servers": {
+    "one": {"command": "npx", "args": ["pkg", "/a//b/*c*/,]", /* last */ ], "env": {"A": "\\"//",},},
+  }, // done
+}
+"""
+
+
+@pytest.mark.parametrize("content", [
+    RELAXED.encode(), RELAXED.encode("utf-8-sig"), RELAXED.encode("utf-16"),
+    RELAXED.replace("\n", "\r\n").encode(), RELAXED.replace("\n", "\r").encode(),
+], ids=["comments", "bom", "utf-16", "crlf", "cr"])
+def test_comments_commas_and_encodings_change_nothing(imported, content):
+    strict = {"servers": {"one": command("npx pkg /a//b/*c*/,]", env={"A": '"//'})}}
+
+    done, expected = imported(content), imported(strict, whole=True)
+
+    assert "/a//b/*c*/,]" in done.stderr
+    assert (done.returncode, done.stdout, done.stderr) == (0, expected.stdout, expected.stderr)
+
+
+@pytest.mark.parametrize("text, cause", [
+    (f'/* a\nb */ {{"servers":\n {{"a": {SECRET}}}}}', "config.json:3:"),
+    (f'{{"servers": {{"a": "{SECRET}', "ends too early"),
+    ('{"servers": {"a": {}, "a": {}}}', "given twice"),
+    ('{"servers": {,}}', "not JSON"),
+    ('{"servers": {}} /* open', "follows the closing brace"),
+    ('{"servers": {"a": {}}, "mcpServers": {"b": {}}}', "two lists"),
+    ("[]", "lists no servers"),
+    ("", "ends too early"),
+])
+def test_a_broken_file_gets_its_cause_and_is_not_quoted(imported, text, cause):
+    done = imported(text.encode())
+
+    assert (done.returncode, done.stdout) == (1, "")
+    assert cause in done.stderr
+
+
+def test_vs_codes_prompts_and_the_clients_own_settings_are_kept(imported):
+    prompt = {"type": "promptString", "id": "key", "password": True}
+    env = {"KEY": "${input:key}", "URL": f"x://me:{SECRET}@${{env:HOST}}", "PATH": "/home/me/bin",
+           "OTHER": f"${{OTHER:-{SECRET}}}", "PORT": 8080}
+    entry = {**PLAIN, "type": "stdio", "disabled": True, "unknown": SECRET, "env": env}
+
+    done = imported({"editor.tabSize": 2, "mcp": {
+        "inputs": [{**prompt, "default": SECRET}, {"id": "unused"}], "servers": {"one": entry}}},
+        whole=True)
+
+    assert json.loads(done.stdout) == {"mcp": {"inputs": [prompt], "servers": {"one": {
+        **launched("one"), "type": "stdio", "disabled": True, "env": {"KEY": "${input:key}"}}}}}
+    assert "client: KEY, URL, OTHER\n" in done.stderr and "secrets: PORT\n" in done.stderr
+    assert "URL mixes" in done.stderr and "PATH is left out" in done.stderr
+
+
+def test_a_secret_among_the_arguments_reaches_the_server_but_no_one_else(host, imported):
+    script = shutil.copy(HERE / "tiny_server.py", host.preserve("/usr/local/share/tiny.py"))
+    env_file = host.write("/root/server.env", f"FROM_FILE='{SECRET}'\nBOTH=file\n")
+    arguments = ["--api-key", SECRET, f"--token={SECRET}", f"postgres://me:{SECRET}@db/x",
+                 f"Authorization: Bearer {SECRET}", "--verbose"]
+    forget_later(host, "one")
+
+    done = imported({"one": {"command": "python3", "args": [str(script), *arguments],
+                             "envFile": str(env_file), "env": {"BOTH": "entry\nline"}},
+                     "other": PLAIN}, f"--profile={PROFILE}", "--only=one")
+
+    seen = describe("one")
+    assert seen["arguments"] == arguments
+    assert (seen["environment"]["FROM_FILE"], seen["environment"]["BOTH"]) == (SECRET, "entry\nline")
+    assert "--verbose" in done.stderr and "process list" in done.stderr
+    assert manifest("one").stat().st_mode & 0o777 == 0o600
+    assert not manifest("other").exists()
+
+
+def test_an_existing_plugin_and_a_failed_download_are_left_out(host, imported):
+    name = host.shell_plugin("true")
+    before = snapshot()
+
+    done = imported({name: command("npx pkg", env={"A": SECRET}),
+                     "lost": command("npx /srv/missing.tgz", env={"A": SECRET})},
+                    f"--profile={PROFILE}")
+
+    assert (done.returncode, json.loads(done.stdout)) == (1, {"mcpServers": {}})
+    assert "another plugin is called" in done.stderr and "No such file" in done.stderr
+    assert snapshot() == before
+
+
+def test_it_needs_a_profile_and_root_but_a_dry_run_needs_no_root(host, imported):
+    path = host.write(host.folder() / "config.json", json.dumps({"servers": {"one": PLAIN}}))
+    as_caller = ["import", path, f"--profile={PROFILE}"]
+
+    assert "--profile=" in imported({"one": PLAIN}, "--dry-run").stderr
+    assert "disconnected" in imported({"one": PLAIN}, "--profile=offline").stderr
+    assert "has: one" in imported({"one": PLAIN}, "--profile=local", "--only=two").stderr
+    assert switchboard(*as_caller, user=CALLER).returncode == 1
+    assert switchboard(*as_caller, "--dry-run", user=CALLER).returncode == 0
