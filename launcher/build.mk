@@ -8,7 +8,7 @@ TRIAL_SOURCES := launcher/trial/main.c launcher/inheritance.c launcher/handoff.c
 
 $(BUILD)/bin/launcher: $(call objects,$(LAUNCHER_SOURCES)) $(POLICY_ARCHIVE)
 	@mkdir -p $(@D)
-	$(LINK_PROGRAM) -o $@ $^ $(POLICY_LIBS) -lcap
+	$(LINK_PROGRAM) -o $@ $^ -Wl,-Bstatic $(POLICY_LIBS) -lcap -Wl,-Bdynamic
 
 # These two are static: they start sooner, and an idle supervisor takes less memory.
 $(BUILD)/libexec/supervisor: $(call objects,$(SUPERVISOR_SOURCES)) $(POLICY_ARCHIVE)
