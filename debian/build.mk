@@ -1,7 +1,3 @@
-ifeq ($(filter setup,$(PARTS)),)
-include setup/build.mk
-endif
-
 # The packages are built from a copy, since dpkg-buildpackage writes into and above its source.
 DEB_SOURCE := $(BUILD)/deb/mcp-switchboard-$(VERSION)
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 WORLD = Path("/run/world")
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / os.environ.get("BUILD", "build")
+BUILD_NAME = os.environ.get("BUILD", "build")  # as make knows it
+BUILD = ROOT / BUILD_NAME
 
 PREFIX = Path("/usr/local")
 LAUNCHER = PREFIX / "bin/launcher"

@@ -77,8 +77,8 @@ class Servers(ExitStack):
 
     def __init__(self, dns: Dns, authority: Authority) -> None:
         super().__init__()
-        self._dns = dns
-        self._authority = authority
+        self.dns = dns
+        self.authority = authority
 
     def tcp(self, address: str, port: int, serve: Callable[[socket.socket], None]) -> int:
         """Gives each connection to `serve`. Returns the port, which may have been given as 0."""
@@ -99,19 +99,19 @@ class Servers(ExitStack):
         def serve(connection: socket.socket) -> None:
             Exchange(connection, handler)
 
-        self._dns.add(name, address)
+        self.dns.add(name, address)
         return self.tcp(address, port, serve)
 
     def https(self, name: str, handler: Handler, *, address: str = network.INTERNET,
               port: int = 443, context: ssl.SSLContext | None = None) -> int:
         """The same over TLS, with a trusted certificate for the name unless `context` is given."""
-        chosen = context or self._authority.context(name)
+        chosen = context or self.authority.context(name)
 
         def serve(connection: socket.socket) -> None:
             with chosen.wrap_socket(connection, server_side=True) as secured:
                 Exchange(secured, handler)
 
-        self._dns.add(name, address)
+        self.dns.add(name, address)
         return self.tcp(address, port, serve)
 
     def program(self, command: process.Command, **options: Any) -> subprocess.Popen[Any]:

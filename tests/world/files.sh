@@ -33,6 +33,8 @@ make_run() {
 
 make_overlays() {
     local folder layer
+    # The kernel stacks two overlays at most, so there a test cannot start a world in this one.
+    [ "$(stat --file-system --format=%T /usr)" != overlayfs ] || touch /run/world/on-overlay
     for folder in etc usr opt var; do
         layer=/run/world/layers/$folder
         mkdir -p "$layer/upper" "$layer/work"

@@ -1,0 +1,56 @@
+"""The demo: calls both examples as an unprivileged user, then tries each profile's reach."""
+
+import shlex
+import sys
+
+from plugins import open_meteo
+from support import CALLER, Authority, Dns, Host, Servers, network, reach, run
+
+PROFILES = ("disconnected", "local", "external")
+PORT = 7000
+PLACES = {
+    "the internet": network.INTERNET,
+    "the internet, IPv6": network.INTERNET6,
+    "this host's loopback": "127.0.0.1",
+    "this host's public address": network.HOST_PUBLIC,
+    "the LAN": network.LAN,
+    "the LAN, IPv6": network.LAN6,
+    "a Docker container": network.DOCKER,
+    "a link-local host": network.LINK_LOCAL,
+}
+
+
+def call(profile: str, plugin: str, tool: str, arguments: str) -> None:
+    command = ["chatserver-shim", "call", f"--profile={profile}", f"--plugin={plugin}", tool,
+               arguments]
+    print(f"\n{CALLER}$ {shlex.join(command)}", flush=True)
+    if run(command, user=CALLER, stdout=None, stderr=None).returncode != 0:
+        sys.exit("The call failed.")
+
+
+def print_reach(host: Host, servers: Servers) -> None:
+    reach.install(host)
+    for address in PLACES.values():
+        servers.echo(address, PORT)
+    targets = [("tcp", address, PORT) for address in PLACES.values()]
+    columns = [reach.from_host(*targets)] + [reach.from_jail(name, *targets) for name in PROFILES]
+
+    print("\nA plugin tries a TCP connection to each of these. All are simulated on this machine.\n")
+    rows = [("", "", "no jail", *PROFILES), *zip(PLACES, PLACES.values(), *columns)]
+    for place, address, *outcomes in rows:
+        print(f"{place:28}{address:15}" + "".join(f"{word:14}" for word in outcomes).rstrip())
+
+
+def main() -> None:
+    authority = Authority()
+    authority.trust()
+    with Host() as host, Dns() as dns, Servers(dns, authority) as servers:
+        call("disconnected", "hash", "sha256", '{"text": "hello"}')
+        servers.https(open_meteo.HOST, open_meteo.handle)
+        print(f"\nHere {open_meteo.HOST} is a local HTTPS stand-in, and its weather is made up.")
+        call("external", "weather", "get_forecast", '{"latitude": 52.52, "longitude": 13.41}')
+        print_reach(host, servers)
+
+
+if __name__ == "__main__":
+    main()
