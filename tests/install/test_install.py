@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from installed import (assert_main_job_works, assert_purged, enabled_units, has_rules, install_sh,
                        ownership)
-from support import CALLER, OUTSIDER, ROOT, Session, launch, launcher, paths, run
+from support import CALLER, OUTSIDER, ROOT, Session, follow_guide, launch, launcher, paths, run
 
 UNIT = paths.PREFIX / "lib/systemd/system/mcp-switchboard-firewall"
 EXTERNAL = paths.PROFILES / "external.ini"
@@ -18,6 +18,7 @@ def reinstall():
     """Leaves a new installation behind, whatever the test has done to the old one."""
     yield
     install_sh("--purge")
+    (paths.PLUGINS / "hash.so").unlink(missing_ok=True)
     install_sh(f"--caller={CALLER}")
 
 
@@ -38,6 +39,11 @@ def test_an_odd_umask_gives_the_same_owners_and_modes(reinstall, servers):
         assert ownership(path) == "root:root 755"
     assert ownership(EXTERNAL) == ownership(paths.PLUGINS / "hash.so") == "root:root 644"
     assert_main_job_works(servers)
+
+
+def test_the_manuals_commands_work():
+    done = follow_guide("docs/install.md", cwd=ROOT, env={"BUILD": paths.BUILD_NAME})
+    assert "8f434346648f6b96df89dda901c5176b" in done.stdout
 
 
 def test_the_launcher_is_the_only_setuid_file():

@@ -5,7 +5,7 @@ import pwd
 import shlex
 
 import pytest
-from support import CALLER, in_namespace, launch, paths, run, switchboard
+from support import CALLER, follow_guide, in_namespace, launch, paths, run, switchboard
 from support.network import INTERNET, INTERNET6, LAN, LAN6
 from support.reach import from_host, from_jail
 
@@ -331,3 +331,9 @@ def test_the_legacy_back_end_works_too(host, without_ipv6):
     assert_runs("external")
     switchboard("firewall", "remove", check=True)
     assert_refused("external")
+
+
+def test_the_manuals_new_profile_works(host):
+    host.callback(switchboard, "firewall", "apply")
+    host.preserve(paths.PROFILES / "ledger.ini")
+    assert "sha256" in follow_guide("docs/profiles.md", cwd=host.folder()).stdout
