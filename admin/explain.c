@@ -54,10 +54,17 @@ static void print_identity(const struct page *page, const struct plan *plan)
         output_line("SHA-256   %s", field(page, top, "sha256"));
 }
 
+static bool agree(const json_t *left, const json_t *right, const char *name)
+{
+    return json_equal(json_object_get(left, name), json_object_get(right, name));
+}
+
+/* Neighbouring rules with one action and reason share a line. */
 static void print_network(const struct page *page)
 {
     const json_t *network = section(page, "Network", "network");
     const json_t *rules = json_object_get(network, "rules");
+    struct list destinations = {0};
 
     if (json_array_size(rules) == 0)
         output_line("  none: its own loopback, and nothing else");
@@ -68,13 +75,17 @@ static void print_network(const struct page *page)
                                                         : "only through the proxy");
     for (size_t index = 0; index < json_array_size(rules); index++) {
         const json_t *rule = json_array_get(rules, index);
-        const char *destination = field(page, rule, "destination");
+        const json_t *next = json_array_get(rules, index + 1);
 
-        if (has(rule, "ports"))
-            destination =
-                arena_format(page->arena, "%s port %s", destination, field(page, rule, "ports"));
-        output_line("  %-5s  %-28s  %s", field(page, rule, "action"), destination,
-                    field(page, rule, "reason"));
+        list_append(page->arena, &destinations,
+                    arena_format(page->arena, "%s%s%s", field(page, rule, "destination"),
+                                 has(rule, "ports") ? " port " : "",
+                                 has(rule, "ports") ? field(page, rule, "ports") : ""));
+        if (agree(rule, next, "action") && agree(rule, next, "reason"))
+            continue;
+        output_line("  %-5s  %s: %s", field(page, rule, "action"), field(page, rule, "reason"),
+                    compose_join(page->arena, &destinations, ", "));
+        destinations = (struct list){0};
     }
 }
 

@@ -287,9 +287,8 @@ static int add_published(struct addition *addition)
     addition->source.name = addition->name;
     addition->source.profiles = addition->draft.profiles;
     addition->source.arguments = addition->draft.command;
-    addition->draft.command = (struct list){0};
-    if (has_settings(&addition->draft))
-        return command_fail("put the settings of a published server in its manifest");
+    addition->source.settings = addition->draft;
+    addition->source.settings.command = (struct list){0};
     return sources_add(&addition->source);
 }
 

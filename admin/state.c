@@ -98,10 +98,14 @@ bool state_remove(struct arena *arena, const struct selection *selection, struct
     for (size_t index = 0; index < paths.count; index++) {
         struct identity identity = identity_of(arena, paths.items[index]);
         const struct jail *jail = find_user(&jails, &identity);
+        uint64_t bytes;
 
         if (jail != NULL)
             return problem_set(problem, "a running jail uses %s; end it with 'switchboard stop %d'",
                                paths.items[index], jail->pid);
+        /* The walk refuses a mount inside, which is best known before anything has moved. */
+        if (!tree_measure(paths.items[index], &bytes, problem))
+            return false;
     }
     for (size_t index = 0; index < paths.count; index++) {
         const char *path = paths.items[index];
