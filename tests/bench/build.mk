@@ -1,18 +1,30 @@
 BENCH_BUILD := $(BUILD)/tests/bench
-BENCH_TOOLS := $(addprefix $(BENCH_BUILD)/tools/,driver hash)
+BENCH_TOOLS := $(addprefix $(BENCH_BUILD)/tools/,driver pool-driver hash)
+BENCH_PEERS := $(BENCH_BUILD)/peers/usr/bin/firejail $(BENCH_BUILD)/node/wrap.js
 BENCH_PYTHON = BUILD=$(BUILD) tests/world/enter env PYTHONPATH=tests /usr/bin/python3 -u
 ROUNDS ?= 300
 TEST_PRODUCTS += $(BENCH_TOOLS)
 
 $(BENCH_BUILD)/tools/driver: $(call objects,tests/bench/driver.c)
-	@mkdir -p $(@D)
-	$(LINK_PROGRAM) $^ -pthread -o $@
-
+$(BENCH_BUILD)/tools/pool-driver: $(call objects,tests/bench/pool_driver.c $(CHATSHIM_SOURCES))
 $(BENCH_BUILD)/tools/hash: $(call objects,tests/bench/plain_main.c plugins/examples/hash.c) \
-		$(SDK_ARCHIVE)
+	$(SDK_ARCHIVE)
+$(BENCH_TOOLS):
 	@mkdir -p $(@D)
-	$(LINK_PROGRAM) $^ -lmd -ljansson -o $@
+	$(LINK_PROGRAM) $^ -lmd -ljansson -pthread -o $@
 
-.PHONY: bench-quick
+# firejail is setuid, so it is installed only inside the world. The rest is for sandbox-runtime.
+$(BENCH_BUILD)/peers/usr/bin/firejail: tests/shim/unpack-packages
+	$< $(BENCH_BUILD)/peers firejail ripgrep socat libwrap0
+	touch $@
+
+$(BENCH_BUILD)/node/wrap.js: $(wildcard tests/bench/node/*.js*)
+	install -D -m 644 -t $(@D) $^
+	cd $(@D) && npm ci --ignore-scripts --prefer-offline --no-audit --no-fund --silent
+
+.PHONY: bench bench-quick
+bench: $(ALL) $(BENCH_TOOLS) $(BENCH_PEERS) $(if $(filter x86_64,$(shell uname -m)),$(BUILD)/tests/guest/initramfs)
+	@$(BENCH_PYTHON) -m bench $(BENCH)
+
 bench-quick: $(ALL) $(BENCH_TOOLS)
 	@$(BENCH_PYTHON) -m bench.quick $(ROUNDS)

@@ -5,12 +5,13 @@
  * Each line of stdin is an order with up to three numbers, and gets one line of nanoseconds:
  *
  *     hold N               start N servers and keep them; each one's spawn to first reply
- *     drop N               end the newest N; the time for all
  *     cycle N              start and end N, one by one; each one's spawn to first reply
  *     trips N              N calls to the newest server, one by one; each one's time
  *     waves N              N times, one call to every server at once; the time for all
  *     churn N THREADS US   start and end N; with US, kill a third within US microseconds; the time
  */
+#include "tests/bench/clock.h"
+
 #include <err.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -21,7 +22,6 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -56,13 +56,6 @@ struct churner {
     long kill_window_us;
     unsigned seed;
 };
-
-static long now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1000000000 + time.tv_nsec;
-}
 
 static void say(const struct server *server, const char *line)
 {
@@ -108,11 +101,11 @@ static struct server spawn(char **command)
 /* Returns the time from spawn to first reply. */
 static long start(char **command, struct server *server)
 {
-    long before = now();
+    long before = nanoseconds();
     *server = spawn(command);
     say(server, INITIALIZE);
     expect(server, "\"protocolVersion\"");
-    long elapsed = now() - before;
+    long elapsed = nanoseconds() - before;
     say(server, INITIALIZED);
     return elapsed;
 }
@@ -185,18 +178,18 @@ static void churn(char **command, long launches, long threads, long kill_window_
 
 static long call_all(const struct server *servers, long count, const char *call)
 {
-    long before = now();
+    long before = nanoseconds();
     for (long index = 0; index < count; index++)
         say(&servers[index], call);
     for (long index = 0; index < count; index++)
         expect(&servers[index], "\"content\"");
-    return now() - before;
+    return nanoseconds() - before;
 }
 
 static void obey(struct fleet *fleet, const char *order, const long *numbers)
 {
     long count = numbers[0];
-    long before = now();
+    long before = nanoseconds();
     if (strcmp(order, "hold") == 0 && fleet->count + count <= MOST_SERVERS) {
         while (count--)
             printf("%ld ", start(fleet->command, &fleet->servers[fleet->count++]));
@@ -206,17 +199,13 @@ static void obey(struct fleet *fleet, const char *order, const long *numbers)
     } else if (strcmp(order, "trips") == 0 && fleet->count > 0) {
         while (count--)
             printf("%ld ", call_all(&fleet->servers[fleet->count - 1], 1, fleet->call));
-    } else if (strcmp(order, "drop") == 0 && count <= fleet->count) {
-        fleet->count -= count;
-        finish(&fleet->servers[fleet->count], count);
-        printf("%ld", now() - before);
     } else if (strcmp(order, "waves") == 0) {
         while (count--)
             call_all(fleet->servers, fleet->count, fleet->call);
-        printf("%ld", now() - before);
+        printf("%ld", nanoseconds() - before);
     } else if (strcmp(order, "churn") == 0 && numbers[1] > 0 && numbers[1] <= MOST_THREADS) {
         churn(fleet->command, count, numbers[1], numbers[2]);
-        printf("%ld", now() - before);
+        printf("%ld", nanoseconds() - before);
     } else {
         errx(2, "cannot obey: %s %ld", order, count);
     }

@@ -1,13 +1,17 @@
 """Gives orders to driver.c, and interleaves the measurements of several drivers."""
 
 import math
+import os
 import random
 import statistics
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from support import BUILD, CALLER, Host, spawn
+
+from . import probes
 
 # Below /usr, which is all that the hand-written bwrap command shows.
 TOOLS = Path("/usr/local/lib/mcp-bench")
@@ -30,10 +34,10 @@ class Contender:
 class Driver:
     """A driver that runs as the caller. Its servers end with it."""
 
-    def __init__(self, contender: Contender, call: Sequence[str] = CALL,
-                 program: str = "driver") -> None:
+    def __init__(self, contender: Contender, program: str = "driver") -> None:
         self.name = contender.name
-        self.process = spawn([TOOLS / program, *call, *contender.command], user=CALLER,
+        self.held = 0
+        self.process = spawn([TOOLS / program, *CALL, *contender.command], user=CALLER,
                              env=contender.environment, stderr=None)
 
     def __enter__(self) -> "Driver":
@@ -42,7 +46,15 @@ class Driver:
     def __exit__(self, failure: object, *rest: object) -> None:
         if failure:
             self.process.kill()
-        self.process.communicate()
+        self.close()
+
+    def close(self) -> None:
+        if self.process.returncode is None:
+            self.process.communicate()
+
+    def servers(self) -> list[int]:
+        """Every process that the held servers consist of."""
+        return probes.descendants(self.process.pid)
 
     def order(self, word: str, *numbers: int) -> Samples:
         """The driver's answer, in seconds."""
@@ -51,6 +63,7 @@ class Driver:
         answer = self.process.stdout.readline()
         if not answer.endswith("\n"):
             raise RuntimeError(f"{self.name} failed at: {word} {numbers}")
+        self.held += numbers[0] if word == "hold" else 0
         return [int(number) / 1e9 for number in answer.split()]
 
 
@@ -66,8 +79,28 @@ def interleave(drivers: Sequence[Driver], rounds: int,
 
 
 def cold_launches(drivers: Sequence[Driver], rounds: int) -> dict[str, Samples]:
-    interleave(drivers, 2, lambda driver: driver.order("cycle", 1))  # fills the page cache
+    interleave(drivers, 1, lambda driver: driver.order("cycle", 1))  # fills the page cache
     return interleave(drivers, rounds, lambda driver: driver.order("cycle", 1))
+
+
+@contextmanager
+def on_one_processor(drivers: Sequence[Driver]) -> Iterator[None]:
+    """Left alone, the scheduler's choice of processors changes a call more than a sandbox does."""
+    everywhere = os.sched_getaffinity(0)
+    pids = [pid for driver in drivers for pid in (driver.process.pid, *driver.servers())]
+    probes.pin(pids, {min(everywhere)})
+    yield
+    probes.pin(pids, everywhere)
+
+
+def round_trips(drivers: Sequence[Driver], rounds: int) -> dict[str, Samples]:
+    return interleave(drivers, rounds, lambda driver: driver.order("trips", 50)[10:])
+
+
+@contextmanager
+def driving(contenders: Iterable[Contender]) -> Iterator[list[Driver]]:
+    with ExitStack() as stack:
+        yield [stack.enter_context(Driver(contender)) for contender in contenders]
 
 
 def median(samples: Samples) -> float:

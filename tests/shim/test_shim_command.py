@@ -18,6 +18,15 @@ def shim(action, plugin, *words, profile="disconnected", user=CALLER, prefix=(),
                 *words], user=user, **options)
 
 
+def provoke(plugin, *words, seconds, **options):
+    """Calls a tool in 200 MiB of memory, with more time if a busy machine delays the start."""
+    done = shim("call", plugin, f"--timeout={seconds}", *words,
+                prefix=["prlimit", f"--data={200 << 20}"], **options)
+    if "no answer to the handshake" in done.stderr and seconds < 20:
+        return provoke(plugin, *words, seconds=seconds * 3, **options)
+    return done
+
+
 @pytest.fixture(scope="module")
 def puppet(module_host):
     return module_host.python_plugin(PUPPET.read_text())
@@ -106,7 +115,7 @@ def test_a_lifetime_limit_is_not_a_crash_or_a_timeout(host):
 
 
 def test_a_forbidden_system_call_is_not_a_crash(host):
-    plugin = host.c_plugin("#include <sys/reboot.h>\nvoid mcp_main(void) { reboot(0); }")
+    plugin = host.c_plugin("#include <sched.h>\nvoid mcp_main(void) { unshare(0); }")
     done = shim("list", plugin)
     assert done.returncode == 7 and "forbidden system call" in done.stderr
 
@@ -124,9 +133,9 @@ def test_a_plugin_that_never_speaks_times_out(host):
 
 
 @pytest.mark.parametrize("trick, arguments, code, part", [
-    ("silent", {}, 124, "timed out"),
-    ("flood", {}, 124, "timed out"),
-    ("flood_stderr", {}, 124, "timed out"),
+    ("silent", {}, 124, "no answer to tools/call"),
+    ("flood", {}, 124, "no answer to tools/call"),
+    ("flood_stderr", {}, 124, "no answer to tools/call"),
     ("flood_pings", {}, 4, "does not read the answers"),
     ("endless_line", {}, 4, "line of more than"),
     ("many_values", {}, 4, "values"),
@@ -141,8 +150,7 @@ def test_a_plugin_that_never_speaks_times_out(host):
 ])
 def test_a_misbehaving_plugin_gives_a_clear_error_in_bounded_memory_and_output(
         puppet, trick, arguments, code, part):
-    timeout = "--timeout=1" if code == 124 else "--timeout=50"
-    done = shim("call", puppet, timeout, trick, arguments, prefix=["prlimit", f"--data={200 << 20}"])
+    done = provoke(puppet, trick, arguments, seconds=0.5 if code == 124 else 50)
     assert (done.returncode, done.stdout) == (code, ""), done.stderr
     assert part in done.stderr and len(done.stderr) < 10_000 and not CONTROL.search(done.stderr)
     wait_until(lambda: not jail_processes(), "the jail to go")
@@ -155,7 +163,7 @@ def test_a_plugin_that_stops_reading_and_ignores_sigterm_is_gone_afterwards(host
         echo '{"jsonrpc":"2.0","id":1,"result":{"supportedVersions":["2026-07-28"]}}'
         exec sleep 1000
         """)
-    done = shim("call", plugin, "--timeout=2", "echo", "-", input=json.dumps({"a": "x" * 4000000}))
+    done = provoke(plugin, "echo", "-", seconds=0.5, input=json.dumps({"text": "x" * 4_000_000}))
     assert done.returncode == 124 and "not reading its input" in done.stderr
     wait_until(lambda: not jail_processes(), "the jail to go")
 
@@ -163,7 +171,7 @@ def test_a_plugin_that_stops_reading_and_ignores_sigterm_is_gone_afterwards(host
 def test_verbose_shows_progress_and_logs_but_not_all_of_a_flood(puppet):
     done = shim("call", puppet, "--verbose", "report", check=True)
     assert '"progress": 2' in done.stderr and "working" in done.stderr
-    done = shim("call", puppet, "--verbose", "--timeout=2", "flood_stderr")
+    done = provoke(puppet, "--verbose", "flood_stderr", seconds=2)
     assert "the rest is not shown" in done.stderr and len(done.stderr) < 5 << 20
     assert not CONTROL.search(done.stderr)
 
