@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 /* Creates the profiles' missing users, then replaces our rules in one transaction per family and
- * puts them first. If any profile is invalid, nothing changes. Concurrent calls take turns. */
+ * puts them first. If any profile is invalid, no rule changes. Concurrent calls take turns. */
 bool firewall_apply(struct problem *problem);
 
 /* Takes our rules out. Here and in firewall_apply, a user who loses its rules while it still runs

@@ -13,18 +13,24 @@
 const struct token token_constant = {"mcp-switchboard-live"};
 const struct token token_plain = {"mcp-switchboard-drop"};
 
-static void mix(uint64_t *hash, const void *data, size_t size)
+static void mix(uint64_t *hash, const uint8_t *bytes, size_t size)
 {
     for (size_t i = 0; i < size; i++)
-        *hash = (*hash ^ ((const uint8_t *)data)[i]) * HASH_PRIME;
+        *hash = (*hash ^ bytes[i]) * HASH_PRIME;
+}
+
+static void mix_number(uint64_t *hash, uint32_t number)
+{
+    const uint8_t bytes[] = {(uint8_t)number, (uint8_t)(number >> 8), (uint8_t)(number >> 16),
+                             (uint8_t)(number >> 24)};
+
+    mix(hash, bytes, sizeof bytes);
 }
 
 static void mix_range(uint64_t *hash, const struct range *range)
 {
-    const uint16_t numbers[] = {(uint16_t)range->family, (uint16_t)range->prefix,
-                                range->ports.first, range->ports.last};
-
-    mix(hash, numbers, sizeof numbers);
+    mix_number(hash, (uint32_t)range->family << 16 | range->prefix);
+    mix_number(hash, (uint32_t)range->ports.first << 16 | range->ports.last);
     mix(hash, range->address, sizeof range->address);
 }
 
@@ -49,8 +55,8 @@ struct token token_of_policy(const struct profile *profile, uid_t uid)
 {
     uint64_t hash = HASH_START;
 
-    mix(&hash, profile->name, strlen(profile->name) + 1);
-    mix(&hash, &uid, sizeof uid);
+    mix(&hash, (const uint8_t *)profile->name, strlen(profile->name) + 1);
+    mix_number(&hash, uid);
     firewall_walk(profile, NULL, mix_clause, &hash);
     return spell("net", hash);
 }

@@ -323,7 +323,8 @@ def test_ipv6_that_cannot_be_probed_is_not_taken_for_absent(without_ipv6):
 
 def test_the_legacy_back_end_works_too(host, without_ipv6):
     for tool in ("iptables-save", "iptables-restore", "ip6tables-save", "ip6tables-restore"):
-        host.write(f"/usr/sbin/{tool}", f'#!/bin/sh\nexec xtables-legacy-multi {tool} "$@"\n', 0o755)
+        script = f'#!/bin/sh\nexec xtables-legacy-multi {tool} "$@"\n'
+        host.write(f"/usr/sbin/{tool}", script, mode=0o755)
     for _ in range(2):
         switchboard("firewall", "apply", check=True)
     assert "MCP-SWITCHBOARD" in run(["iptables-legacy", "-S"]).stdout

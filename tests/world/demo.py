@@ -35,7 +35,7 @@ def print_reach(host: Host, servers: Servers) -> None:
     targets = [("tcp", address, PORT) for address in PLACES.values()]
     columns = [reach.from_host(*targets)] + [reach.from_jail(name, *targets) for name in PROFILES]
 
-    print("\nA plugin tries a TCP connection to each of these. All are simulated on this machine.\n")
+    print("\nA plugin tries a TCP connection to each of these, all simulated on this machine.\n")
     rows = [("", "", "no jail", *PROFILES), *zip(PLACES, PLACES.values(), *columns)]
     for place, address, *outcomes in rows:
         print(f"{place:28}{address:15}" + "".join(f"{word:14}" for word in outcomes).rstrip())

@@ -8,6 +8,7 @@ keep() {
     mount --no-canonicalize --bind "/proc/$$/fd/$1" "/run/world/$2"
 }
 
+# shellcheck disable=SC2034 # the loop reads these variables by name
 make_run() {
     local checkout build='' shared='' node='' python=''
     exec {checkout}<.
