@@ -1,0 +1,115 @@
+#include "launcher/builder/loopback.h"
+
+#include "launcher/cures.h"
+#include "loader/status.h"
+#include "proxy/setup.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <linux/ipv6.h>
+#include <net/if.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    LOOPBACK_INDEX = 1, /* in every network namespace */
+    DNS_PORT = 53,
+};
+
+static struct sockaddr_in ipv4(in_addr_t address, uint16_t port)
+{
+    return (struct sockaddr_in){AF_INET, htons(port), {htonl(address)}, {0}};
+}
+
+static bool set_address(int control, unsigned long action, unsigned alias, in_addr_t address)
+{
+    const struct sockaddr_in value = ipv4(address, 0);
+    struct ifreq request = {0};
+
+    snprintf(request.ifr_name, sizeof request.ifr_name, "lo:%u", alias);
+    memcpy(&request.ifr_addr, &value, sizeof value);
+    return ioctl(control, action, &request) == 0;
+}
+
+static bool add_ipv4(int control, unsigned alias, in_addr_t address)
+{
+    return set_address(control, SIOCSIFADDR, alias, address) &&
+           set_address(control, SIOCSIFNETMASK, alias, INADDR_BROADCAST);
+}
+
+/* The kernel refuses an address that is local already, one that no host can have, and IPv6 where
+ * that is off. None of these needs adding. */
+static void add_listed(int control, unsigned alias, const char *text)
+{
+    struct in6_ifreq request = {.ifr6_prefixlen = 128, .ifr6_ifindex = LOOPBACK_INDEX};
+    struct in_addr address;
+
+    if (inet_pton(AF_INET, text, &address) == 1) {
+        if (ntohl(address.s_addr) >> IN_CLASSA_NSHIFT != IN_LOOPBACKNET)
+            add_ipv4(control, alias, ntohl(address.s_addr));
+    } else if (inet_pton(AF_INET6, text, &request.ifr6_addr) == 1) {
+        int control6 = socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+        if (control6 >= 0) {
+            ioctl(control6, SIOCSIFADDR, &request);
+            close(control6);
+        }
+    }
+}
+
+void loopback_enter(const struct host_patterns *hosts)
+{
+    if (unshare(CLONE_NEWNET) != 0)
+        status_die("cannot make the jail's network namespace: %m; " CURE_USER_NAMESPACES);
+
+    int control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq up = {.ifr_name = "lo", .ifr_flags = IFF_UP};
+
+    /* With no address but 127.0.0.1, getaddrinfo's AI_ADDRCONFIG takes IPv4 to be absent. */
+    if (control < 0 || ioctl(control, SIOCSIFFLAGS, &up) != 0 ||
+        !add_ipv4(control, 0, SETUP_NAMES_ADDRESS))
+        status_die("cannot set up the jail's loopback: %m; " CURE_USER_NAMESPACES);
+    for (unsigned i = 0; i < hosts->count; i++)
+        if (hosts->items[i].is_address)
+            add_listed(control, i + 1, hosts->items[i].name);
+    close(control);
+}
+
+static int bind_to(int descriptor, int type, const void *address, socklen_t size, uint16_t port)
+{
+    if (descriptor < 0 || bind(descriptor, (const struct sockaddr *)address, size) != 0 ||
+        (type == SOCK_STREAM && listen(descriptor, SOMAXCONN) != 0))
+        status_die("cannot open port %u for the proxy: %m", port);
+    return descriptor;
+}
+
+static int open_ipv4(int type, in_addr_t host, uint16_t port)
+{
+    const struct sockaddr_in address = ipv4(host, port);
+
+    return bind_to(socket(AF_INET, type | SOCK_CLOEXEC, 0), type, &address, sizeof address, port);
+}
+
+int loopback_listen(uint16_t port)
+{
+    return open_ipv4(SOCK_STREAM, INADDR_LOOPBACK, port);
+}
+
+/* In a new namespace, an IPv6 socket takes IPv4 connections too. */
+int loopback_listen_everywhere(uint16_t port)
+{
+    const struct sockaddr_in6 address = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
+    int descriptor = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    if (descriptor < 0 && errno == EAFNOSUPPORT)
+        return open_ipv4(SOCK_STREAM, INADDR_ANY, port);
+    return bind_to(descriptor, SOCK_STREAM, &address, sizeof address, port);
+}
+
+int loopback_open_resolver(void)
+{
+    return open_ipv4(SOCK_DGRAM, INADDR_LOOPBACK, DNS_PORT);
+}

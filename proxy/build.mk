@@ -1,0 +1,31 @@
+PROXY_SOURCES := $(wildcard proxy/*.c)
+PROXY_HTTP_SOURCES := $(patsubst %,proxy/%.c,buffer destination message rewrite route scrub secret)
+PROXY_LIBS = $(LLHTTP_LIBS) -lssl -lcrypto $(POLICY_LIBS) -pthread
+
+# Debian 13 has llhttp as a library. Debian 12 has its sources, in the package node-llhttp.
+ifneq ($(wildcard /usr/include/llhttp.h),)
+LLHTTP_LIBS := -lllhttp
+else
+LLHTTP_DIR := /usr/share/llhttp
+LLHTTP_OBJECTS := $(patsubst %,$(BUILD)/llhttp/%.o,api http llhttp)
+LLHTTP_LIBS := $(LLHTTP_OBJECTS)
+LANGUAGE += -isystem /usr/share/include/llhttp
+
+$(BUILD)/llhttp/%.o: $(LLHTTP_DIR)/%.c $(BUILD)/settings
+	@mkdir -p $(@D)
+	$(COMPILE) -w -DLLHTTP_STRICT_MODE=1 -c $< -o $@
+endif
+
+$(BUILD)/libexec/proxy: $(call objects,$(PROXY_SOURCES) launcher/audit.c $(FIREWALL_REACH_SOURCES)) \
+		$(POLICY_ARCHIVE) | $(LLHTTP_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK_PROGRAM) -o $@ $^ $(PROXY_LIBS)
+
+# The builder speaks the other side of the set-up.
+$(BUILD)/libexec/builder: $(call objects,proxy/setup.c)
+
+ALL += $(BUILD)/libexec/proxy
+INSTALL += install-proxy
+
+install-proxy: $(BUILD)/libexec/proxy
+	install -D -m 755 $< $(DESTDIR)$(LIBEXECDIR)/proxy

@@ -1,0 +1,105 @@
+#include "proxy/proxy.h"
+
+#include "policy/schema.h"
+#include "policy/text.h"
+#include "policy/variables.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+struct given {
+    struct list secrets;
+    struct list placeholders;
+};
+
+static bool read_file(struct proxy *proxy, const struct setup_record *record,
+                      struct problem *problem)
+{
+    struct arena *arena = &proxy->arena;
+    if (record->kind == SETUP_PROFILE)
+        return profile_read(arena, record->descriptor, record->text,
+                            proxy->reporter.subject.request.profile, &proxy->profile, problem);
+    if (record->kind == SETUP_MANIFEST)
+        return ini_read(arena, record->descriptor, record->text, schema_manifest, &proxy->manifest,
+                        problem) &&
+               egress_read(arena, &proxy->manifest, &proxy->egress, problem);
+    struct text bundle;
+    if (!text_read(arena, record->descriptor, record->text, &bundle, problem))
+        return false;
+    proxy->verifier.bundle = bundle.rest;
+    return true;
+}
+
+static bool take_record(struct proxy *proxy, const struct setup_record *record, struct given *given,
+                        struct problem *problem)
+{
+    switch (record->kind) {
+    case SETUP_PROFILE:
+    case SETUP_MANIFEST:
+    case SETUP_BUNDLE: {
+        const bool is_read = read_file(proxy, record, problem);
+        close(record->descriptor);
+        return is_read;
+    }
+    case SETUP_SECRET:
+        list_append(&proxy->arena, &given->secrets, record->text);
+        return true;
+    case SETUP_PLACEHOLDER:
+        list_append(&proxy->arena, &given->placeholders, record->text);
+        return true;
+    case SETUP_PROXY_LISTENER:
+    case SETUP_PORT_LISTENER:
+    case SETUP_RESOLVER: {
+        struct listener *listener = arena_allocate(&proxy->arena, sizeof *listener);
+        *listener = (struct listener){proxy->listeners, proxy, record->kind, record->descriptor};
+        proxy->listeners = listener;
+        return fcntl(listener->socket, F_SETFL, O_NONBLOCK) == 0 ||
+               problem_set(problem, "a listener is unusable: %m");
+    }
+    case SETUP_AUDIT:
+        proxy->reporter.audit = record->descriptor;
+        return true;
+    case SETUP_DENIED:
+        proxy->reporter.denied = record->descriptor;
+        return true;
+    default:
+        return problem_set(problem, "it is of another version than the launcher; install again");
+    }
+}
+
+static bool gather_secrets(struct proxy *proxy, const struct given *given, struct problem *problem)
+{
+    const struct egress *egress = &proxy->egress;
+    struct secrets *secrets = &proxy->secrets;
+    secrets->items =
+        arena_allocate(&proxy->arena, egress->credential_count * sizeof(struct secret));
+    for (size_t i = 0; i < egress->credential_count; i++) {
+        const char *name = egress->credentials[i].variable;
+        const struct secret secret = {&egress->credentials[i], variables_get(&given->secrets, name),
+                                      variables_get(&given->placeholders, name)};
+        if (!secret.value || !secret.placeholder)
+            continue;
+        secrets->items[secrets->count++] = secret;
+        if (!scrub_table_add(&proxy->arena, &secrets->table, secret.value, secret.placeholder))
+            return problem_set(problem, "it is out of memory; raise 'memory' under [limits]");
+    }
+    return true;
+}
+
+bool proxy_configure(struct proxy *proxy, int socket, struct problem *problem)
+{
+    struct given given = {0};
+    struct setup_record record;
+    proxy->reporter = (struct reporter){.audit = -1, .denied = -1};
+    proxy->verifier.bundle = "";
+    const bool is_greeted = recv(socket, &proxy->reporter.subject, sizeof(struct audit_subject),
+                                 MSG_TRUNC) == sizeof(struct audit_subject);
+    while (is_greeted && setup_receive(&proxy->arena, socket, &record)) {
+        if (record.kind == SETUP_END)
+            return gather_secrets(proxy, &given, problem);
+        if (!take_record(proxy, &record, &given, problem))
+            return false;
+    }
+    return problem_set(problem, "it cannot read its settings (%m); only the launcher starts it");
+}

@@ -1,0 +1,77 @@
+#include "proxy/hello.h"
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+enum {
+    /* RFC 6066: the list's length, the type of name, the name's length. */
+    NAME_TYPE_OFFSET = 2,
+    NAME_LENGTH_OFFSET = 3,
+    NAME_OFFSET = 5,
+};
+
+struct finding {
+    enum hello hello;
+    struct destination *destination;
+};
+
+/* Any type of record counts, or a harmless one in front would hide the greeting. */
+bool hello_may_be_tls(const char *bytes, size_t length)
+{
+    return bytes[0] >= SSL3_RT_CHANGE_CIPHER_SPEC && bytes[0] <= SSL3_RT_APPLICATION_DATA &&
+           (length < 2 || bytes[1] == SSL3_VERSION_MAJOR);
+}
+
+static int on_hello(SSL *tls, int *alert, void *unused)
+{
+    struct finding *finding = SSL_get_app_data(tls);
+    const unsigned char *list;
+    size_t length;
+    (void)alert;
+    (void)unused;
+    if (!SSL_client_hello_get0_ext(tls, TLSEXT_TYPE_server_name, &list, &length))
+        finding->hello = HELLO_NAMELESS;
+    else if (length > NAME_OFFSET && list[NAME_TYPE_OFFSET] == TLSEXT_NAMETYPE_host_name &&
+             (size_t)(list[NAME_LENGTH_OFFSET] << 8 | list[NAME_LENGTH_OFFSET + 1]) ==
+                 length - NAME_OFFSET &&
+             destination_set(finding->destination, (const char *)list + NAME_OFFSET,
+                             length - NAME_OFFSET, finding->destination->port))
+        finding->hello = HELLO_NAMED;
+    return SSL_CLIENT_HELLO_RETRY;
+}
+
+/* A session that reads the bytes, writes to nowhere and stops at the greeting. */
+static SSL *make_listener(const char *bytes, size_t length)
+{
+    static SSL_CTX *context;
+    if (!context && (context = SSL_CTX_new(TLS_server_method())))
+        SSL_CTX_set_client_hello_cb(context, on_hello, NULL);
+    SSL *tls = context ? SSL_new(context) : NULL;
+    BIO *input = BIO_new_mem_buf(bytes, (int)length);
+    BIO *output = BIO_new(BIO_s_null());
+    if (tls && input && output) {
+        BIO_set_mem_eof_return(input, -1);
+        SSL_set_bio(tls, input, output);
+        return tls;
+    }
+    BIO_free(input);
+    BIO_free(output);
+    SSL_free(tls);
+    return NULL;
+}
+
+enum hello hello_read(const char *bytes, size_t length, struct destination *destination)
+{
+    if (length == 0)
+        return HELLO_INCOMPLETE;
+    if (!hello_may_be_tls(bytes, length))
+        return HELLO_NOT_TLS;
+    struct finding finding = {HELLO_MALFORMED, destination};
+    SSL *tls = make_listener(bytes, length);
+    ERR_clear_error();
+    if (tls && SSL_set_app_data(tls, &finding) &&
+        SSL_get_error(tls, SSL_accept(tls)) == SSL_ERROR_WANT_READ)
+        finding.hello = HELLO_INCOMPLETE;
+    SSL_free(tls);
+    return finding.hello;
+}

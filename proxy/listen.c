@@ -1,0 +1,99 @@
+#include "proxy/serve.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    RETRY_MS = 50
+};
+
+static void serve(struct session *session, void (*protocol)(struct session *))
+{
+    protocol(session);
+    stream_close(&session->client);
+    stream_close(&session->server);
+    session->proxy->connection_count--;
+    free(session);
+}
+
+static void run_proxy_session(void *session)
+{
+    serve(session, serve_proxy_client);
+}
+
+static void run_port_session(void *session)
+{
+    serve(session, serve_port_client);
+}
+
+static void turn_away(const struct listener *listener, int socket)
+{
+    static const char busy[] =
+        "HTTP/1.1 503 Service Unavailable\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
+    report_notice(&listener->proxy->reporter,
+                  "a connection was refused, as the plugin already has %d open", SESSION_MAX);
+    if (listener->kind == SETUP_PROXY_LISTENER)
+        (void)!write(socket, busy, strlen(busy));
+    close(socket);
+}
+
+static void admit(const struct listener *listener, int socket)
+{
+    struct proxy *proxy = listener->proxy;
+    struct session *session =
+        proxy->connection_count < SESSION_MAX ? malloc(sizeof *session) : NULL;
+    if (!session) {
+        turn_away(listener, socket);
+        return;
+    }
+    *session = (struct session){.proxy = proxy, .server.socket = -1};
+    if (stream_open(&session->client, socket) &&
+        fiber_detach(listener->kind == SETUP_PROXY_LISTENER ? run_proxy_session : run_port_session,
+                     session)) {
+        proxy->connection_count++;
+        return;
+    }
+    stream_close(&session->client);
+    free(session);
+}
+
+static void accept_clients(void *argument)
+{
+    const struct listener *listener = argument;
+    while (fiber_wait(listener->socket, POLLIN, NO_DEADLINE)) {
+        const int socket = accept4(listener->socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (socket >= 0)
+            admit(listener, socket);
+        else if (errno != EAGAIN) /* out of descriptors or memory: do not spin */
+            fiber_wait(-1, 0, fiber_deadline(RETRY_MS));
+    }
+}
+
+static void answer_queries(void *argument)
+{
+    const struct listener *listener = argument;
+    while (fiber_wait(listener->socket, POLLIN, NO_DEADLINE)) {
+        uint8_t packet[NAMES_PACKET_SIZE];
+        struct sockaddr_storage sender;
+        socklen_t size = sizeof sender;
+        const ssize_t received =
+            recvfrom(listener->socket, packet, sizeof packet, 0, (struct sockaddr *)&sender, &size);
+        const size_t length =
+            received > 0 ? names_answer(&listener->proxy->names, packet, (size_t)received) : 0;
+        if (length > 0)
+            sendto(listener->socket, packet, length, 0, (struct sockaddr *)&sender, size);
+    }
+}
+
+bool proxy_listen(struct proxy *proxy)
+{
+    for (struct listener *listener = proxy->listeners; listener; listener = listener->next)
+        if (!fiber_detach(listener->kind == SETUP_RESOLVER ? answer_queries : accept_clients,
+                          listener))
+            return false;
+    return true;
+}

@@ -1,0 +1,48 @@
+/* The only way out of a jail whose manifest has [egress]. It runs as the profile's user in a jail
+ * of its own on the host's network, and listens on sockets of the plugin's empty network. */
+#include "proxy/proxy.h"
+
+#include "policy/line.h"
+#include "proxy/fiber.h"
+
+#include <openssl/crypto.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+static bool prepare(struct proxy *proxy, struct buffer *certificate, struct problem *problem)
+{
+    /* A crash must not hand the secrets to the host's collector of core dumps. */
+    if (prctl(PR_SET_DUMPABLE, 0) != 0)
+        return problem_set(problem, "it cannot protect its memory: %m");
+    if (!proxy_configure(proxy, SETUP_DESCRIPTOR, problem))
+        return false;
+    if (!OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) ||
+        (proxy->secrets.count > 0 && !authority_create(&proxy->authority, certificate)))
+        return problem_set(problem, "OpenSSL cannot make a certificate; check its installation");
+    return proxy_listen(proxy) ||
+           problem_set(problem, "it is out of memory; raise 'memory' under [limits]");
+}
+
+int main(void)
+{
+    static struct proxy proxy;
+    struct buffer certificate = {0};
+    struct problem problem;
+
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    if (!prepare(&proxy, &certificate, &problem)) {
+        if (!setup_send(SETUP_DESCRIPTOR, SETUP_FAILED, problem.text, -1))
+            line_write(STDERR_FILENO, "proxy: ", problem.text);
+        return EXIT_REFUSED;
+    }
+    if (!setup_send(SETUP_DESCRIPTOR, SETUP_READY, certificate.bytes ? certificate.bytes : "", -1))
+        return EXIT_REFUSED;
+    buffer_free(&certificate);
+    close(SETUP_DESCRIPTOR);
+
+    if (!fiber_run())
+        report_notice(&proxy.reporter, "the proxy has failed (%m); start the plugin again");
+    return EXIT_REFUSED;
+}

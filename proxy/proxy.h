@@ -1,0 +1,37 @@
+/* What every connection of one launch shares. */
+#pragma once
+
+#include "policy/profile.h"
+#include "proxy/authority.h"
+#include "proxy/names.h"
+#include "proxy/report.h"
+#include "proxy/secret.h"
+#include "proxy/setup.h"
+#include "proxy/verifier.h"
+
+struct listener {
+    struct listener *next;
+    struct proxy *proxy;
+    enum setup_kind kind;
+    int socket;
+};
+
+struct proxy {
+    struct arena arena;
+    struct profile profile;
+    struct ini manifest;
+    struct egress egress;
+    struct secrets secrets;
+    struct authority authority; /* only where there are secrets */
+    struct verifier verifier;
+    struct reporter reporter;
+    struct listener *listeners;
+    size_t connection_count;
+    struct names names;
+};
+
+/* Fills in a zeroed proxy from what the builder sends. */
+bool proxy_configure(struct proxy *proxy, int socket, struct problem *problem);
+
+/* Starts a fiber for each listener. */
+bool proxy_listen(struct proxy *proxy);

@@ -1,0 +1,124 @@
+#include "proxy/pump.h"
+
+#include "proxy/websocket.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* With splice, a tunnel's bytes never leave the kernel. The pipes that it needs count against a
+ * quota that all of the profile's jails share, so a few are lent out, only while bytes are in them,
+ * and a tunnel that finds none free copies instead. */
+enum {
+    PIPE_COUNT = 4,
+    PIPE_SIZE = 256 * 1024,
+    SPLICE_SIZE = 1024 * 1024, /* one of a pipe's slots holds many pages of a packet */
+};
+
+struct pipe {
+    int ends[2];
+    bool is_open;
+    bool is_lent;
+};
+
+static struct pipe *borrow_pipe(void)
+{
+    static struct pipe pipes[PIPE_COUNT];
+    for (struct pipe *pipe = pipes; pipe < pipes + PIPE_COUNT; pipe++) {
+        if (pipe->is_lent)
+            continue;
+        if (!pipe->is_open) {
+            if (pipe2(pipe->ends, O_NONBLOCK | O_CLOEXEC) != 0)
+                return NULL;
+            fcntl(pipe->ends[0], F_SETPIPE_SZ, PIPE_SIZE);
+        }
+        pipe->is_open = pipe->is_lent = true;
+        return pipe;
+    }
+    return NULL;
+}
+
+/* A pipe that could not be emptied is closed, or its bytes would reach another tunnel. */
+static bool empty_pipe(struct pipe *pipe, size_t length, int socket)
+{
+    while (length > 0) {
+        const ssize_t moved = splice(pipe->ends[0], NULL, socket, NULL, length, SPLICE_F_NONBLOCK);
+        if (moved > 0) {
+            length -= (size_t)moved;
+        } else if (moved == 0 || errno != EAGAIN || !fiber_wait(socket, POLLOUT, NO_DEADLINE)) {
+            close(pipe->ends[0]);
+            close(pipe->ends[1]);
+            pipe->is_open = false;
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Each of these two moves one batch, and says whether to go on. */
+
+static bool splice_some(struct stream *from, struct stream *to, struct pipe *pipe,
+                        enum pump_result *result)
+{
+    const ssize_t length =
+        splice(from->socket, NULL, pipe->ends[1], NULL, SPLICE_SIZE, SPLICE_F_NONBLOCK);
+    const bool is_sent = length > 0 && empty_pipe(pipe, (size_t)length, to->socket);
+    pipe->is_lent = false;
+    if (length > 0) {
+        *result = PUMP_CANNOT_WRITE;
+        return is_sent && fiber_share();
+    }
+    *result = length == 0 ? PUMP_ENDED : PUMP_CANNOT_READ;
+    return length < 0 && errno == EAGAIN && fiber_wait(from->socket, POLLIN, NO_DEADLINE);
+}
+
+static bool copy_some(struct stream *from, struct stream *to, enum pump_result *result)
+{
+    if (stream_unread_length(from) == 0 && !stream_fill(from, NO_DEADLINE)) {
+        *result = from->is_at_end ? PUMP_ENDED : PUMP_CANNOT_READ;
+        return false;
+    }
+    *result = PUMP_CANNOT_WRITE;
+    const bool is_sent = stream_write(to, stream_unread(from), stream_unread_length(from));
+    from->start = from->end;
+    return is_sent;
+}
+
+/* At the mark of TCP's urgent data, splice moves nothing while poll says that there is more. */
+static bool may_splice(const struct stream *from, const struct stream *to)
+{
+    return !from->tls && !to->tls && stream_unread_length(from) == 0 &&
+           sockatmark(from->socket) == 0;
+}
+
+enum pump_result pump_bytes(struct stream *from, struct stream *to)
+{
+    for (;;) {
+        enum pump_result result;
+        struct pipe *pipe = may_splice(from, to) ? borrow_pipe() : NULL;
+        if (!(pipe ? splice_some(from, to, pipe, &result) : copy_some(from, to, &result)))
+            return result;
+    }
+}
+
+enum pump_result pump_frames(struct stream *from, struct stream *to,
+                             const struct scrub_table *table)
+{
+    struct websocket websocket = {.scrubber.table = table};
+    struct buffer frames = {0};
+    bool is_sent = true;
+    size_t used;
+    while (websocket_scrub(&websocket, stream_unread(from), stream_unread_length(from), &used,
+                           &frames)) {
+        from->start += used;
+        is_sent = stream_write(to, frames.bytes, frames.length);
+        frames.length = 0;
+        if (!is_sent || !stream_fill(from, NO_DEADLINE))
+            break;
+    }
+    scrub_free(&websocket.scrubber);
+    buffer_free(&frames);
+    return !is_sent ? PUMP_CANNOT_WRITE : from->is_at_end ? PUMP_ENDED : PUMP_CANNOT_READ;
+}

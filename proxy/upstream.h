@@ -1,0 +1,8 @@
+/* The one place where the proxy connects to anything, and so where the policy is applied. */
+#pragma once
+
+#include "proxy/session.h"
+
+/* Leaves session->server ready for the route, or sets the session's refusal. It keeps a connection
+ * that already leads there. */
+bool upstream_connect(struct session *session, const struct route *route);
