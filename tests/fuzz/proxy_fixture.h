@@ -1,0 +1,53 @@
+/* What the fuzz targets of the proxy share: one secret, for api.example.com. */
+#pragma once
+
+#include "proxy/secret.h"
+
+#include <assert.h>
+#include <string.h>
+
+#define SECRET "Zq8/real+secret_value=="
+#define PLACEHOLDER "PLACEHOLDER"
+
+static inline const struct secrets *fixture_secrets(void)
+{
+    static struct arena arena;
+    static struct host_pattern host = {.name = "api.example.com", .port = HTTPS_PORT};
+    static const struct credential credentials[] = {
+        {"IN_HEADER", {&host, 1}, CREDENTIAL_IN_HEADER, "Authorization"},
+        {"IN_QUERY", {&host, 1}, CREDENTIAL_IN_QUERY, "key"},
+    };
+    static struct secret items[] = {{&credentials[0], SECRET, PLACEHOLDER},
+                                    {&credentials[1], SECRET, PLACEHOLDER}};
+    static struct secrets secrets = {.items = items, .count = 2};
+    if (!secrets.table.spellings)
+        scrub_table_add(&arena, &secrets.table, SECRET, PLACEHOLDER);
+    return &secrets;
+}
+
+static inline bool fixture_holds_secret(const void *bytes, size_t length)
+{
+    return length > 0 && memmem(bytes, length, SECRET, strlen(SECRET));
+}
+
+/* Feeds a message in pieces of the given size, and gathers its body. Returns the bytes used. */
+static inline size_t fixture_parse(struct message *message, llhttp_type_t type, const char *bytes,
+                                   size_t length, size_t step, struct buffer *body)
+{
+    size_t used = 0;
+    message_begin(message, type);
+    while (used < length && message->stage <= MESSAGE_IN_BODY) {
+        used += message_parse(message, bytes + used, step < length - used ? step : length - used);
+        buffer_add(body, message->body.bytes, message->body.length);
+    }
+    return used;
+}
+
+/* A head that the proxy wrote must be one whole head, with no line end but CR LF. */
+static inline void fixture_check_head(const struct buffer *head)
+{
+    assert(strlen(head->bytes) == head->length);
+    assert(strstr(head->bytes, "\r\n\r\n") == head->bytes + head->length - 4);
+    for (size_t i = 1; i < head->length; i++)
+        assert((head->bytes[i - 1] == '\r') == (head->bytes[i] == '\n'));
+}
