@@ -63,6 +63,10 @@ static bool review_file(struct review *review, enum policy_kind kind, const char
     struct problem problem;
     int descriptor = trust_open(path, &problem);
 
+    if (descriptor < 0 && geteuid() != 0 && problem.error_number == EACCES) {
+        report_add(review->report, LEVEL_WARNING, "%s; run this with sudo", problem.text);
+        return false;
+    }
     if (descriptor < 0)
         return fail(review, &problem);
 

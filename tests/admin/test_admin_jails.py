@@ -51,16 +51,17 @@ def test_ps_sums_all_of_a_jails_processes_and_no_others(host):
 
 
 def test_a_process_that_only_looks_like_a_supervisor_is_neither_listed_nor_stopped(host):
-    words = ["mcp-supervisor", "local", "lookalike"]
-    waiting = '#include <unistd.h>\n__attribute__((constructor)) static void hold(void)' \
-              '{ write(1, "ready\\n", 6); pause(); }\nint main(void) {}'
-    program = compile_c(waiting, host.folder() / "program", shared=False)
-    preload = compile_c(waiting, host.folder() / "preload.so")
-    lookalikes = [
-        host.spawn(words, executable=program, user=CALLER),
-        host.spawn(words, executable=SUPERVISOR, user=CALLER, env={"LD_PRELOAD": str(preload)}),
-    ]
-    assert [process.stdout.readline() for process in lookalikes] == ["ready\n"] * 2
+    words = ["local", "lookalike"]
+    program = compile_c("#include <unistd.h>\nint main(void) { pause(); }",
+                        host.folder() / "program", shared=False)
+    # The real program would end at once, so strace holds it at its exit.
+    held = ["strace", "-D", "-o", "/dev/null", "--inject=exit_group:delay_enter=120s"]
+    lookalikes = [host.spawn(["mcp-supervisor", *words], executable=program, user=CALLER),
+                  host.spawn([*held, SUPERVISOR, *words], user=CALLER)]
+    held_process = Path(f"/proc/{lookalikes[1].pid}")
+    wait_until(lambda: (held_process / "exe").resolve() == SUPERVISOR)
+    tracer = (held_process / "status").read_text().split("TracerPid:")[1].split()[0]
+    host.callback(os.kill, int(tracer), signal.SIGKILL)
     assert pids("lookalike") == []
     for process in lookalikes:
         assert "no such jail" in refusal("stop", str(process.pid))

@@ -1,0 +1,132 @@
+"""The administrator's guide, the reference, the man pages and the completion."""
+
+import importlib
+import re
+from pathlib import Path
+
+import pytest
+
+from admin_support import WAITING, claim, listing, snapshot, start_jail
+from support import ROOT, follow_guide, paths, run, switchboard
+
+MAN = paths.PREFIX / "share/man"
+COMPLETIONS = paths.PREFIX / "share/bash-completion/completions"
+
+
+def flags_in(text):
+    return set(re.findall(r"--[a-z][a-z-]*", text))
+
+
+def commands():
+    """Each command's name, and its flags."""
+    entries = switchboard("--help", check=True).stdout.split("\n  switchboard ")[1:]
+    found = {re.match(r"[a-z]+( [a-z]+\b)?", entry)[0]: flags_in(entry) for entry in entries}
+    assert {"doctor", "plugin add", "firewall apply"} <= found.keys()
+    return found
+
+
+def page(name):
+    """The installed page as plain text, which groff must set without a warning."""
+    [path] = MAN.glob(f"man?/{name}.?")
+    done = run(["groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rHY=0", path], check=True)
+    assert done.stderr == "" and not re.search("@[A-Z]+@", done.stdout)
+    return done.stdout
+
+
+def complete(*words):
+    """What bash offers for the last word. Readline makes a word of each equals sign."""
+    script = f"""
+        source {COMPLETIONS}/"$1"
+        COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+        "$(complete -p "$1" | awk '{{ print $(NF - 1) }}')" "$1"
+        printf '%s\\n' "${{COMPREPLY[@]}}"
+        """
+    done = run(["bash", "-c", script, "-", *words], check=True)
+    assert done.stderr == ""
+    return {word.rstrip("=") for word in done.stdout.split()}
+
+
+def field_names(value):
+    if isinstance(value, dict):
+        return set(value) | field_names(list(value.values()))
+    return set().union(*map(field_names, value)) if isinstance(value, list) else set()
+
+
+def test_the_guide_works_command_by_command(host, servers, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "tests/sources")
+    importlib.import_module("published").npm_registry(host, servers).publish_real_packages()
+    host.preserve("/srv/notes")
+    host.callback(run, ["userdel", "mcp-reports"])
+    host.callback(switchboard, "profile", "remove", "reports")
+    claim(host, "notes")
+    claim(host, "forecast")
+    before = snapshot()
+    output = follow_guide("docs/administrator.md", cwd=host.folder()).stdout
+    assert Path("/srv/notes/hello.txt").read_text() == "Hello from the jail"
+    assert "mcp-reports" in output and "example-token" not in output
+    assert snapshot() == before
+
+
+def test_the_reference_names_every_json_field(host):
+    name = host.shell_plugin(WAITING, "state = yes")
+    host.secrets(name, "TOKEN=value\n")
+    start_jail(host, name)
+    reference = (ROOT / "docs/switchboard.md").read_text()
+    for command in ["check", "ps", "plugin list", "profile list", "secret list", "state list",
+                    f"explain --profile=local --plugin={name}"]:
+        names = field_names(listing(*command.split()))
+        assert names and not [name for name in names if f"`{name}`" not in reference], command
+
+
+def test_every_command_has_a_part_in_the_man_page_that_names_its_flags():
+    parts = re.split(r"^   (?=[a-z])", page("switchboard"), flags=re.MULTILINE)[1:]
+    for name, flags in commands().items():
+        [part] = [part for part in parts if re.match(rf"{name}\s", part)]
+        assert flags <= flags_in(part), name
+
+
+def test_every_command_and_flag_is_completed():
+    first_words = complete("switchboard", "")
+    for name, flags in commands().items():
+        words = name.split()
+        assert words[0] in first_words
+        assert len(words) == 1 or words[1] in complete("switchboard", words[0], "")
+        assert complete("switchboard", *words, "--") == flags
+
+
+@pytest.mark.parametrize("program", ["launcher", "chatserver-shim"])
+def test_the_other_programs_flags_and_actions_are_in_their_pages_and_completed(program):
+    usage, text = run([program, "--help"], check=True).stdout, page(program)
+    actions = set(re.findall(r"^  ([a-z]+) ", usage, re.MULTILINE))
+    assert "--plugin" in flags_in(usage) <= flags_in(text)
+    assert flags_in(usage) == complete(program, "--")
+    assert actions <= complete(program, "")
+    assert actions <= set(re.findall(r"^ {7}([a-z]+)", text, re.MULTILINE))
+
+
+def test_names_are_completed_from_the_installation_and_never_expanded(host):
+    host.write(paths.PLUGINS / "$(echo expanded).so", "")
+    assert complete("launcher", "--profile", "=") == {"disconnected", "external", "local"}
+    assert complete("launcher", "--plugin", "=", "") == {
+        row["name"] for row in listing("plugin", "list")}
+    assert complete("chatserver-shim", "list", "--plugin", "wea") == {"weather"}
+    assert complete("switchboard", "secret", "set", "wea") == {"weather"}
+    assert complete("switchboard", "profile", "remove", "e") == {"external"}
+    assert complete("switchboard", "profile", "add", "x", "--network", "=", "l") == {"local"}
+
+
+def test_every_key_of_the_policy_files_is_in_their_pages():
+    text = page("mcp-switchboard-profile") + page("mcp-switchboard-manifest")
+    rows = re.findall(r'\{"(\w+)", (?:"(\w+)"|NULL)\}', (ROOT / "policy/schema.c").read_text())
+    assert len(rows) > 30
+    for section, key in rows:
+        assert f"[{section}]" in text
+        assert not key or re.search(rf"(^ {{7}}|\), ){key}\b", text, re.MULTILINE), key
+
+
+@pytest.mark.parametrize("kind, folder", [("profile", paths.PROFILES),
+                                          ("manifest", paths.MANIFESTS)])
+def test_the_examples_in_the_pages_are_valid(host, kind, folder):
+    example = page(f"mcp-switchboard-{kind}").split("EXAMPLES")[1].split("SEE ALSO")[0]
+    host.write(folder / "example.ini", example[example.index("["):])
+    switchboard("check", check=True)
