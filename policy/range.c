@@ -76,12 +76,9 @@ static void unmap(struct range *range)
 static char *cut_ports(char *text)
 {
     char *colon = strrchr(text, ':');
-    char *ports = NULL;
-
-    if (colon != NULL && (colon == strchr(text, ':') || strpbrk(colon, "]/") == NULL) &&
-        (colon == strchr(text, ':') || strpbrk(text, "]/") != NULL))
-        ports = cut_at(colon);
-
+    const char *address_end = strpbrk(text, "]/");
+    bool has_ports = colon == strchr(text, ':') || (address_end != NULL && colon > address_end);
+    char *ports = has_ports ? cut_at(colon) : NULL;
     char *bracket = strchr(text, ']');
 
     if (text[0] == '[' && bracket != NULL && (bracket[1] == '\0' || bracket[1] == '/')) {
