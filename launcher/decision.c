@@ -11,12 +11,16 @@
 #include <pwd.h>
 #include <unistd.h>
 
-bool decision_check_caller(struct handoff *handoff, struct problem *problem)
+void decision_name_caller(struct audit_subject *subject)
 {
     const struct passwd *caller = getpwuid(getuid());
 
     if (caller != NULL)
-        strlcpy(handoff->subject.caller_name, caller->pw_name, NAME_SIZE);
+        strlcpy(subject->caller_name, caller->pw_name, sizeof subject->caller_name);
+}
+
+bool decision_check_caller(struct problem *problem)
+{
     /* With root's group too, nothing that root creates falls to the caller's. */
     if (geteuid() != 0 || setegid(0) != 0)
         return problem_set(problem, "the setuid bit had no effect; start the caller without "

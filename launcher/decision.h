@@ -9,8 +9,11 @@ struct decision {
     bool has_egress;
 };
 
+/* Looks up the caller's name, for the audit trail. */
+void decision_name_caller(struct audit_subject *subject);
+
 /* Checks that the setuid bit took effect, and that the caller may use the launcher at all. */
-bool decision_check_caller(struct handoff *handoff, struct problem *problem);
+bool decision_check_caller(struct problem *problem);
 
 /* Finds the profile's user, and fills the slots of the profile, the manifest and the secrets. */
 bool decision_read_policy(struct arena *arena, struct handoff *handoff, struct decision *decision,

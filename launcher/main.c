@@ -30,8 +30,9 @@ static int describe(enum action action)
 }
 
 /* The audit line comes first: the caller can make a write to stderr block. */
-static int refuse(const struct handoff *handoff, const struct problem *problem)
+static int refuse(struct handoff *handoff, const struct problem *problem)
 {
+    decision_name_caller(&handoff->subject);
     audit_log(&handoff->subject, LOG_WARNING, "refusal", problem->text);
     line_write(STDERR_FILENO, "launcher: ", problem->text);
     return problem->exit_code;
@@ -82,7 +83,8 @@ int main(int argc, char **argv)
     if (handoff.subject.request.action != ACTION_LAUNCH)
         return describe(handoff.subject.request.action);
 
-    if (!decision_check_caller(&handoff, &problem) || !decision_check_programs(&problem) ||
+    decision_name_caller(&handoff.subject);
+    if (!decision_check_caller(&problem) || !decision_check_programs(&problem) ||
         !open_root_only_files(&arena, &handoff, &problem) ||
         !cgroup_create(&arena, &handoff, &cgroup, &problem) ||
         !spawn_jail(&handoff, 0, cgroup, &problem))
