@@ -116,14 +116,14 @@ static bool fetch(struct job *job, const char *skopeo, struct image_name *name,
                        release->version);
 }
 
-/* The signature policy has had its say, and knows nothing of this copy's path. */
+/* umoci reads only OCI layouts, and no zstd. The signature policy has had its say, and knows
+ * nothing of this copy's path. */
 static bool convert(struct job *job, const char *skopeo)
 {
     struct step step = {
         .title = "converting the image",
-        .command =
-            WORDS(job->arena, skopeo, "--tmpdir=/work", "--insecure-policy", "copy", "--quiet",
-                  "--dest-oci-accept-uncompressed-layers", "dir:" FETCHED, "oci:" LAYOUT),
+        .command = WORDS(job->arena, skopeo, "--tmpdir=/work", "--insecure-policy", "copy",
+                         "--quiet", "--dest-compress-format=gzip", "dir:" FETCHED, "oci:" LAYOUT),
     };
 
     return step_run(job, &step) && tree_remove(job_path(job, FETCHED), job->problem);

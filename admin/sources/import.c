@@ -16,6 +16,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum {
     CONFIG_LIMIT = 16 << 20
@@ -26,10 +27,11 @@ struct import {
     struct problem problem;
     const char *profile;
     struct list only;
+    uid_t author;
     bool dry_run;
     bool online_scripts;
-    struct list kept; /* the labels of entries that stay as they are */
-    size_t failures;
+    struct list kept;   /* the labels of entries that stay as they are */
+    struct list failed; /* those of them that stay unjailed */
 };
 
 static void say_names(struct arena *arena, const char *label, const char *title,
@@ -128,7 +130,7 @@ static bool import_server(struct import *import, struct server *server)
 
     server->request.profiles = WORDS(arena, import->profile);
     server->request.online_scripts = import->online_scripts;
-    if (server->reason != NULL || !import_host_resolve(arena, server))
+    if (server->reason != NULL || !import_host_resolve(arena, import->author, server))
         return false;
     if (!store_has(arena, server->request.name))
         return convert(import, server);
@@ -160,7 +162,8 @@ static json_t *import_servers(struct import *import, const struct client_config 
         if (!is_chosen)
             continue;
         job_say(server->label, "not converted: %s", server->reason);
-        import->failures += server->form == SERVER_REFUSED;
+        if (server->form == SERVER_REFUSED)
+            list_append(&import->arena, &import->failed, server->label);
     }
     return entries;
 }
@@ -201,18 +204,22 @@ static int import_document(struct import *import, const json_t *document, const 
                 compose_join(arena, &import->kept, ", "));
     if (import->dry_run)
         job_say("switchboard", "this was a dry run, so nothing was changed");
-    return import->failures == 0 ? COMMAND_OK
-                                 : command_fail("%zu of the servers cannot be converted, and stay "
-                                                "unjailed; the lines above say why",
-                                                import->failures);
+    if (import->failed.count == 0)
+        return COMMAND_OK;
+    return command_fail("these stay unjailed, for the reasons above: %s",
+                        compose_join(arena, &import->failed, ", "));
 }
 
 static int import_file(struct import *import, const char *path)
 {
     json_t *document = NULL;
+    struct stat status;
     char *bytes;
     size_t size;
 
+    if (stat(path, &status) != 0)
+        return command_fail("cannot read %s: %m", path);
+    import->author = status.st_uid;
     if (file_read(&import->arena, path, CONFIG_LIMIT, &bytes, &size, &import->problem))
         document = relaxed_json_parse(&import->arena, bytes, size, path, &import->problem);
     if (document == NULL)

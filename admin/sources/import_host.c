@@ -16,6 +16,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Docker takes a value as it stands, quotes and all, and a bare name as one to inherit. */
@@ -41,8 +42,11 @@ static bool read_docker_file(struct arena *arena, int descriptor, const char *pa
     return false;
 }
 
-static bool read_env_file(struct arena *arena, const char *path, struct server *server)
+/* Root reads the file on behalf of whoever wrote the entry, who must not gain by that. */
+static bool read_env_file(struct arena *arena, const char *path, uid_t author,
+                          struct server *server)
 {
+    struct stat status;
     struct list variables = {0};
     struct problem problem;
 
@@ -52,8 +56,13 @@ static bool read_env_file(struct arena *arena, const char *path, struct server *
     int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     bool good;
 
-    if (descriptor < 0)
+    if (descriptor < 0 || fstat(descriptor, &status) != 0)
         good = problem_set(&problem, "cannot read its env file %s: %m", path);
+    else if (author != 0 && status.st_uid != author)
+        good = problem_set(&problem,
+                           "its env file %s has another owner than the file that names it; if it "
+                           "is meant, import a copy of root's",
+                           path);
     else if (server->request.kind == SOURCE_IMAGE)
         good = read_docker_file(arena, descriptor, path, server, &problem);
     else
@@ -64,7 +73,7 @@ static bool read_env_file(struct arena *arena, const char *path, struct server *
 }
 
 /* What the entry says itself wins over its files. */
-static bool read_env_files(struct arena *arena, struct server *server)
+static bool read_env_files(struct arena *arena, uid_t author, struct server *server)
 {
     struct list own = server->secrets;
 
@@ -73,10 +82,13 @@ static bool read_env_files(struct arena *arena, struct server *server)
         list_append(
             arena, &server->notes,
             arena_format(arena, "its secrets include those in %s", server->env_files.items[index]));
-        if (!read_env_file(arena, server->env_files.items[index], server))
+        if (!read_env_file(arena, server->env_files.items[index], author, server))
             return false;
     }
-    return server_set_variables(arena, server, &own);
+    for (size_t index = 0; index < own.count; index++)
+        variables_set(arena, &server->secrets, string_before(arena, own.items[index], "="),
+                      strchr(own.items[index], '=') + 1);
+    return true;
 }
 
 static bool is_in_every_jail(const char *path)
@@ -105,9 +117,9 @@ static const char *find_program(struct arena *arena, const struct server *server
     return NULL;
 }
 
-bool import_host_resolve(struct arena *arena, struct server *server)
+bool import_host_resolve(struct arena *arena, uid_t author, struct server *server)
 {
-    if (!read_env_files(arena, server))
+    if (!read_env_files(arena, author, server))
         return false;
     if (server->form != SERVER_PLAIN)
         return true;
@@ -139,6 +151,19 @@ static const char *code_folder(struct arena *arena, const struct server *server,
     return ending != NULL && string_is_among(ending, ".js .mjs .cjs .ts .py .rb") ? folder : path;
 }
 
+/* A key may start with a slash too. What is hidden among the arguments must exist to be a path. */
+static bool is_hidden(struct arena *arena, const struct server *server, const char *path)
+{
+    bool any_hidden;
+    struct list shown = replacement_arguments(arena, server, &any_hidden);
+
+    for (size_t index = 0; index < shown.count; index++)
+        if (string_ends_with(server->request.arguments.items[index], path) &&
+            !string_ends_with(shown.items[index], path))
+            return !file_exists(path);
+    return replacement_may_be_secret(server, path);
+}
+
 struct list import_host_proposals(struct arena *arena, const struct server *server)
 {
     struct list proposals = {0};
@@ -151,7 +176,7 @@ struct list import_host_proposals(struct arena *arena, const struct server *serv
                                         : arena_format(arena, "%s:%s", path->host, path->inside);
 
         if ((keeps_place && is_in_every_jail(path->host)) || list_contains(&seen, grant) ||
-            replacement_may_be_secret(server, grant))
+            is_hidden(arena, server, path->host))
             continue;
         list_append(arena, &seen, grant);
         list_append(arena, &proposals,

@@ -3,8 +3,9 @@
 
 #include "admin/sources/client_config.h"
 
-/* Reads the entry's env files and finds a plain command's program, or marks it as refused. */
-bool import_host_resolve(struct arena *arena, struct server *server);
+/* Reads the entry's env files and finds a plain command's program, or marks it as refused. The
+ * author owns the client's file. */
+bool import_host_resolve(struct arena *arena, uid_t author, struct server *server);
 
 /* Lines such as "[read] path1 = /srv/notes", for the administrator to consider. */
 struct list import_host_proposals(struct arena *arena, const struct server *server);

@@ -15,6 +15,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define GUARD_FILE JOB_GIVEN "/no-programs.cjs"
+
 static struct list npm_command(struct job *job, const struct runtime *runtime, const char *verb)
 {
     return WORDS(job->arena, path_join(job->arena, runtime->prefix, "bin/npm"), verb,
@@ -22,7 +24,17 @@ static struct list npm_command(struct job *job, const struct runtime *runtime, c
                  "--no-audit", "--no-fund", "--no-update-notifier", "--logs-max=0");
 }
 
-/* To pack a folder or a git repository, npm runs its scripts even when told to run none. */
+/* To pack a folder or a git repository, many versions of npm run its scripts even when told to run
+ * none. So during a download, Node is left no way to start a program. */
+static bool forbid_programs(struct job *job)
+{
+    variables_set(job->arena, &job->registry_variables, "NODE_OPTIONS", "--require=" GUARD_FILE);
+    return job_write(job, GUARD_FILE,
+                     "require('child_process').ChildProcess.prototype.spawn = () => {\n"
+                     "  throw new Error('no program may run during a download');\n"
+                     "};\n");
+}
+
 static bool download(struct job *job, const struct runtime *runtime, const char *shown,
                      const char *package)
 {
@@ -34,8 +46,8 @@ static bool download(struct job *job, const struct runtime *runtime, const char 
         .command = npm_command(job, runtime, "install"),
     };
     struct list more =
-        WORDS(arena, "--ignore-scripts", "--git=/bin/false", "--save", "--save-prod",
-              "--save-exact", "--omit-lockfile-registry-resolved", "--cache=" JOB_HOME "/cache",
+        WORDS(arena, "--ignore-scripts", "--save", "--save-prod", "--save-exact",
+              "--omit-lockfile-registry-resolved", "--cache=" JOB_HOME "/cache",
               "--userconfig=" NPM_USER_CONFIG, "--globalconfig=" NPM_GLOBAL_CONFIG, "--", package);
     struct stat status;
 
@@ -141,7 +153,8 @@ bool npm_build(struct job *job, struct release *release)
                            "there is no npm beside %s; install it ('apt install npm')",
                            runtime.program);
     source->runtime = runtime.found;
-    if (!settings_for_npm(job, runtime.prefix) || !package_locate(job, release, &packages) ||
+    if (!settings_for_npm(job, runtime.prefix) || !forbid_programs(job) ||
+        !package_locate(job, release, &packages) ||
         !download(job, &runtime, source->reference, packages.items[0]) ||
         !inspect(job, release, &programs))
         return false;

@@ -90,8 +90,13 @@ static bool from_utf16(const char *bytes, char *text, size_t *length)
 }
 
 /* The parser's own message quotes the text nearby, which may be a secret. */
-static const char *describe(const json_error_t *error)
+static const char *describe(const json_error_t *error, const char *text)
 {
+    text += strspn(text, " \t\r\n");
+    if (*text == '\0')
+        return "the file is empty; name the client's configuration";
+    if (*text == '`')
+        return "this is a Markdown code block; remove the lines of backticks around the JSON";
     switch (json_error_code(error)) {
     case json_error_invalid_utf8:
         return "this is not UTF-8; save the file as UTF-8";
@@ -99,6 +104,9 @@ static const char *describe(const json_error_t *error)
         return "the file ends too early; close each quote, bracket and brace";
     case json_error_end_of_input_expected:
         return "text follows the closing brace; remove it";
+    case json_error_null_character:
+    case json_error_null_byte_in_key:
+        return "this string holds \\u0000, which no program can be given; remove it";
     case json_error_duplicate_key:
         return "this key is given twice; keep one";
     default:
@@ -127,6 +135,7 @@ json_t *relaxed_json_parse(struct arena *arena, const char *bytes, size_t length
     json_t *document = json_loadb(text, length, JSON_REJECT_DUPLICATES, &error);
 
     if (document == NULL)
-        problem_set(problem, "%s:%d:%d: %s", path, error.line, error.column, describe(&error));
+        problem_set(problem, "%s:%d:%d: %s", path, error.line, error.column,
+                    describe(&error, text));
     return document;
 }

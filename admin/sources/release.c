@@ -98,7 +98,7 @@ bool release_load(struct arena *arena, const char *folder, struct release *relea
         .source.reference = copy_text(arena, record, "reference"),
         .source.entry = copy_text(arena, record, "entry"),
         .source.runtime = copy_text(arena, record, "runtime"),
-        .source.online_scripts = json_is_true(json_object_get(record, "online_scripts")),
+
         .source.extras = strings_from_json(arena, json_object_get(record, "with")),
         .package = copy_text(arena, record, "package"),
         .version = copy_text(arena, record, "version"),

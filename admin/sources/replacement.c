@@ -110,7 +110,9 @@ bool replacement_may_be_secret(const struct server *server, const char *text)
     }
     if (text[0] == '/')
         return strpbrk(text, "?=") != NULL;
-    return *text != '\0' && (!string_is_made_of(text, "._-/~") || has_opaque_run(text));
+    if (string_starts_with(text, "http://") || string_starts_with(text, "https://"))
+        return !string_is_made_of(text, "._-/:") || has_opaque_run(text);
+    return *text != '\0' && (!string_is_made_of(text, "._-/~,") || has_opaque_run(text));
 }
 
 static bool announces_secret(const char *option)

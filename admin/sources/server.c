@@ -40,6 +40,9 @@ bool server_set_variable(struct arena *arena, struct server *server, const char 
         return true;
     }
     if (value != NULL && !server_has_reference(value)) {
+        if (value[0] == '/' && variables_get(&server->secrets, name) == NULL)
+            list_append(arena, &server->notes,
+                        arena_format(arena, "%s may be a path, which would need a grant", name));
         variables_set(arena, &server->secrets, name, value);
         return true;
     }

@@ -13,7 +13,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -24,17 +23,18 @@
 enum {
     QUIET_SECONDS = 10,
     OUTPUT_LIMIT = 16 << 20,
-    NEARLY_FULL = 16 << 20,
 };
 
 struct relay {
     char line[LINE_SIZE / 4]; /* escaping may make it four times as long */
     size_t length;
+    bool saw_full_disk; /* some tools clean up before they end */
 };
 
 static void relay_flush(struct relay *relay)
 {
     relay->line[relay->length] = '\0';
+    relay->saw_full_disk |= strcasestr(relay->line, strerror(ENOSPC)) != NULL;
     if (relay->length > 0)
         line_write(STDERR_FILENO, "  | ", relay->line);
     relay->length = 0;
@@ -54,10 +54,10 @@ static void relay_add(struct relay *relay, const char *bytes, size_t count)
 
 /* A package's code never holds root's terminal: it could read from it, or send it escapes. The end
  * of the pipe also tells that the jail has gone. */
-static void relay_output(struct job *job, const struct step *step, int source, pid_t child)
+static void relay_output(struct job *job, const struct step *step, int source, pid_t child,
+                         struct relay *relay)
 {
     struct pollfd readable = {.fd = source, .events = POLLIN};
-    struct relay relay = {0};
     time_t started = time(NULL);
     int quiet = 0;
 
@@ -76,10 +76,10 @@ static void relay_output(struct job *job, const struct step *step, int source, p
 
         if (count <= 0)
             break;
-        relay_add(&relay, bytes, (size_t)count);
+        relay_add(relay, bytes, (size_t)count);
         quiet = 0;
     }
-    relay_flush(&relay);
+    relay_flush(relay);
 }
 
 static int run_child(struct job *job, const struct process *process, int output, int errors,
@@ -96,14 +96,7 @@ static int run_child(struct job *job, const struct process *process, int output,
     return EXIT_CANNOT_LOAD;
 }
 
-static bool disk_is_full(const struct job *job)
-{
-    struct statvfs disk;
-
-    return statvfs(job->draft, &disk) == 0 && disk.f_bavail * disk.f_frsize < NEARLY_FULL;
-}
-
-static bool judge(struct job *job, const struct step *step, int status)
+static bool judge(struct job *job, const struct step *step, int status, bool disk_is_full)
 {
     const char *cure = step->cure != NULL ? step->cure : "the lines above say why";
     int code = WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
@@ -112,7 +105,7 @@ static bool judge(struct job *job, const struct step *step, int status)
         return false;
     if (code == EXIT_REFUSED)
         cure = "the lines above say why, and 'switchboard doctor' checks the jail";
-    if (disk_is_full(job))
+    if (disk_is_full)
         cure = "the disk of " PLUGINS_DIR " is full; make room";
     return code == 0 || problem_set(job->problem,
                                     "%s failed with exit code %d, so nothing was "
@@ -124,6 +117,7 @@ static bool run_and_relay(struct job *job, const struct step *step, const struct
                           int output)
 {
     pid_t parent = getpid();
+    struct relay relay = {0};
     int ends[2];
     int status;
 
@@ -137,11 +131,11 @@ static bool run_and_relay(struct job *job, const struct step *step, const struct
         _exit(run_child(job, process, output >= 0 ? output : ends[1], ends[1], parent));
     file_close(ends[1]);
     if (child > 0)
-        relay_output(job, step, ends[0], child);
+        relay_output(job, step, ends[0], child, &relay);
     file_close(ends[0]);
     if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
         return problem_set(job->problem, "cannot start %s: %m", step->title);
-    return judge(job, step, status);
+    return judge(job, step, status, relay.saw_full_disk);
 }
 
 static bool run(struct job *job, const struct step *step, const struct list *command,

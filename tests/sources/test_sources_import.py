@@ -92,7 +92,7 @@ def test_an_official_client_calls_each_server_of_an_imported_file(
     ("/home/me/.nvm/bin/npx --package=a -p b run x", ["--npm a", "with: b", "entry: run"]),
     ("cmd /c npx.cmd --yes pkg", ["--npm pkg"]),
     ("npm exec pkg -- word", ["--npm pkg", "arguments: word"]),
-    ("pnpm dlx pkg", ["--npm pkg"]),
+    ("pnpm dlx pkg https://example.com/mcp", ["--npm pkg", "arguments: https://example.com/mcp"]),
     (f"env KEY={SECRET} bunx pkg", ["--npm pkg", "secrets: KEY"]),
     ("uvx pkg@latest", ["--python pkg\n"]),
     ("uvx --from pkg[cli]==2 --with mcp<2 run", ["--python pkg[cli]==2", "with: mcp<2"]),
@@ -156,7 +156,7 @@ def test_names_are_made_valid_and_never_shared(imported):
 RELAXED = """// the servers
 { /* a block, with "quotes" */
   "servers": {
-    "one": {"command": "npx", "args": ["pkg", "/a//b/*c*/,]", /* last */ ], "env": {"A": "\\"//",},},
+    "one": {"command": "npx", "args": ["pkg", "/a//b/*c*/,]", /* z */ ], "env": {"A": "\\"//",},},
   }, // done
 }
 """
@@ -183,7 +183,9 @@ def test_comments_commas_and_encodings_change_nothing(imported, content):
     ('{"servers": {}} /* open', "follows the closing brace"),
     ('{"servers": {"a": {}}, "mcpServers": {"b": {}}}', "two lists"),
     ("[]", "lists no servers"),
-    ("", "ends too early"),
+    ("// nothing", "is empty"),
+    ("```json\n{}\n```", "Markdown"),
+    ('{"servers": "\\u0000"}', "holds \\u0000"),
 ])
 def test_a_broken_file_gets_its_cause_and_is_not_quoted(imported, text, cause):
     done = imported(text.encode())
@@ -212,19 +214,31 @@ def test_a_secret_among_the_arguments_reaches_the_server_but_no_one_else(host, i
     script = shutil.copy(HERE / "tiny_server.py", host.preserve("/usr/local/share/tiny.py"))
     env_file = host.write("/root/server.env", f"FROM_FILE='{SECRET}'\nBOTH=file\n")
     arguments = ["--api-key", SECRET, f"--token={SECRET}", f"postgres://me:{SECRET}@db/x",
-                 f"Authorization: Bearer {SECRET}", "--verbose"]
+                 f"Authorization: Bearer {SECRET}", "--key", f"/{SECRET}", "--verbose"]
     forget_later(host, "one")
 
     done = imported({"one": {"command": "python3", "args": [str(script), *arguments],
-                             "envFile": str(env_file), "env": {"BOTH": "entry\nline"}},
+                             "envFile": str(env_file), "env": {"BOTH": "one\ntwo"}},
                      "other": PLAIN}, f"--profile={PROFILE}", "--only=one")
 
     seen = describe("one")
     assert seen["arguments"] == arguments
-    assert (seen["environment"]["FROM_FILE"], seen["environment"]["BOTH"]) == (SECRET, "entry\nline")
+    assert (seen["environment"]["FROM_FILE"], seen["environment"]["BOTH"]) == (SECRET, "one\ntwo")
     assert "--verbose" in done.stderr and "process list" in done.stderr
     assert manifest("one").stat().st_mode & 0o777 == 0o600
     assert not manifest("other").exists()
+
+
+def test_a_users_file_cannot_take_its_secrets_from_roots_files(host):
+    folder = host.folder()
+    env_file = host.write(folder / "server.env", f"KEY={SECRET}\n", mode=0o600)
+    entry = command(f"docker run --env-file {env_file} img")
+    path = host.write(folder / "config.json", json.dumps({"servers": {"one": entry}}), owner=CALLER)
+    rehearse = ["import", path, f"--profile={PROFILE}", "--dry-run"]
+    assert "has another owner" in switchboard(*rehearse).stderr
+
+    shutil.chown(env_file, CALLER)
+    assert "secrets: KEY\n" in switchboard(*rehearse).stderr
 
 
 def test_an_existing_plugin_and_a_failed_download_are_left_out(host, imported):
