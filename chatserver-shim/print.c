@@ -45,14 +45,13 @@ void print_json(FILE *stream, const json_t *value)
     putc('\n', stream);
 }
 
-static bool holds(const json_t *names, const char *name)
+/* An object with the names as its keys, so that a huge schema takes no quadratic time. */
+static json_t *as_set(const json_t *names)
 {
-    for (size_t index = 0; index < json_array_size(names); index++) {
-        const char *held = json_string_value(json_array_get(names, index));
-        if (held && strcmp(held, name) == 0)
-            return true;
-    }
-    return false;
+    json_t *set = json_object();
+    for (size_t index = 0; index < json_array_size(names); index++)
+        json_object_set(set, json_string_value(json_array_get(names, index)), json_true());
+    return set;
 }
 
 static void print_argument(FILE *stream, bool first, const char *name, const char *type,
@@ -73,13 +72,14 @@ static void print_arguments(FILE *stream, const json_t *item)
     json_t *properties = json_object_get(schema, "properties");
     if (!schema && !listed)
         return;
+    json_t *required = as_set(json_object_get(schema, "required"));
     putc('(', stream);
     for (void *entry = json_object_iter(properties); entry;
          entry = json_object_iter_next(properties, entry)) {
         const char *name = json_object_iter_key(entry);
         print_argument(stream, entry == json_object_iter(properties), name,
                        shim_string(json_object_iter_value(entry), "type"),
-                       holds(json_object_get(schema, "required"), name));
+                       json_object_get(required, name) != NULL);
     }
     for (size_t index = 0; index < json_array_size(listed); index++) {
         const json_t *argument = json_array_get(listed, index);
@@ -87,6 +87,7 @@ static void print_arguments(FILE *stream, const json_t *item)
                        json_is_true(json_object_get(argument, "required")));
     }
     putc(')', stream);
+    json_decref(required);
 }
 
 static void print_indented(FILE *stream, const char *text)

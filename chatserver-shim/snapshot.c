@@ -55,9 +55,10 @@ static bool run_check(struct shim_buffer *report, const char *profile, const cha
     shim_close(&child.output);
     shim_child_reap(&child);
     shim_child_release(&child);
-    return (size == 0 && report->size >= 2 &&
-            memcmp(report->bytes + report->size - 2, "\0", 2) == 0) ||
-           shim_error(error, CHATSHIM_SYSTEM, "%s gave no whole answer", POOL_CHECK_PATH);
+    if (size == 0 && report->size >= 2 && memcmp(report->bytes + report->size - 2, "\0", 2) == 0)
+        return true;
+    shim_error(error, CHATSHIM_SYSTEM, "%s gave no whole answer", POOL_CHECK_PATH);
+    return false;
 }
 
 static bool add_stamps(struct shim_snapshot *snapshot, struct chatshim_error *error)

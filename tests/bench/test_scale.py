@@ -41,7 +41,8 @@ def test_the_probes_see_a_jail_and_a_file_that_stay(host):
     before = probes.traces()
     host.write("/run/stray", "")
     host.spawn(launcher("disconnected", "hash"), user=CALLER)
-    wait_until(lambda: {"file", "process"} == {each.split()[0] for each in probes.traces() - before})
+    kinds = {"file", "process"}
+    wait_until(lambda: {trace.split()[0] for trace in probes.traces() - before} == kinds)
 
 
 def test_the_report_replaces_only_the_generated_part_and_shows_a_miss(tmp_path):

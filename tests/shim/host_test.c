@@ -159,8 +159,8 @@ TEST(a_forked_child_neither_ends_the_session_nor_keeps_it_open)
     waitpid(closer, &status, 0);
     assert_int_equal(status, 0);
     pid_t holder = fork();
-    while (holder == 0)
-        pause();
+    if (holder == 0)
+        _exit(pause());
     char text[4096];
     enum chatshim_status outcome = puppet_call(session, "birth", "{}", text);
     int exit_code = chatshim_close(session);

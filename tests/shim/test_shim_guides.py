@@ -32,7 +32,8 @@ def test_the_node_snippet_works(host):
 
 
 def test_the_python_snippet_works():
-    done = run([python_with_mcp(), "-c", fenced_blocks(GUIDE, "python")[0]], user=CALLER, check=True)
+    script = fenced_blocks(GUIDE, "python")[0]
+    done = run([python_with_mcp(), "-c", script], user=CALLER, check=True)
     assert done.stdout == DIGEST + "\n"
 
 
