@@ -65,7 +65,8 @@ def measure(report: Report, effort: Effort, exhaustive: bool) -> tuple[str, dict
         comparison.node_fleets(report, host, peers, effort.sizes, effort.rounds // 20, exhaustive)
         egress.measure(report, host, effort.rounds // 3, effort.rounds * 2 // 3)
         cgroups.measure(report, max(1, effort.rounds // 100))
-        return describe_machine(), medians
+        machine = describe_machine()
+    return machine, medians
 
 
 def main() -> int:

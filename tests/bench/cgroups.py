@@ -24,7 +24,7 @@ def measure(report: Report, rounds: int) -> None:
     if not (BUILD / "tests/guest/initramfs").exists():
         print("The cgroup's cost is not measured: the guest is built only on x86-64.\n")
         return
-    variants = {
+    variants: dict[str, tuple[Contender, list[str]]] = {
         "bwrap": (bwrap(PLAIN_HASH), []),
         "Switchboard, external, no cgroup": (ours("hash"), HIDE_CGROUPS),
         "Switchboard, external, with its cgroup": (ours("hash"), []),
