@@ -12,6 +12,7 @@
 
 #define TRUST_FOLDER "/etc/ssl/certs"
 #define PROXY_INSIDE "/app/mcp-proxy"
+#define NODE_TRUST_OPTION "--use-openssl-ca"
 #define PLACEHOLDER_PREFIX "placeholder_"
 
 enum {
@@ -28,11 +29,10 @@ static const char *const host_bundles[] = {
 };
 
 static const char *const bundle_variables[] = {
-    "SSL_CERT_FILE",       /* OpenSSL, Go, httpx, Ruby, Rust's native roots */
-    "CURL_CA_BUNDLE",      /* curl */
-    "REQUESTS_CA_BUNDLE",  /* requests, which has roots of its own */
-    "NODE_EXTRA_CA_CERTS", /* Node and Bun, likewise */
-    "GIT_SSL_CAINFO",      /* git */
+    "SSL_CERT_FILE",      /* OpenSSL and so Python and Node; Go; httpx */
+    "CURL_CA_BUNDLE",     /* curl */
+    "REQUESTS_CA_BUNDLE", /* requests, which has roots of its own */
+    "GIT_SSL_CAINFO",     /* git */
 };
 
 /* curl reads only the first, and some clients only those in capitals. */
@@ -78,15 +78,22 @@ uint16_t plan_egress_proxy_port(const struct egress *egress)
     return port;
 }
 
-const char *plan_egress_value(const struct plan *plan, const char *name)
+static struct variable *find_filled(const struct plan *plan, const char *name)
 {
     for (size_t i = 0; i < plan->variable_count; i++) {
-        const struct variable *variable = &plan->variables[i];
+        struct variable *variable = &plan->variables[i];
 
         if (strcmp(variable->name, name) == 0 && variable->value != NULL && *variable->value)
-            return variable->value;
+            return variable;
     }
     return NULL;
+}
+
+const char *plan_egress_value(const struct plan *plan, const char *name)
+{
+    const struct variable *variable = find_filled(plan, name);
+
+    return variable == NULL ? NULL : variable->value;
 }
 
 const char *plan_egress_secret(struct arena *arena, const struct plan_input *input,
@@ -103,6 +110,17 @@ static void set(const struct planner *planner, const char *name, const char *val
     plan_set_variable(planner->arena, planner->plan, name, value, ORIGIN_PROXY);
 }
 
+/* NODE_EXTRA_CA_CERTS would leave Node's own roots trusted, and is parsed at every start. */
+static void set_node_options(const struct planner *planner)
+{
+    struct variable *given = find_filled(planner->plan, "NODE_OPTIONS");
+
+    if (given == NULL)
+        set(planner, "NODE_OPTIONS", NODE_TRUST_OPTION);
+    else
+        given->value = arena_format(planner->arena, "%s " NODE_TRUST_OPTION, given->value);
+}
+
 static void set_proxy_variables(const struct planner *planner)
 {
     const char *url = arena_format(planner->arena, "http://127.0.0.1:%u",
@@ -114,6 +132,7 @@ static void set_proxy_variables(const struct planner *planner)
     set(planner, "NO_PROXY", "localhost,127.0.0.1,::1");
     for (size_t i = 0; i < COUNT(bundle_variables); i++)
         set(planner, bundle_variables[i], PLAN_BUNDLE);
+    set_node_options(planner);
 }
 
 /* As long as the secret, so that an echo of that turns back into the placeholder. No encoding that

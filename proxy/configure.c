@@ -50,6 +50,7 @@ static bool take_record(struct proxy *proxy, const struct setup_record *record, 
         return true;
     case SETUP_PROXY_LISTENER:
     case SETUP_PORT_LISTENER:
+    case SETUP_RESETS:
     case SETUP_RESOLVER: {
         struct listener *listener = arena_allocate(&proxy->arena, sizeof *listener);
         *listener = (struct listener){proxy->listeners, proxy, record->kind, record->descriptor};

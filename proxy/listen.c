@@ -1,6 +1,10 @@
 #include "proxy/serve.h"
 
+#include "proxy/upstream.h"
+
+#include <arpa/inet.h>
 #include <errno.h>
+#include <netinet/ip.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -89,11 +93,38 @@ static void answer_queries(void *argument)
     }
 }
 
+/* A client that ignores proxy variables, and dials a port on which nothing listens, is refused by
+ * the kernel. Its reset comes from the name's address, and so tells what was denied. */
+static void report_resets(void *argument)
+{
+    const struct listener *listener = argument;
+    while (fiber_wait(listener->socket, POLLIN, NO_DEADLINE)) {
+        struct {
+            struct ip header; /* the kernel's resets have no IP options */
+            in_port_t source_port;
+        } reset;
+        char address[INET_ADDRSTRLEN];
+        struct destination destination;
+        if (recv(listener->socket, &reset, sizeof reset, 0) != sizeof reset)
+            continue;
+        const char *name =
+            names_find(&listener->proxy->names,
+                       inet_ntop(AF_INET, &reset.header.ip_src, address, sizeof address));
+        if (name && destination_set(&destination, name, strlen(name), ntohs(reset.source_port)))
+            upstream_check_listed(&(struct session){.proxy = listener->proxy}, &destination);
+    }
+}
+
 bool proxy_listen(struct proxy *proxy)
 {
+    static fiber_function *const tasks[] = {
+        [SETUP_PROXY_LISTENER] = accept_clients,
+        [SETUP_PORT_LISTENER] = accept_clients,
+        [SETUP_RESOLVER] = answer_queries,
+        [SETUP_RESETS] = report_resets,
+    };
     for (struct listener *listener = proxy->listeners; listener; listener = listener->next)
-        if (!fiber_detach(listener->kind == SETUP_RESOLVER ? answer_queries : accept_clients,
-                          listener))
+        if (!fiber_detach(tasks[listener->kind], listener))
             return false;
     return true;
 }

@@ -21,6 +21,8 @@ struct lookup {
     int done;
 };
 
+static unsigned thread_count;
+
 static void look_up(struct lookup *lookup)
 {
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
@@ -39,7 +41,6 @@ static void *look_up_and_tell(void *argument)
 
 static bool look_up_in_thread(struct lookup *lookup)
 {
-    static unsigned thread_count;
     while (thread_count == MAX_THREADS)
         fiber_wait(-1, 0, fiber_deadline(QUEUE_MS));
     lookup->done = eventfd(0, EFD_CLOEXEC);

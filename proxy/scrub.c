@@ -32,7 +32,9 @@ static const struct escaping {
 static const char *const backslashed[] = {"\"\\", "\"\\/"}; /* JSON, and JSON from PHP */
 
 enum {
-    SHORTEST_BASE64 = 6 /* anything shorter would be met by chance */
+    /* Anything shorter would be met by chance. */
+    SHORTEST_BASE64 = 6,
+    SHORTEST_WORD = 8,
 };
 
 /* Frees the text. */
@@ -103,14 +105,11 @@ static void spell_base64(struct buffer *text, const char *secret, int offset,
     buffer_free(&encoded);
 }
 
-bool scrub_table_add(struct arena *arena, struct scrub_table *table, const char *secret,
-                     const char *placeholder)
+static bool add_spellings(struct arena *arena, struct scrub_table *table, const char *secret,
+                          const char *placeholder)
 {
     static const char *const alphabets[][2] = {
         {"+", "/"}, {"-", "_"}, {"+", "\\/"}, {"%2B", "%2F"}};
-    for (int byte = 1; byte < 128; byte++)
-        table->may_be_secret[byte] |= isalnum(byte) || strchr("-._~+/=%\\", byte);
-
     struct buffer text = {0};
     buffer_add_string(&text, secret);
     bool succeeded = add_spelling(arena, table, &text, placeholder);
@@ -127,6 +126,25 @@ bool scrub_table_add(struct arena *arena, struct scrub_table *table, const char 
         succeeded &= add_spelling(arena, table, &text, placeholder);
     }
     return succeeded;
+}
+
+bool scrub_table_add(struct arena *arena, struct scrub_table *table, const char *secret,
+                     const char *placeholder)
+{
+    for (int byte = 1; byte < 128; byte++)
+        table->may_be_secret[byte] |= isalnum(byte) || strchr("-._~+/=%\\", byte);
+
+    /* Of "Bearer TOKEN" or "USER:PASSWORD", a server is likely to echo the last word alone. */
+    const char *end = secret + strlen(secret);
+    while (end > secret && isblank((unsigned char)end[-1]))
+        end--;
+    const char *word = end;
+    while (word > secret && !strchr(" \t:", word[-1]))
+        word--;
+    return add_spellings(arena, table, secret, placeholder) &&
+           (end - word < SHORTEST_WORD ||
+            add_spellings(arena, table, arena_format(arena, "%.*s", (int)(end - word), word),
+                          placeholder));
 }
 
 /* Searches the original, so that one secret cannot hide the overlapping rest of another. */

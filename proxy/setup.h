@@ -24,6 +24,7 @@ enum setup_kind {
     SETUP_PROXY_LISTENER, /* for clients that know of the proxy */
     SETUP_PORT_LISTENER,  /* for those that believe that they reach the host itself */
     SETUP_RESOLVER,       /* the UDP socket on port 53 */
+    SETUP_RESETS,         /* sees the kernel refuse a connection to any other port */
     SETUP_AUDIT,          /* the log's socket */
     SETUP_DENIED,         /* the plugin's file in DENIED_DIR */
     SETUP_END,

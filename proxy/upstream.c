@@ -83,15 +83,22 @@ static bool connect_to_any(struct session *session, const struct destination *de
     return fail(session, destination, "connect to", strerror(errno));
 }
 
-static bool open_connection(struct session *session, const struct destination *destination)
+bool upstream_check_listed(struct session *session, const struct destination *destination)
 {
     const struct proxy *proxy = session->proxy;
     char host[DESTINATION_TEXT_SIZE];
+    return egress_matches(&proxy->egress.hosts, destination->host, destination->port) ||
+           session_deny(session, destination, "unlisted",
+                        "to allow it, add %s to 'hosts' under [egress] in %s",
+                        destination_format(destination, HTTPS_PORT, host), proxy->manifest.path);
+}
+
+static bool open_connection(struct session *session, const struct destination *destination)
+{
+    const struct proxy *proxy = session->proxy;
     /* Before the look-up, since a name is itself a message to whoever serves its domain. */
-    if (!egress_matches(&proxy->egress.hosts, destination->host, destination->port))
-        return session_deny(
-            session, destination, "unlisted", "to allow it, add %s to 'hosts' under [egress] in %s",
-            destination_format(destination, HTTPS_PORT, host), proxy->manifest.path);
+    if (!upstream_check_listed(session, destination))
+        return false;
     if (proxy->profile.network == NETWORK_NONE)
         return session_deny(session, destination, "forbidden",
                             "profile '%s' has no network; use another profile",

@@ -128,7 +128,10 @@ static void hand_over_listeners(const struct egress *egress, const struct proxy_
 {
     uint16_t ports[PLAN_MAX_PORTS];
     size_t count = plan_egress_ports(egress, ports);
+    int resets = loopback_watch_resets();
 
+    if (resets >= 0)
+        hand_over(child, SETUP_RESETS, "", resets);
     hand_over(child, SETUP_RESOLVER, "", loopback_open_resolver());
     hand_over(child, SETUP_PROXY_LISTENER, "", loopback_listen(plan_egress_proxy_port(egress)));
     for (size_t i = 0; i < count; i++)

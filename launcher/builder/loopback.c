@@ -6,9 +6,12 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <linux/filter.h>
 #include <linux/ipv6.h>
 #include <net/if.h>
+#include <netinet/tcp.h>
 #include <sched.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -112,4 +115,23 @@ int loopback_listen_everywhere(uint16_t port)
 int loopback_open_resolver(void)
 {
     return open_ipv4(SOCK_DGRAM, INADDR_LOOPBACK, DNS_PORT);
+}
+
+int loopback_watch_resets(void)
+{
+    static struct sock_filter steps[] = {
+        BPF_STMT(BPF_LDX | BPF_B | BPF_MSH, 0), /* the length of the IP header */
+        BPF_STMT(BPF_LD | BPF_B | BPF_IND, offsetof(struct tcphdr, th_flags)),
+        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, TH_RST, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, UINT8_MAX),
+        BPF_STMT(BPF_RET | BPF_K, 0),
+    };
+    const struct sock_fprog filter = {COUNT(steps), steps};
+    int descriptor = socket(AF_INET, SOCK_RAW | SOCK_CLOEXEC, IPPROTO_TCP);
+
+    if (descriptor < 0 ||
+        setsockopt(descriptor, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter) == 0)
+        return descriptor;
+    close(descriptor);
+    return -1;
 }

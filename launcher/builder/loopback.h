@@ -11,3 +11,6 @@ void loopback_enter(const struct host_patterns *hosts);
 int loopback_listen(uint16_t port);
 int loopback_listen_everywhere(uint16_t port);
 int loopback_open_resolver(void);
+
+/* A socket that sees the head of each TCP reset, or -1 where the host forbids raw sockets. */
+int loopback_watch_resets(void);

@@ -62,10 +62,12 @@ class Jail:
         while line := self.launcher.stdout.readline().rstrip("\n"):
             self.environment.update([line.split("=", 1)])
         assert self.environment, self.stop()
+        print("has cat started?", file=self.launcher.stdin, flush=True)
+        self.launcher.stdout.readline()
         named = {Path(f"/proc/{pid}/cmdline").read_bytes(): pid
                  for pid in descendants(self.launcher.pid)}
         self.proxy = named[b"/app/mcp-proxy\0"]
-        self.plugin = named.get(b"cat\0") or named.get(b"/bin/sh\0/app/main\0") or named[b""]
+        self.plugin = named[b"cat\0"]
         self.token = self.environment.get("TOKEN", "")
         self.root = Path(f"/proc/{self.plugin}/root")
         host.preserve(f"/run/netns/{self.name}").symlink_to(f"/proc/{self.plugin}/ns/net")

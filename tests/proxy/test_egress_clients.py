@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from egress_support import API, OTHER, SECRET, WITH_TOKEN, Recorder
+from egress_support import API, OTHER, SECRET, WITH_TOKEN, Jail, Recorder
 from support import BUILD, Authority, launch, network, paths, run
 from support.certificates import BUNDLE
 
@@ -45,15 +45,16 @@ def test_a_client_reaches_listed_hosts_and_no_others(host, servers, dns, folder,
     servers.http(OTHER, plain)
     dns.add("unlisted.test", network.INTERNET)
     urls = [f"https://{API}/", f"https://{OTHER}:8443/", f"http://{OTHER}/",
-            "https://unlisted.test/", "http://unlisted.test/"]
+            f"https://{API}:9443/", "https://unlisted.test/", "http://unlisted.test/"]
     done = fetch(host, folder, client, urls,
                  f"[egress]\nhosts = {API}, {OTHER}:8443, {OTHER}:80\n{WITH_TOKEN}")
-    assert done.stdout.split() == ["hello"] * 3 + ["failed"] * 2, done.stderr
+    assert done.stdout.split() == ["hello"] * 3 + ["failed"] * 3, done.stderr
     assert [each.headers["Authorization"] for each in intercepted] == [f"Bearer {SECRET}"]
     assert [each.headers["Authorization"][:19] for each in tunnelled + plain] == [
         "Bearer placeholder_"] * 2
-    assert "add unlisted.test to 'hosts'" in done.stderr
-    assert "add unlisted.test:80 to 'hosts'" in done.stderr
+    for key in (f"{API}:9443", "unlisted.test", "unlisted.test:80"):
+        assert done.stderr.count(f"add {key} to 'hosts'") == 1
+    assert done.stderr.count("launcher: ") == 3
 
 
 @pytest.mark.parametrize("client, credentials", [
@@ -67,6 +68,11 @@ def test_the_hosts_bundle_counts_as_of_each_launch(host, servers, folder, client
     assert fetch(*arguments).stdout == "failed\n"
     host.write(BUNDLE, BUNDLE.read_text() + late.certificate.read_text())
     assert fetch(*arguments).stdout == "hello\n"
+
+
+def test_node_keeps_the_options_that_the_manifest_gives_it(host):
+    jail = Jail(host, API, "[env]\nNODE_OPTIONS = --max-old-space-size=64")
+    assert jail.environment["NODE_OPTIONS"] == "--max-old-space-size=64 --use-openssl-ca"
 
 
 def test_a_client_with_roots_of_its_own_is_told_what_to_trust(host, servers, authority):

@@ -13,7 +13,8 @@ from urllib.parse import quote, quote_plus
 import pytest
 from egress_support import (API, OTHER, SECRET, TIMEOUT, WITH_TOKEN, Jail, Recorder, read_all,
                             read_until)
-from support import Authority, launch, network
+from support import Authority, launch, network, run
+from support.certificates import BUNDLE
 
 
 @pytest.fixture
@@ -144,6 +145,25 @@ def test_a_server_that_cannot_prove_its_name_gets_nothing(jail, servers, authori
     assert not seen and cause in jail.stop()
 
 
+def test_a_server_is_verified_through_an_intermediate_authority(host, servers):
+    folder = host.folder()
+    for name, signer, extension in [("root", None, "keyUsage=keyCertSign"),
+                                    ("middle", "root", "keyUsage=keyCertSign"),
+                                    ("leaf", "middle", f"subjectAltName=DNS:{API}")]:
+        run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+             "-noenc", "-subj", f"/CN={name}", "-addext", extension, "-keyout", f"{name}.key",
+             "-out", name, *(["-CA", signer, "-CAkey", f"{signer}.key"] if signer else [])],
+            cwd=folder, check=True)
+    chain = host.write(folder / "chain", run(["cat", "leaf", "middle"], cwd=folder).stdout)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(chain, folder / "leaf.key")
+    servers.https(API, Recorder(), context=context)
+    assert Jail(host, API, WITH_TOKEN).get().status == 502
+    torn = "-----BEGIN CERTIFICATE-----\n!\n-----END CERTIFICATE-----\n"
+    host.write(BUNDLE, torn + (folder / "root").read_text() + BUNDLE.read_text())
+    assert Jail(host, API, WITH_TOKEN).get().status == 200
+
+
 def test_a_listed_address_must_be_in_the_servers_certificate(host, seen):
     jail = Jail(host, network.INTERNET, f"[credentials]\nTOKEN = {network.INTERNET}")
     assert jail.get(headers=jail.bearer(), name=network.INTERNET).status == 502
@@ -189,6 +209,13 @@ def test_an_encoded_echo_is_scrubbed(jail, servers):
     for echo, scrubbed in zip(echoes, jail.get().read().decode().split("\n"), strict=True):
         assert len(echo) == len(scrubbed) and echo[12:-8] not in scrubbed
         assert jail.token in scrubbed
+
+
+@pytest.mark.parametrize("value", ["Bearer the-last-word", "user:the-last-word", "the-last-word "])
+def test_the_last_word_of_a_secret_is_scrubbed_on_its_own(host, servers, value):
+    servers.https(API, lambda exchange: exchange.reply(f"[{value}] [the-last-word]"))
+    jail = Jail(host, API, WITH_TOKEN, secrets=f"TOKEN='{value}'")
+    assert jail.get().read().decode() == f"[{jail.token[:len(value)]}] [{jail.token[:13]}]"
 
 
 def test_an_echo_is_scrubbed_wherever_it_is_split(jail, servers):

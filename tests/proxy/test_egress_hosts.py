@@ -6,7 +6,8 @@ import socket
 import ssl
 
 import pytest
-from egress_support import API, OTHER, Jail, Recorder, read_all, read_until
+from dnslib import DNSRecord
+from egress_support import API, OTHER, TIMEOUT, Jail, Recorder, read_all, read_until
 from support import CALLER, network, paths, switchboard
 
 
@@ -145,6 +146,32 @@ def test_listed_addresses_and_localhost_need_no_proxy_variable(host, servers):
     for address in addresses:
         servers.tcp(address, 5432, lambda peer: peer.sendall(peer.getsockname()[0].encode()))
         assert read_all(jail.dial(address, 5432)).decode() == address
+
+
+def test_a_name_keeps_its_address_and_a_forgotten_one_is_no_other_names(host, servers, dns):
+    servers.echo(network.INTERNET, 443)
+    dns.add(API, network.INTERNET)
+    jail = Jail(host)
+    with jail.network():
+        resolver = socket.socket(type=socket.SOCK_DGRAM)
+    resolver.settimeout(TIMEOUT)
+
+    def look_up(name):
+        resolver.sendto(DNSRecord.question(name).pack(), ("127.0.0.1", 53))
+        return socket.inet_ntoa(resolver.recv(512)[-4:])
+
+    def answer_at(address):
+        connection = jail.dial(address, 443)
+        connection.sendall(b"ping")
+        return connection.recv(12)
+
+    first = look_up(API)
+    assert look_up(API.upper()) == first and answer_at(first) == b"ping"
+    assert len({first, *(look_up(f"n{number}.test") for number in range(4095))}) == 4096
+    assert answer_at(first) == b"ping"
+    look_up("one-too-many.test")
+    second = look_up(API)
+    assert (answer_at(first), answer_at(second)) == (b"HTTP/1.1 403", b"ping")
 
 
 def test_the_proxy_moves_aside_when_its_port_is_listed(host, servers, dns):
