@@ -25,11 +25,15 @@ bool ini_refuse(const struct ini_entry *entry, struct problem *problem, const ch
 }
 
 /* A comment starts the line or follows a blank. A quote opens unless it is inside a word. */
-static char *find_comment(char *line)
+static char *find_comment(char *start)
 {
+    char *line = start;
+
     for (char previous = ' '; *line != '\0'; previous = *line++) {
-        if (strchr("#;", *line) && isblank((unsigned char)previous))
-            break;
+        size_t blank = text_blank_length(line);
+
+        if ((blank > 0 || line == start) && strspn(line + blank, "#;") > 0)
+            return line + blank;
         if (strchr("\"'", *line) && !isalnum((unsigned char)previous) && strchr(line + 1, *line))
             line = strchr(line + 1, *line);
     }
@@ -67,7 +71,7 @@ static bool read_key(struct arena *arena, char *line, struct ini_entry *entry,
     entry->key = text_trim(line);
     entry->raw = text_trim(equals + 1);
     entry->value = text_unquote(arena, entry->raw);
-    if (entry->section == NULL)
+    if (entry->section[0] == '\0')
         return ini_refuse(entry, problem, "no [section] is open; add one above this line");
     if (*entry->raw != '\0' && strchr("\"'", *entry->raw) && !strchr(entry->raw + 1, *entry->raw))
         return ini_refuse(entry, problem, "the quote is never closed; close it on the same line");
@@ -88,8 +92,7 @@ static bool read_line(struct arena *arena, char *line, const struct ini_key *key
         return ini_refuse(&entry, problem, "more entries than the limit of %d", INI_MAX_ENTRIES);
     if (!text_is_plain(line))
         return ini_refuse(&entry, problem, "not plain UTF-8 text; save the file as UTF-8");
-    if (ini->count > 0)
-        entry.section = ini->entries[ini->count - 1].section;
+    entry.section = ini->count == 0 ? "" : ini->entries[ini->count - 1].section;
     if (*line == '[' ? !read_section(line, &entry, problem)
                      : !read_key(arena, line, &entry, problem))
         return false;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 bool text_read(struct arena *arena, int descriptor, const char *path, struct text *text,
                struct problem *problem)
@@ -55,11 +56,28 @@ bool text_next_line(struct text *text, char **line, struct problem *problem)
     return true;
 }
 
+size_t text_blank_length(const char *string)
+{
+    if (strncmp(string, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0)
+        return strlen(NO_BREAK_SPACE);
+    return *string == ' ' || *string == '\t';
+}
+
 char *text_trim(char *string)
 {
-    string += strspn(string, " \t");
-    for (size_t end = strlen(string); end > 0 && strchr(" \t", string[end - 1]); end--)
-        string[end - 1] = '\0';
+    while (text_blank_length(string) > 0)
+        string += text_blank_length(string);
+
+    char *end = string;
+
+    for (char *next = string; *next != '\0';) {
+        size_t blank = text_blank_length(next);
+
+        next += blank > 0 ? blank : 1;
+        if (blank == 0)
+            end = next;
+    }
+    *end = '\0';
     return string;
 }
 

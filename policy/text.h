@@ -22,6 +22,10 @@ bool text_read(struct arena *arena, int descriptor, const char *path, struct tex
 /* Gives the next line, trimmed, or NULL at the end. */
 bool text_next_line(struct text *text, char **line, struct problem *problem);
 
+/* The bytes of the blank that starts the string, or 0. A blank is a space, a tab, or the no-break
+ * space of text that was copied from a web page. */
+size_t text_blank_length(const char *string);
+
 /* Cuts blanks from both ends, in place. */
 char *text_trim(char *string);
 

@@ -75,7 +75,7 @@ static char *unquote(char *value)
 /* Leaves the value alone in the string, or returns why it cannot. */
 static const char *read_secret_value(char **value)
 {
-    char *start = *value + strspn(*value, " \t");
+    char *start = text_trim(*value);
 
     if (*start == '"' || *start == '\'') {
         char *rest = unquote(start);
@@ -89,8 +89,8 @@ static const char *read_secret_value(char **value)
     if (start != *value && start[0] == '#' && start[1] != '\0' && !isblank((unsigned char)start[1]))
         return "the value reads as a comment; put it in quotes";
     for (char *place = *value; *place != '\0'; place++)
-        if (isblank((unsigned char)place[0]) && place[1] == '#')
-            place[1] = '\0';
+        if (text_blank_length(place) > 0 && place[text_blank_length(place)] == '#')
+            place[text_blank_length(place)] = '\0';
     *value = text_trim(*value);
     return NULL;
 }

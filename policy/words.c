@@ -1,6 +1,15 @@
 #include "policy/words.h"
 
+#include "policy/text.h"
+
 #include <string.h>
+
+static const char *skip_blanks(const char *text)
+{
+    while (text_blank_length(text) > 0)
+        text += text_blank_length(text);
+    return text;
+}
 
 bool words_split(struct arena *arena, const struct ini_entry *entry, const char *text,
                  struct list *words, struct problem *problem)
@@ -8,11 +17,11 @@ bool words_split(struct arena *arena, const struct ini_entry *entry, const char 
     char *end = arena_allocate(arena, strlen(text) + 1);
 
     *words = (struct list){0};
-    for (text += strspn(text, " \t"); *text != '\0'; text += strspn(text, " \t")) {
+    for (text = skip_blanks(text); *text != '\0'; text = skip_blanks(text)) {
         if (words->count == LIST_MAX_ITEMS)
             return ini_refuse(entry, problem, "more words than the limit of %d", LIST_MAX_ITEMS);
         list_append(arena, words, end);
-        while (*text != '\0' && *text != ' ' && *text != '\t') {
+        while (*text != '\0' && text_blank_length(text) == 0) {
             if (*text != '"' && *text != '\'') {
                 *end++ = *text++;
                 continue;

@@ -60,8 +60,8 @@ int main(int argc, char **argv)
     struct arena arena = {0};
     struct handoff handoff;
     struct problem problem;
-    struct text profile = {0};
-    struct text manifest = {0};
+    struct text profile = {.rest = ""};
+    struct text manifest = {.rest = ""};
 
     handoff_begin(&handoff);
     handoff.is_trial = true;

@@ -56,7 +56,8 @@ def test_a_stalled_log_daemon_blocks_no_launch(host):
         daemon.bind(str(host.preserve(SOCKET)))
         SOCKET.chmod(0o666)
         for _ in range(20):  # each sender has a buffer of its own, before the queue is full
-            with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender, suppress(BlockingIOError):
+            sender = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+            with sender, suppress(BlockingIOError):
                 while True:
                     sender.sendto(b"x", socket.MSG_DONTWAIT, str(SOCKET))
         output(launch("local", "hash", timeout=20))

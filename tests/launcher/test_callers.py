@@ -59,7 +59,8 @@ def test_closed_stdio_never_becomes_a_file_that_root_opened(host, closed, user):
     run(["sh", "-c", f'exec "$@" {redirections}', "sh", *launcher("disconnected", name)],
         user=user, check=True)
     held = (folder / "held").read_text().split()
-    assert len(held) == 3 and all(held[int(number)] in ("/dev/null", "/dev/full") for number in closed)
+    assert len(held) == 3
+    assert all(held[int(number)] in ("/dev/null", "/dev/full") for number in closed)
 
 
 def directory():

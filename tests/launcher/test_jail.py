@@ -40,13 +40,14 @@ def test_the_jail_has_its_own_namespaces_and_session(profile):
         session.initialize()
         plugin = max(family(session.process.pid))
         shared = [kind for kind in ("user", "mnt", "pid", "ipc", "uts", "cgroup", "net")
-                  if os.readlink(f"/proc/{plugin}/ns/{kind}") == os.readlink(f"/proc/self/ns/{kind}")]
+                  if os.path.samefile(f"/proc/{plugin}/ns/{kind}", f"/proc/self/ns/{kind}")]
         assert os.getsid(plugin) == plugin
     assert shared == ([] if profile == "disconnected" else ["net"])
 
 
 def test_the_plugin_holds_only_the_callers_own_three_descriptors(host):
-    name = host.c_plugin('#include <unistd.h>\nvoid mcp_main(void) { write(1, "\\n", 1); pause(); }')
+    name = host.c_plugin('#include <unistd.h>\n'
+                         'void mcp_main(void) { write(1, "\\n", 1); pause(); }')
     with open("/etc/passwd") as stray:
         started = host.spawn(launcher("external", name), user=CALLER, pass_fds=[stray.fileno()])
     started.stdout.readline()

@@ -30,7 +30,8 @@ def deaf(module_host):
 @pytest.fixture(scope="module")
 def polite(module_host):
     """Answers a signal by printing its number and exiting with 42."""
-    return plugin(module_host, f"for (int n = 1; n < 32; n++) signal(n, bye); {UP} for (;;) pause();",
+    return plugin(module_host,
+                  f"for (int n = 1; n < 32; n++) signal(n, bye); {UP} for (;;) pause();",
                   'static void bye(int n) { dprintf(1, "%d\\n", n); _exit(42); }')
 
 

@@ -93,8 +93,9 @@ def test_an_images_links_redirect_no_mount(host, image):
     for name in ("etc", "tmp", "proc", "dev", "state", "data", "out", "var/run"):
         (image / name).symlink_to(outside)
     os.mknod(image / "device", 0o20666, os.makedev(1, 5))
-    done = command(host, "/bin/show /out/prize /etc/prize /device /data/file /var/run/x/file /var/own",
-                   f"rootfs = {image}\nstate = yes\n[read]\na = {grant}:/data\nb = {grant}:/var/run/x")
+    files = "/out/prize /etc/prize /device /data/file /var/run/x/file /var/own"
+    grants = f"[read]\na = {grant}:/data\nb = {grant}:/var/run/x"
+    done = command(host, f"/bin/show {files}", f"rootfs = {image}\nstate = yes\n{grants}")
     assert output(done).split("\n")[1:-1] == [*["absent"] * 3, "granted", "granted", "image's"]
     assert [path.name for path in outside.iterdir()] == ["prize"]
 
@@ -106,7 +107,8 @@ def test_an_images_preload_runs_only_under_the_filter(host, image):
     mapped = {line.split()[-1] for line in open("/proc/self/maps")}
     shutil.copy(next(path for path in mapped if "/ld-" in path), libraries / "ld.so")
     shutil.copy(next(path for path in mapped if "/libc.so" in path), libraries)
-    compile_c('#include <stdio.h>\n#include <sys/prctl.h>\n__attribute__((constructor)) void early()'
+    compile_c('#include <stdio.h>\n#include <sys/prctl.h>\n'
+              '__attribute__((constructor)) void early(void)'
               '{ printf("filter %d\\n", prctl(PR_GET_SECCOMP)); }', libraries / "early.so")
     host.write(image / "etc/ld.so.preload", "/lib/early.so\n")
     assert output(command(host, f"/bin/{program.name}", f"rootfs = {image}")) == "filter 2\n"

@@ -24,7 +24,8 @@ def test_a_read_grant_can_be_read_and_not_written(host):
     host.write(folder.parent / "neighbour", "no")
     script = f"""
         cat /data/rates/rates {folder}/rates /one; ls -A /srv
-        for path in /data/rates/rates /data/rates/new /one; do (echo >$path) 2>&- && echo $path; done
+        for path in /data/rates/rates /data/rates/new /one
+        do (echo >$path) 2>&- && echo $path; done
         true"""
     grants = f"[read]\na = {folder}:/data/rates\nb = {folder}\nc = {folder}/rates:/one"
     assert output(shell(host, script, grants)) == "1.1\n" * 3 + f"{folder.name}\n"
@@ -133,17 +134,17 @@ def test_a_bad_grant_is_refused_with_its_line(host, grant, cause):
     assert ".ini:5: x: " in line and cause in line
 
 
-@pytest.mark.parametrize("link_owner, folder_owner, is_followed", [
+@pytest.mark.parametrize("link_owner, folder_owner, works", [
     ("root", "root", True), (CALLER, "root", False), ("root", CALLER, False), (USER, USER, False),
 ])
-def test_only_roots_symlink_in_roots_folder_is_followed(host, link_owner, folder_owner, is_followed):
+def test_only_roots_symlink_in_roots_folder_is_followed(host, link_owner, folder_owner, works):
     target = host.write(host.folder() / "inner/file", "found").parent.parent
     link = host.folder(owner=folder_owner) / "link"
     link.symlink_to(target)
     run(["chown", "-h", link_owner, link], check=True)
     for grant, path in [(link, "inner/file"), (link / "inner", "file")]:
         done = shell(host, f"cat /x/{path}", f"[read]\nx = {grant}:/x")
-        if is_followed:
+        if works:
             assert output(done) == "found"
         else:
             assert f"{link} is a symlink" in refusal(done)

@@ -32,7 +32,7 @@ def test_without_state_nothing_lasts(host):
 
 
 def test_no_one_reaches_state_on_the_host_even_if_the_plugin_opens_it_up(host):
-    name = host.shell_plugin("echo token >/state/token; chmod 777 /state /state/token", "state = yes")
+    name = host.shell_plugin("echo token >/state/token; chmod -R 777 /state", "state = yes")
     output(launch("local", name))
     token = folder_of(name) / "token"
     assert token.read_text() == "token\n"

@@ -31,6 +31,7 @@ VARIANTS = {
     "no final newline": CLEAN.strip(),
     "capitals": re.sub(r"^\[\w+\]|^[a-z]+ =|yes|local", lambda m: m[0].upper(), CLEAN, flags=re.M),
     "tabs": CLEAN.replace(" ", "\t"),
+    "no-break spaces": CLEAN.replace("\n", " ; note\n").replace(" ", "\xa0"),
     "no blanks": CLEAN.replace(" = ", "=").replace(", ", ","),
     "indented": re.sub("(?m)^", "  \t", CLEAN).replace("[env]", "[ env ]"),
     "double quotes": PAIR.sub(r'\1 = "\2"', CLEAN),

@@ -34,7 +34,7 @@ def test_only_listed_variables_come_from_the_caller(host):
 
 def test_a_secrets_file_is_read_as_people_write_it(host):
     found = environment(host, secrets=(
-        "\ufeff# tokens\r\n\r\nexport A=1\r\n  B = two words  # why\r\nC='it #is \\n'\r\n"
+        "\ufeff# tokens\r\n\r\nexport A=1\r\n  B =\xa0two words\xa0# why\r\nC='it #is \\n'\r\n"
         'D="x\\ny \\"q\\" \\d" # why\r\nE=a#b;c=$d\r\nF=\r\nlower=é\r\nexport\tG=#g\r\nexport=h'))
     assert [found[name] for name in [*"ABCDEFG", "lower", "export"]] == [
         "1", "two words", "it #is \\n", 'x\ny "q" \\d', "a#b;c=$d", "", "#g", "é", "h"]
