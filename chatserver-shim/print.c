@@ -106,6 +106,7 @@ void print_list(FILE *stream, const json_t *items)
     for (size_t index = 0; index < json_array_size(items); index++) {
         const json_t *item = json_array_get(items, index);
         const char *uri = shim_string(item, "uri");
+        uri = *uri ? uri : shim_string(item, "uriTemplate");
         print_word(stream, *uri ? uri : shim_string(item, "name"));
         print_arguments(stream, item);
         putc('\n', stream);

@@ -58,7 +58,7 @@ def measure(report: Report, effort: Effort, exhaustive: bool) -> tuple[str, dict
         peers = Peers(host)
         peers.check_confinement()
         medians = comparison.single_launches(report, peers, effort.rounds)
-        scale.round_trip(report, effort.rounds // 5)
+        scale.round_trip(report, effort.rounds // 10)
         scale.crowds(report, effort.sizes[-1], effort.idle_seconds)
         scale.leaks(report, effort.launches, 2 * comparison.PROCESSORS)
         comparison.c_fleets(report, peers, effort.sizes, effort.rounds // 5)

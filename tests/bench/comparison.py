@@ -10,7 +10,7 @@ from support import Host
 from . import probes
 from .contenders import MATCHES, PLAIN_HASH, bare, bwrap, matched_pairs, ours
 from .drivers import (Contender, Driver, cold_launches, driving, interleave, median,
-                      on_one_processor, percentile, round_trips)
+                      percentile, pinned, round_trips)
 from .peers import NODE_FOLDER, Peers, firejail
 from .report import Report, megabytes, microseconds, milliseconds
 
@@ -68,7 +68,7 @@ def _measure_fleets(drivers: Sequence[Driver], size: int, rounds: int) -> list[l
     _grow(drivers, 1)
     memory = {driver.name: probes.memory(driver.servers()) / size for driver in drivers}
     count = max(1, 500 // size)
-    with on_one_processor(drivers):
+    with pinned(drivers):
         trips = round_trips(drivers, 10)
         waves = interleave(drivers, 3, lambda driver: driver.order("waves", count))
     return [[name, f"{size:,}", milliseconds(median(times)), milliseconds(percentile(times, 99)),

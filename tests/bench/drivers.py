@@ -84,13 +84,18 @@ def cold_launches(drivers: Sequence[Driver], rounds: int) -> dict[str, Samples]:
 
 
 @contextmanager
-def on_one_processor(drivers: Sequence[Driver]) -> Iterator[None]:
-    """Left alone, the scheduler's choice of processors changes a call more than a sandbox does."""
+def pinned(drivers: Sequence[Driver], apart: bool = False) -> Iterator[None]:
+    """Puts the drivers on one processor, and their servers on the same or, `apart`, on another.
+
+    Left alone, the scheduler's choice between the two changes a call more than a sandbox does.
+    """
     everywhere = os.sched_getaffinity(0)
-    pids = [pid for driver in drivers for pid in (driver.process.pid, *driver.servers())]
-    probes.pin(pids, {min(everywhere)})
+    callers = [driver.process.pid for driver in drivers]
+    servers = [pid for driver in drivers for pid in driver.servers()]
+    probes.pin(callers, {min(everywhere)})
+    probes.pin(servers, {max(everywhere) if apart else min(everywhere)})
     yield
-    probes.pin(pids, everywhere)
+    probes.pin(callers + servers, everywhere)
 
 
 def round_trips(drivers: Sequence[Driver], rounds: int) -> dict[str, Samples]:

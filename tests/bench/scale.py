@@ -6,9 +6,9 @@ import time
 from support import wait_until
 
 from . import probes
-from .contenders import PLAIN_HASH, bare, ours
-from .drivers import Driver, driving, median, on_one_processor, round_trips
-from .report import Report, megabytes, milliseconds
+from .contenders import PLAIN_HASH, bare, bwrap, ours
+from .drivers import Contender, Driver, Samples, driving, median, pinned, round_trips
+from .report import Report, megabytes, microseconds, milliseconds
 
 PROFILES = ("external", "disconnected")
 
@@ -39,10 +39,19 @@ def leftovers(launches: int, threads: int) -> set[str]:
         return probes.traces() - before
 
 
+def _settled_memory() -> int:
+    """The kernel frees ended jails in the background, so wait until no more comes back."""
+    before, after = 0, probes.available_memory()
+    while after > before + (1 << 20):
+        time.sleep(1)
+        before, after = after, probes.available_memory()
+    return after
+
+
 def _crowd(report: Report, profile: str, size: int, idle_seconds: float) -> list[str]:
     with Driver(ours("hash", profile)) as driver:
         first = median(driver.order("cycle", 50))
-        available = probes.available_memory()
+        available = _settled_memory()
         driver.order("hold", size - 1)
         last = median(driver.order("cycle", 50))
         driver.order("hold", 1)
@@ -67,17 +76,35 @@ def crowds(report: Report, size: int, idle_seconds: float) -> None:
         [_crowd(report, profile, size, idle_seconds) for profile in PROFILES])
 
 
-def round_trip(report: Report, rounds: int) -> None:
-    """Over several pairs of processes, since where one lies in memory changes its speed."""
-    ratios = []
-    for _ in range(9):
-        with driving([ours("hash"), bare(PLAIN_HASH)]) as drivers:
+def _round_trips(contenders: list[Contender], rounds: int, apart: bool) -> dict[str, float]:
+    """Over several sets of processes, since where one lies in memory changes its speed."""
+    medians: dict[str, Samples] = {contender.name: [] for contender in contenders}
+    for _ in range(7):
+        with driving(contenders) as drivers:
             for driver in drivers:
                 driver.order("hold", 1)
-            with on_one_processor(drivers):
-                jailed, free = round_trips(drivers, rounds).values()
-        ratios.append(median(jailed) / median(free))
-    report.at_most("Round trip, as a ratio to no sandbox", median(ratios), 1.05)
+            with pinned(drivers, apart):
+                for name, times in round_trips(drivers, rounds).items():
+                    medians[name].append(median(times))
+    return {name: median(times) for name, times in medians.items()}
+
+
+def round_trip(report: Report, rounds: int) -> None:
+    free, jailed = bare(PLAIN_HASH), ours("hash")
+    detached = Contender("no sandbox, in a new session", ["/usr/bin/setsid", *PLAIN_HASH])
+    contenders = [free, detached, bwrap(PLAIN_HASH), jailed]
+    placements = {"one processor": _round_trips(contenders, rounds, apart=False),
+                  "two processors": _round_trips(contenders, rounds, apart=True)}
+    report.section(
+        "One call",
+        "Nothing stands between caller and plugin. Where the kernel has autogroups, a new session "
+        "is a scheduling group of its own, and switching between groups costs a little.",
+        ["", *(f"Round trip on {place}, µs" for place in placements)],
+        [[each.name, *(microseconds(times[each.name]) for times in placements.values())]
+         for each in contenders])
+    for place, times in placements.items():
+        report.at_most(f"Round trip on {place}, as a ratio to no sandbox",
+                       times[jailed.name] / times[free.name], 1.05)
 
 
 def leaks(report: Report, launches: int, threads: int) -> None:
