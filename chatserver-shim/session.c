@@ -13,7 +13,7 @@
 
 enum {
     /* From SIGTERM to SIGKILL: long enough for the launcher to end a deaf plugin and tidy up. */
-    SIGNAL_PATIENCE_MS = 3000,
+    SIGNAL_PATIENCE_MS = 4000,
     /* Enough reads to empty the largest pipe. A grandchild could write for ever. */
     FINAL_READS = 32,
     WATCHED_DESCRIPTORS = 5,

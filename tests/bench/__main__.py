@@ -28,7 +28,7 @@ class Effort:
 
 
 # The idle time outlasts the default start-up limit, whose timer must not wake a jail.
-FULL = Effort(sizes=(1, 10, 100, 1000), rounds=300, idle_seconds=11, launches=10_000)
+FULL = Effort(sizes=(1, 10, 100, 1000), rounds=200, idle_seconds=11, launches=10_000)
 SMALL = Effort(sizes=(1, 3, 5), rounds=20, idle_seconds=1, launches=60)
 
 
@@ -60,10 +60,10 @@ def measure(report: Report, effort: Effort, exhaustive: bool) -> tuple[str, dict
         medians = comparison.single_launches(report, peers, effort.rounds)
         scale.round_trip(report, effort.rounds // 10)
         scale.crowds(report, effort.sizes[-1], effort.idle_seconds)
-        scale.leaks(report, effort.launches, 2 * comparison.PROCESSORS)
+        scale.leaks(report, effort.launches, min(64, 2 * comparison.PROCESSORS))
         comparison.c_fleets(report, peers, effort.sizes, effort.rounds // 5)
         comparison.node_fleets(report, host, peers, effort.sizes, effort.rounds // 20, exhaustive)
-        egress.measure(report, host, effort.rounds // 3, effort.rounds * 2 // 3)
+        egress.measure(report, host, effort.rounds // 2, effort.rounds)
         cgroups.measure(report, max(1, effort.rounds // 100))
         machine = describe_machine()
     return machine, medians

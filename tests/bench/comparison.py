@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from support import Host
@@ -49,15 +48,12 @@ def single_launches(report: Report, peers: Peers, rounds: int) -> dict[str, floa
     return medians
 
 
-def _grow(drivers: Sequence[Driver], count: int) -> None:
-    def grow(driver: Driver) -> None:
-        for done in range(0, count, 20):
+def _grow(drivers: Sequence[Driver], size: int) -> None:
+    for driver in drivers:
+        while driver.held < size:
             if probes.available_memory() < SPARE_MEMORY:
                 raise MemoryError
-            driver.order("hold", min(20, count - done))
-
-    with ThreadPoolExecutor(PROCESSORS) as threads:
-        list(threads.map(grow, drivers))
+            driver.order("hold", min(25, size - driver.held))
 
 
 def _measure_fleets(drivers: Sequence[Driver], size: int, rounds: int) -> list[list[str]]:
@@ -65,7 +61,7 @@ def _measure_fleets(drivers: Sequence[Driver], size: int, rounds: int) -> list[l
     launches = cold_launches(drivers, rounds)
     batch = PROCESSORS * max(1, rounds // 20)
     churns = interleave(drivers, 2, lambda driver: driver.order("churn", batch, PROCESSORS))
-    _grow(drivers, 1)
+    _grow(drivers, size)
     memory = {driver.name: probes.memory(driver.servers()) / size for driver in drivers}
     count = max(1, 500 // size)
     with pinned(drivers):
@@ -91,7 +87,7 @@ def _fleets(groups: Sequence[tuple[int, Sequence[Contender]]], rounds: int) -> l
                     drivers[contender.name] = stack.enter_context(Driver(contender))
             chosen = [drivers[name] for name in names]
             try:
-                _grow(chosen, size - 1 - chosen[0].held)
+                _grow(chosen, size - 1)
                 rows += _measure_fleets(chosen, size, rounds)
             except MemoryError:
                 rows += [[name, f"{size:,}", "too little memory", *[""] * 6] for name in names]

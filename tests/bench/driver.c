@@ -4,7 +4,7 @@
  *
  * Each line of stdin is an order with up to three numbers, and gets one line of nanoseconds:
  *
- *     hold N               start N servers and keep them; each one's spawn to first reply
+ *     hold N               start N servers, a few at a time, and keep them; the time for all
  *     cycle N              start and end N, one by one; each one's spawn to first reply
  *     trips N              N calls to the newest server, one by one; each one's time
  *     waves N              N times, one call to every server at once; the time for all
@@ -26,7 +26,8 @@
 
 enum {
     MOST_SERVERS = 2048,
-    MOST_THREADS = 64,
+    MOST_THREADS = 512,
+    STARTING_AT_ONCE = 4,
     PATIENCE_SECONDS = 600,
 };
 
@@ -98,16 +99,21 @@ static struct server spawn(char **command)
     return server;
 }
 
-/* Returns the time from spawn to first reply. */
-static long start(char **command, struct server *server)
+static void greet(const struct server *server)
 {
-    long before = nanoseconds();
-    *server = spawn(command);
     say(server, INITIALIZE);
     expect(server, "\"protocolVersion\"");
-    long elapsed = nanoseconds() - before;
-    say(server, INITIALIZED);
-    return elapsed;
+}
+
+static void hold(struct fleet *fleet, long count)
+{
+    long greeted = fleet->count;
+    for (long goal = fleet->count + count; greeted < goal; greeted++) {
+        while (fleet->count < goal && fleet->count < greeted + STARTING_AT_ONCE)
+            fleet->servers[fleet->count++] = spawn(fleet->command);
+        greet(&fleet->servers[greeted]);
+        say(&fleet->servers[greeted], INITIALIZED);
+    }
 }
 
 /* The server's input is already closed. Returns its wait status. */
@@ -131,10 +137,13 @@ static void finish(const struct server *servers, long count)
     }
 }
 
+/* Returns the time from spawn to first reply. */
 static long cycle(char **command)
 {
-    struct server server;
-    long elapsed = start(command, &server);
+    long before = nanoseconds();
+    struct server server = spawn(command);
+    greet(&server);
+    long elapsed = nanoseconds() - before;
     finish(&server, 1);
     return elapsed;
 }
@@ -191,8 +200,8 @@ static void obey(struct fleet *fleet, const char *order, const long *numbers)
     long count = numbers[0];
     long before = nanoseconds();
     if (strcmp(order, "hold") == 0 && fleet->count + count <= MOST_SERVERS) {
-        while (count--)
-            printf("%ld ", start(fleet->command, &fleet->servers[fleet->count++]));
+        hold(fleet, count);
+        printf("%ld", nanoseconds() - before);
     } else if (strcmp(order, "cycle") == 0) {
         while (count--)
             printf("%ld ", cycle(fleet->command));
