@@ -32,7 +32,7 @@ static volatile sig_atomic_t caller;
 
 static void pass_signal_on(int signal_number)
 {
-    int saved = errno;
+    int saved = errno; /* NOLINT(bugprone-signal-handler): POSIX asks handlers to keep errno */
     if (signal_target > 0)
         kill(signal_target, signal_number);
     errno = saved;

@@ -107,10 +107,12 @@ static struct list server_command(struct arena *arena, const struct request *req
     return command;
 }
 
-static void show_event(struct chatshim *session, const struct chatshim_event *event, void *context)
+static void show_event(struct chatshim *session, const struct chatshim_event *event,
+                       void *has_spoken)
 {
-    (void)session, (void)context;
+    (void)session;
     if (event->kind == CHATSHIM_EVENT_STDERR) {
+        *(bool *)has_spoken = true;
         print_text(stderr, event->bytes, event->size);
     } else if (event->kind == CHATSHIM_EVENT_PROGRESS || event->kind == CHATSHIM_EVENT_LOG) {
         fputs(event->kind == CHATSHIM_EVENT_LOG ? "log: " : "progress: ", stderr);
@@ -160,9 +162,10 @@ static void hear_out(struct chatshim *session)
 
 static int converse(struct arena *arena, const struct request *request)
 {
+    bool has_spoken = false;
     struct chatshim_options options =
         CHATSHIM_OPTIONS(.command = server_command(arena, request).items, .handler = show_event,
-                         .timeout_ms = request->timeout_ms);
+                         .context = &has_spoken, .timeout_ms = request->timeout_ms);
     struct chatshim_error error;
     struct chatshim *session = chatshim_start(&options, &error);
     bool is_answered = false;
@@ -181,9 +184,12 @@ static int converse(struct arena *arena, const struct request *request)
         hear_out(session);
     if (is_answered)
         return code;
-    print_failure(stderr, "switchboard", NULL, &error);
-    if (error.status == CHATSHIM_FORBIDDEN && !request->trial.traces)
-        command_fail("run it again with --trace to learn which call it was");
+    /* These verdicts only repeat the launcher's own line, which has just been shown. */
+    bool is_repetition =
+        has_spoken && (error.status == CHATSHIM_REFUSED || error.status == CHATSHIM_LIMIT ||
+                       error.status == CHATSHIM_FORBIDDEN);
+    if (!is_repetition)
+        print_failure(stderr, "switchboard", NULL, &error);
     return print_exit_code(&error);
 }
 

@@ -170,6 +170,7 @@ def test_with_stdio_any_client_can_use_it_as_a_server(probe):
 def test_what_is_no_plugin_is_named_with_the_launchers_code(library, code, words):
     done = attempt(library)
     assert (done.returncode, done.stdout) == (code, "") and words in done.stderr
+    assert done.stderr.count("\n") == 1
 
 
 @pytest.mark.parametrize("words", [

@@ -43,7 +43,8 @@ def test_the_filesystem_server_works_in_its_grants_and_nowhere_else(host):
     # The server itself is told that it may use all of /, so only the jail refuses.
     plugin = node_server(host, "filesystem", "/", f"[write]\nwork = {workspace}:/workspace\n"
                                                   f"[read]\nbooks = {library}:/library")
-    _, written, moved, read, *refused = official_client("legacy", launcher("disconnected", plugin), [
+    command = launcher("disconnected", plugin)
+    _, written, moved, read, *refused = official_client("legacy", command, [
         ["listTools"],
         call("write_file", path="/workspace/draft.txt", content=TEXT),
         call("move_file", source="/workspace/draft.txt", destination="/workspace/größe.txt"),
