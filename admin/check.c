@@ -8,10 +8,9 @@ static int run_check(int argc, char **argv)
     struct arena arena = {0};
     struct report report = {.arena = &arena};
     struct list operands;
-    bool as_json = false;
-    const struct flag flags[] = {{"json", .given = &as_json}, {0}};
+    bool as_json;
 
-    if (!options_parse(&arena, argc, argv, &(struct options){.flags = flags}, &operands))
+    if (!options_parse_json(&arena, argc, argv, 0, &operands, &as_json))
         return COMMAND_MISUSED;
     review_policy(&report);
 

@@ -5,13 +5,16 @@
 #include "admin/tree.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 enum {
-    MOUNT_TABLE_LIMIT = 64 << 20
+    MOUNT_TABLE_LIMIT = 64 << 20,
+    VERSION_DIGITS = 16,
 };
 
 /* Takes the versions that the text mentions off the list. Their names are random, so the name alone
@@ -75,6 +78,19 @@ static bool spare_mounted(struct arena *arena, struct list *unused)
     return true;
 }
 
+const char *collect_fresh_path(struct arena *arena, const char *name)
+{
+    return arena_format(arena, STORE_DIR "/%s.%08x%08x", name, arc4random(), arc4random());
+}
+
+static bool is_ours(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+
+    return dot != NULL && strlen(dot + 1) == VERSION_DIGITS &&
+           strspn(dot + 1, "0123456789abcdef") == VERSION_DIGITS;
+}
+
 static void collect_versions(struct arena *arena)
 {
     const char *own_drafts = arena_format(arena, ".draft-%d.", getpid());
@@ -86,7 +102,8 @@ static void collect_versions(struct arena *arena)
         !spare_named_in(arena, MANIFESTS_DIR, true, &unused) || !spare_mounted(arena, &unused))
         return;
     for (size_t index = 0; index < unused.count; index++)
-        if (strncmp(unused.items[index], own_drafts, strlen(own_drafts)) != 0)
+        if (is_ours(unused.items[index]) &&
+            strncmp(unused.items[index], own_drafts, strlen(own_drafts)) != 0)
             tree_remove(arena_format(arena, STORE_DIR "/%s", unused.items[index]), &ignored);
 }
 
@@ -97,9 +114,15 @@ static void collect_temporary_files(struct arena *arena, const char *folder)
 
     if (!file_list_folder(arena, folder, &names, &ignored))
         return;
-    for (size_t index = 0; index < names.count; index++)
-        if (strncmp(names.items[index], ".new-", strlen(".new-")) == 0)
-            unlink(arena_format(arena, "%s/%s", folder, names.items[index]));
+    for (size_t index = 0; index < names.count; index++) {
+        const char *path = arena_format(arena, "%s/%s", folder, names.items[index]);
+
+        /* A real folder that was displaced may be some jail's /app, so it becomes an old version.
+         */
+        if (strncmp(names.items[index], ".new-", strlen(".new-")) == 0 && unlink(path) != 0 &&
+            errno == EISDIR)
+            rename(path, collect_fresh_path(arena, "displaced"));
+    }
 }
 
 void collect_garbage(void)

@@ -2,6 +2,7 @@
 
 #include "admin/file.h"
 #include "policy/line.h"
+#include "policy/text.h"
 #include "policy/variables.h"
 
 #include <string.h>
@@ -244,9 +245,21 @@ bool compose_secrets(struct arena *arena, const struct list *variables, const ch
         if (variable[length] == '\0' || !variables_name_is_valid(name))
             return problem_set(problem, "a secret's name must be letters, digits and underscores, "
                                         "and not start with a digit");
-        list_append(
-            arena, &lines,
-            arena_format(arena, "%s=\"%s\"\n", name, escape_secret(arena, variable + length + 1)));
+
+        const char *line =
+            arena_format(arena, "%s=\"%s\"", name, escape_secret(arena, variable + length + 1));
+
+        if (!text_is_plain(line))
+            return problem_set(problem,
+                               "the secret %s is not UTF-8, or holds a control character; give it "
+                               "as plain text, or in base64",
+                               name);
+        if (strlen(line) > TEXT_MAX_LINE)
+            return problem_set(problem,
+                               "the secret %s is longer than the limit of %d bytes; put it in a "
+                               "file, and grant that",
+                               name, TEXT_MAX_LINE);
+        list_append(arena, &lines, arena_format(arena, "%s\n", line));
     }
     *text = compose_join(arena, &lines, "");
     return secrets_read_back(arena, *text, variables, problem);

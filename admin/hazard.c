@@ -84,7 +84,7 @@ static unsigned char type_of(DIR *folder, const struct dirent *entry)
     if (entry->d_type != DT_UNKNOWN ||
         fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
         return entry->d_type;
-    return IFTODT(status.st_mode);
+    return (unsigned char)IFTODT(status.st_mode);
 }
 
 /* Level by level, so that the bound falls on what is deepest. */

@@ -86,3 +86,13 @@ bool options_parse(struct arena *arena, int argc, char **argv, const struct opti
     command_fail("%s", problem.text);
     return false;
 }
+
+bool options_parse_json(struct arena *arena, int argc, char **argv, size_t most,
+                        struct list *operands, bool *as_json)
+{
+    const struct flag flags[] = {{"json", .given = as_json}, {0}};
+
+    *as_json = false;
+    return options_parse(arena, argc, argv, &(struct options){.flags = flags, .most = most},
+                         operands);
+}

@@ -23,3 +23,7 @@ struct options {
  * returns COMMAND_MISUSED. */
 bool options_parse(struct arena *arena, int argc, char **argv, const struct options *options,
                    struct list *operands);
+
+/* The same, for a command whose only flag is --json and whose operands are optional. */
+bool options_parse_json(struct arena *arena, int argc, char **argv, size_t most,
+                        struct list *operands, bool *as_json);

@@ -40,8 +40,11 @@ void output_line(const char *format, ...)
 
 json_t *output_string(const char *text)
 {
+    if (text == NULL)
+        return json_null();
+
     struct arena arena = {0};
-    json_t *value = text == NULL ? json_null() : json_string(text);
+    json_t *value = json_string(text);
 
     if (value == NULL)
         value = json_string(escape(&arena, text));

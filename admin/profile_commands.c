@@ -226,10 +226,9 @@ static int run_list(int argc, char **argv)
     struct arena arena = {0};
     struct problem problem;
     struct list names;
-    bool as_json = false;
-    const struct flag flags[] = {{"json", .given = &as_json}, {0}};
+    bool as_json;
 
-    if (!options_parse(&arena, argc, argv, &(struct options){.flags = flags}, &names))
+    if (!options_parse_json(&arena, argc, argv, 0, &names, &as_json))
         return COMMAND_MISUSED;
     if (!catalog_names(&arena, PROFILES_DIR, ".ini", &names, &problem))
         return output_finish(&arena, false, &problem);

@@ -43,7 +43,7 @@ static bool ask_value(struct arena *arena, const char *name, char **value, struc
            problem_set(problem, "the value is too long for a terminal; pipe it in");
 }
 
-/* One final line ending is the editor's or echo's, and not part of the value. */
+/* A byte-order mark and one final line ending are an editor's or echo's, not part of the value. */
 static bool read_value(struct arena *arena, char **value, struct problem *problem)
 {
     size_t size;
@@ -56,6 +56,8 @@ static bool read_value(struct arena *arena, char **value, struct problem *proble
                                     "can; give it as UTF-8, or in base64");
     if (size > 0 && (*value)[size - 1] == '\n')
         (*value)[size > 1 && (*value)[size - 2] == '\r' ? size - 2 : size - 1] = '\0';
+    if (strncmp(*value, "\uFEFF", strlen("\uFEFF")) == 0)
+        *value += strlen("\uFEFF");
     return true;
 }
 
@@ -148,10 +150,9 @@ static int run_list(int argc, char **argv)
     struct arena arena = {0};
     struct problem problem;
     struct list plugins;
-    bool as_json = false;
-    const struct flag flags[] = {{"json", .given = &as_json}, {0}};
+    bool as_json;
 
-    if (!options_parse(&arena, argc, argv, &(struct options){.flags = flags, .most = 1}, &plugins))
+    if (!options_parse_json(&arena, argc, argv, 1, &plugins, &as_json))
         return COMMAND_MISUSED;
     if (geteuid() != 0)
         return command_fail("only root can see the secrets' names; run this with sudo");

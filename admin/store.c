@@ -102,17 +102,12 @@ static bool open_store(struct problem *problem)
            trust_resolve(STORE_DIR, TRUST_ROOT_ONLY, &found, problem);
 }
 
-static const char *fresh_path(struct arena *arena, const char *name)
-{
-    return arena_format(arena, STORE_DIR "/%s.%08x%08x", name, arc4random(), arc4random());
-}
-
 bool store_draft(struct arena *arena, const char **path, struct problem *problem)
 {
     if (!open_store(problem))
         return false;
     collect_garbage();
-    *path = fresh_path(arena, arena_format(arena, ".draft-%d", getpid()));
+    *path = collect_fresh_path(arena, arena_format(arena, ".draft-%d", getpid()));
     return file_make_folder(*path, 0700, problem);
 }
 
@@ -176,7 +171,7 @@ static bool prepare_manifest(struct arena *arena, const struct store_change *cha
 static bool prepare_folder(struct arena *arena, const struct store_change *change,
                            struct swap *swap, struct problem *problem)
 {
-    const char *version = fresh_path(arena, change->name);
+    const char *version = collect_fresh_path(arena, change->name);
     const char *link = swap_add(arena, swap, store_folder_path(arena, change->name));
 
     swap_add(arena, swap, store_library_path(arena, change->name));
@@ -207,17 +202,6 @@ static bool prepare_library(struct arena *arena, const struct store_change *chan
     return good;
 }
 
-/* A real folder that the swap displaced may still be some jail's /app, so it joins the store as an
- * old version. */
-static void finish(struct arena *arena, const char *name, const struct swap *swap)
-{
-    swap_end(swap);
-    for (size_t index = 0; index < swap->count; index++)
-        if (file_exists(swap->steps[index].aside))
-            rename(swap->steps[index].aside, fresh_path(arena, name));
-    collect_garbage();
-}
-
 /* The manifest comes before the files, since a plugin without one runs under every profile. */
 bool store_commit(struct arena *arena, const struct store_change *change, struct problem *problem)
 {
@@ -236,7 +220,8 @@ bool store_commit(struct arena *arena, const struct store_change *change, struct
 
     if (change->draft != NULL)
         tree_remove(change->draft, &ignored);
-    finish(arena, change->name, &swap);
+    swap_end(&swap);
+    collect_garbage();
     return good;
 }
 
@@ -253,6 +238,7 @@ bool store_remove(struct arena *arena, const char *name, struct problem *problem
 
     bool good = swap_apply(&swap, problem);
 
-    finish(arena, name, &swap);
+    swap_end(&swap);
+    collect_garbage();
     return good;
 }

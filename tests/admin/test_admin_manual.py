@@ -61,9 +61,11 @@ def test_the_guide_works_command_by_command(host, servers, monkeypatch):
     claim(host, "notes")
     claim(host, "forecast")
     before = snapshot()
-    output = follow_guide("docs/administrator.md", cwd=host.folder()).stdout
+    done = follow_guide("docs/administrator.md", cwd=host.folder())
+    assert re.search("warning: .*API_TOKEN", done.stderr)
+    assert re.search(r"npm @modelcontextprotocol/server-filesystem \d", done.stdout)
     assert Path("/srv/notes/hello.txt").read_text() == "Hello from the jail"
-    assert "mcp-reports" in output and "example-token" not in output
+    assert "mcp-reports" in done.stdout and "example-token" not in done.stdout
     assert snapshot() == before
 
 

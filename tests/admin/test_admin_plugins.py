@@ -124,8 +124,17 @@ def test_a_running_jail_keeps_its_version_which_is_collected_afterwards(host):
     assert launch("disconnected", name).stdout == "ready\nnew"
     assert sorted((version / "word").read_text() for version in versions(name)) == ["new", "old"]
     assert jail.communicate("\n")[0] == "old"
+    foreign = host.folder(STORE / "lost+found")
     add_script(host, "another", "true")
+    assert foreign.exists()
     assert versions(name) == [(paths.PLUGINS / name).resolve()]
+
+
+def test_a_jail_with_a_proxy_does_not_hold_up_collection(host):
+    start_jail(host, host.shell_plugin(WAITING, "[egress]\nhosts = example.com"),
+               profile="external")
+    add_script(host, "moving", "echo old")
+    assert len(versions(add_script(host, "moving", "echo new"))) == 1
 
 
 def test_a_folder_that_was_installed_by_hand_is_replaced_under_its_running_jail(host):

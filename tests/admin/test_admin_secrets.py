@@ -33,8 +33,9 @@ def test_any_text_reaches_the_plugin_exactly(plugin):
     assert values.items() <= environment(plugin).items()
 
 
-@pytest.mark.parametrize("typed, kept", [(b"a\n", "a"), (b"a\r\n", "a"), (b" a \n\n", " a \n")])
-def test_one_final_line_ending_is_dropped(plugin, typed, kept):
+@pytest.mark.parametrize("typed, kept", [(b"a\n", "a"), (b"\xef\xbb\xbfa\r\n", "a"),
+                                         (b" a \n\n", " a \n")])
+def test_a_byte_order_mark_and_one_final_line_ending_are_dropped(plugin, typed, kept):
     switchboard("secret", "set", plugin, "TOKEN", input=typed, text=False, check=True)
     assert environment(plugin)["TOKEN"] == kept
 
