@@ -6,6 +6,7 @@
 #include "admin/store.h"
 #include "iptables/probe.h"
 #include "policy/admission.h"
+#include "policy/variables.h"
 
 #include <grp.h>
 #include <stdlib.h>
@@ -31,6 +32,26 @@ static bool confirm_firewall(struct arena *arena, struct preview *preview, struc
     if (warning != NULL)
         list_append(arena, &preview->warnings, warning);
     return true;
+}
+
+/* The plugin starts without such a credential, and fails later in its own way. */
+static void warn_of_unset_credentials(struct arena *arena, const struct plan_input *input,
+                                      struct list *warnings)
+{
+    const struct manifest *manifest = input->manifest;
+
+    for (size_t index = 0; index < manifest->egress.credential_count; index++) {
+        const char *name = manifest->egress.credentials[index].variable;
+
+        if (variables_get(&input->secrets, name) == NULL &&
+            variables_get(&input->caller_environment, name) == NULL &&
+            variables_get(&manifest->env, name) == NULL)
+            list_append(arena, warnings,
+                        arena_format(arena,
+                                     "the credential %s has no value; run 'switchboard secret set "
+                                     "%s %s', or list it under pass_env",
+                                     name, manifest->name, name));
+    }
 }
 
 static bool plan_as_profile_user(struct arena *arena, const struct plan_input *input,
@@ -72,22 +93,18 @@ bool preview_make(struct arena *arena, const char *profile, const char *plugin,
     if (manifest->exists && !admission_check_profile(arena, &manifest->ini, profile, problem))
         return false;
     input.caller_environment = imagine_caller(arena, manifest);
-    if (geteuid() == 0)
-        return (!manifest->exists || secrets_load(arena, plugin, &input.secrets, problem)) &&
-               plan_as_profile_user(arena, &input, depth, preview, problem);
-
-    /* The secrets cannot be seen, so the credentials among them are taken to be there. */
-    for (size_t index = 0; index < manifest->egress.credential_count; index++)
-        if (!list_contains(&manifest->pass_env, manifest->egress.credentials[index].variable))
-            list_append(
-                arena, &input.secrets,
-                arena_format(arena, "%s=stand-in", manifest->egress.credentials[index].variable));
-    list_append(arena, &preview->notes,
-                arena_format(arena,
-                             "grants were tried with your rights, not those of %s, and neither "
-                             "secrets nor the firewall were checked; run this with sudo",
-                             preview->account.name));
-    return plan_make(arena, &input, &preview->plan, problem);
+    if (geteuid() != 0) {
+        list_append(arena, &preview->notes,
+                    arena_format(arena,
+                                 "grants were tried with your rights, not those of %s, and neither "
+                                 "secrets nor the firewall were checked; run this with sudo",
+                                 preview->account.name));
+        return plan_make(arena, &input, &preview->plan, problem);
+    }
+    if (manifest->exists && !secrets_load(arena, plugin, &input.secrets, problem))
+        return false;
+    warn_of_unset_credentials(arena, &input, &preview->warnings);
+    return plan_as_profile_user(arena, &input, depth, preview, problem);
 }
 
 void preview_advise(struct arena *arena, const char *plugin)

@@ -2,7 +2,6 @@
 
 #include "admin/compose.h"
 #include "admin/file.h"
-#include "admin/hazard.h"
 #include "admin/intent.h"
 #include "admin/preview.h"
 #include "admin/secrets.h"
@@ -215,12 +214,14 @@ static void review_launches(struct review *review, const struct manifest *manife
     for (size_t index = 0; index < review->sound_profiles.count; index++) {
         const char *profile = review->sound_profiles.items[index];
         struct arena arena = {0};
-        struct preview preview;
+        struct preview preview = {0};
         struct problem problem;
 
         if ((!manifest->exists || list_contains(&manifest->profiles, profile)) &&
             !preview_make(&arena, profile, manifest->name, PREVIEW_FILES, &preview, &problem))
             report_add(review->report, weigh(&arena, manifest, &problem), "%s", problem.text);
+        for (size_t warning = 0; warning < preview.warnings.count; warning++)
+            report_add(review->report, LEVEL_WARNING, "%s", preview.warnings.items[warning]);
         arena_free(&arena);
     }
 }
@@ -231,7 +232,6 @@ static void review_plugin(struct review *review, const char *name)
     const char *path = catalog_manifest_path(arena, name);
     struct manifest manifest;
     struct problem problem;
-    struct list warnings = {0};
 
     review_folder(review, store_folder_path(arena, name));
     if (file_exists(path) && !review_file(review, POLICY_MANIFEST, path, name))
@@ -247,9 +247,6 @@ static void review_plugin(struct review *review, const char *name)
         review_folder(review, manifest.directory);
     if (manifest.rootfs != NULL && !path_is_within(manifest.rootfs, store_folder_path(arena, name)))
         review_folder(review, manifest.rootfs);
-    hazard_find(arena, &manifest, &warnings);
-    for (size_t index = 0; index < warnings.count; index++)
-        report_add(review->report, LEVEL_WARNING, "%s", warnings.items[index]);
 }
 
 static void review_secrets(struct review *review)

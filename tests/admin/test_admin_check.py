@@ -104,9 +104,11 @@ def test_what_has_no_effect_draws_a_warning(host):
     host.write(paths.MANIFESTS / "hash.conf", "")
     host.secrets("orphan", "A=1\n")
     host.shell_plugin("true", "callers = nobody-here, @no-group")
+    host.shell_plugin("true", "[egress]\nhosts = a.example\n[credentials]\nUNSET = a.example")
     host.write(paths.PROFILES / "fresh.ini", "[profile]\nuser = mcp-fresh\nnetwork = none\n")
     warnings = "\n".join(findings("check", "warning"))
     for fact in ("Hash.ini is ignored", "hash.conf is ignored", "orphan.env is unused",
-                 "no user 'nobody-here'", "no group '@no-group'", "no user 'mcp-fresh'"):
+                 "no user 'nobody-here'", "no group '@no-group'", "no user 'mcp-fresh'",
+                 "UNSET has no value"):
         assert fact in warnings
     assert errors() == []

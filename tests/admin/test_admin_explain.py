@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from admin_support import listing, refusal
+from admin_support import findings, listing, refusal
 from support import CALLER, launch, paths, switchboard
 
 
@@ -87,7 +87,7 @@ def test_hosts_and_credentials_are_shown_and_no_secret_value_is(host):
     assert {"name": "PLAIN", "origin": "secret", "value": None} in plan["variables"]
     text = switchboard("explain", f"--plugin={name}", env={"OWN": "s3cret-3"}, check=True).stdout
     assert "TOKEN goes to api.example.com:443, in query:key" in text and "PLAIN" in text
-    assert "s3cret" not in text + json.dumps(plan)
+    assert "s3cret" not in text + json.dumps(plan) and plan["warnings"] == []
     assert explain(name, "external", user=CALLER)["egress"] == plan["egress"]
 
 
@@ -127,6 +127,7 @@ def test_a_socket_that_amounts_to_root_draws_a_warning(host, section, granted, p
     [warning] = explain(name)["warnings"]
     assert f"{folder / path}, the socket of {service}, which amounts to root" in warning
     assert warning in switchboard("explain", "--profile=local", f"--plugin={name}").stdout
+    assert warning in findings("check", "warning")
 
 
 def test_the_warning_follows_links_and_comes_with_a_refusal_too(host):
