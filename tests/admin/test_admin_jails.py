@@ -95,6 +95,18 @@ def test_stop_ends_a_jail_that_ignores_it_under_a_stopped_supervisor(host):
     assert jail.poll() is not None and not Path(f"/proc/{inside}/exe").exists()
 
 
+def test_stop_kills_a_jail_whose_supervisor_hangs(host):
+    name = host.shell_plugin(WAITING)
+    jail = start_jail(host, name)
+    inside = Path(f"/proc/{jail.pid}/task/{jail.pid}/children").read_text().strip()
+    # With its signals going nowhere, the supervisor can never end the jail itself.
+    tracer = host.spawn(["strace", "-o", "/dev/null", "-p", str(jail.pid),
+                         "--inject=kill,pidfd_send_signal:retval=0"])
+    assert "attached" in tracer.stderr.readline()
+    switchboard("stop", name, check=True)
+    assert jail.wait() == -signal.SIGKILL and not Path(f"/proc/{inside}/exe").exists()
+
+
 def test_state_is_listed_and_removed_by_any_of_its_names(host):
     name = host.shell_plugin("ls /state; head -c 100000 /dev/zero >/state/kept", "state = yes")
     launch("disconnected", name, check=True)
