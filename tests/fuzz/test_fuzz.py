@@ -1,13 +1,12 @@
 """Each fuzz target, briefly and with a fixed seed. `make fuzz` runs them at length."""
 
-import os
 import subprocess
 from pathlib import Path
 
 import pytest
+from support import BUILD
 
 HERE = Path(__file__).resolve().parent
-BUILD = HERE.parents[1] / os.environ.get("BUILD", "build")
 TARGETS = sorted(path.name.removesuffix("_fuzz.c") for path in HERE.glob("*_fuzz.c"))
 RUNS = 10000
 
