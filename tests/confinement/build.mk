@@ -1,3 +1,6 @@
+ifndef FILTER_GENERATOR
+include loader/filter/build.mk
+endif
 TEST_PRODUCTS += $(BUILD)/tests/unit/filter
 
 $(BUILD)/loader/filter/for_%.c: $(FILTER_GENERATOR)
@@ -7,3 +10,17 @@ $(BUILD)/tests/unit/filter: $(BUILD)/loader/filter/for_x86_64.o $(BUILD)/loader/
 		$(call sanitized,tests/confinement/filter_test.c loader/filter/table.c $(FILTER_SOURCES))
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) $^ -lcmocka -lseccomp -o $@
+
+CONFINEMENT := $(BUILD)/tests/confinement
+TEST_PRODUCTS += $(CONFINEMENT)/hostile.so $(CONFINEMENT)/threads-go $(CONFINEMENT)/threads-rust
+
+$(CONFINEMENT)/hostile.so: $(call objects,$(wildcard plugins/hostile/*.c)) $(SDK_ARCHIVE)
+	@mkdir -p $(@D)
+	$(LINK_LIBRARY) -Wl,-z,defs $^ -ljansson -o $@
+
+$(CONFINEMENT)/threads-go: tests/confinement/threads.go
+	CGO_ENABLED=0 GOPROXY=off GOCACHE=$(abspath $(CONFINEMENT))/go-cache go build -o $@ $<
+
+$(CONFINEMENT)/threads-rust: tests/confinement/threads.rs
+	@mkdir -p $(@D)
+	rustc --edition=2021 -o $@ $<
