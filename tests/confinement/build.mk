@@ -23,4 +23,4 @@ $(CONFINEMENT)/threads-go: tests/confinement/threads.go
 
 $(CONFINEMENT)/threads-rust: tests/confinement/threads.rs
 	@mkdir -p $(@D)
-	rustc --edition=2021 -o $@ $<
+	MAKEFLAGS= rustc --edition=2021 -o $@ $<

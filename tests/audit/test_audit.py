@@ -1,0 +1,98 @@
+"""`make audit`, and the hardening of the installed programs."""
+
+import re
+
+import pytest
+from audit import lines_of_code
+from support import BUILD, ROOT, paths, run
+
+PROGRAMS = [paths.LAUNCHER, *(paths.LIBEXEC / name for name in (
+    "supervisor", "builder", "loader", "loader-static", "proxy"))]
+
+
+def audit(*settings):
+    return run(["make", "--silent", f"BUILD={BUILD.relative_to(ROOT)}" if BUILD.is_relative_to(ROOT)
+                else f"BUILD={BUILD}", "audit", *settings], cwd=ROOT, timeout=240)
+
+
+def readelf(program, *flags):
+    return run(["readelf", "--wide", *flags, program], check=True).stdout
+
+
+@pytest.fixture(scope="module")
+def listing():
+    result = audit()
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def setuid_files(listing):
+    return {name: int(size) for size, name in
+            re.findall(r"^ +(\d+)  (\S+\.[ch])$", listing.split("\n\n")[0], re.M)}
+
+
+def test_the_setuid_program_is_within_its_budget(listing):
+    total = sum(setuid_files(listing).values())
+    assert f"has {total} lines" in listing and total <= 2000
+
+
+def test_audit_fails_one_line_past_the_budget(listing):
+    total = sum(setuid_files(listing).values())
+    assert audit(f"AUDIT_BUDGET={total}").returncode == 0
+    result = audit(f"AUDIT_BUDGET={total - 1}")
+    assert result.returncode != 0 and "over budget" in result.stderr
+
+
+def test_audit_counts_the_file_of_every_function_in_the_setuid_program(listing):
+    symbols = run(["nm", "--line-numbers", "--defined-only", paths.LAUNCHER], check=True).stdout
+    places = re.findall(r" [Tt] \S+\t(\S+\.[ch]):\d+$", symbols, re.M)
+    files = list(setuid_files(listing))
+    assert places and files[0] == "launcher/main.c" and "policy/paths.h" in files
+    for place in places:
+        assert place.startswith("/usr/include/") or place.endswith(tuple(files))
+
+
+def test_only_blank_lines_and_comments_go_uncounted():
+    assert lines_of_code('/* a\n * b */\n\n// c\nint a; /* d\n */ int b;\n') == 2
+    assert lines_of_code('char *a = "/*";\nchar b = \'"\';\n/* " */\nchar *c = "*/";\n') == 3
+
+
+@pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.name)
+def test_a_program_is_position_independent_with_full_relro(program):
+    dynamic = readelf(program, "--dynamic")
+    assert re.search(r"FLAGS_1.* NOW .*PIE", dynamic)
+    assert not re.search("TEXTREL|RPATH|RUNPATH", dynamic)
+    segments = readelf(program, "--segments")
+    assert "GNU_RELRO" in segments
+    assert re.search(r"GNU_STACK .* RW +0x", segments) and " RWE " not in segments
+
+
+@pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.name)
+def test_a_program_is_fortified_and_guards_its_stack(program):
+    symbols = readelf(program, "--symbols")
+    assert "__stack_chk_fail" in symbols
+    assert re.search(r" __\w+_chk(@|$)", symbols, re.M)
+    units = readelf(program, "--debug-dump=info", "--dwarf-depth=1")
+    compilations = re.findall(r"DW_AT_producer.*(GNU C17.*)", units)
+    assert compilations, "only gcc records its flags"
+    for flags in compilations:
+        assert "-fstack-protector-strong" in flags and "-fstack-clash-protection" in flags
+
+
+@pytest.mark.parametrize("program", PROGRAMS[:3], ids=lambda path: path.name)
+def test_no_json_tls_or_http_library_is_linked_outside_the_jail(program):
+    needed = set(re.findall(r"NEEDED.*\[(lib\w+)\.", readelf(program, "--dynamic")))
+    assert "libc" in needed and needed <= {"libc", "libcap", "libbsd", "libiniparser", "libmd"}
+
+
+def test_the_launcher_is_the_only_setuid_or_setgid_file():
+    found = run(["find", paths.PREFIX / "bin", paths.LIBEXEC, paths.DATA, paths.PLUGINS,
+                 "-type", "f", "-perm", "/6000"], check=True).stdout
+    assert found == f"{paths.LAUNCHER}\n"
+
+
+def test_the_analyzer_finds_nothing_in_the_setuid_program(listing):
+    sources = [name for name in setuid_files(listing) if name.endswith(".c")]
+    result = run(["clang-tidy", "--quiet", *sources, "--", "-std=gnu17", "-I.", "-D_GNU_SOURCE",
+                  '-DVERSION="0"', f'-DPREFIX="{paths.PREFIX}"'], cwd=ROOT, timeout=280)
+    assert result.returncode == 0, result.stdout
