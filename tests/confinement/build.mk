@@ -1,6 +1,3 @@
-ifndef FILTER_GENERATOR
-include loader/filter/build.mk
-endif
 TEST_PRODUCTS += $(BUILD)/tests/unit/filter
 
 $(BUILD)/loader/filter/for_%.c: $(FILTER_GENERATOR)
@@ -24,3 +21,14 @@ $(CONFINEMENT)/threads-go: tests/confinement/threads.go
 $(CONFINEMENT)/threads-rust: tests/confinement/threads.rs
 	@mkdir -p $(@D)
 	MAKEFLAGS= rustc --edition=2021 -o $@ $<
+
+TEST_PRODUCTS += $(CONFINEMENT)/inject $(addprefix $(CONFINEMENT)/loader-without-,rlimits landlock seccomp)
+
+$(CONFINEMENT)/inject: $(call objects,tests/confinement/inject.c)
+	@mkdir -p $(@D)
+	$(LINK_PROGRAM) $^ -o $@
+
+$(CONFINEMENT)/loader-without-%: $(LOADER_OBJECTS) \
+		$(call objects,loader/library.c tests/confinement/without_layer.c) $(POLICY_ARCHIVE)
+	@mkdir -p $(@D)
+	$(LINK_PROGRAM) $(filter-out $(call objects,loader/$*.c),$^) $(LOADER_LIBS) -o $@

@@ -1,19 +1,24 @@
 """Drives the hostile plugin, in the real jail or in one that lacks a layer."""
 
 import textwrap
+from abc import ABC, abstractmethod
 from typing import Any
 
 from support import BUILD, Host, Session, launcher, paths
+from support.process import Command
 
 PRODUCTS = BUILD / "tests/confinement"
 LIBRARY = paths.PLUGINS / "hostile.so"
 
 
-def install(host: Host, manifest: str = "") -> None:
-    """`manifest` continues the [plugin] section, and may open others."""
+def manifest(rest: str = "") -> str:
+    """`rest` continues the [plugin] section, and may open others."""
+    return f"[plugin]\nprofiles = disconnected, local, external\n{textwrap.dedent(rest)}\n"
+
+
+def install(host: Host, rest: str = "") -> None:
     host.library("hostile", PRODUCTS / "hostile.so")
-    head = "[plugin]\nprofiles = disconnected, local, external\n"
-    host.manifest("hostile", head + textwrap.dedent(manifest) + "\n")
+    host.manifest("hostile", manifest(rest))
 
 
 def leave_out(host: Host, layer: str) -> None:
@@ -21,19 +26,12 @@ def leave_out(host: Host, layer: str) -> None:
     host.copy(PRODUCTS / f"loader-without-{layer}", paths.LIBEXEC / "loader")
 
 
-class Hostile(Session):
-    def __init__(self, profile: str = "disconnected", *, jailed: bool = True,
-                 **options: Any) -> None:
-        """With jailed=False it runs as the profile's user, with no launcher and no layer."""
-        if jailed:
-            super().__init__(launcher(profile, "hostile"), modern=True, **options)
-        else:
-            script = f"import ctypes; ctypes.CDLL('{LIBRARY}').mcp_main()"
-            super().__init__(["/usr/bin/python3", "-I", "-c", script], modern=True,
-                             user=f"mcp-{profile}", **options)
+class Tools(ABC):
+    """The plugin's tools, however it is reached."""
 
-    def __enter__(self) -> "Hostile":
-        return self
+    @abstractmethod
+    def call(self, tool: str, arguments: dict[str, Any] | None = None) -> Any:
+        """The result of tools/call."""
 
     def attempt(self, name: str, target: object = "", place: str = "main") -> str:
         """Gives "allowed", or the name of an errno or, from a child, of a signal."""
@@ -50,3 +48,18 @@ class Hostile(Session):
         result = self.call(tool, arguments)
         assert not result.get("isError"), result
         return str(result["content"][0]["text"])
+
+
+class Hostile(Session, Tools):
+    def __init__(self, profile: str = "disconnected", *, command: Command = (),
+                 **options: Any) -> None:
+        super().__init__(command or launcher(profile, "hostile"), modern=True, **options)
+
+    def __enter__(self) -> "Hostile":
+        return self
+
+
+def unjailed() -> Hostile:
+    """The plugin as a profile's user, with no launcher and so with no layer."""
+    script = f"import ctypes; ctypes.CDLL('{LIBRARY}').mcp_main()"
+    return Hostile(command=["/usr/bin/python3", "-I", "-c", script], user="mcp-disconnected")

@@ -2,10 +2,10 @@
 
 import platform
 
-import hostile
 import pytest
-from hostile import Hostile
-from support import launch
+from confinement import hostile
+from confinement.hostile import Hostile
+from support import Host, launch
 
 X86_64 = platform.machine() == "x86_64"
 
@@ -28,7 +28,7 @@ ABSENT = ["clone3", "openat2", "io_uring_setup", "pidfd_getfd", "sethostname"]
 def twin(module_host):
     """A jail without the filter. The real loader is back in place once it has started."""
     hostile.install(module_host)
-    with type(module_host)() as briefly:
+    with Host() as briefly:
         hostile.leave_out(briefly, "seccomp")
         session = module_host.enter_context(Hostile())
         assert session.attempt("prctl_query") == "allowed"

@@ -2,9 +2,9 @@
 
 import hashlib
 
-import hostile
 import pytest
-from hostile import Hostile
+from confinement import hostile
+from confinement.hostile import Hostile
 from support import Session, launcher
 
 LIMITS = """
@@ -40,7 +40,7 @@ def test_a_hog_meets_its_rlimit_while_a_neighbour_answers(host, neighbour, name,
         taken, outcome = jail.hog(name)
         assert outcome == error and limit // 2 < taken <= limit
         assert neighbour()
-    hostile.leave_out(host, "limits")
+    hostile.leave_out(host, "rlimits")
     with Hostile() as twin:
         assert twin.hog(name) == (bound, "allowed")
 
@@ -58,7 +58,7 @@ def test_a_disk_hog_fills_only_its_own_sized_mount(neighbour, folder):
         assert jail.hog("disk", folder=folder) == (8, "ENOSPC")
         assert second.hog("disk", folder=folder, amount=4) == (4, "allowed")
         assert neighbour()
-    with Hostile(jailed=False) as twin:
+    with hostile.unjailed() as twin:
         assert twin.hog("disk", folder=folder, amount=16) == (16, "allowed")
 
 
@@ -67,6 +67,6 @@ def test_a_plugin_cannot_raise_its_priority_or_turn_core_dumps_on(host):
     with Hostile() as jail:
         assert jail.attempt("raise_priority") == "EACCES"
         assert jail.attempt("core_dumps") == "EPERM"
-    hostile.leave_out(host, "limits")
+    hostile.leave_out(host, "rlimits")
     with Hostile() as twin:
         assert twin.attempt("raise_priority") == "allowed"

@@ -1,7 +1,7 @@
 """Real programs under the filter and Landlock, with the default limits."""
 
 import pytest
-from hostile import PRODUCTS
+from confinement.hostile import PRODUCTS
 from support import launch
 
 NODE = """
