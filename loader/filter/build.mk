@@ -4,7 +4,7 @@ FILTER_GENERATOR := $(BUILD)/loader/filter/generate
 FILTER_PROGRAM_OBJECT := $(BUILD)/loader/filter/programs.o
 FILTER_SOURCES := loader/filter/evaluate.c
 
-$(FILTER_GENERATOR): $(call objects,loader/filter/generate.c loader/filter/table.c)
+$(FILTER_GENERATOR): $(call objects,$(wildcard loader/filter/*.c))
 	@mkdir -p $(@D)
 	$(LINK_PROGRAM) $^ -lseccomp -o $@
 

@@ -5,7 +5,10 @@
  * libseccomp has one default verdict for a whole filter, and the table needs three. So a program
  * is three filters, end to end: a binary tree over the call numbers, which ends in ENOSYS; the
  * RULE_KILL_IF and RULE_REFUSE_IF rows, which end in "allow"; and the RULE_ALLOW_IF rows, which
- * end in EPERM. For a call with conditions, the tree jumps to one of the other two. */
+ * end in EPERM. For a call with conditions, the tree jumps to one of the other two. That
+ * program is then shortened, and the two are compared. */
+#include "loader/filter/evaluate.h"
+#include "loader/filter/shorten.h"
 #include "loader/filter/table.h"
 
 #include <err.h>
@@ -44,11 +47,6 @@ static const struct {
     [RULE_KILL_IF] = {PART_EXCEPTIONS, SCMP_ACT_KILL_PROCESS},
     [RULE_REFUSE_IF] = {PART_EXCEPTIONS, SCMP_ACT_ERRNO(EPERM)},
     [RULE_ALLOW_IF] = {PART_PERMISSIONS, SCMP_ACT_ALLOW},
-};
-
-struct program {
-    struct sock_filter steps[BPF_MAXINSNS];
-    size_t count;
 };
 
 static void check(int result, const char *what)
@@ -146,11 +144,35 @@ static void compile(struct program *program, uint32_t architecture, bool with_un
     }
 }
 
+static uint32_t verdict_of(struct program *program, const struct seccomp_data *call)
+{
+    return filter_evaluate(&(struct sock_fprog){(unsigned short)program->count, program->steps},
+                           call);
+}
+
+/* Tries every call with the arguments of every row. */
+static void compare(struct program *full, struct program *shortened, uint32_t architecture)
+{
+    for (size_t row = 0; row < filter_table_size; row++) {
+        struct seccomp_data call = {.arch = architecture};
+        for (size_t index = 0; index < RULE_MAX_CONDITIONS; index++) {
+            const struct rule_condition *condition = &filter_table[row].conditions[index];
+            call.args[condition->argument] |= condition->value;
+        }
+        for (call.nr = -2; call.nr <= FILTER_CALL_NUMBERS; call.nr++)
+            if (verdict_of(full, &call) != verdict_of(shortened, &call))
+                errx(EXIT_FAILURE, "the shortened filter differs for the call %d", call.nr);
+    }
+}
+
 static void print_program(const char *prefix, const char *name, uint32_t architecture,
                           bool with_unix_sockets)
 {
-    struct program program = {0};
-    compile(&program, architecture, with_unix_sockets);
+    struct program full = {0}, program;
+    compile(&full, architecture, with_unix_sockets);
+    if (!filter_shorten(&full, architecture, &program))
+        program = full;
+    compare(&full, &program, architecture);
     printf("\nstatic const struct sock_filter %s[] = {\n", name);
     for (size_t index = 0; index < program.count; index++) {
         const struct sock_filter *step = &program.steps[index];
