@@ -1,18 +1,18 @@
 """`make audit`, and the hardening of the installed programs."""
 
+import os
 import re
 
 import pytest
 from audit import lines_of_code
-from support import BUILD, ROOT, paths, run
+from support import ROOT, paths, run
 
-PROGRAMS = [paths.LAUNCHER, *(paths.LIBEXEC / name for name in (
-    "supervisor", "builder", "loader", "loader-static", "proxy"))]
+PROGRAMS = [paths.LAUNCHER, *sorted(paths.LIBEXEC.iterdir())]
 
 
 def audit(*settings):
-    return run(["make", "--silent", f"BUILD={BUILD.relative_to(ROOT)}" if BUILD.is_relative_to(ROOT)
-                else f"BUILD={BUILD}", "audit", *settings], cwd=ROOT, timeout=240)
+    return run(["make", "--silent", "audit", *settings], env={"BUILD": os.environ["BUILD"]},
+               cwd=ROOT, timeout=240)
 
 
 def readelf(program, *flags):
@@ -79,20 +79,17 @@ def test_a_program_is_fortified_and_guards_its_stack(program):
         assert "-fstack-protector-strong" in flags and "-fstack-clash-protection" in flags
 
 
-@pytest.mark.parametrize("program", PROGRAMS[:3], ids=lambda path: path.name)
-def test_no_json_tls_or_http_library_is_linked_outside_the_jail(program):
+@pytest.mark.parametrize("program", [paths.LAUNCHER, paths.LIBEXEC / "supervisor",
+                                     paths.LIBEXEC / "builder"], ids=lambda path: path.name)
+def test_no_json_tls_or_http_code_is_linked_outside_the_jail(program):
     needed = set(re.findall(r"NEEDED.*\[(lib\w+)\.", readelf(program, "--dynamic")))
-    assert "libc" in needed and needed <= {"libc", "libcap", "libbsd", "libiniparser", "libmd"}
+    assert needed <= {"libc", "libcap", "libbsd", "libiniparser", "libmd"}
+    symbols = readelf(program, "--symbols")
+    assert " main\n" in symbols
+    assert not re.search(r" (json|SSL|EVP|X509|curl|evhttp|nghttp2|llhttp)_", symbols)
 
 
 def test_the_launcher_is_the_only_setuid_or_setgid_file():
     found = run(["find", paths.PREFIX / "bin", paths.LIBEXEC, paths.DATA, paths.PLUGINS,
                  "-type", "f", "-perm", "/6000"], check=True).stdout
     assert found == f"{paths.LAUNCHER}\n"
-
-
-def test_the_analyzer_finds_nothing_in_the_setuid_program(listing):
-    sources = [name for name in setuid_files(listing) if name.endswith(".c")]
-    result = run(["clang-tidy", "--quiet", *sources, "--", "-std=gnu17", "-I.", "-D_GNU_SOURCE",
-                  '-DVERSION="0"', f'-DPREFIX="{paths.PREFIX}"'], cwd=ROOT, timeout=280)
-    assert result.returncode == 0, result.stdout

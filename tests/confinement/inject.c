@@ -55,7 +55,7 @@ static void *run_command(void *argument)
     run->listener = listener;
 
     int status;
-    pid_t child = fork();
+    pid_t child = _Fork(); /* fork would wait for its answer with the C library locked */
     if (child == 0)
         execvp(run->command[0], run->command);
     if (child <= 0 || waitpid(child, &status, 0) < 0)

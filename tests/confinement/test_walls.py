@@ -87,11 +87,16 @@ def test_the_plugin_cannot_open_the_loaders_memory_or_descriptors(host):
             assert jail.attempt("read", f"/proc/self/{entry}") == "allowed"
 
 
-@pytest.mark.parametrize("attempt", ["read", "write"])
-def test_landlock_holds_when_a_mount_leaks_into_the_jail(host, attempt):
+def test_landlock_denies_reading_a_file_in_a_folder_that_is_granted_for_its_sockets(host):
+    beside = host.write(host.folder() / "file", "")
+    hostile.install(host, f"[sockets]\nserver = {beside.parent}")
+    assert_landlock_denies(host, "read", beside, "EACCES")
+
+
+def test_landlock_holds_when_a_writable_mount_leaks_into_the_jail(host):
     leaked = host.write(host.folder() / "file", "", mode=0o666)
     break_bwrap(host, f"end = words.index('--'); words[end:end] = '--bind', '{leaked}', '/etc/hosts'")
-    assert_landlock_denies(host, attempt, "/etc/hosts", "EACCES")
+    assert_landlock_denies(host, "write", "/etc/hosts", "EACCES")
 
 
 def test_landlock_stops_a_host_file_on_stdin_from_being_reopened_to_write(host):

@@ -1,0 +1,258 @@
+"""The installed chain on Debian's 6.1 kernel, with cgroup v2 and Landlock ABI 2. One file, so that
+one boot serves every test."""
+
+import platform
+import shlex
+
+import pytest
+from confinement import faults, hostile
+from confinement.hostile import PRODUCTS
+from guest.jail import AS_CALLER, CGROUPS, Ended, Jail
+from guest.machine import boot
+from support import BUILD, launcher, paths
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the guest is x86-64")
+
+TOOLS = "/opt/confinement"
+MIB = 1 << 20
+
+
+@pytest.fixture(scope="module")
+def guest(module_host):
+    hostile.install(module_host)
+    module_host.folder(TOOLS)
+    for name in ("inject", "loader-without-landlock", "loader-without-seccomp", "threads-go"):
+        module_host.copy(PRODUCTS / name, f"{TOOLS}/{name}")
+    module_host.copy(paths.LIBEXEC / "loader", f"{TOOLS}/loader")
+    with boot(BUILD) as booted:
+        booted.check("switchboard firewall apply; chmod 777 /srv/disk")
+        yield booted
+
+
+@pytest.fixture
+def configure(guest):
+    """Writes the manifest. Under emulation, start-up may take long."""
+    def write(limits="", rest=""):
+        guest.write(paths.MANIFESTS / "hostile.ini",
+                    hostile.manifest(f"{rest}\n[limits]\nstartup = 120s\n{limits}"))
+
+    write()
+    return write
+
+
+@pytest.fixture(scope="module")
+def neighbour(guest):
+    guest.write(paths.MANIFESTS / "hostile.ini", hostile.manifest("[limits]\nstartup = 120s"))
+    with Jail(guest) as jail:
+        def answers():
+            return jail.attempt("prctl_query") == "allowed"
+
+        assert answers()
+        yield answers
+
+
+@pytest.fixture
+def leave_out(guest):
+    def replace(name):
+        guest.check(f"install {TOOLS}/{name} {paths.LIBEXEC}/loader")
+
+    yield lambda layer: replace(f"loader-without-{layer}")
+    replace("loader")
+
+
+def started(guest, *arguments):
+    jail = Jail(guest, *arguments)
+    assert jail.attempt("prctl_query") == "allowed"
+    return jail
+
+
+def last_words(jail, tool, **arguments):
+    with pytest.raises(Ended):
+        jail.call(tool, arguments)
+    return jail.close()
+
+
+def test_the_default_limits_reach_a_cgroup_that_holds_the_whole_jail(guest, configure):
+    with started(guest, "disconnected", "--verbose") as jail:
+        disk = guest.check("cat /sys/block/vda/dev").strip()
+        assert jail.control("memory.max") == str(512 * MIB)
+        assert jail.control("memory.swap.max") == "0"
+        assert jail.control("cpu.max") == "50000 100000"
+        assert jail.control("pids.max") == "130"  # with bwrap and the loader
+        assert f"{disk} rbps={10 * MIB} wbps={5 * MIB} " in jail.control("io.max")
+        members = guest.check(f"for p in $(cat {jail.cgroup}/cgroup.procs); do cat /proc/$p/comm; done")
+        assert sorted(members.split()) == ["bwrap", "hostile", "mcp-loader"]
+        status, stderr = jail.close()
+    assert status == 0 and "every limit is enforced" in stderr
+
+
+def test_the_cgroup_stays_roots_and_no_process_keeps_a_way_to_write_it(guest, configure):
+    with started(guest) as jail:
+        assert guest.check(f"find {CGROUPS} ! -user root -o ! -group root -o -perm /022") == ""
+        held = guest.check(f"""
+            for p in {jail.pid} $(cat {jail.cgroup}/cgroup.procs); do readlink /proc/$p/fd/*; done""")
+        assert [line for line in held.split() if "cgroup" in line or "-hostile" in line] == [
+            f"{jail.cgroup}/memory.events"]
+        assert jail.attempt("read", "/sys/fs/cgroup") == "ENOENT"
+
+
+@pytest.mark.parametrize("name", ["memory", "shared_memory", "disk"])
+def test_a_memory_hog_is_killed_with_its_cause_while_a_neighbour_answers(guest, neighbour,
+                                                                         configure, name):
+    configure("memory = 16M")
+    status, stderr = last_words(Jail(guest), "hog", name=name, amount=32)
+    assert status == 137 and "memory limit" in stderr and stderr.count("\n") == 1
+    assert neighbour()
+    configure("memory = none")
+    with Jail(guest) as twin:
+        assert twin.hog(name, amount=32) == (32, "allowed")
+
+
+@pytest.mark.parametrize("number", [11, 9])
+def test_a_crash_is_not_blamed_on_memory(guest, configure, number):
+    status, stderr = last_words(Jail(guest), "crash", signal=number)
+    assert status == 128 + number and f"signal {number}" in stderr and "memory" not in stderr
+
+
+def test_a_fork_hog_gets_exactly_its_tasks_while_a_neighbour_answers(guest, neighbour, configure):
+    configure("tasks = 10")
+    with Jail(guest) as jail:
+        assert jail.hog("fork", amount=20) == (9, "EAGAIN")
+        assert jail.control("pids.current") == jail.control("pids.max")
+        assert neighbour()
+    configure("tasks = none")
+    with Jail(guest) as twin:
+        assert twin.hog("fork", amount=20) == (20, "allowed")
+
+
+def test_a_cpu_hog_is_throttled_while_a_neighbour_answers(guest, neighbour, configure):
+    configure("cpu = 0.25")
+    with started(guest) as jail:
+        before = jail.counters("cpu.stat")
+        jail.send("hog", {"name": "cpu", "amount": 2})
+        assert neighbour()
+        jail.receive()
+        spent = {key: value - before[key] for key, value in jail.counters("cpu.stat").items()}
+    assert spent["nr_throttled"] > 0
+    # Twice the quota allows for the steps in which the kernel accounts time.
+    assert spent["usage_usec"] <= 2 * 25000 * spent["nr_periods"]
+    configure("cpu = none")
+    with Jail(guest) as twin:
+        twin.hog("cpu", amount=1)
+        assert twin.counters("cpu.stat")["nr_throttled"] == 0
+
+
+@pytest.mark.parametrize("name, key, other", [("disk_reads", "io_read", "io_write"),
+                                              ("disk_writes", "io_write", "io_read")])
+def test_a_disk_hog_is_held_to_its_rate_while_a_neighbour_answers(guest, neighbour, configure,
+                                                                  name, key, other):
+    configure(f"{key} = 1M\n{other} = none", "[write]\ndisk = /srv/disk")
+    with started(guest) as jail:
+        begun = float(guest.check("cat /proc/uptime").split()[0])
+        jail.send("hog", {"name": name, "amount": 3, "folder": "/srv/disk"})
+        assert neighbour()
+        assert jail.receive()["content"][0]["text"] == "3 allowed"
+        # A lower bound, which a slow machine cannot break.
+        assert float(guest.check("cat /proc/uptime").split()[0]) - begun > 2.5
+        assert jail.control("io.max").count("bps=max") == 1
+
+
+def test_a_later_launch_removes_ended_cgroups_and_keeps_those_in_use(guest, configure):
+    with started(guest) as running:
+        with started(guest) as finished, started(guest) as killed:
+            guest.check(f"kill -KILL {killed.pid}")
+        guest.check(f"until grep -qx 'populated 0' {killed.cgroup}/cgroup.events; do :; done")
+        with started(guest):
+            left = guest.check(f"ls -d {CGROUPS}/*/").replace("/\n", "\n").split()
+        assert running.cgroup in left
+        assert finished.cgroup not in left and killed.cgroup not in left
+
+
+def test_launches_at_the_same_moment_each_get_their_cgroup(guest, configure):
+    configure("cgroup = required")
+    launch = shlex.join([*AS_CALLER, *launcher("disconnected", "hostile")])
+    assert guest.check(f"for n in 1 2 3 4 5 6; do ({launch} 2>&1; echo $?) & done; wait") == "0\n" * 6
+
+
+@pytest.mark.parametrize("hiding", ["umount /sys/fs/cgroup",
+                                    "mount -o remount,bind,ro /sys/fs/cgroup"])
+def test_without_cgroups_required_refuses_and_auto_falls_back_to_rlimits(guest, configure, hiding):
+    command = ["unshare", "--mount", "sh", "-c", f'{hiding} && exec "$@"', "sh", *AS_CALLER,
+               *launcher("disconnected", "hostile")]
+    configure("cgroup = required")
+    status, stderr = Jail(guest, command=command).close()
+    assert status == 125 and "cgroup = required" in stderr
+    configure("memory = 16M")
+    with Jail(guest, command=command) as jail:
+        assert jail.hog("memory")[1] == "ENOMEM"
+
+
+@pytest.mark.parametrize("stage, first, last", [("launcher", "statfs", "clone3"),
+                                                ("builder", None, "unshare")])
+def test_no_failing_cgroup_call_lets_the_plugin_run_without_a_limit(guest, configure, stage, first,
+                                                                    last):
+    def limits(index):
+        command = faults.command(f"{TOOLS}/inject", "/run/calls", stage, index)
+        with Jail(guest, command=command) as jail:
+            try:
+                jail.attempt("prctl_query")
+            except Ended:
+                assert jail.close()[0] == 125
+                return None
+            return guest.check("""
+                cd /sys/fs/cgroup$(cut -d: -f3 /proc/$(awk '$1 == "loader" { print $2; exit }' \
+                    /run/calls)/cgroup)
+                cat memory.max memory.swap.max memory.oom.group pids.max cpu.max io.max""")
+
+    whole = limits(-1)
+    names = [call.name for call in faults.read(guest.check("cat /run/calls"), stage)]
+    print(names)
+    assert 0
+
+
+def test_an_older_kernel_says_what_stands_in_for_each_missing_feature(guest, configure):
+    status, stderr = Jail(guest, "external", "--verbose").close()
+    assert status == 0 and "Landlock ABI 2\n" in stderr
+    explained = guest.check("switchboard explain --profile=external --plugin=hostile")
+    for gap in ("truncation", "listening on a TCP port", "signal scope", "abstract Unix sockets"):
+        assert gap in stderr and gap in explained
+
+
+def test_an_older_kernel_keeps_abstract_sockets_away_by_the_filter(guest, configure, leave_out):
+    with Jail(guest, "external") as jail:
+        assert jail.attempt("abstract_socket", "nobody-listens") == "EPERM"
+        assert jail.attempt("datagram_pair") == "EPERM"
+        assert jail.attempt("stream_pair") == "allowed"
+    with Jail(guest) as own_network:
+        assert own_network.attempt("socket_unix") == "allowed"
+    leave_out("seccomp")
+    with Jail(guest, "external") as twin:
+        assert twin.attempt("abstract_socket", "nobody-listens") == "ECONNREFUSED"
+
+
+def test_an_older_kernel_states_what_a_socket_grant_costs(guest, configure):
+    configure(rest="[sockets]\nserver = /srv/disk")
+    with Jail(guest, "local", "--verbose") as jail:
+        assert jail.attempt("socket_unix") == "allowed"
+        assert "the plugin can reach the host's" in jail.close()[1]
+
+
+def test_an_older_kernel_has_the_filter_and_landlock(guest, configure, leave_out):
+    with Jail(guest) as jail:
+        assert jail.attempt("write", "/proc/self/comm") == "EACCES"
+        assert jail.attempt("io_uring_setup") == "ENOSYS"
+        assert jail.attempt("i386", place="child") == "SIGSYS"
+        assert last_words(jail, "attempt", name="unshare")[0] == 159
+    leave_out("landlock")
+    with Jail(guest) as twin:
+        assert twin.attempt("write", "/proc/self/comm") == "allowed"
+    leave_out("seccomp")
+    with Jail(guest) as twin:
+        assert twin.attempt("io_uring_setup") == "EFAULT"
+        assert twin.attempt("i386", place="child") == "allowed"
+
+
+def test_an_older_kernel_runs_a_command_with_threads_and_children(guest, configure):
+    configure(rest=f"command = /app/threads-go\ndirectory = {TOOLS}")
+    launch = shlex.join([*AS_CALLER, *launcher("disconnected", "hostile")])
+    assert guest.check(launch) == "hello\n"
