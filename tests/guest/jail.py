@@ -26,13 +26,12 @@ class Jail(Tools):
         self._guest = guest
         self._folder = f"/run/jail-{next(_serial)}"
         words = map(str, command or [*AS_CALLER, *launcher(profile, "hostile", *flags)])
-        # The sleep holds the input open. Once the launcher has gone, the subshell lets no reader
-        # or writer of the two pipes wait in vain.
+        # The sleep holds both pipes open. An empty line of output says that the launcher has gone.
         self._holder, self.pid = map(int, guest.check(f"""
             mkdir {self._folder}; cd {self._folder}; mkfifo in out pid; set +e
             sleep 1000 >in 3<>out & echo $!
-            ( {shlex.join(words)} <in >out 2>err & echo $! >pid
-              wait $!; echo $? >status; echo 1<>out ) >/dev/null 2>&1 &
+            ( {shlex.join(words)} <in >out 2>err 3>&- & echo $! >pid
+              wait $!; echo $? >status; echo >&3 ) >/dev/null 2>&1 3<>out &
             read -r pid <pid; echo $pid
         """).split())
 
@@ -72,6 +71,6 @@ class Jail(Tools):
         ending, self._holder = f"kill {self._holder}" if self._holder else "", 0
         status, stderr = self._guest.check(f"""
             cd {self._folder}; {ending}
-            until [ -s status ]; do sleep 0.05; done; cat status err
+            until [ -s status ]; do sleep 0.1; done; cat status err
         """).split("\n", 1)
         return int(status), stderr

@@ -17,7 +17,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 DISK_BYTES = 256 << 20
-KERNEL_ARGUMENTS = "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check"
+# With random addresses, the emulator would translate the C library anew for each process.
+KERNEL_ARGUMENTS = ("console=ttyS0 quiet panic=-1 norandmaps mitigations=off cryptomgr.notests "
+                    "no_timer_check init_on_alloc=0")
 
 
 class Guest:
@@ -26,15 +28,14 @@ class Guest:
         self._console = console
 
     def run(self, script: str, timeout: float = 180) -> subprocess.CompletedProcess[str]:
-        """Runs a shell script as root. What it leaves in the background keeps running."""
+        """Runs a shell script as root. What it leaves running must not write to its stdout."""
         mark = os.urandom(16).hex()
         self._channel.settimeout(timeout)
         self._channel.sendall(
-            f"sh -c {shlex.quote(script)} </dev/null >/run/{mark}.1 2>/run/{mark}.2\n"
-            f"echo $? >/run/{mark}.0; echo {mark} >/run/mark\n"
-            f"cat /run/{mark}.0 /run/mark /run/{mark}.1 /run/mark /run/{mark}.2 /run/mark\n"
+            f"(eval {shlex.quote(script)}) </dev/null 2>/run/{mark}; status=$?; echo {mark}\n"
+            f"[ ! -s /run/{mark} ] || cat /run/{mark}; echo {mark}; echo $status; echo {mark}\n"
             .encode())
-        status, stdout, stderr, _ = self._receive(f"{mark}\n", 3)
+        stdout, stderr, status, _ = self._receive(f"{mark}\n", 3)
         return subprocess.CompletedProcess(script, int(status), stdout, stderr)
 
     def check(self, script: str, timeout: float = 180) -> str:

@@ -2,6 +2,7 @@
 one boot serves every test."""
 
 import platform
+import re
 import shlex
 
 import pytest
@@ -187,10 +188,13 @@ def test_without_cgroups_required_refuses_and_auto_falls_back_to_rlimits(guest, 
         assert jail.hog("memory")[1] == "ENOMEM"
 
 
-@pytest.mark.parametrize("stage, first, last", [("launcher", "statfs", "clone3"),
-                                                ("builder", None, "unshare")])
-def test_no_failing_cgroup_call_lets_the_plugin_run_without_a_limit(guest, configure, stage, first,
-                                                                    last):
+@pytest.mark.parametrize("stage, pattern", [
+    ("launcher", r"\bstatfs .*(?= fcntl socketpair)"),
+    ("builder", r"(write ){5}openat .*(?= unshare)"),
+], ids=["launcher", "builder"])
+def test_no_failing_cgroup_call_lets_the_plugin_run_without_a_limit(guest, configure, stage,
+                                                                    pattern):
+    """The pattern finds the calls that a host without cgroups never makes."""
     def limits(index):
         command = faults.command(f"{TOOLS}/inject", "/run/calls", stage, index)
         with Jail(guest, command=command) as jail:
@@ -200,14 +204,18 @@ def test_no_failing_cgroup_call_lets_the_plugin_run_without_a_limit(guest, confi
                 assert jail.close()[0] == 125
                 return None
             return guest.check("""
-                cd /sys/fs/cgroup$(cut -d: -f3 /proc/$(awk '$1 == "loader" { print $2; exit }' \
-                    /run/calls)/cgroup)
+                pid=$(grep -m 1 '^loader ' /run/calls | cut -d ' ' -f 2)
+                cd /sys/fs/cgroup$(cut -d : -f 3 /proc/$pid/cgroup)
                 cat memory.max memory.swap.max memory.oom.group pids.max cpu.max io.max""")
 
     whole = limits(-1)
-    names = [call.name for call in faults.read(guest.check("cat /run/calls"), stage)]
-    print(names)
-    assert 0
+    names = " ".join(call.name for call in faults.read(guest.check("cat /run/calls"), stage))
+    found = re.search(pattern, names)
+    assert whole and found, names
+    first = names[:found.start()].count(" ")
+    for index, name in enumerate(found[0].split(), first):
+        if name not in faults.CANNOT_FAIL:
+            assert limits(index) in (None, whole), f"call {index - first} of: {found[0]}"
 
 
 def test_an_older_kernel_says_what_stands_in_for_each_missing_feature(guest, configure):
