@@ -7,7 +7,8 @@ import pytest
 from audit import lines_of_code
 from support import ROOT, paths, run
 
-PROGRAMS = [paths.LAUNCHER, *sorted(paths.LIBEXEC.iterdir())]
+PROGRAMS = [paths.LAUNCHER, *(path for path in sorted(paths.LIBEXEC.iterdir())
+                              if path.read_bytes().startswith(b"\x7fELF"))]
 
 
 def audit(*settings):

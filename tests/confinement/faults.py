@@ -1,6 +1,7 @@
 """Reads the log of inject.c."""
 
 import ctypes
+import functools
 from typing import NamedTuple
 
 from support import CALLER, launcher
@@ -14,10 +15,14 @@ _seccomp.seccomp_syscall_resolve_num_arch.restype = ctypes.c_char_p
 
 
 class Call(NamedTuple):
-    stage: str
     pid: int
     name: str
     failed: bool
+
+
+@functools.cache
+def _name(number: int) -> str:
+    return str(_seccomp.seccomp_syscall_resolve_num_arch(0, number).decode())
 
 
 def command(inject: object, log: object, stage: str = "none", index: int = 0,
@@ -29,5 +34,4 @@ def command(inject: object, log: object, stage: str = "none", index: int = 0,
 
 def read(log: str, stage: str) -> list[Call]:
     rows = [line.split() for line in log.splitlines() if line.startswith(stage + " ")]
-    return [Call(stage, int(pid), _seccomp.seccomp_syscall_resolve_num_arch(0, int(number)).decode(),
-                 bool(failed)) for _, pid, number, *failed in rows]
+    return [Call(int(pid), _name(int(number)), bool(failed)) for _, pid, number, *failed in rows]

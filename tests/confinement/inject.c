@@ -24,6 +24,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* From Linux 6.6, this hands the processor straight to the other side. */
+#define SET_FLAGS SECCOMP_IOW(4, __u64)
+#define SYNC_WAKE_UP 1UL
+
 enum {
     MAX_PROGRAMS = 32,
     STAGE_SIZE = NAME_MAX + sizeof "-child",
@@ -119,5 +123,6 @@ int main(int argc, char **argv)
     /* The thread cannot wake us: every call that it makes waits for our answer. */
     while (run.listener < 0)
         usleep(100);
+    ioctl(run.listener, SET_FLAGS, SYNC_WAKE_UP);
     answer_calls(run.listener, log, argv[2], strtol(argv[3], NULL, 10));
 }

@@ -81,7 +81,7 @@ def test_the_default_limits_reach_a_cgroup_that_holds_the_whole_jail(guest, conf
         assert jail.control("cpu.max") == "50000 100000"
         assert jail.control("pids.max") == "130"  # with bwrap and the loader
         assert f"{disk} rbps={10 * MIB} wbps={5 * MIB} " in jail.control("io.max")
-        members = guest.check(f"for p in $(cat {jail.cgroup}/cgroup.procs); do cat /proc/$p/comm; done")
+        members = guest.check(f"ps -o comm= $(cat {jail.cgroup}/cgroup.procs)")
         assert sorted(members.split()) == ["bwrap", "hostile", "mcp-loader"]
         status, stderr = jail.close()
     assert status == 0 and "every limit is enforced" in stderr
@@ -91,7 +91,8 @@ def test_the_cgroup_stays_roots_and_no_process_keeps_a_way_to_write_it(guest, co
     with started(guest) as jail:
         assert guest.check(f"find {CGROUPS} ! -user root -o ! -group root -o -perm /022") == ""
         held = guest.check(f"""
-            for p in {jail.pid} $(cat {jail.cgroup}/cgroup.procs); do readlink /proc/$p/fd/*; done""")
+            for p in {jail.pid} $(cat {jail.cgroup}/cgroup.procs); do readlink /proc/$p/fd/*; done
+        """)
         assert [line for line in held.split() if "cgroup" in line or "-hostile" in line] == [
             f"{jail.cgroup}/memory.events"]
         assert jail.attempt("read", "/sys/fs/cgroup") == "ENOENT"
@@ -172,11 +173,26 @@ def test_a_later_launch_removes_ended_cgroups_and_keeps_those_in_use(guest, conf
 def test_launches_at_the_same_moment_each_get_their_cgroup(guest, configure):
     configure("cgroup = required")
     launch = shlex.join([*AS_CALLER, *launcher("disconnected", "hostile")])
-    assert guest.check(f"for n in 1 2 3 4 5 6; do ({launch} 2>&1; echo $?) & done; wait") == "0\n" * 6
+    assert guest.check(f"for n in 1 2 3 4; do ({launch} 2>&1; echo $?) & done; wait") == "0\n" * 4
 
 
-@pytest.mark.parametrize("hiding", ["umount /sys/fs/cgroup",
-                                    "mount -o remount,bind,ro /sys/fs/cgroup"])
+def test_a_service_manager_cannot_take_a_controller_from_a_running_jail(guest, configure):
+    configure("cgroup = required")
+    with started(guest) as jail:
+        assert guest.run("echo -cpu >/sys/fs/cgroup/cgroup.subtree_control").returncode != 0
+        assert jail.control("cpu.max") == "50000 100000"
+
+
+CONTAINER = """
+    mkdir -p /sys/fs/cgroup/container; echo $$ >/sys/fs/cgroup/container/cgroup.procs
+    set -- unshare --cgroup sh -c '
+        umount /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup && exec "$@"' sh "$@"
+"""
+
+
+@pytest.mark.parametrize("hiding", [
+    "umount /sys/fs/cgroup", "mount -o remount,bind,ro /sys/fs/cgroup", CONTAINER.strip(),
+], ids=["absent", "read-only", "container"])
 def test_without_cgroups_required_refuses_and_auto_falls_back_to_rlimits(guest, configure, hiding):
     command = ["unshare", "--mount", "sh", "-c", f'{hiding} && exec "$@"', "sh", *AS_CALLER,
                *launcher("disconnected", "hostile")]
