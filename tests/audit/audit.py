@@ -6,6 +6,7 @@ headers that the compiler read for them. The first program is the setuid one, an
 
 import argparse
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -44,6 +45,8 @@ def reading_order(sources: list[Path]) -> list[Path]:
     home = {name: source for source in sources
             for name in re.findall(r"^(?!static)\w[^(\n]*?\b(\w+)\(", code[source], re.M)}
     order = [home["main"]]
+    helpers, main_function = code[order[0]].split("\nint main(")
+    code[order[0]] = main_function + helpers
     for source in order:
         called = [home[name] for name in re.findall(r"\b(\w+)\(", code[source]) if name in home]
         order += [file for file in dict.fromkeys(called) if file not in order]
@@ -73,6 +76,7 @@ def report(program: Path, build: Path, seen: set[Path]) -> int:
 
 
 def main() -> None:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True)
     parser.add_argument("--budget", type=int, required=True)

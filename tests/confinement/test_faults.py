@@ -57,9 +57,9 @@ def confinement(session, log):
         shared=[name for name in NAMESPACES
                 if os.readlink(plugin / "ns" / name) == os.readlink(f"/proc/self/ns/{name}")],
         masks=[row[4] for row in mounts if row[4].endswith(".ssh")])
-    # Where the link /bin cannot be read, the folder behind it is mounted, which shows no more.
+    # Where a link into /usr cannot be read, its target is mounted, which shows nothing more.
     return facts, {(row[4], row[5]) for row in mounts
-                   if not (row[5].startswith("ro,") and Path(row[4]).resolve().match("/usr/*"))}
+                   if "rw" in row[5] or Path("/usr") not in Path(row[4]).resolve().parents}
 
 
 def launch_with_fault(log, stage="none", index=0):
