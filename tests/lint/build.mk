@@ -5,7 +5,7 @@ LINT_SHELL = $(shell grep -lsIE '^(.!/bin/(ba)?sh|. shellcheck shell=)' \
 	$(filter-out %.md %.py %.c,$(LINT_FILES)))
 LINT_TYPED = $(foreach file,$(filter %.py,$(LINT_FILES)),$(if $(filter test_%,$(notdir $(file))),,$(file)))
 LINT_INCLUDES := -Iplugins/sdk -Ichatserver-shim -isystem /usr/include/postgresql
-LINT_CHECKS := lint-format lint-shell lint-python lint-javascript lint-tidy
+LINT_CHECKS := lint-format lint-shell lint-python lint-types lint-javascript lint-tidy
 
 .PHONY: lint $(LINT_CHECKS)
 lint:
@@ -24,7 +24,12 @@ lint-shell:
 
 lint-python:
 	@/usr/bin/python3 -m flake8 $(filter %.py,$(LINT_FILES))
-	@/usr/bin/python3 -m mypy --config-file tests/lint/mypy.ini --cache-dir $(BUILD)/mypy $(LINT_TYPED)
+
+# One folder at a time, since pytest lets each have modules of the same name.
+lint-types:
+	@status=0; $(foreach folder,$(sort $(dir $(LINT_TYPED))), \
+		/usr/bin/python3 -m mypy --config-file tests/lint/mypy.ini --cache-dir $(BUILD)/mypy \
+		$(filter $(LINT_TYPED),$(wildcard $(folder)*.py)) || status=1;) exit $$status
 
 # The configuration has to lie beside the packages that it imports.
 lint-javascript: $(TEST_NODE)/node_modules/.package-lock.json
