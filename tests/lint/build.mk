@@ -3,14 +3,15 @@ LINT_FILES = $(patsubst ./%,%,$(shell find . \( -path ./.git -o -path ./build -o
 	-o -name node_modules -o -name seeds -o -name '.*_cache' \) -prune -o -type f -print))
 LINT_SHELL = $(shell grep -lsIE '^(.!/bin/(ba)?sh|. shellcheck shell=)' \
 	$(filter-out %.md %.py %.c,$(LINT_FILES)))
-LINT_TYPED = $(foreach file,$(filter %.py,$(LINT_FILES)),$(if $(filter test_%,$(notdir $(file))),,$(file)))
+LINT_TYPED = $(foreach file,$(filter %.py,$(LINT_FILES)),$(if \
+	$(filter test_%,$(notdir $(file)))$(findstring /fixtures/,$(file)),,$(file)))
 LINT_INCLUDES := -Iplugins/sdk -Ichatserver-shim -isystem /usr/include/postgresql
 LINT_CHECKS := lint-format lint-shell lint-python lint-types lint-javascript lint-tidy
 
 .PHONY: lint $(LINT_CHECKS)
 lint:
 	@setup/install-packages setup/packages.txt $(TEST_PACKAGES)
-	@$(MAKE) --no-print-directory --keep-going --output-sync $(LINT_CHECKS)
+	@$(MAKE) --silent --keep-going --output-sync $(LINT_CHECKS)
 
 lint-format:
 	@clang-format --dry-run -Werror $(filter %.c %.h,$(LINT_FILES))

@@ -14,7 +14,7 @@ class Listener:
     def __init__(self, bound: socket.socket, ready: Callable[[socket.socket], None]) -> None:
         self.socket = bound
         self._ready = ready
-        self._stop = os.eventfd(0)
+        self._stop, self._stopper = os.pipe()
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
 
@@ -27,9 +27,10 @@ class Listener:
                 self._ready(self.socket)
 
     def close(self) -> None:
-        os.eventfd_write(self._stop, 1)
+        os.write(self._stopper, b"x")
         self._thread.join()
         os.close(self._stop)
+        os.close(self._stopper)
         self.socket.close()
 
 
