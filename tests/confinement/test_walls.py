@@ -95,7 +95,7 @@ def test_landlock_denies_reading_a_file_in_a_folder_that_is_granted_for_its_sock
 
 def test_landlock_holds_when_a_writable_mount_leaks_into_the_jail(host):
     leaked = host.write(host.folder() / "file", "", mode=0o666)
-    break_bwrap(host, f"end = words.index('--'); words[end:end] = '--bind', '{leaked}', '/etc/hosts'")
+    break_bwrap(host, f"at = words.index('--'); words[at:at] = '--bind', '{leaked}', '/etc/hosts'")
     assert_landlock_denies(host, "write", "/etc/hosts", "EACCES")
 
 

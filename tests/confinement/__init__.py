@@ -1,0 +1,1 @@
+"""The hostile plugin against each layer of the jail."""
