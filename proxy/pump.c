@@ -17,6 +17,21 @@ enum {
     SPLICE_SIZE = 1024 * 1024, /* one of a pipe's slots holds many pages of a packet */
 };
 
+/* Waking for each packet costs more than moving it. So once this much has flowed, a tunnel waits
+ * for whole batches, until one fails to fill in time. */
+enum {
+    BULK_SIZE = 1024 * 1024,
+    BATCH_SIZE = 256 * 1024,
+    BATCH_MS = 2,
+};
+
+struct pump {
+    struct stream *from;
+    struct stream *to;
+    size_t flowed;
+    enum pump_result result;
+};
+
 struct pipe {
     int ends[2];
     bool is_open;
@@ -57,31 +72,51 @@ static bool empty_pipe(struct pipe *pipe, size_t length, int socket)
     return true;
 }
 
-/* Each of these two moves one batch, and says whether to go on. */
-
-static bool splice_some(struct stream *from, struct stream *to, struct pipe *pipe,
-                        enum pump_result *result)
+static void set_low_water(int socket, int bytes)
 {
-    const ssize_t length =
-        splice(from->socket, NULL, pipe->ends[1], NULL, SPLICE_SIZE, SPLICE_F_NONBLOCK);
-    const bool is_sent = length > 0 && empty_pipe(pipe, (size_t)length, to->socket);
-    pipe->is_lent = false;
-    if (length > 0) {
-        *result = PUMP_CANNOT_WRITE;
-        return is_sent && fiber_share();
-    }
-    *result = length == 0 ? PUMP_ENDED : PUMP_CANNOT_READ;
-    return length < 0 && errno == EAGAIN && fiber_wait(from->socket, POLLIN, NO_DEADLINE);
+    setsockopt(socket, SOL_SOCKET, SO_RCVLOWAT, &bytes, sizeof bytes);
 }
 
-static bool copy_some(struct stream *from, struct stream *to, enum pump_result *result)
+static bool await_input(struct pump *pump)
 {
-    if (stream_unread_length(from) == 0 && !stream_fill(from, NO_DEADLINE)) {
-        *result = from->is_at_end ? PUMP_ENDED : PUMP_CANNOT_READ;
+    const int socket = pump->from->socket;
+    if (pump->flowed >= BULK_SIZE) {
+        set_low_water(socket, BATCH_SIZE);
+        const bool is_full = fiber_wait(socket, POLLIN, fiber_deadline(BATCH_MS));
+        set_low_water(socket, 1);
+        if (is_full)
+            return true;
+        pump->flowed = 0;
+    }
+    return fiber_wait(socket, POLLIN, NO_DEADLINE);
+}
+
+/* Each of these two moves one batch, and says whether to go on. */
+
+static bool splice_some(struct pump *pump, struct pipe *pipe)
+{
+    const ssize_t length =
+        splice(pump->from->socket, NULL, pipe->ends[1], NULL, SPLICE_SIZE, SPLICE_F_NONBLOCK);
+    const bool is_sent = length > 0 && empty_pipe(pipe, (size_t)length, pump->to->socket);
+    pipe->is_lent = false;
+    if (length > 0 && !is_sent) {
+        pump->result = PUMP_CANNOT_WRITE;
         return false;
     }
-    *result = PUMP_CANNOT_WRITE;
-    const bool is_sent = stream_write(to, stream_unread(from), stream_unread_length(from));
+    pump->result = length == 0 ? PUMP_ENDED : PUMP_CANNOT_READ;
+    pump->flowed += is_sent ? (size_t)length : 0;
+    return (is_sent || (length < 0 && errno == EAGAIN)) && await_input(pump);
+}
+
+static bool copy_some(struct pump *pump)
+{
+    struct stream *from = pump->from;
+    if (stream_unread_length(from) == 0 && !stream_fill(from, NO_DEADLINE)) {
+        pump->result = from->is_at_end ? PUMP_ENDED : PUMP_CANNOT_READ;
+        return false;
+    }
+    pump->result = PUMP_CANNOT_WRITE;
+    const bool is_sent = stream_write(pump->to, stream_unread(from), stream_unread_length(from));
     from->start = from->end;
     return is_sent;
 }
@@ -95,11 +130,11 @@ static bool may_splice(const struct stream *from, const struct stream *to)
 
 enum pump_result pump_bytes(struct stream *from, struct stream *to)
 {
+    struct pump pump = {.from = from, .to = to};
     for (;;) {
-        enum pump_result result;
         struct pipe *pipe = may_splice(from, to) ? borrow_pipe() : NULL;
-        if (!(pipe ? splice_some(from, to, pipe, &result) : copy_some(from, to, &result)))
-            return result;
+        if (!(pipe ? splice_some(&pump, pipe) : copy_some(&pump)))
+            return pump.result;
     }
 }
 
