@@ -26,11 +26,8 @@ lint-shell:
 lint-python:
 	@/usr/bin/python3 -m flake8 $(filter %.py,$(LINT_FILES))
 
-# One folder at a time, since pytest lets each have modules of the same name.
 lint-types:
-	@status=0; $(foreach folder,$(sort $(dir $(LINT_TYPED))), \
-		/usr/bin/python3 -m mypy --config-file tests/lint/mypy.ini --cache-dir $(BUILD)/mypy \
-		$(filter $(LINT_TYPED),$(wildcard $(folder)*.py)) || status=1;) exit $$status
+	@/usr/bin/python3 -m mypy --config-file tests/lint/mypy.ini --cache-dir $(BUILD)/mypy $(LINT_TYPED)
 
 # The configuration has to lie beside the packages that it imports.
 lint-javascript: $(TEST_NODE)/node_modules/.package-lock.json
