@@ -59,11 +59,12 @@ static void limit_disks(struct launch *launch)
                                      number_or_max(arena, limits->io_write, limits->io_write));
     DIR *disks = opendir("/sys/block");
 
-    if (disks == NULL)
-        status_die("cannot list the disks in /sys/block: %m; set io_read and io_write to none");
-    for (const struct dirent *entry; (entry = readdir(disks)) != NULL;)
+    /* Only errno tells the end of the list from a failure to read it. */
+    for (const struct dirent *entry; disks != NULL && (errno = 0, entry = readdir(disks)) != NULL;)
         if (entry->d_name[0] != '.')
             limit_disk(launch, entry->d_name, rates);
+    if (disks == NULL || errno != 0)
+        status_die("cannot list the disks in /sys/block: %m; set io_read and io_write to none");
     closedir(disks);
 }
 

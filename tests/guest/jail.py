@@ -30,8 +30,8 @@ class Jail(Tools):
         self._holder, self.pid = map(int, guest.check(f"""
             mkdir {self._folder}; cd {self._folder}; mkfifo in out pid; set +e
             sleep 1000 >in 3<>out & echo $!
-            ( {shlex.join(words)} <in >out 2>err 3>&- & echo $! >pid
-              wait $!; echo $? >status; echo >&3 ) >/dev/null 2>&1 3<>out &
+            ( {shlex.join(words)} <&4 >out 2>err 3>&- 4<&- & echo $! >pid
+              wait $!; echo $? >status; echo >&3 ) >/dev/null 2>&1 3<>out 4<in &
             read -r pid <pid; echo $pid
         """).split())
 
