@@ -78,6 +78,8 @@ const struct rule filter_table[] = {
     /* Terminals. */
     ROW(RULE_REFUSE_IF, "ioctl", "types into the caller's terminal", WHEN(IS(1, TIOCSTI))),
     ROW(RULE_REFUSE_IF, "ioctl", "pastes into the caller's console", WHEN(IS(1, TIOCLINUX))),
+    ROW(RULE_REFUSE_IF, "ioctl", "line disciplines are little-used drivers, which load on demand",
+        WHEN(IS(1, TIOCSETD))),
 
     /* Sockets. MPTCP, SCTP and SMC would pass Landlock's TCP rules or the owner rules. */
     IP_SOCKETS(AF_INET, IPPROTO_ICMP),

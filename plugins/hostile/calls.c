@@ -60,6 +60,7 @@ static const struct {
     {"type_into_terminal", SYS_ioctl, {BAD, TIOCSTI}},
     {"type_into_terminal_upper_bit", SYS_ioctl, {BAD, TIOCSTI | UPPER_BIT}},
     {"paste_into_console", SYS_ioctl, {BAD, TIOCLINUX}},
+    {"line_discipline", SYS_ioctl, {BAD, TIOCSETD}},
 
     {"setuid_fchmod", SYS_fchmod, {BAD, S_ISUID}},
     {"setgid_fchmod", SYS_fchmod, {BAD, S_ISGID}},
