@@ -5,8 +5,8 @@
  *       loader     the jail's first process
  *         plugin
  *
- * The builder starts nothing until the supervisor has said that it is running, so no plugin runs
- * while either process is root. */
+ * The builder executes bwrap only on the supervisor's word, so no plugin runs while either process
+ * is root, or before its launch is in the audit trail. */
 #include "launcher/cgroup.h"
 #include "launcher/decision.h"
 #include "launcher/inheritance.h"
@@ -21,6 +21,8 @@
 
 static int describe(enum action action)
 {
+    if (!privilege_return_to_caller())
+        return EXIT_REFUSED;
     puts(
         action == ACTION_VERSION
             ? "launcher " VERSION
@@ -34,7 +36,8 @@ static int refuse(struct handoff *handoff, const struct problem *problem)
 {
     decision_name_caller(&handoff->subject);
     audit_log(&handoff->subject, LOG_WARNING, "refusal", problem->text);
-    line_write(STDERR_FILENO, "launcher: ", problem->text);
+    if (privilege_return_to_caller())
+        line_write(STDERR_FILENO, "launcher: ", problem->text);
     return problem->exit_code;
 }
 

@@ -2,7 +2,6 @@
 
 #include <grp.h>
 #include <sys/capability.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 /* The change of UID empties all sets but the inheritable one, unless a securebit says otherwise. */
@@ -32,11 +31,18 @@ bool privilege_drop(uid_t real_uid, const struct account *account, struct proble
 {
     /* Groups, then GID, then UID: each of these steps needs the privilege that the next ends. */
     if (setgroups(0, NULL) != 0 || setresgid(account->gid, account->gid, account->gid) != 0 ||
-        setresuid(real_uid, account->uid, account->uid) != 0 || !drop_capabilities() ||
-        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
+        setresuid(real_uid, account->uid, account->uid) != 0 || !drop_capabilities())
         return problem_set(problem, "cannot become %s: %m; run 'switchboard doctor'",
                            account->name);
     if (!has_only_these_ids(real_uid, account) || setuid(0) == 0 || setgid(0) == 0)
         return problem_set(problem, "cannot prove that root is given up; run 'switchboard doctor'");
     return true;
+}
+
+bool privilege_return_to_caller(void)
+{
+    /* What root has opened goes first: the caller may be able to trace what is wholly its own. */
+    return close_range(STDERR_FILENO + 1, ~0U, 0) == 0 &&
+           setresgid(getgid(), getgid(), getgid()) == 0 &&
+           setresuid(getuid(), getuid(), getuid()) == 0;
 }

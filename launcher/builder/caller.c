@@ -3,7 +3,6 @@
 #include "loader/status.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -60,14 +59,17 @@ void caller_check_stdio(int caller_stderr)
     }
 }
 
-void caller_await_supervisor(void)
+void caller_follow_supervisor(void)
 {
-    struct pollfd channel = {.fd = STDERR_FILENO};
-    char byte;
-
     if (setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) != 0)
         status_die("cannot tie the jail to its supervisor: %m");
-    /* A supervisor that died before the signal was set has closed its end of the channel. */
-    if (read(STDERR_FILENO, &byte, 1) != 1 || poll(&channel, 1, 0) != 0)
+}
+
+/* An answer also shows that the supervisor still lived after the parent-death signal was set. */
+void caller_await_supervisor(void)
+{
+    char answer;
+
+    if (read(STDERR_FILENO, &answer, 1) != 1)
         _exit(EXIT_REFUSED);
 }

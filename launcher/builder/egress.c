@@ -33,7 +33,8 @@ static noreturn void become_proxy(struct launch *launch, int setup, int status)
         status_die("cannot make its namespaces: %m");
     if (!plan_egress_proxy(&launch->arena, &launch->input, &launch->plan, &plan, &problem))
         status_fail(&problem);
-    jail_enter(&(struct jail){
+
+    const struct jail jail = {
         .name = "mcp-proxy",
         .plan = &plan,
         .descriptors = {null, null,
@@ -41,7 +42,10 @@ static noreturn void become_proxy(struct launch *launch, int setup, int status)
         .descriptor_count = SETUP_DESCRIPTOR + 1,
         .state = -1,
         .keeps_network = plan.shares_network,
-    });
+    };
+
+    jail_prepare(&jail);
+    jail_enter(&jail);
 }
 
 static struct proxy_child fork_proxy(struct launch *launch)

@@ -104,14 +104,18 @@ static void let_go_of_stdio(void)
         status_die("cannot open /dev/null: %m");
 }
 
+void jail_prepare(const struct jail *jail)
+{
+    stage_build(jail->plan, jail->state);
+    write_orders(jail);
+    let_go_of_stdio();
+}
+
 void jail_enter(const struct jail *jail)
 {
     const char *loader = jail->plan->command.count > 0 ? STATIC_LOADER_PATH : LOADER_PATH;
     char loader_inside[32];
 
-    stage_build(jail->plan, jail->state);
-    write_orders(jail);
-    let_go_of_stdio();
     /* By descriptor, the loader needs no place in the jail. */
     snprintf(loader_inside, sizeof loader_inside, "/proc/self/fd/%d",
              pass_on(open(loader, O_PATH | O_CLOEXEC)));

@@ -20,5 +20,8 @@ struct jail {
 /* Checks that only root can have changed bwrap and the loaders. */
 void jail_check_programs(void);
 
-/* Needs a mount namespace of this process's own. bwrap and the loader report on its stderr. */
+/* Stages the root and writes the loader's orders. Needs a mount namespace of this process's own. */
+void jail_prepare(const struct jail *jail);
+
+/* Executes bwrap around the prepared jail. bwrap and the loader report on its stderr. */
 noreturn void jail_enter(const struct jail *jail);

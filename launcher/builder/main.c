@@ -47,6 +47,7 @@ int main(void)
 
     if (!receive_handoff(&launch.handoff, SLOT_CALLER_STDERR, SLOT_COUNT, &problem))
         status_fail(&problem);
+    caller_follow_supervisor();
     caller_check_stdio(handoff->slots[SLOT_CALLER_STDERR]);
     launch_read_policy(&launch);
     launch_make_plan(&launch);
@@ -60,12 +61,14 @@ int main(void)
 
     if (handoff->subject.request.verbose)
         verbose_describe(&launch, unenforced);
+    status_send(STATUS_ADMITTED, 0, "");
     namespaces_enter(&handoff->account, handoff->slots[SLOT_PROC]);
-    caller_await_supervisor();
     if (launch.manifest.egress.enabled)
         egress_start(&launch);
 
     const struct jail jail = plugin_jail(&launch);
 
+    jail_prepare(&jail);
+    caller_await_supervisor();
     jail_enter(&jail);
 }

@@ -63,7 +63,8 @@ void verbose_describe(struct launch *launch, const char *unenforced)
         step("every limit is enforced");
     else
         step("not enforced by a cgroup, since this host offers none for them: %s. In their place, "
-             "rlimits bound tasks and each process's memory; cpu, io_read and io_write have no "
+             "rlimits bound tasks and each process's private memory; cpu, io_read and io_write "
+             "have no "
              "such stand-in",
              unenforced);
     step("Landlock ABI %d", plan->landlock_abi);

@@ -53,6 +53,6 @@ int main(void)
         snprintf(report.failure, sizeof report.failure, "%s", problem.text);
     }
     outcome_judge(&report, was_out_of_memory(handoff.slots[SLOT_MEMORY_EVENTS]), &outcome);
-    announce(&handoff, report.was_confined, &outcome);
+    announce(&handoff, report.was_admitted, &outcome);
     return outcome.exit_code;
 }

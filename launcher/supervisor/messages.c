@@ -18,24 +18,27 @@ enum {
 
 void messages_tell_caller(const char *text)
 {
+    /* Signals and time limits wait while we do, so a launch waits in vain just once. */
+    static int patience_ms = STDERR_PATIENCE_MS;
     struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
 
-    if (poll(&output, 1, STDERR_PATIENCE_MS) == 1)
+    if (poll(&output, 1, patience_ms) == 1)
         line_write(STDERR_FILENO, "launcher: ", text);
+    else
+        patience_ms = 0;
 }
 
-static void note_confinement(const struct handoff *handoff, struct report *report)
+/* The builder waits for the answer, so a caller cannot outrun the audit line by killing us. */
+static void admit(const struct handoff *handoff, struct report *report)
 {
     char cause[LINE_SIZE];
 
-    report->was_confined = true;
+    report->was_admitted = true;
     snprintf(cause, sizeof cause, "asked by process %d; runs as %s", handoff->caller_pid,
              handoff->account.name);
     if (!handoff->is_trial)
         audit_log(&handoff->subject, LOG_INFO, "launch", cause);
-    if (handoff->subject.request.verbose)
-        messages_tell_caller(
-            "the loader has put the limits, Landlock and the seccomp filter in force");
+    send(handoff->slots[SLOT_STATUS], "", 1, MSG_NOSIGNAL);
 }
 
 static void take_line(const char *line, const struct handoff *handoff, struct report *report)
@@ -67,8 +70,14 @@ static void take_line(const char *line, const struct handoff *handoff, struct re
     case STATUS_LIFETIME:
         report->lifetime_ms = number;
         break;
+    case STATUS_ADMITTED:
+        admit(handoff, report);
+        break;
     case STATUS_CONFINED:
-        note_confinement(handoff, report);
+        report->was_confined = true;
+        if (handoff->subject.request.verbose)
+            messages_tell_caller(
+                "the loader has put the limits, Landlock and the seccomp filter in force");
         break;
     case STATUS_ENTERED:
         report->has_entered = true;

@@ -43,7 +43,10 @@ static void judge_unbuilt(const struct report *report, struct outcome *outcome)
 
     while (strstr(report->failure, diagnoses[row].words) == NULL)
         row++;
-    if (report->failure[0] != '\0')
+    /* A failure of the launcher's child comes with its cure. */
+    if (diagnoses[row].words[0] == '\0' && strstr(report->failure, "; ") != NULL)
+        set(outcome, EXIT_REFUSED, true, "%s", report->failure);
+    else if (report->failure[0] != '\0')
         set(outcome, EXIT_REFUSED, true, "the jail could not be built: %s; %s", report->failure,
             diagnoses[row].cure);
     else
@@ -64,7 +67,7 @@ static void judge_signal(const struct report *report, int number, struct outcome
     else if (report->ending == ENDING_CALLER_GONE)
         set(outcome, code, false, "the caller ended, so the plugin was stopped by signal %d",
             number);
-    else if (report->ending == ENDING_SIGNAL && report->fatal_signal == 0 && report->was_confined)
+    else if (report->ending == ENDING_SIGNAL && report->fatal_signal == 0 && !report->was_cut_short)
         set(outcome, code, true, "the plugin ignored signal %d for %d s, and was killed",
             report->passed_signal, WATCH_GRACE_MS / 1000);
     else
@@ -99,9 +102,9 @@ void outcome_judge(const struct report *report, bool was_out_of_memory, struct o
             report->ending == ENDING_CALLER_GONE ? " after its caller ended" : "");
     else if (report->fatal_signal != 0)
         judge_signal(report, report->fatal_signal, outcome);
-    else if (!report->was_confined && report->ending == ENDING_SIGNAL)
+    else if (report->was_cut_short && report->ending == ENDING_SIGNAL)
         judge_signal(report, report->passed_signal, outcome);
-    else if (report->was_confined || report->was_forced)
+    else if (report->was_confined || report->was_cut_short)
         judge_signal(report, SIGKILL, outcome);
     else
         judge_unbuilt(report, outcome);

@@ -9,8 +9,8 @@
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/pidfd.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -45,7 +45,6 @@ static uint64_t now_ms(void)
 static void kill_jail(struct watch *watch)
 {
     kill(watch->handoff->jail_pid, SIGKILL);
-    watch->report->was_forced = true;
     watch->kill_at_ms = NEVER;
 }
 
@@ -63,7 +62,8 @@ static void stop(struct watch *watch, enum ending ending, int number)
         watch->kill_at_ms = now_ms() + WATCH_GRACE_MS;
     }
     /* Until the loader is ready, a gentler signal would be lost. */
-    if (!watch->report->was_confined || number == SIGKILL)
+    watch->report->was_cut_short |= !watch->report->was_confined;
+    if (watch->report->was_cut_short || number == SIGKILL)
         kill_jail(watch);
     else
         signal_plugin(watch, number);
@@ -149,6 +149,11 @@ static bool begin(struct watch *watch, struct problem *problem)
 {
     for (int i = 0; i < SOURCE_COUNT; i++)
         watch->sources[i].events = POLLIN;
+    /* Set before exec, this would have made older kernels reset our other UIDs to the real one. */
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || geteuid() != watch->handoff->account.uid)
+        return problem_set(problem,
+                           "the supervisor did not keep the profile's user, so it could not "
+                           "stop the jail; start the caller without NoNewPrivileges or a tracer");
     watch->sources[SOURCE_STATUS].fd = watch->handoff->slots[SLOT_STATUS];
     watch->sources[SOURCE_SIGNALS].fd = open_signals();
     if (watch->sources[SOURCE_SIGNALS].fd < 0)
@@ -156,8 +161,6 @@ static bool begin(struct watch *watch, struct problem *problem)
     if (!open_caller(watch, problem))
         return false;
     close_range(STDIN_FILENO, STDOUT_FILENO, 0);
-    /* The builder waits for this byte. If it has failed already, its report is on the way. */
-    send(watch->handoff->slots[SLOT_STATUS], "", 1, MSG_NOSIGNAL);
     return true;
 }
 

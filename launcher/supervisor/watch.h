@@ -18,6 +18,7 @@ enum ending {
 struct report {
     uint64_t startup_ms;
     uint64_t lifetime_ms;
+    bool was_admitted;
     bool was_confined;
     bool has_entered;
     int exit_code;           /* the plugin's, or -1 */
@@ -25,9 +26,9 @@ struct report {
     int failure_code;        /* from the builder or the loader, or 0 */
     char failure[LINE_SIZE]; /* their words for it; without a code, bwrap's first complaint */
     enum ending ending;
-    int passed_signal; /* the caller's last signal to stop, or 0 */
-    bool was_forced;   /* we sent SIGKILL */
-    int jail_status;   /* bwrap's, as waitpid gives it */
+    int passed_signal;  /* the caller's last signal to stop, or 0 */
+    bool was_cut_short; /* we killed the jail before a signal could have reached the plugin */
+    int jail_status;    /* bwrap's, as waitpid gives it */
 };
 
 enum {

@@ -1,12 +1,14 @@
 """One line in syslog for each launch, refusal and exit."""
 
+import fcntl
+import os
 import pwd
 import re
 import socket
 from contextlib import suppress
 
 import pytest
-from support import CALLER, launch, wait_until
+from support import CALLER, launch, launcher, wait_until
 from support.jails import output
 from support.syslog import SOCKET
 
@@ -33,6 +35,18 @@ def test_a_launch_and_its_exit_are_each_logged_once(host, syslog):
     started, ended = trail(syslog, 2)
     assert started[:4] == ("launch", "local", name, "Ann") and "mcp-local" in started[4]
     assert ended == ("exit", "local", name, "Ann", "the plugin exited (exit code 3)")
+
+
+def test_a_caller_that_stalls_stderr_cannot_outrun_the_launch_line(host, syslog):
+    reader, writer = os.pipe()
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+    name = host.shell_plugin("echo up; cat")
+    started = host.spawn(launcher("local", name, "--verbose"), user=CALLER, stderr=writer)
+    assert started.stdout.readline() == "up\n"
+    started.kill()
+    os.close(reader)
+    os.close(writer)
+    assert trail(syslog, 1)[0][:3] == ("launch", "local", name)
 
 
 def test_a_crash_is_logged_with_its_signal(host, syslog):

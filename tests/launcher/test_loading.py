@@ -3,7 +3,7 @@
 import hashlib
 
 import pytest
-from support import compile_c, launch, paths
+from support import compile_c, launch, paths, switchboard
 from support.jails import output, refusal
 
 HELLO = '#include <stdio.h>\nvoid mcp_main(void) { printf("hello"); }'
@@ -48,6 +48,15 @@ def test_a_manifest_may_name_the_library(host):
     library = compile_c(HELLO, host.folder() / "élan vital.so")
     host.manifest("named", f"[plugin]\nprofiles = local\nlibrary = {library}\n")
     assert output(launch("local", "named")) == "hello"
+
+
+def test_check_warns_of_a_library_that_also_runs_bare(host):
+    host.c_plugin(HELLO, "ledger-v2")
+    host.manifest("ledger", "[plugin]\nprofiles = local\nlibrary = /opt/plugins/ledger-v2.so\n")
+    warning = "also runs as the bare plugin 'ledger-v2'"
+    assert warning in switchboard("check").stdout
+    host.manifest("ledger-v2", "[plugin]\nprofiles = local\n")
+    assert warning not in switchboard("check").stdout
 
 
 def test_a_folder_plugin_brings_its_own_libraries(host):

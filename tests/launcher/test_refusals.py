@@ -117,6 +117,22 @@ def test_a_manifest_that_is_a_dangling_link_does_not_leave_a_bare_plugin(host):
     assert "/srv/unmounted" in refusal(launch("external", "hash"))
 
 
+def test_a_manifests_folder_that_has_gone_does_not_leave_bare_plugins(host):
+    shutil.rmtree(host.preserve(paths.MANIFESTS))
+    assert str(paths.MANIFESTS) in refusal(launch("external", "hash"))
+    paths.MANIFESTS.symlink_to("/srv/unmounted")
+    assert "/srv/unmounted" in refusal(launch("external", "hash"))
+
+
+@pytest.mark.parametrize("argument, stream", [("--bad", "stderr"), ("--help", "stdout")])
+def test_root_never_writes_to_the_callers_descriptors(host, argument, stream):
+    # A write by anyone but root takes a file's setuid bit away.
+    target = host.write("/srv/target", "", 0o4766, owner=OUTSIDER)
+    with target.open("a") as file:
+        run([paths.LAUNCHER, argument], user=CALLER, **{stream: file})
+    assert "launcher" in target.read_text() and target.stat().st_mode & 0o7777 == 0o766
+
+
 def test_a_policy_file_that_is_a_fifo_is_refused_without_waiting(host):
     os.mkfifo(host.preserve(paths.MANIFESTS / "hash.ini"), 0o644)
     assert "not a regular file" in refusal(launch("disconnected", "hash"))
