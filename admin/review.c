@@ -9,6 +9,7 @@
 #include "admin/store.h"
 #include "admin/walk.h"
 #include "policy/catalog.h"
+#include "policy/name.h"
 #include "policy/path.h"
 
 #include <errno.h>
@@ -226,6 +227,28 @@ static void review_launches(struct review *review, const struct manifest *manife
     }
 }
 
+/* Under its own name, a library in the plugins' folder is a bare plugin, which anyone may launch.
+ */
+static void review_library(struct review *review, const struct manifest *manifest)
+{
+    const char *library = manifest->library;
+
+    if (library == NULL || !path_is_within(library, PLUGINS_DIR) ||
+        strcmp(library, PLUGINS_DIR) == 0)
+        return;
+
+    const char *file = library + strlen(PLUGINS_DIR "/");
+    const char *ending = file + strcspn(file, "./");
+    const char *other = arena_format(review->arena, "%.*s", (int)(ending - file), file);
+
+    if ((strcmp(ending, ".so") == 0 || strcmp(ending, "/plugin.so") == 0) && name_is_valid(other) &&
+        !file_exists(catalog_manifest_path(review->arena, other)))
+        report_add(review->report, LEVEL_WARNING,
+                   "%s also runs as the bare plugin '%s', under any profile and without the grants "
+                   "of '%s'; to prevent that, move it out of " PLUGINS_DIR,
+                   library, other, manifest->name);
+}
+
 static void review_plugin(struct review *review, const char *name)
 {
     struct arena *arena = review->arena;
@@ -241,6 +264,7 @@ static void review_plugin(struct review *review, const char *name)
         return;
     }
     review_names(review, &manifest);
+    review_library(review, &manifest);
     review_launches(review, &manifest);
     if (manifest.directory != NULL &&
         !path_is_within(manifest.directory, store_folder_path(arena, name)))

@@ -62,20 +62,27 @@ int catalog_open_profile(struct arena *arena, const char *name, struct problem *
     return -1;
 }
 
-/* A dangling symlink is an error: taking it for "no manifest" would lift its restrictions. */
-static bool open_if_present(const char *path, int *descriptor, struct problem *problem)
+/* A missing folder or a dangling link is an error: taking it for "no manifest" would lift its
+ * restrictions. */
+static bool open_if_present(const char *folder, const char *path, int *descriptor,
+                            struct problem *problem)
 {
-    struct stat status;
+    struct trusted_path found;
 
+    *descriptor = -1;
+    if (!trust_resolve(folder, TRUST_ROOT_ONLY, &found, problem))
+        return false;
+    if (lstat(path, &found.status) != 0 && errno == ENOENT)
+        return true;
     *descriptor = trust_open(path, problem);
-    return *descriptor >= 0 ||
-           (problem->error_number == ENOENT && lstat(path, &status) != 0 && errno == ENOENT);
+    return *descriptor >= 0;
 }
 
 bool catalog_open_manifest(struct arena *arena, const char *plugin, int *descriptor,
                            struct problem *problem)
 {
-    return open_if_present(catalog_manifest_path(arena, plugin), descriptor, problem);
+    return open_if_present(MANIFESTS_DIR, catalog_manifest_path(arena, plugin), descriptor,
+                           problem);
 }
 
 bool catalog_open_secrets(struct arena *arena, const char *plugin, int *descriptor,
@@ -84,7 +91,7 @@ bool catalog_open_secrets(struct arena *arena, const char *plugin, int *descript
     const char *path = catalog_secrets_path(arena, plugin);
     struct stat status;
 
-    if (!open_if_present(path, descriptor, problem))
+    if (!open_if_present(SECRETS_DIR, path, descriptor, problem))
         return false;
     if (*descriptor < 0 || (fstat(*descriptor, &status) == 0 && !(status.st_mode & 077)))
         return true;

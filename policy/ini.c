@@ -24,6 +24,14 @@ bool ini_refuse(const struct ini_entry *entry, struct problem *problem, const ch
     return problem_set(problem, "%s:%u: %s: %s", entry->path, entry->line, entry->key, reason);
 }
 
+bool ini_check_whole(const struct ini_entry *entry, struct problem *problem)
+{
+    return entry == NULL || !entry->may_be_cut ||
+           ini_refuse(entry, problem,
+                      "part of the value reads as a comment; put it in quotes, or "
+                      "put a blank after the comment's mark");
+}
+
 /* A comment starts the line or follows a blank. A quote opens unless it is inside a word. */
 static char *find_comment(char *start)
 {
@@ -82,8 +90,9 @@ static bool read_line(struct arena *arena, char *line, const struct ini_key *key
                       struct ini_entry entry, struct problem *problem)
 {
     char *comment = find_comment(line);
-    bool comment_may_be_value = comment[0] != '\0' && isalnum((unsigned char)comment[1]);
 
+    entry.may_be_cut =
+        comment[0] != '\0' && !strchr("#; \t", comment[1]) && text_blank_length(comment + 1) == 0;
     *comment = '\0';
     line = text_trim(line);
     if (*line == '\0')
@@ -96,8 +105,8 @@ static bool read_line(struct arena *arena, char *line, const struct ini_key *key
     if (*line == '[' ? !read_section(line, &entry, problem)
                      : !read_key(arena, line, &entry, problem))
         return false;
-    if (entry.key != NULL && *entry.raw == '\0' && comment_may_be_value)
-        return ini_refuse(&entry, problem, "the value reads as a comment; put it in quotes");
+    if (entry.key != NULL && *entry.raw == '\0' && !ini_check_whole(&entry, problem))
+        return false;
 
     const struct ini_key *row = find_row(keys, entry.section, entry.key);
 

@@ -22,6 +22,7 @@ struct ini_entry {
     const char *key;     /* as typed; NULL for the line that opens a section */
     const char *value;   /* trimmed, without its comment and the quotes around it */
     const char *raw;     /* the same with the quotes kept */
+    bool may_be_cut;     /* its comment has no blank after the mark, as in "--channel #general" */
 };
 
 struct ini {
@@ -44,3 +45,6 @@ const struct ini_entry *ini_find(const struct ini *ini, const char *section, con
 /* Like problem_set, with "FILE:LINE: KEY: " in front. */
 bool ini_refuse(const struct ini_entry *entry, struct problem *problem, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* For a value that would still be valid if cut short: refuses one that may have been. */
+bool ini_check_whole(const struct ini_entry *entry, struct problem *problem);

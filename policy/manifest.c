@@ -85,6 +85,8 @@ static bool read_program(struct arena *arena, struct manifest *manifest, struct 
         !read_path(arena, find(manifest, "rootfs"), &manifest->rootfs, problem) ||
         !read_path(arena, find(manifest, "workdir"), &manifest->workdir, problem))
         return false;
+    if (!ini_check_whole(command, problem))
+        return false;
     if (command != NULL && !words_split(arena, command, command->raw, &manifest->command, problem))
         return false;
     if (command != NULL && manifest->library != NULL)
@@ -111,6 +113,8 @@ static bool read_variable(struct arena *arena, const struct ini_entry *entry,
         return ini_refuse(entry, problem, "is no variable's name; use letters, digits and _");
     if ((*raw == '"' || *raw == '\'') && raw[strlen(raw) - 1] == *raw && !text_is_quoted(raw))
         return ini_refuse(entry, problem, "has its own quote inside; use the other kind around it");
+    if (!text_is_quoted(raw) && !ini_check_whole(entry, problem))
+        return false;
     variables_set(arena, &manifest->env, variables_capitalize(arena, entry->key), entry->value);
     return true;
 }
@@ -121,6 +125,9 @@ static bool read_grant(struct arena *arena, const struct ini_entry *entry, enum 
 {
     if (manifest->grant_count == LIST_MAX_ITEMS)
         return ini_refuse(entry, problem, "more grants than the limit of %d", LIST_MAX_ITEMS);
+
+    if (!text_is_quoted(entry->raw) && !ini_check_whole(entry, problem))
+        return false;
 
     struct grant *grant = &manifest->grants[manifest->grant_count++];
     char *host = arena_format(arena, "%s", entry->value);

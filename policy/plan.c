@@ -1,5 +1,7 @@
 #include "policy/plan.h"
 
+#include "policy/path.h"
+#include "policy/paths.h"
 #include "policy/plan_egress.h"
 #include "policy/plan_parts.h"
 
@@ -37,6 +39,16 @@ struct node *plan_find_node(const struct plan *plan, const char *inside)
     for (size_t i = 0; i < plan->node_count; i++)
         if (strcmp(plan->nodes[i].inside, inside) == 0)
             return &plan->nodes[i];
+    return NULL;
+}
+
+const char *plan_private_path_in(const char *host)
+{
+    static const char *const paths[] = {"/proc", "/sys", POLICY_DIR, VARIABLE_DIR};
+
+    for (size_t i = 0; i < COUNT(paths); i++)
+        if (path_is_within(host, paths[i]) || path_is_within(paths[i], host))
+            return paths[i];
     return NULL;
 }
 

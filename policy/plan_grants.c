@@ -1,6 +1,5 @@
 /* [read], [write] and [sockets]. */
 #include "policy/path.h"
-#include "policy/paths.h"
 #include "policy/plan_parts.h"
 
 #include <errno.h>
@@ -27,9 +26,6 @@ static const struct {
     {"/etc/ld.so.preload", false}, {"/etc/ld.so.cache", false}, /* read before the filter is */
 };
 /* clang-format on */
-
-/* These would show other jails, other plugins' policy or state, or the machine itself. */
-static const char *const never_granted[] = {"/proc", "/sys", POLICY_DIR, VARIABLE_DIR};
 
 static const struct {
     enum node_access access;
@@ -133,13 +129,12 @@ static bool check_host(const struct planner *planner, const struct grant *grant,
 {
     bool is_folder = S_ISDIR(found->status.st_mode);
     bool wants_socket = grant->kind == GRANT_SOCKET;
+    const char *shown = plan_private_path_in(found->path);
 
-    for (size_t i = 0; i < COUNT(never_granted); i++)
-        if (path_is_within(found->path, never_granted[i]) ||
-            path_is_within(never_granted[i], found->path))
-            return ini_refuse(grant->entry, planner->problem,
-                              "%s would show %s to the plugin; grant a narrower path", grant->host,
-                              never_granted[i]);
+    if (shown != NULL)
+        return ini_refuse(grant->entry, planner->problem,
+                          "%s would show %s to the plugin; grant a narrower path", grant->host,
+                          shown);
     if (!is_folder &&
         (wants_socket ? !S_ISSOCK(found->status.st_mode) : !S_ISREG(found->status.st_mode)))
         return ini_refuse(
@@ -212,6 +207,20 @@ static bool hide_credentials(const struct planner *planner, const struct grant *
     return hidden;
 }
 
+/* A Landlock rule adds to those of the folders above, and cannot take from them. */
+static void note_inherited_rights(const struct planner *planner, const struct node *node)
+{
+    bool is_in_tmp = path_is_within(node->inside, "/tmp") && node->access != ACCESS_WRITE;
+    bool is_in_etc = path_is_within(node->inside, "/etc") && node->access == ACCESS_SOCKET;
+
+    if (node->is_folder && (is_in_tmp || is_in_etc))
+        list_append(planner->arena, &planner->plan->caveats,
+                    arena_format(planner->arena,
+                                 "%s has the Landlock rights of %s, so only its "
+                                 "read-only mount restricts it; a place elsewhere has both",
+                                 node->inside, is_in_tmp ? "/tmp" : "/etc"));
+}
+
 static bool add_grant(const struct planner *planner, const struct grant *grant)
 {
     struct trusted_path found;
@@ -230,6 +239,7 @@ static bool add_grant(const struct planner *planner, const struct grant *grant)
     };
 
     plan_add_node(planner->arena, planner->plan, node);
+    note_inherited_rights(planner, &node);
     return !node.is_folder || hide_credentials(planner, grant, node.source);
 }
 

@@ -20,6 +20,9 @@ struct node *plan_find_node(const struct plan *plan, const char *inside);
 void plan_set_variable(struct arena *arena, struct plan *plan, const char *name, const char *value,
                        enum origin origin);
 
+/* What a bind of this host path would show of other jails, of policy or of state; or NULL. */
+const char *plan_private_path_in(const char *host);
+
 /* In the order in which they run. */
 void plan_variables(const struct planner *planner);
 bool plan_system(const struct planner *planner);

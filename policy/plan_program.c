@@ -48,6 +48,9 @@ static bool resolve(const struct planner *planner, const char **path, bool is_fo
         problem->exit_code = EXIT_CANNOT_LOAD;
         return false;
     }
+    if (is_folder && plan_private_path_in(found.path) != NULL)
+        return problem_set(problem, "%s would show %s to the plugin; name a narrower folder", *path,
+                           plan_private_path_in(found.path));
     if (faccessat(AT_FDCWD, found.path, is_folder ? R_OK | X_OK : R_OK, AT_EACCESS) != 0)
         return problem_set(problem, "%s cannot read %s; run: chmod -R a+rX %s", user, found.path,
                            path_quote(planner->arena, found.path));
@@ -94,7 +97,9 @@ static bool check_command(const struct planner *planner)
     struct trusted_path found;
 
     for (size_t i = 0; i < command->count; i++) {
-        const char *word = command->items[i];
+        const char *typed = command->items[i];
+        const char *word =
+            *typed == '/' ? typed : path_join(planner->arena, planner->plan->workdir, typed);
         const char *host = i == 0 || path_is_within(word, "/app") ? on_host(planner, word) : NULL;
 
         if (host != NULL && !trust_resolve(host, trust_of(planner), &found, planner->problem) &&

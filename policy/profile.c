@@ -45,7 +45,7 @@ static bool read_ranges(struct arena *arena, const struct ini *ini, const char *
     const struct ini_entry *entry = ini_find(ini, "network", key);
     struct list list;
 
-    if (!list_split(arena, entry, &list, problem))
+    if (!ini_check_whole(entry, problem) || !list_split(arena, entry, &list, problem))
         return false;
     ranges->items = arena_allocate(arena, list.count * sizeof *ranges->items);
     ranges->count = list.count;

@@ -20,7 +20,8 @@ static bool is_root_only(const struct stat *status)
 static bool examine(enum trust trust, struct trusted_path *found, struct problem *problem)
 {
     if (lstat(found->path, &found->status) != 0)
-        return problem_set(problem, "cannot reach %s: %m", found->path);
+        return problem_set(problem, "cannot reach %s: %m; restore it, or its permissions",
+                           found->path);
     errno = EPERM;
     if (trust == TRUST_ROOT_ONLY && !is_root_only(&found->status))
         return problem_set(problem,

@@ -86,11 +86,15 @@ static const char *read_secret_value(char **value)
         rest = text_trim(rest);
         return *rest == '\0' || *rest == '#' ? NULL : "text follows the closing quote; remove it";
     }
-    if (start != *value && start[0] == '#' && start[1] != '\0' && !isblank((unsigned char)start[1]))
-        return "the value reads as a comment; put it in quotes";
-    for (char *place = *value; *place != '\0'; place++)
-        if (text_blank_length(place) > 0 && place[text_blank_length(place)] == '#')
-            place[text_blank_length(place)] = '\0';
+    for (char *place = *value; *place != '\0'; place++) {
+        char *mark = place + text_blank_length(place);
+
+        if (mark == place || *mark != '#')
+            continue;
+        if (mark[1] != '\0' && text_blank_length(mark + 1) == 0)
+            return "part of the value reads as a comment; put it in quotes";
+        *mark = '\0';
+    }
     *value = text_trim(*value);
     return NULL;
 }

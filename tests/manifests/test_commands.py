@@ -63,10 +63,16 @@ def test_a_missing_directory_gives_127(host):
 def test_a_program_or_script_that_another_user_can_change_is_refused(host):
     script = host.write(paths.PLUGINS / "server/lib/main", "true", owner=CALLER)
     assert str(script) in refusal(command(host, "/bin/sh /app/lib/main"))
+    assert str(script) in refusal(command(host, "/bin/sh main", "workdir = /app/lib"))
     program = host.write("/usr/bin/loose", "#!/bin/sh\n", 0o777)
     assert str(program) in refusal(command(host, "/bin/loose"))
     shutil.chown(script.parent.parent, CALLER)
     assert "/opt/plugins/server;" in refusal(command(host, "true"))
+
+
+@pytest.mark.parametrize("key", ["directory", "rootfs"])
+def test_a_plugins_folder_cannot_show_the_policy(host, key):
+    assert "would show /etc/mcp-switchboard" in refusal(command(host, "true", f"{key} = /etc"))
 
 
 @pytest.fixture

@@ -56,6 +56,11 @@ def test_a_write_grant_may_lie_in_a_read_grant_and_grants_below_tmp_and_etc(host
     assert output(shell(host, f"echo x >{out}/f; cat /tmp/a/b/f /etc/app/f", grants)) == "x\nx\n"
 
 
+def test_a_read_grant_below_tmp_is_said_to_have_one_wall(host):
+    name = host.shell_plugin("true", f"[read]\nx = {host.folder()}:/tmp/x")
+    assert "/tmp/x has the Landlock rights of /tmp" in launch("local", name, "--verbose").stderr
+
+
 def test_no_mount_point_is_ever_made_in_a_grant(host):
     outer, inner = host.folder(owner=USER), host.folder()
     done = shell(host, "true", f"[write]\nouter = {outer}:/w\n[read]\ninner = {inner}:/w/inner")

@@ -43,7 +43,7 @@ def test_a_secrets_file_is_read_as_people_write_it(host):
 @pytest.mark.parametrize("text", [
     f"A=1\n{SECRET}\n", f"A=1\nB='{SECRET}\n", f"A=1\nB='a'{SECRET}\n", f"A=1\n{SECRET}==\n",
     f"A={SECRET}\nA={SECRET}\n", f"A=1\nB={SECRET}\x01\n", f"A=1\nB= #{SECRET}\n",
-    f"A=1\nB={SECRET * 2000}\n",
+    f"A=1\nB={SECRET * 2000}\n", f"A=1\nB=x #{SECRET}\n",
 ], ids=lambda text: repr(text[:24]))
 def test_no_error_quotes_a_secrets_file(host, syslog, text):
     name = host.shell_plugin("true")

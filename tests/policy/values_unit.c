@@ -176,6 +176,7 @@ static void an_empty_list_of_ports_is_not_every_port(void **state)
     struct profile profile;
 
     (void)state;
+    assert_false(read_profile("[network]\ndeny = 10.0.0.1 ;10.0.0.2", &profile));
     assert_true(read_profile("", &profile));
     assert_false(profile.limits_ports);
     assert_true(read_profile("[network]\nports =", &profile));
