@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 enum {
@@ -68,6 +69,14 @@ static void limit_disks(struct launch *launch)
     closedir(disks);
 }
 
+/* A kernel that does not account swap lets a jail swap past its memory limit. */
+static bool may_swap(void)
+{
+    struct sysinfo host;
+
+    return sysinfo(&host) != 0 || host.totalswap > 0;
+}
+
 static const char *list_unenforced(struct launch *launch)
 {
     const struct limits *limits = &launch->plan.limits;
@@ -76,9 +85,12 @@ static const char *list_unenforced(struct launch *launch)
         uint64_t limit;
         enum slot slot;
     } rows[] = {
-        {"memory", limits->memory, SLOT_MEMORY_MAX}, {"cpu", limits->cpu_millicores, SLOT_CPU_MAX},
-        {"tasks", limits->tasks, SLOT_PIDS_MAX},     {"io_read", limits->io_read, SLOT_IO_MAX},
+        {"memory", limits->memory, SLOT_MEMORY_MAX},
+        {"cpu", limits->cpu_millicores, SLOT_CPU_MAX},
+        {"tasks", limits->tasks, SLOT_PIDS_MAX},
+        {"io_read", limits->io_read, SLOT_IO_MAX},
         {"io_write", limits->io_write, SLOT_IO_MAX},
+        {"swap", may_swap() ? limits->memory : LIMIT_NONE, SLOT_SWAP_MAX},
     };
     const char *names = "";
 

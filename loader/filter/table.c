@@ -63,6 +63,7 @@ const struct rule filter_table[] = {
            "clone3"),
     ABSENT("the mode lies in memory; callers fall back to openat", "openat2"),
     ABSENT("its operations pass no filter", "io_uring_setup io_uring_enter io_uring_register"),
+    ABSENT("one jail could drain the host's pool of these contexts", "io_setup"),
     ABSENT("they help exploits to stall the kernel and to pin its pages", "userfaultfd vmsplice"),
     ABSENT("a handle names a file without its path", "name_to_handle_at open_by_handle_at"),
     ABSENT("they reach into another process", "pidfd_getfd kcmp process_madvise"),
@@ -115,7 +116,6 @@ const struct rule filter_table[] = {
           "poll ppoll select pselect6 epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait "
           "epoll_pwait2 eventfd eventfd2 signalfd signalfd4 timerfd_create timerfd_settime "
           "timerfd_gettime inotify_init inotify_init1 inotify_add_watch inotify_rm_watch"),
-    ALLOW("databases' asynchronous I/O", "io_setup io_destroy io_submit io_cancel io_getevents"),
 
     /* Memory. */
     ALLOW("the process's own memory; compilers at run time need executable pages",

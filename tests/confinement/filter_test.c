@@ -113,11 +113,11 @@ static void foreign_architectures_kill(void **state)
         }
 }
 
-static void calls_that_hide_their_arguments_are_absent(void **state)
+static void calls_that_runtimes_can_do_without_are_absent(void **state)
 {
     (void)state;
-    static const char *const names[] = {"clone3", "openat2", "io_uring_setup", "io_uring_enter",
-                                        "io_uring_register"};
+    static const char *const names[] = {"clone3",         "openat2",           "io_uring_setup",
+                                        "io_uring_enter", "io_uring_register", "io_setup"};
     for (size_t index = 0; index < COUNT(names); index++)
         EXPECT(ABSENT, names[index], 0);
 }
@@ -293,7 +293,7 @@ int main(void)
         cmocka_unit_test(escapes_kill),
         cmocka_unit_test(clone_kills_only_with_a_namespace_flag),
         cmocka_unit_test(foreign_architectures_kill),
-        cmocka_unit_test(calls_that_hide_their_arguments_are_absent),
+        cmocka_unit_test(calls_that_runtimes_can_do_without_are_absent),
         cmocka_unit_test(calls_newer_than_the_table_are_absent),
         cmocka_unit_test(no_call_sets_a_setuid_or_setgid_bit),
         cmocka_unit_test(an_open_that_creates_nothing_may_leave_anything_in_the_mode),

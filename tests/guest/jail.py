@@ -51,6 +51,9 @@ class Jail(Tools):
     def counters(self, name: str) -> dict[str, int]:
         return {key: int(value) for key, value in map(str.split, self.control(name).splitlines())}
 
+    def await_stderr(self) -> None:
+        self._guest.check(f"until [ -s {self._folder}/err ]; do sleep 0.1; done")
+
     def send(self, tool: str, arguments: dict[str, Any] | None = None) -> None:
         request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call",
                    "params": {"name": tool, "arguments": arguments or {}}}

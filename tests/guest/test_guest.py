@@ -10,7 +10,7 @@ from confinement import faults, hostile
 from confinement.hostile import PRODUCTS
 from guest.jail import AS_CALLER, CGROUPS, Ended, Jail
 from guest.machine import boot
-from support import BUILD, launcher, paths
+from support import BUILD, CALLER, launcher, paths
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the guest is x86-64")
 
@@ -25,6 +25,7 @@ def guest(module_host):
     for name in ("inject", "loader-without-landlock", "loader-without-seccomp", "threads-go"):
         module_host.copy(PRODUCTS / name, f"{TOOLS}/{name}")
     module_host.copy(paths.LIBEXEC / "loader", f"{TOOLS}/loader")
+    module_host.write(f"{TOOLS}/polite", 'trap "exit 7" TERM; echo ready >&2; sleep 1000 & wait\n')
     with boot(BUILD) as booted:
         booted.check("switchboard firewall apply; chmod 777 /srv/disk")
         yield booted
@@ -65,6 +66,13 @@ def started(guest, *arguments):
     jail = Jail(guest, *arguments)
     assert jail.attempt("prctl_query") == "allowed"
     return jail
+
+
+def assert_empties(guest, cgroup):
+    assert guest.run(f"""
+        for try in $(seq 300); do
+            grep -qx 'populated 0' {cgroup}/cgroup.events && exit; sleep 0.1
+        done; exit 1""").returncode == 0
 
 
 def last_words(jail, tool, **arguments):
@@ -163,7 +171,7 @@ def test_a_later_launch_removes_ended_cgroups_and_keeps_those_in_use(guest, conf
     with started(guest) as running:
         with started(guest) as finished, started(guest) as killed:
             guest.check(f"kill -KILL {killed.pid}")
-        guest.check(f"until grep -qx 'populated 0' {killed.cgroup}/cgroup.events; do :; done")
+        assert_empties(guest, killed.cgroup)
         with started(guest):
             left = guest.check(f"ls -d {CGROUPS}/*/").replace("/\n", "\n").split()
         assert running.cgroup in left
@@ -202,6 +210,18 @@ def test_without_cgroups_required_refuses_and_auto_falls_back_to_rlimits(guest, 
     configure("memory = 16M")
     with Jail(guest, command=command) as jail:
         assert jail.hog("memory")[1] == "ENOMEM"
+
+
+def test_swap_that_the_kernel_does_not_account_counts_as_an_unenforced_limit(guest, configure):
+    configure("cgroup = required")
+    launch = shlex.join([
+        "strace", "-o/dev/null", "-u", CALLER, "-Pmemory.swap.max", "-einject=openat:error=ENOENT",
+        *launcher("disconnected", "hostile")])
+    assert guest.run(launch).returncode == 0
+    guest.check("cd /srv/disk; umask 077; fallocate -l 1M swap; mkswap swap; swapon swap")
+    result = guest.run(launch)
+    guest.check("swapoff /srv/disk/swap")
+    assert result.returncode == 125 and "for swap" in result.stderr
 
 
 @pytest.mark.parametrize("stage, pattern", [
@@ -280,3 +300,54 @@ def test_an_older_kernel_runs_a_command_with_threads_and_children(guest, configu
     configure(rest=f"command = /app/threads-go\ndirectory = {TOOLS}")
     launch = shlex.join([*AS_CALLER, *launcher("disconnected", "hostile")])
     assert guest.check(launch) == "hello\n"
+
+
+def test_an_older_kernel_gives_the_supervisor_its_two_identities(guest, configure):
+    caller, user = guest.check(f"id -u {CALLER}; id -u mcp-disconnected").split()
+    with started(guest) as jail:
+        status = guest.check(f"cat /proc/{jail.pid}/status")
+    assert f"Uid:\t{caller}\t{user}\t{user}\t{user}\n" in status
+    assert "CapPrm:\t0000000000000000\n" in status
+
+
+POLITE = f"command = /bin/sh /app/polite\ndirectory = {TOOLS}"
+
+
+@pytest.mark.parametrize("signal, code", [("TERM", 7), ("KILL", 137)])
+def test_an_older_kernel_lets_the_caller_and_the_supervisor_end_the_jail(guest, configure, signal,
+                                                                         code):
+    configure(rest=POLITE)
+    with Jail(guest) as jail:
+        jail.await_stderr()
+        guest.check(shlex.join([*AS_CALLER, "kill", f"-{signal}", str(jail.pid)]))
+        assert_empties(guest, jail.cgroup)
+        assert jail.close() == (code, "ready\n")
+
+
+def test_an_older_kernel_ends_the_jail_at_its_lifetime(guest, configure):
+    configure("lifetime = 2s", POLITE)
+    with Jail(guest) as jail:
+        status, stderr = jail.close()
+    assert status == 124 and "lifetime" in stderr
+    assert_empties(guest, jail.cgroup)
+
+
+def test_an_older_kernel_ends_the_jail_when_its_caller_dies(guest, configure):
+    configure(rest=POLITE)
+    script = shlex.join(launcher("disconnected", "hostile")) + "; exit"
+    with Jail(guest, command=[*AS_CALLER, "sh", "-c", script]) as caller:
+        caller.await_stderr()
+        supervisor = int(guest.check(f"pgrep -P {caller.pid}"))
+        guest.check(f"kill -KILL {caller.pid}")
+        assert_empties(guest, f"{CGROUPS}/{supervisor}-hostile")
+
+
+def test_an_older_kernel_runs_the_egress_proxy_inside_the_jails_cgroup(guest, configure):
+    configure("cgroup = required", "command = getent hosts b.test\n[egress]\nhosts = a.test")
+    launch = shlex.join([*AS_CALLER, *launcher("external", "hostile")])
+    assert guest.check(launch).startswith("127.")  # as only the proxy's stub resolver answers
+
+
+def test_an_older_kernel_satisfies_the_doctor(guest, configure):
+    result = guest.run(f"switchboard doctor --caller={CALLER}")
+    assert result.returncode == 0, result.stdout + result.stderr
