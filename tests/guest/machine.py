@@ -68,6 +68,8 @@ def _command(products: Path, disk: Path, channel: int, memory_mib: int) -> list[
     shared = "local,security_model=none,readonly=on,multidevs=remap"
     return [
         "qemu-system-x86_64", "-accel", "tcg", "-m", str(memory_mib), "-nodefaults", "-no-reboot",
+        # Without a source of entropy, programs behave differently in the guest's first minute.
+        "-cpu", "qemu64,+rdrand",
         "-nic", "none", "-display", "none", "-serial", "stdio",
         "-kernel", str(products / "vmlinux"), "-initrd", str(products / "initramfs"),
         "-append", KERNEL_ARGUMENTS,

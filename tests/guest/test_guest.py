@@ -226,7 +226,7 @@ def test_swap_that_the_kernel_does_not_account_counts_as_an_unenforced_limit(gue
 
 @pytest.mark.parametrize("stage, pattern", [
     ("launcher", r"\bstatfs .*(?= fcntl socketpair)"),
-    ("builder", r"(write ){5}openat .*getdents64 close"),
+    ("builder", r"(write ){5}openat .*?getdents64 close"),
 ], ids=["launcher", "builder"])
 def test_no_failing_cgroup_call_lets_the_plugin_run_without_a_limit(guest, configure, stage,
                                                                     pattern):
@@ -252,6 +252,8 @@ def test_no_failing_cgroup_call_lets_the_plugin_run_without_a_limit(guest, confi
     for index, name in enumerate(found[0].split(), first):
         if name not in faults.CANNOT_FAIL:
             assert limits(index) in (None, whole), f"call {index - first} of: {found[0]}"
+            failed = faults.read(guest.check("grep failed /run/calls"), stage)
+            assert [call.name for call in failed] == [name]
 
 
 def test_an_older_kernel_says_what_stands_in_for_each_missing_feature(guest, configure):
