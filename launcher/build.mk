@@ -2,7 +2,7 @@
 LAUNCHER_SOURCES := $(filter-out launcher/receive.c,$(wildcard launcher/*.c))
 SUPERVISOR_SOURCES := $(wildcard launcher/supervisor/*.c) launcher/receive.c launcher/audit.c
 BUILDER_SOURCES := $(wildcard launcher/builder/*.c) launcher/receive.c launcher/audit.c \
-	loader/status.c
+	launcher/processor.c loader/status.c
 TRIAL_SOURCES := launcher/trial/main.c launcher/inheritance.c launcher/handoff.c launcher/spawn.c \
 	launcher/builder/namespaces.c loader/status.c
 
@@ -11,11 +11,12 @@ $(BUILD)/bin/launcher: $(call objects,$(LAUNCHER_SOURCES)) $(POLICY_ARCHIVE)
 	$(LINK_PROGRAM) -o $@ $^ -Wl,-Bstatic $(POLICY_LIBS) -lcap -Wl,-Bdynamic
 
 # These two are static: they start sooner, and an idle supervisor takes less memory.
-$(BUILD)/libexec/supervisor: $(call objects,$(SUPERVISOR_SOURCES)) $(POLICY_ARCHIVE)
+$(BUILD)/libexec/supervisor: $(call objects,$(SUPERVISOR_SOURCES) $(FIREWALL_PROBE_SOURCES)) \
+		$(POLICY_ARCHIVE)
 	@mkdir -p $(@D)
-	$(LINK_STATIC) -o $@ $^ $(POLICY_LIBS)
+	$(LINK_STATIC) -o $@ $^ $(POLICY_LIBS) -lmd
 
-$(BUILD)/libexec/builder: $(call objects,$(BUILDER_SOURCES) $(FIREWALL_PROBE_SOURCES)) $(POLICY_ARCHIVE)
+$(BUILD)/libexec/builder: $(call objects,$(BUILDER_SOURCES)) $(POLICY_ARCHIVE)
 	@mkdir -p $(@D)
 	$(LINK_STATIC) -o $@ $^ $(POLICY_LIBS) -lmd
 

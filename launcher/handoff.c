@@ -67,7 +67,7 @@ void handoff_to_builder(struct handoff *handoff, struct problem *problem)
 {
     char *const argv[] = {"mcp-builder", NULL};
 
-    execute(BUILDER_PATH, argv, handoff, SLOT_CALLER_STDERR, SLOT_COUNT, problem);
+    execute(BUILDER_PATH, argv, handoff, SLOT_PROFILE, SLOT_COUNT, problem);
 }
 
 void handoff_to_supervisor(struct handoff *handoff, struct problem *problem)

@@ -14,11 +14,12 @@ enum slot {
     /* for the supervisor */
     SLOT_STATUS, /* its end of the status channel; the builder has the other as its stderr */
     SLOT_MEMORY_EVENTS,
+    /* for both */
+    SLOT_PROFILE,
     /* for the builder */
     SLOT_CALLER_STDERR,
     SLOT_ENVIRONMENT, /* the caller's, as NUL-terminated strings */
     SLOT_PROC,        /* the new pid namespace's /proc, not yet mounted anywhere */
-    SLOT_PROFILE,
     SLOT_MANIFEST,
     SLOT_SECRETS,
     SLOT_STATE,  /* the state folder, likewise not yet mounted */

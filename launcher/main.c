@@ -11,6 +11,7 @@
 #include "launcher/decision.h"
 #include "launcher/inheritance.h"
 #include "launcher/privilege.h"
+#include "launcher/processor.h"
 #include "launcher/spawn.h"
 #include "launcher/storage.h"
 #include "policy/line.h"
@@ -95,6 +96,7 @@ int main(int argc, char **argv)
 
     if (handoff.jail_pid == 0)
         return become_builder(&handoff, &problem);
+    processor_make_way();
     if (cgroup >= 0)
         cgroup_remove_ended();
     return become_supervisor(&handoff, &problem);

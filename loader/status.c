@@ -12,7 +12,9 @@ void status_send(enum status_kind kind, uint64_t number, const char *text)
     char prefix[32];
 
     snprintf(prefix, sizeof prefix, "%c%c%" PRIu64 " ", STATUS_MARK, kind, number);
-    line_write(STDERR_FILENO, prefix, text);
+    /* A limit that the supervisor never hears of would not be kept. */
+    if (!line_write(STDERR_FILENO, prefix, text))
+        _exit(EXIT_REFUSED);
 }
 
 void status_fail(const struct problem *problem)

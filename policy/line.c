@@ -33,13 +33,12 @@ void line_escape(char *escaped, size_t size, const char *text)
     escaped[used] = '\0';
 }
 
-void line_write(int descriptor, const char *prefix, const char *text)
+bool line_write(int descriptor, const char *prefix, const char *text)
 {
     char line[LINE_SIZE];
 
     strlcpy(line, prefix, sizeof line / 2);
     line_escape(line + strlen(line), sizeof line - strlen(line) - 1, text);
     strlcat(line, "\n", sizeof line);
-    /* A failure to report has nowhere to be reported. */
-    (void)!write(descriptor, line, strlen(line));
+    return write(descriptor, line, strlen(line)) == (ssize_t)strlen(line);
 }

@@ -84,18 +84,28 @@ static bool add_host_path(const struct planner *planner, const char *path)
     return true;
 }
 
-/* Java does not start without its /etc/java-VERSION folder. */
+/* Debian's /usr/lib/jvm/java-17-openjdk-ARCH does not start without /etc/java-17-openjdk. Listing
+ * /etc itself would take several times as long. */
 static bool add_java_folders(const struct planner *planner)
 {
-    DIR *etc = opendir("/etc");
+    DIR *runtimes = opendir("/usr/lib/jvm");
     bool added = true;
 
-    if (etc == NULL)
+    if (runtimes == NULL)
         return true;
-    for (const struct dirent *entry; added && (entry = readdir(etc)) != NULL;)
-        if (strncmp(entry->d_name, "java-", 5) == 0 || strcmp(entry->d_name, "java") == 0)
-            added = add_host_path(planner, path_join(planner->arena, "/etc", entry->d_name));
-    closedir(etc);
+    for (const struct dirent *entry; added && (entry = readdir(runtimes)) != NULL;) {
+        const char *name = entry->d_name;
+
+        if (strncmp(name, "java-", strlen("java-")) != 0)
+            continue;
+
+        const char *path =
+            arena_format(planner->arena, "/etc/%.*s", (int)(strrchr(name, '-') - name), name);
+
+        if (plan_find_node(planner->plan, path) == NULL)
+            added = add_host_path(planner, path);
+    }
+    closedir(runtimes);
     return added;
 }
 

@@ -67,7 +67,7 @@ bool trust_resolve(const char *path, enum trust trust, struct trusted_path *foun
                    struct problem *problem)
 {
     char pending[PATH_MAX];
-    char *rest = pending;
+    char *rest = pending + 1;
 
     strlcpy(found->path, "/", sizeof found->path);
     errno = EINVAL;

@@ -44,7 +44,6 @@ static noreturn void become_proxy(struct launch *launch, int setup, int status)
         .keeps_network = plan.shares_network,
     };
 
-    jail_prepare(&jail);
     jail_enter(&jail);
 }
 

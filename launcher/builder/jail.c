@@ -1,6 +1,8 @@
 #include "launcher/builder/jail.h"
 
+#include "launcher/builder/caller.h"
 #include "launcher/builder/stage.h"
+#include "launcher/processor.h"
 #include "loader/status.h"
 #include "policy/paths.h"
 
@@ -69,16 +71,14 @@ static struct orders_header make_header(const struct jail *jail)
     return header;
 }
 
-static void write_orders(const struct jail *jail)
+static void write_orders(const struct jail *jail, const struct orders_header *header)
 {
     const struct plan *plan = jail->plan;
-    const struct orders_header header = make_header(jail);
-    int descriptor = memfd_create("orders", MFD_CLOEXEC);
-    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "w");
+    FILE *file = fdopen(ORDERS_DESCRIPTOR, "w");
 
     if (file == NULL)
         status_die("cannot write the loader's orders: %m");
-    fwrite(&header, sizeof header, 1, file);
+    fwrite(header, sizeof *header, 1, file);
     fprintf(file, "%s%c%s%c%s%c", jail->name, 0, plan->workdir, 0, plan->sha256 ? plan->sha256 : "",
             0);
     for (size_t i = 0; i < plan->node_count; i++)
@@ -89,8 +89,7 @@ static void write_orders(const struct jail *jail)
             fprintf(file, "%s=%s%c", plan->variables[i].name, plan->variables[i].value, 0);
     for (size_t i = 0; i < plan->command.count; i++)
         fprintf(file, "%s%c", plan->command.items[i], 0);
-    if (fflush(file) != 0 || ferror(file) || dup2(descriptor, ORDERS_DESCRIPTOR) < 0 ||
-        fclose(file) != 0)
+    if (fflush(file) != 0 || ferror(file))
         status_die("cannot write the loader's orders: %m");
 }
 
@@ -104,18 +103,49 @@ static void let_go_of_stdio(void)
         status_die("cannot open /dev/null: %m");
 }
 
-void jail_prepare(const struct jail *jail)
+/* Runs beside bwrap's own start, which takes as long. bwrap waits for these last arguments, and
+ * without them has no root and no way to the loader. */
+static noreturn void stage_and_release(const struct jail *jail, const struct orders_header *header,
+                                       int arguments)
 {
+    /* Each mount keeps the flags that the stage gave it. */
+    static const char root[] = "--dev-bind\0" STAGE_PATH "\0/\0--proc\0/proc";
+
     stage_build(jail->plan, jail->state);
-    write_orders(jail);
+    if (jail->awaits_supervisor)
+        caller_await_supervisor();
+    write_orders(jail, header);
+    if (write(arguments, root, sizeof root) != sizeof root)
+        status_die("cannot hand bwrap the jail's root: %m");
+    close(arguments);
+    _exit(0);
+}
+
+/* Returns the descriptor on which bwrap will get its last arguments. */
+static int fork_stage(const struct jail *jail)
+{
+    const struct orders_header header = make_header(jail);
+    int orders = memfd_create("orders", MFD_CLOEXEC);
+    int arguments[2];
+    pid_t child = -1;
+
     let_go_of_stdio();
+    if (orders < 0 || dup2(orders, ORDERS_DESCRIPTOR) < 0 || pipe2(arguments, O_CLOEXEC) != 0 ||
+        (child = fork()) < 0)
+        status_die("cannot start to build the jail: %m; check the limits on processes and files");
+    if (child == 0)
+        stage_and_release(jail, &header, arguments[1]);
+    processor_make_way();
+    return arguments[0];
 }
 
 void jail_enter(const struct jail *jail)
 {
     const char *loader = jail->plan->command.count > 0 ? STATIC_LOADER_PATH : LOADER_PATH;
+    char arguments[16];
     char loader_inside[32];
 
+    snprintf(arguments, sizeof arguments, "%d", pass_on(fork_stage(jail)));
     /* By descriptor, the loader needs no place in the jail. */
     snprintf(loader_inside, sizeof loader_inside, "/proc/self/fd/%d",
              pass_on(open(loader, O_PATH | O_CLOEXEC)));
@@ -129,8 +159,7 @@ void jail_enter(const struct jail *jail)
         "--hostname", PLAN_HOST_NAME,
         "--die-with-parent",
         "--as-pid-1",                         /* so that no process in the jail is unfiltered */
-        "--dev-bind", STAGE_PATH, "/",        /* each mount keeps the flags that the stage gave it */
-        "--proc", "/proc",
+        "--args", arguments,
         "--chdir", "/",
         "--", loader_inside, jail->name,
         NULL,

@@ -14,14 +14,12 @@ struct jail {
     int state;              /* for stage_build */
     bool has_memory_cgroup; /* else an rlimit stands in */
     bool keeps_network;     /* this process's network namespace is the jail's */
+    bool awaits_supervisor; /* stderr is the status channel, and STATUS_ADMITTED is sent */
     uint64_t file_size;     /* an rlimit, or 0 */
 };
 
 /* Checks that only root can have changed bwrap and the loaders. */
 void jail_check_programs(void);
 
-/* Stages the root and writes the loader's orders. Needs a mount namespace of this process's own. */
-void jail_prepare(const struct jail *jail);
-
-/* Executes bwrap around the prepared jail. bwrap and the loader report on its stderr. */
+/* Needs a mount namespace of this process's own. bwrap and the loader report on its stderr. */
 noreturn void jail_enter(const struct jail *jail);

@@ -1,7 +1,6 @@
 /* The launcher's child once root is gone: wholly the profile's user, and the first process of a pid
  * namespace. It turns policy into a plan, carries the plan out and becomes bwrap. Its stderr is the
  * status channel. */
-#include "iptables/probe.h"
 #include "launcher/builder/caller.h"
 #include "launcher/builder/controls.h"
 #include "launcher/builder/egress.h"
@@ -12,17 +11,6 @@
 #include "loader/status.h"
 
 #include <unistd.h>
-
-static void confirm_firewall(const struct launch *launch)
-{
-    const char *warning = NULL;
-    struct problem problem;
-
-    if (!firewall_confirm(&launch->profile, launch->handoff.account.uid, &warning, &problem))
-        status_fail(&problem);
-    if (warning != NULL)
-        status_send(STATUS_WARNING, 0, warning);
-}
 
 static struct jail plugin_jail(const struct launch *launch)
 {
@@ -35,6 +23,7 @@ static struct jail plugin_jail(const struct launch *launch)
         .descriptor_count = 3,
         .state = slots[SLOT_STATE],
         .has_memory_cgroup = slots[SLOT_MEMORY_MAX] >= 0,
+        .awaits_supervisor = true,
         .keeps_network = launch->plan.shares_network || launch->manifest.egress.enabled,
     };
 }
@@ -45,17 +34,15 @@ int main(void)
     const struct handoff *handoff = &launch.handoff;
     struct problem problem;
 
-    if (!receive_handoff(&launch.handoff, SLOT_CALLER_STDERR, SLOT_COUNT, &problem))
+    if (!receive_handoff(&launch.handoff, SLOT_PROFILE, SLOT_COUNT, &problem))
         status_fail(&problem);
     caller_follow_supervisor();
     caller_check_stdio(handoff->slots[SLOT_CALLER_STDERR]);
     launch_read_policy(&launch);
     launch_make_plan(&launch);
-    /* A trial has the user's own rights and network, so there is nothing to protect from them. */
-    if (!handoff->is_trial) {
+    /* A trial has the user's own rights, so there is nothing to protect from them. */
+    if (!handoff->is_trial)
         jail_check_programs();
-        confirm_firewall(&launch);
-    }
 
     const char *unenforced = controls_apply(&launch);
 
@@ -68,7 +55,5 @@ int main(void)
 
     const struct jail jail = plugin_jail(&launch);
 
-    jail_prepare(&jail);
-    caller_await_supervisor();
     jail_enter(&jail);
 }

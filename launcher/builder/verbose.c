@@ -32,8 +32,7 @@ static void describe_identity(const struct launch *launch)
     step("the caller's environment, descriptors, signals and limits are cleared");
     step("root is given up for %s (UID %u, GID %u), and cannot be regained", account->name,
          account->uid, account->gid);
-    step("network = %s%s", profile_network_name(launch->profile.network),
-         launch->profile.network == NETWORK_NONE ? "" : "; the firewall's rules are live");
+    step("network = %s", profile_network_name(launch->profile.network));
 }
 
 static void describe_node(const struct node *node)

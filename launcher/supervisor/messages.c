@@ -28,11 +28,30 @@ void messages_tell_caller(const char *text)
         patience_ms = 0;
 }
 
+static void note_failure(struct report *report, int exit_code, const char *text)
+{
+    if (report->failure_code != 0)
+        return;
+    report->failure_code = exit_code;
+    strlcpy(report->failure, text, sizeof report->failure);
+}
+
 /* The builder waits for the answer, so a caller cannot outrun the audit line by killing us. */
 static void admit(const struct handoff *handoff, struct report *report)
 {
+    const struct confirmation *firewall = &report->firewall;
     char cause[LINE_SIZE];
 
+    /* With no answer coming, the builder ends. */
+    if (!firewall->is_confirmed) {
+        note_failure(report, firewall->problem.exit_code, firewall->problem.text);
+        shutdown(handoff->slots[SLOT_STATUS], SHUT_WR);
+        return;
+    }
+    if (firewall->needs_rules && handoff->subject.request.verbose)
+        messages_tell_caller("the firewall's rules are live");
+    if (firewall->warning != NULL)
+        messages_tell_caller(firewall->warning);
     report->was_admitted = true;
     snprintf(cause, sizeof cause, "asked by process %d; runs as %s", handoff->caller_pid,
              handoff->account.name);
@@ -59,10 +78,7 @@ static void take_line(const char *line, const struct handoff *handoff, struct re
         messages_tell_caller(text);
         break;
     case STATUS_FAILURE:
-        if (report->failure_code == 0) {
-            report->failure_code = (int)number;
-            strlcpy(report->failure, text, sizeof report->failure);
-        }
+        note_failure(report, (int)number, text);
         break;
     case STATUS_STARTUP:
         report->startup_ms = number;

@@ -161,6 +161,7 @@ static bool begin(struct watch *watch, struct problem *problem)
     if (!open_caller(watch, problem))
         return false;
     close_range(STDIN_FILENO, STDOUT_FILENO, 0);
+    firewall_check(watch->handoff, &watch->report->firewall);
     return true;
 }
 

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "launcher/handoff.h"
+#include "launcher/supervisor/firewall.h"
 #include "policy/line.h"
 
 #include <stdint.h>
@@ -16,6 +16,7 @@ enum ending {
 };
 
 struct report {
+    struct confirmation firewall;
     uint64_t startup_ms;
     uint64_t lifetime_ms;
     bool was_admitted;

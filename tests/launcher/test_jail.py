@@ -116,6 +116,7 @@ def test_the_time_zone_keeps_its_name_and_java_its_folder(host):
     zone = "/usr/share/zoneinfo/Europe/Lisbon"
     host.preserve("/etc/localtime").unlink(missing_ok=True)
     os.symlink(zone, "/etc/localtime")
+    host.folder("/usr/lib/jvm/java-99-openjdk-amd64")
     host.write("/etc/java-99-openjdk/jvm.cfg", "-server KNOWN\n")
     assert shell(host, "readlink /etc/localtime; cat /etc/java-99-openjdk/jvm.cfg") == (
         f"{zone}\n-server KNOWN\n")
@@ -151,9 +152,9 @@ def test_verbose_shows_the_steps_on_stderr_alone():
     done = launch("external", "hash", "--verbose")
     assert (done.returncode, done.stdout) == (0, "")
     assert all(line.startswith("launcher: ") for line in done.stderr.splitlines())
-    steps = ["may launch 'hash'", "root is given up for mcp-external", "firewall's rules are live",
+    steps = ["may launch 'hash'", "root is given up for mcp-external",
              f"/app/plugin.so: {paths.PLUGINS}/hash.so", "not enforced", "starting bwrap",
-             "seccomp filter in force", "is entered", "exit code 0"]
+             "firewall's rules are live", "seccomp filter in force", "is entered", "exit code 0"]
     places = [done.stderr.index(step) for step in steps]
     assert places == sorted(places)
 
