@@ -96,7 +96,7 @@ int main(int argc, char **argv)
 
     if (handoff.jail_pid == 0)
         return become_builder(&handoff, &problem);
-    processor_make_way();
+    processor_send_away(0);
     if (cgroup >= 0)
         cgroup_remove_ended();
     return become_supervisor(&handoff, &problem);

@@ -2,7 +2,7 @@
 
 #include <sched.h>
 
-void processor_make_way(void)
+void processor_send_away(pid_t process)
 {
     cpu_set_t allowed;
 
@@ -12,6 +12,6 @@ void processor_make_way(void)
     cpu_set_t others = allowed;
 
     CPU_CLR((size_t)sched_getcpu(), &others);
-    if (sched_setaffinity(0, sizeof others, &others) == 0)
-        sched_setaffinity(0, sizeof allowed, &allowed);
+    if (sched_setaffinity(process, sizeof others, &others) == 0)
+        sched_setaffinity(process, sizeof allowed, &allowed);
 }

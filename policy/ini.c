@@ -188,7 +188,13 @@ bool ini_read(struct arena *arena, int descriptor, const char *path, const struc
     *ini = (struct ini){.path = path};
     if (!text_read(arena, descriptor, path, &text, problem))
         return false;
-    ini->entries = arena_allocate(arena, INI_MAX_ENTRIES * sizeof *ini->entries);
+
+    size_t room = 0;
+
+    /* Each entry has one of these. Room for the limit itself would cost page faults. */
+    for (const char *next = text.rest; *next != '\0' && room < INI_MAX_ENTRIES; next++)
+        room += *next == '=' || *next == '[';
+    ini->entries = arena_allocate(arena, room * sizeof *ini->entries);
     while (text_next_line(&text, &line, problem)) {
         if (line == NULL)
             return make_index(arena, ini, problem) && check_index(ini, problem);

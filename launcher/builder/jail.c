@@ -135,7 +135,7 @@ static int fork_stage(const struct jail *jail)
         status_die("cannot start to build the jail: %m; check the limits on processes and files");
     if (child == 0)
         stage_and_release(jail, &header, arguments[1]);
-    processor_make_way();
+    processor_send_away(child);
     return arguments[0];
 }
 

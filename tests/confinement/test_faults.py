@@ -78,7 +78,7 @@ def launch_with_fault(log, stage="none", index=0):
             return seen
         # Before main, the C library gives 127 or crashes when it cannot get memory.
         status = session.process.wait(60)
-        assert 124 <= status <= 127 or (status == 139 and index < BEFORE_MAIN), session.stderr
+        assert 125 <= status <= 127 or (status == 139 and index < BEFORE_MAIN), session.stderr
         assert session.stderr or status != 125, "a refusal without a cause"
         return None
 
