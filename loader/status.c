@@ -2,6 +2,7 @@
 
 #include "policy/line.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -12,8 +13,9 @@ void status_send(enum status_kind kind, uint64_t number, const char *text)
     char prefix[32];
 
     snprintf(prefix, sizeof prefix, "%c%c%" PRIu64 " ", STATUS_MARK, kind, number);
-    /* A limit that the supervisor never hears of would not be kept. */
-    if (!line_write(STDERR_FILENO, prefix, text))
+    /* A limit that the supervisor never hears of would not be kept. EPIPE is no such loss: the
+     * builder stops listening to the proxy's loader, and a jail does not outlive its supervisor. */
+    if (!line_write(STDERR_FILENO, prefix, text) && errno != EPIPE)
         _exit(EXIT_REFUSED);
 }
 
