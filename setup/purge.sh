@@ -3,7 +3,9 @@
 # this, since by then nothing is left installed. Plugins that the administrator added stay.
 
 rm -rf --one-file-system /etc/mcp-switchboard /var/lib/mcp-switchboard
-[ ! -d /opt/plugins ] || rmdir --ignore-fail-on-non-empty /opt/plugins || true
+for folder in /opt/plugins/.store /opt/plugins; do
+    [ ! -d "$folder" ] || rmdir --ignore-fail-on-non-empty "$folder" || true
+done
 
 # A profile may name an account that was there before. Only ours carry this comment.
 accounts=$(awk -F: '$5 == "MCP Switchboard profile" || $1 == "mcp-installer" { print $1 }' \

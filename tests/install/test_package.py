@@ -86,9 +86,11 @@ def test_the_package_installs_upgrades_and_purges(packages, new_machine, servers
     assert not LAUNCHER.exists() and not has_rules() and not enabled_units()
     assert profile.read_text() == edited and state.exists()
 
+    shutil.rmtree(paths.PLUGINS / ".store", ignore_errors=True)
+    (paths.PLUGINS / ".store").mkdir()
     dpkg("--purge", "mcp-switchboard")
     assert_purged()
-    assert not paths.PLUGINS.exists()
+    assert not paths.PLUGINS.exists(), list(paths.PLUGINS.iterdir())
     assert "launcher" not in run(["dpkg-statoverride", "--list"]).stdout
 
 

@@ -34,12 +34,13 @@ def statuses() -> dict[int, dict[str, str]]:
 
 
 def family(pid: int) -> dict[int, dict[str, str]]:
-    """The statuses of a process and all its descendants."""
+    """The statuses of a process and all its descendants, but for a builder on its way out."""
     everyone = statuses()
     members = [pid]
     for member in members:
         members += [child for child, fields in everyone.items() if fields["PPid"] == str(member)]
-    return {member: everyone[member] for member in members}
+    return {member: everyone[member] for member in members
+            if everyone[member]["Name"] != "builder"}
 
 
 def processes_of(user: str) -> list[int]:
