@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #define TRUST_FOLDER "/etc/ssl/certs"
@@ -78,22 +79,34 @@ uint16_t plan_egress_proxy_port(const struct egress *egress)
     return port;
 }
 
+static bool is_filled(const struct variable *variable)
+{
+    return variable->value != NULL && *variable->value != '\0';
+}
+
 static struct variable *find_filled(const struct plan *plan, const char *name)
 {
     for (size_t i = 0; i < plan->variable_count; i++) {
         struct variable *variable = &plan->variables[i];
 
-        if (strcmp(variable->name, name) == 0 && variable->value != NULL && *variable->value)
+        if (strcmp(variable->name, name) == 0 && is_filled(variable))
             return variable;
     }
     return NULL;
 }
 
+/* A manifest's keys have no letter case, so "apiKey" under [credentials] arrives as "APIKEY". */
+static bool holds_credential(const struct variable *variable, const char *name)
+{
+    return strcasecmp(variable->name, name) == 0 && is_filled(variable);
+}
+
 const char *plan_egress_value(const struct plan *plan, const char *name)
 {
-    const struct variable *variable = find_filled(plan, name);
-
-    return variable == NULL ? NULL : variable->value;
+    for (size_t i = plan->variable_count; i > 0; i--)
+        if (holds_credential(&plan->variables[i - 1], name))
+            return plan->variables[i - 1].value;
+    return NULL;
 }
 
 const char *plan_egress_secret(struct arena *arena, const struct plan_input *input,
@@ -164,7 +177,12 @@ static bool hide_credential(const struct planner *planner, const char *name)
                           "its value cannot be sent in a request; give it as one line of text, "
                           "with no control character and at most %d bytes",
                           LONGEST_SECRET);
-    set(planner, name, make_placeholder(planner->arena, strlen(secret)));
+
+    const char *placeholder = make_placeholder(planner->arena, strlen(secret));
+
+    for (size_t i = 0; i < planner->plan->variable_count; i++)
+        if (holds_credential(&planner->plan->variables[i], name))
+            set(planner, planner->plan->variables[i].name, placeholder);
     return true;
 }
 

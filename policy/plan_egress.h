@@ -25,7 +25,7 @@ size_t plan_egress_ports(const struct egress *egress, uint16_t ports[PLAN_MAX_PO
 /* The port of 127.0.0.1 that the proxy variables name. */
 uint16_t plan_egress_proxy_port(const struct egress *egress);
 
-/* A variable's value in a plan, or NULL if it is unset or empty. */
+/* The value of a plan's last variable of that name in any letter case. NULL if unset or empty. */
 const char *plan_egress_value(const struct plan *plan, const char *name);
 
 /* What the plugin would be given for this variable if it were no credential. */

@@ -177,6 +177,15 @@ def test_a_callers_own_token_wins_over_the_secrets_file(host, seen):
         assert jail.token != expected and seen[-1].headers["Authorization"] == f"Bearer {expected}"
 
 
+def test_a_credential_is_hidden_in_any_letter_case(host, seen):
+    for env, expected in (({"apikey": "of-one-chat-user"}, "of-one-chat-user"), ({}, SECRET)):
+        jail = Jail(host, API, f"[credentials]\napiKey = {API}", plugin="pass_env = apikey",
+                    secrets=f"apiKey={SECRET}", env=env)
+        assert not {SECRET, expected} & set(jail.environment.values())
+        jail.get(headers={"Authorization": jail.environment["apiKey"]})
+        assert seen[-1].headers["Authorization"] == expected
+
+
 @pytest.mark.parametrize("value", ["hush\r\nX-Injected: 1", "hush\n", "hush" * 3000],
                          ids=["CRLF", "LF", "too long"])
 def test_a_value_that_no_header_can_hold_is_refused_unquoted(host, value):
