@@ -21,6 +21,7 @@ static const struct escaping {
 } escapings[] = {
     {"-._~", "%", false, false},                            /* RFC 3986, as the proxy sends it */
     {"-._~", "%", true, false},                             /* the same in small letters */
+    {"-._~", "%25", false, false},                          /* a URL inside another's query */
     {"-._~", "%", false, true},                             /* forms, and Go's QueryEscape */
     {"-._~/", "%", false, false},                           /* Python's quote */
     {"-._~!*'()", "%", false, false},                       /* JavaScript's encodeURIComponent */

@@ -53,6 +53,12 @@ static const struct secret *find_placeholder(const struct secrets *secrets,
     return first;
 }
 
+/* There a server would decode the secret's first characters, and its echo would not be known. */
+static bool continues_escape(const char *start, const char *place)
+{
+    return (place - start >= 1 && place[-1] == '%') || (place - start >= 2 && place[-2] == '%');
+}
+
 static bool swap(const struct secrets *secrets, const struct route *route,
                  const struct field *field, const char *value, size_t length, struct buffer *output)
 {
@@ -63,7 +69,9 @@ static bool swap(const struct secrets *secrets, const struct route *route,
         buffer_add(output, value, (size_t)(end - value));
         if (!secret)
             return has_swapped;
-        if (field->place == CREDENTIAL_IN_QUERY)
+        if (continues_escape(value, end))
+            buffer_add_string(output, secret->placeholder);
+        else if (field->place == CREDENTIAL_IN_QUERY)
             buffer_add_percent_encoded(output, secret->value);
         else
             buffer_add_string(output, secret->value);

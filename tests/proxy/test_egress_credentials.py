@@ -8,7 +8,7 @@ import socket
 import ssl
 import textwrap
 import threading
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
 import pytest
 from egress_support import (API, OTHER, SECRET, TIMEOUT, WITH_TOKEN, Jail, Recorder, read_all,
@@ -212,12 +212,20 @@ def test_an_echoed_secret_comes_back_as_the_placeholder(jail, servers):
 
 def test_an_encoded_echo_is_scrubbed(jail, servers):
     echoes = [quote(SECRET), quote_plus(SECRET), json.dumps(SECRET).replace("/", "\\/"),
-              SECRET.replace("=", "\\u003d"),
+              SECRET.replace("=", "\\u003d"), quote(quote_plus(SECRET)),
               *(basic(f"{user}:{SECRET}") for user in ("", "a", "ab"))]
     servers.https(API, lambda exchange: exchange.reply("\n".join(echoes)))
     for echo, scrubbed in zip(echoes, jail.get().read().decode().split("\n"), strict=True):
         assert len(echo) == len(scrubbed) and echo[12:-8] not in scrubbed
         assert jail.token in scrubbed
+
+
+def test_a_percent_sign_cannot_make_the_server_garble_its_echo(host, servers):
+    secret = "4f6a0123456789abcdef0123456789abcd"
+    servers.https(API, lambda exchange: exchange.reply(unquote(exchange.path)))
+    jail = Jail(host, API, f"{WITH_TOKEN}TOKEN.via = query:key", secrets=f"TOKEN={secret}")
+    for start in ("%", "%4", "%20"):
+        assert secret[2:] not in jail.get(f"/?key={start}{jail.token}").read().decode()
 
 
 @pytest.mark.parametrize("value", ["Bearer the-last-word", "user:the-last-word", "the-last-word "])
