@@ -157,6 +157,18 @@ static bool converse(struct exchange *exchange, const struct route *route)
     return is_whole;
 }
 
+/* A server that leaves a body unread takes it for the start of the next request. That would give
+ * the plugin the choice of the Host header, and of the place, with which the next secret goes. */
+static bool may_have_left_body(const struct exchange *exchange)
+{
+    const struct message *request = exchange->request;
+    const llhttp_method_t method = request->parser.method;
+    const bool has_body = request->framing == FRAMING_CHUNKED || request->content_length > 0;
+    const bool takes_body = method == HTTP_POST || method == HTTP_PUT || method == HTTP_PATCH;
+    return has_body &&
+           (!takes_body || exchange->response.parser.status_code >= HTTP_STATUS_MULTIPLE_CHOICES);
+}
+
 bool exchange_run(struct session *session, const struct route *route, struct message *request)
 {
     if (!upstream_connect(session, route))
@@ -170,7 +182,8 @@ bool exchange_run(struct session *session, const struct route *route, struct mes
     };
     const bool is_whole = converse(&exchange, route);
     const bool is_websocket = exchange.response.is_websocket;
-    const bool is_server_kept = exchange.response.keeps_alive && !session->server.is_interrupted;
+    const bool is_server_kept = exchange.response.keeps_alive && !session->server.is_interrupted &&
+                                !may_have_left_body(&exchange);
     message_free(&exchange.response);
 
     if (is_whole && is_websocket)

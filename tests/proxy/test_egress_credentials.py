@@ -102,6 +102,33 @@ def test_a_forged_host_gets_nothing(jail, seen, head, status):
     assert not seen
 
 
+@pytest.mark.parametrize("method, status", [("GET", 200), ("POST", 404)])
+def test_a_body_that_the_server_ignores_cannot_swallow_the_next_request(jail, servers, dns,
+                                                                        authority, method, status):
+    heads = []
+
+    def ignore_bodies(connection):
+        with authority.context(API).wrap_socket(connection, server_side=True) as secured:
+            head = b""
+            while byte := secured.recv(1):
+                head += byte
+                if head.endswith(b"\r\n\r\n"):
+                    heads.append(head.decode())
+                    secured.sendall(b"HTTP/1.1 %d \r\nContent-Length: 0\r\n\r\n" % status)
+                    head = b""
+
+    servers.tcp(network.INTERNET, 443, ignore_bodies)
+    dns.add(API, network.INTERNET)
+    client = jail.https()
+    body = f"GET / HTTP/1.1\r\nHost: {OTHER}\r\nX-Rest: "
+    client.sock.sendall(f"{method} / HTTP/1.1\r\nHost: {API}\r\n"
+                        f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
+    read_until(client.sock)
+    client.request("GET", "/", headers=jail.bearer())
+    client.getresponse()
+    assert SECRET in heads[1] and OTHER not in heads[1]
+
+
 def test_plain_http_never_carries_the_secret(host, servers):
     seen = Recorder()
     servers.http(API, seen)
