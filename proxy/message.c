@@ -1,5 +1,7 @@
 #include "proxy/message.h"
 
+#include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -24,6 +26,13 @@ static int on_string_complete(llhttp_t *parser)
         strings->length--;
     buffer_add(strings, "", 1);
     return strings->has_failed ? -1 : HPE_OK;
+}
+
+static int on_url_complete(llhttp_t *parser)
+{
+    struct message *message = parser->data;
+    message->is_past_url = true;
+    return on_string_complete(parser);
 }
 
 static int on_header_complete(llhttp_t *parser)
@@ -98,7 +107,7 @@ void message_begin(struct message *message, llhttp_type_t type)
 {
     static const llhttp_settings_t settings = {
         .on_url = on_string,
-        .on_url_complete = on_string_complete,
+        .on_url_complete = on_url_complete,
         .on_status = on_string,
         .on_status_complete = on_string_complete,
         .on_header_field = on_string,
@@ -114,6 +123,23 @@ void message_begin(struct message *message, llhttp_type_t type)
     message->parser.data = message;
 }
 
+/* curl and Go send a query's bytes beyond ASCII as they are, which llhttp refuses. So it is given
+ * each of them percent-encoded. Shortens the length to what it has been given. */
+static llhttp_errno_t parse_request_line(llhttp_t *parser, const char *bytes, size_t *length)
+{
+    size_t plain = 0;
+    while (plain < *length && isascii(bytes[plain]))
+        plain++;
+    if (plain > 0 || *length == 0) {
+        *length = plain;
+        return llhttp_execute(parser, bytes, plain);
+    }
+    char escape[sizeof "%FF"];
+    snprintf(escape, sizeof escape, "%%%02X", (unsigned char)bytes[0]);
+    *length = 1;
+    return llhttp_execute(parser, escape, strlen(escape)) == HPE_OK ? HPE_OK : HPE_INVALID_URL;
+}
+
 size_t message_parse(struct message *message, const char *bytes, size_t length)
 {
     llhttp_t *parser = &message->parser;
@@ -124,7 +150,9 @@ size_t message_parse(struct message *message, const char *bytes, size_t length)
         length = limit - message->head_length;
     message->body.length = 0;
 
-    const llhttp_errno_t result = llhttp_execute(parser, bytes, length);
+    const llhttp_errno_t result = parser->type == HTTP_REQUEST && !message->is_past_url
+                                      ? parse_request_line(parser, bytes, &length)
+                                      : llhttp_execute(parser, bytes, length);
     if (result == HPE_PAUSED) {
         length = (size_t)(llhttp_get_error_pos(parser) - bytes);
         llhttp_resume(parser);

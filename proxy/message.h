@@ -40,6 +40,7 @@ struct message {
     struct buffer strings; /* the target or reason, then names and values, each with its NUL */
     struct buffer body;    /* the part that the last call to message_parse found */
     size_t header_count;
+    bool is_past_url;
 
     const char *target; /* of a response: its reason phrase */
     struct header headers[MESSAGE_MAX_HEADERS];

@@ -63,6 +63,29 @@ def test_one_connection_serves_many_requests_of_every_kind(jail, servers):
     assert len(peers) == 1
 
 
+def test_a_url_beyond_ascii_goes_out_percent_encoded(plain, servers):
+    seen = Recorder()
+    servers.http(API, seen)
+    assert plain.ask(f"GET http://{API}/é?q=Zürich HTTP/1.0\r\nA: ü\r\n\r\n").endswith(b"hello")
+    assert seen[0].path == "/%C3%A9?q=Z%C3%BCrich"
+    assert seen[0].headers["A"].encode("latin-1").decode() == "ü"
+
+
+@pytest.mark.parametrize("answer", [
+    "HTTP/1.1 200\r\nEmpty:\r\nName: é\r\nContent-Length: 5 \r\n\r\nhello",
+    "HTTP/1.1 103 \r\n\r\nHTTP/1.0 200 OK\r\n\r\nhello",
+    "HTTP/1.1 200 OK\r\nTransfer-Encoding: Chunked\r\n\r\n05;a=b\r\nhello\r\n0\r\n\r\n",
+], ids=["bare head", "interim", "chunk extension"])
+def test_an_unusual_but_valid_response_passes(plain, servers, answer):
+    def reply(exchange):
+        exchange.wfile.write(answer.encode())
+        exchange.close_connection = True
+
+    servers.http(API, reply)
+    received = plain.ask(f"GET http://{API}/ HTTP/1.0\r\n\r\n")
+    assert received.startswith(b"HTTP/1.1 200 ") and received.endswith(b"\r\n\r\nhello")
+
+
 def test_large_bodies_pass_both_ways_in_bounded_memory(jail, servers):
     body = random.Random(1).randbytes(MIB) * 48
     servers.https(API, lambda exchange: exchange.reply(exchange.body))
