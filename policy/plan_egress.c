@@ -208,9 +208,6 @@ static bool plan_bundle(const struct planner *planner)
     struct node *folder = plan_find_node(plan, TRUST_FOLDER);
     struct text bundle;
 
-    if (planner->input->manifest->egress.credential_count == 0 && folder != NULL &&
-        plan_egress_host_bundle() == host_bundles[0])
-        return true;
     if (!read_host_bundle(planner, &bundle))
         return false;
     for (size_t i = 0; i < COUNT(host_bundles); i++) {

@@ -4,8 +4,8 @@
 
 #include "policy/plan_parts.h"
 
-/* In the jail: the host's certificate authorities. With credentials it is a NODE_FILE, to which the
- * builder adds the launch's own. */
+/* In the jail: the host's certificate authorities. It is a NODE_FILE, to which the builder adds the
+ * launch's own. */
 #define PLAN_BUNDLE "/etc/ssl/certs/ca-certificates.crt"
 
 enum {

@@ -18,7 +18,7 @@ static bool prepare(struct proxy *proxy, struct buffer *certificate, struct prob
     if (!proxy_configure(proxy, SETUP_DESCRIPTOR, problem))
         return false;
     if (!OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) ||
-        (proxy->secrets.count > 0 && !authority_create(&proxy->authority, certificate)))
+        !authority_create(&proxy->authority, certificate))
         return problem_set(problem, "OpenSSL cannot make a certificate; check its installation");
     return proxy_listen(proxy) ||
            problem_set(problem, "it is out of memory; raise 'memory' under [limits]");
@@ -37,7 +37,7 @@ int main(void)
             line_write(STDERR_FILENO, "proxy: ", problem.text);
         return EXIT_REFUSED;
     }
-    if (!setup_send(SETUP_DESCRIPTOR, SETUP_READY, certificate.bytes ? certificate.bytes : "", -1))
+    if (!setup_send(SETUP_DESCRIPTOR, SETUP_READY, certificate.bytes, -1))
         return EXIT_REFUSED;
     buffer_free(&certificate);
     close(SETUP_DESCRIPTOR);

@@ -22,7 +22,7 @@ struct proxy {
     struct ini manifest;
     struct egress egress;
     struct secrets secrets;
-    struct authority authority; /* only where there are secrets */
+    struct authority authority;
     struct verifier verifier;
     struct reporter reporter;
     struct listener *listeners;

@@ -124,17 +124,29 @@ static bool find_dialled(const struct session *session, struct destination *dest
     return !name || destination_set(destination, name, strlen(name), destination->port);
 }
 
-void serve_port_client(struct session *session)
+/* A client that starts TLS at once can be told a status only from inside that. The answer waits for
+ * the request, since clients take an earlier one for a fault. */
+static void refuse_dialled(struct session *session, const struct destination *destination)
 {
     struct stream *client = &session->client;
+    if (!await_input(client, FIRST_WORD_MS)) {
+        stream_abort(client);
+        return;
+    }
+    if (!hello_may_be_tls(stream_unread(client), stream_unread_length(client)) ||
+        (stream_secure(client, authority_pose_as(&session->proxy->authority, destination),
+                       fiber_deadline(SESSION_HEAD_MS)) &&
+         await_input(client, SESSION_HEAD_MS)))
+        session_send_refusal(session, false);
+}
+
+void serve_port_client(struct session *session)
+{
     struct route route = {0};
     if (!find_dialled(session, &route.destination))
         return;
     if (upstream_connect(session, &route))
         serve_destination(session, &route.destination);
-    else if (await_input(client, FIRST_WORD_MS))
-        session_send_refusal(session,
-                             hello_may_be_tls(stream_unread(client), stream_unread_length(client)));
     else
-        stream_abort(client);
+        refuse_dialled(session, &route.destination);
 }

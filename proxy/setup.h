@@ -29,7 +29,7 @@ enum setup_kind {
     SETUP_DENIED,         /* the plugin's file in DENIED_DIR */
     SETUP_END,
 
-    SETUP_READY,  /* from the proxy: its authority's certificate, or nothing if it needs none */
+    SETUP_READY,  /* from the proxy: its authority's certificate */
     SETUP_FAILED, /* from the proxy: why */
 };
 

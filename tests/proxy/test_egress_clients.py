@@ -70,6 +70,17 @@ def test_the_hosts_bundle_counts_as_of_each_launch(host, servers, folder, client
     assert fetch(*arguments).stdout == "hello\n"
 
 
+@pytest.mark.parametrize("credentials", ["", WITH_TOKEN], ids=["hosts alone", "credentials"])
+def test_a_client_that_starts_tls_at_once_is_told_the_status(host, credentials):
+    script = "for (const url of process.argv.slice(1)) console.log((await fetch(url)).status)"
+    name = host.shell_plugin(
+        f"{shutil.which('node')} --input-type=module -e '{script}' https://{OTHER} https://{API}",
+        f"[egress]\nhosts = {API}\n{credentials}")
+    host.secrets(name, f"TOKEN={SECRET}")
+    done = launch("external", name)
+    assert done.stdout.split() == ["403", "502"], done.stderr
+
+
 def test_node_keeps_the_options_that_the_manifest_gives_it(host):
     jail = Jail(host, API, "[env]\nNODE_OPTIONS = --max-old-space-size=64")
     assert jail.environment["NODE_OPTIONS"] == "--max-old-space-size=64 --use-openssl-ca"
