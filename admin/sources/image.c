@@ -19,8 +19,9 @@
 #include <unistd.h>
 
 /* The image as the registry serves it, which keeps its digest; and converted for umoci. */
-#define FETCHED "/work/fetched"
-#define LAYOUT "/work/layout:image"
+#define FETCHED JOB_BUILD "/fetched"
+#define LAYOUT JOB_BUILD "/layout:image"
+#define SCRATCH_FLAG ("--tmpdir=" JOB_BUILD)
 #define ROOTFS "/version/rootfs"
 
 static bool find_tool(struct job *job, const char *name, const char **path)
@@ -79,7 +80,7 @@ static bool look_up(struct job *job, const char *skopeo, const char *source,
     struct step step = {
         .title = arena_format(job->arena, "looking up %s", name->place),
         .reach = REACH_REGISTRY,
-        .command = WORDS(job->arena, skopeo, "--tmpdir=/work", "inspect", "--raw", source),
+        .command = WORDS(job->arena, skopeo, SCRATCH_FLAG, "inspect", "--raw", source),
         .output = manifest,
     };
 
@@ -105,9 +106,10 @@ static bool fetch(struct job *job, const char *skopeo, struct image_name *name,
                            "the image's digest is %s, not %s, so nothing was changed; check the "
                            "digest with its publisher",
                            release->version, name->digest);
-    step.command = WORDS(arena, skopeo, "--tmpdir=/work", "copy", "--preserve-digests",
+    step.command = WORDS(arena, skopeo, SCRATCH_FLAG, "copy", "--preserve-digests",
                          "--remove-signatures", source, "dir:" FETCHED);
-    if (!step_run(job, &step) || !job_read(job, "/work", "fetched/manifest.json", &arrived, &size))
+    if (!step_run(job, &step) ||
+        !job_read(job, JOB_BUILD, "fetched/manifest.json", &arrived, &size))
         return false;
     return vouches_for(arena, named, digest_of(arena, arrived, size)) ||
            problem_set(job->problem,
@@ -122,8 +124,8 @@ static bool convert(struct job *job, const char *skopeo)
 {
     struct step step = {
         .title = "converting the image",
-        .command = WORDS(job->arena, skopeo, "--tmpdir=/work", "--insecure-policy", "copy",
-                         "--quiet", "--dest-compress-format=gzip", "dir:" FETCHED, "oci:" LAYOUT),
+        .command = WORDS(job->arena, skopeo, SCRATCH_FLAG, "--insecure-policy", "copy", "--quiet",
+                         "--dest-compress-format=gzip", "dir:" FETCHED, "oci:" LAYOUT),
     };
 
     return step_run(job, &step) && tree_remove(job_path(job, FETCHED), job->problem);
@@ -134,7 +136,7 @@ static json_t *read_json(struct job *job, const char *path)
     char *text;
     size_t size;
 
-    return job_read(job, "/work", path, &text, &size) ? json_loadb(text, size, 0, NULL) : NULL;
+    return job_read(job, JOB_BUILD, path, &text, &size) ? json_loadb(text, size, 0, NULL) : NULL;
 }
 
 /* Takes the parent, and returns the blob that a descriptor in it names. */
@@ -202,7 +204,7 @@ static bool unpack(struct job *job, const char *umoci)
         .command = WORDS(arena, BWRAP_PATH, "--unshare-all", "--unshare-user", "--die-with-parent",
                          "--new-session", "--ro-bind", "/usr", "/usr", "--ro-bind-try", "/lib",
                          "/lib", "--ro-bind-try", "/lib64", "/lib64", "--proc", "/proc", "--dev",
-                         "/dev", "--ro-bind", job_path(job, "/work"), "/work", "--bind",
+                         "/dev", "--ro-bind", job_path(job, JOB_BUILD), JOB_BUILD, "--bind",
                          job_path(job, ROOTFS), "/rootfs", "--remount-ro", "/", "--", umoci, "raw",
                          "unpack", "--rootless", "--image", LAYOUT, "/rootfs"),
     };

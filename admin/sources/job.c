@@ -130,7 +130,7 @@ bool job_begin(struct job *job)
     if (chown(job->draft, 0, job->account.gid) != 0 || chmod(job->draft, 0710) != 0)
         return problem_set(job->problem, "cannot open %s to " INSTALLER_USER ": %m", job->draft);
     return file_make_folder(job_path(job, JOB_GIVEN), 0755, job->problem) &&
-           job_make_folder(job, "/work") && job_make_folder(job, JOB_REGISTRY) &&
+           job_make_folder(job, JOB_BUILD) && job_make_folder(job, JOB_REGISTRY) &&
            job_make_folder(job, JOB_HOME);
 }
 

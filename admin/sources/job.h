@@ -3,7 +3,7 @@
  * A step sees some folders of the draft, under the same names at the top of its jail:
  *
  *   /app       write   the plugin's files (version/app in the draft)
- *   /work      write   what one step hands to the next
+ *   /build     write   what one step hands to the next
  *   /given     read    copies of local packages, at /given + their path on the host
  *   /registry  write   the registry's settings and credentials; only REACH_REGISTRY sees it */
 #pragma once
@@ -12,6 +12,7 @@
 #include "policy/list.h"
 
 #define INSTALLER_USER "mcp-installer"
+#define JOB_BUILD "/build"
 #define JOB_GIVEN "/given"
 #define JOB_REGISTRY "/registry"
 #define JOB_HOME JOB_REGISTRY "/home"

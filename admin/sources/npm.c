@@ -129,7 +129,7 @@ static bool run_scripts(struct job *job, const struct runtime *runtime, bool onl
         .reach = online ? REACH_NETWORK : REACH_NOTHING,
         .command = npm_command(job, runtime, "rebuild"),
     };
-    struct list more = WORDS(arena, "--foreground-scripts", "--cache=/work/cache",
+    struct list more = WORDS(arena, "--foreground-scripts", "--cache=" JOB_BUILD "/cache",
                              "--userconfig=" NPM_SCRIPT_CONFIG, "--globalconfig=/dev/null");
 
     /* Otherwise node-gyp downloads the headers that are here already. */

@@ -18,10 +18,10 @@ from importlib import metadata, util
 from pathlib import Path
 from typing import Callable, NoReturn
 
-SOURCE = Path("/work/source")  # a local project, unpacked
-TOOLS = Path("/work/tools")  # the wheels that its build needs
-FIRST = Path("/work/first")  # the package's own wheel, when its name is not known beforehand
-WHEELS = Path("/work/wheels")  # all that will be installed
+SOURCE = Path("/build/source")  # a local project, unpacked
+TOOLS = Path("/build/tools")  # the wheels that its build needs
+FIRST = Path("/build/first")  # the package's own wheel, when its name is not known beforehand
+WHEELS = Path("/build/wheels")  # all that will be installed
 ENVIRONMENT = Path("/app/venv")
 
 PIP_OPTIONS = ["--no-cache-dir", "--disable-pip-version-check", "--no-input"]

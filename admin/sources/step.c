@@ -182,7 +182,7 @@ static bool write_manifest(struct job *job, const struct step *step, const struc
         .profiles = WORDS(arena, "installer"),
         .command = step->command,
         .read = WORDS(arena, grant(job, JOB_GIVEN, JOB_GIVEN), job->runtime_folder),
-        .write = WORDS(arena, grant(job, "/work", "/work")),
+        .write = WORDS(arena, grant(job, JOB_BUILD, JOB_BUILD)),
         /* Compilers and large packages need far more than a server does. */
         .limits = WORDS(arena, "memory=16G", "tasks=2048", "open_files=4096", "tmp=8G"),
     };
