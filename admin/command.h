@@ -4,7 +4,7 @@
 struct command {
     const char *name;                  /* one word or two: "doctor", "plugin add" */
     const char *usage;                 /* what follows the name */
-    const char *summary;               /* one line for --help */
+    const char *summary;               /* one sentence for --help */
     int (*run)(int argc, char **argv); /* argv[0] is the name's last word; returns the exit code */
 };
 

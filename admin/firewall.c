@@ -47,6 +47,6 @@ static int remove_rules(int argc, char **argv)
     return COMMAND_OK;
 }
 
-COMMAND(apply_rules, "firewall apply", "", "load every profile's rules, and create missing users");
-COMMAND(show_rules, "firewall show", "", "print the profiles' rules, and whether they are live");
-COMMAND(remove_rules, "firewall remove", "", "unload the rules; networked profiles then refuse");
+COMMAND(apply_rules, "firewall apply", "", "Load every profile's rules, and create missing users.");
+COMMAND(show_rules, "firewall show", "", "Print the profiles' rules, and whether they are live.");
+COMMAND(remove_rules, "firewall remove", "", "Unload the rules; networked profiles then refuse.");

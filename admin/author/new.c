@@ -90,4 +90,4 @@ static int run_new(int argc, char **argv)
     return code;
 }
 
-COMMAND(run_new, "new", "NAME", "Write a new plugin in C, with its test, into the folder NAME");
+COMMAND(run_new, "new", "NAME", "Write a new plugin in C, with its test, into the folder NAME.");

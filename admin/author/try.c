@@ -217,4 +217,4 @@ static int run_try(int argc, char **argv)
 COMMAND(run_try, "try",
         "FILE.so [--env NAME[=VALUE]]... [--net] [--trace] [--timeout=SECONDS] [--verbose] "
         "[--stdio | TOOL [JSON]]",
-        "Run a plugin in the jail without installing it, and list what it offers or call a tool");
+        "Run a plugin in the jail without installing it, and list what it offers or call a tool.");

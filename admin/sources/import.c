@@ -252,4 +252,4 @@ static int import_command(int argc, char **argv)
 
 COMMAND(import_command, "import",
         "FILE --profile=NAME [--only=SERVER]... [--dry-run] [--online-scripts]",
-        "Turn the servers in a client's JSON file into plugins, and print the new JSON");
+        "Turn the servers in a client's JSON file into plugins, and print the new JSON.");

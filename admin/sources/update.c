@@ -217,4 +217,4 @@ static int update_command(int argc, char **argv)
 COMMAND(update_command, "plugin update",
         "NAME [--to=VERSION | --npm=PACKAGE | --python=PACKAGE | --image=IMAGE] [--entry=PROGRAM] "
         "[--runtime=PATH] [--with=PACKAGE]... [--online-scripts]",
-        "Move a published server to another version, keeping its manifest, secrets and state");
+        "Move a published server to another version, keeping its manifest, secrets and state.");

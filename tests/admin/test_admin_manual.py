@@ -22,6 +22,7 @@ def commands():
     entries = switchboard("--help", check=True).stdout.split("\n  switchboard ")[1:]
     found = {re.match(r"[a-z]+( [a-z]+\b)?", entry)[0]: flags_in(entry) for entry in entries}
     assert {"doctor", "plugin add", "firewall apply"} <= found.keys()
+    assert all(re.search(r"\n {6}[A-Z].*\.$", entry) for entry in entries)
     return found
 
 
