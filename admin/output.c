@@ -2,6 +2,7 @@
 
 #include "admin/command.h"
 #include "admin/compose.h"
+#include "admin/options.h"
 #include "policy/line.h"
 
 #include <stdarg.h>
@@ -146,6 +147,26 @@ void output_listing(struct arena *arena, json_t *rows, const struct column *colu
             printf("%-*s%s", widths[place], cell_at(arena, rows, line, &columns[place]),
                    place + 1 < count ? "  " : "\n");
     json_decref(rows);
+}
+
+int output_run_listing(int argc, char **argv, const struct listing *listing)
+{
+    struct arena arena = {0};
+    struct problem problem;
+    struct list names;
+    bool as_json;
+
+    if (!options_parse_json(&arena, argc, argv, 0, &names, &as_json))
+        return COMMAND_MISUSED;
+    if (!listing->find(&arena, &names, &problem))
+        return output_finish(&arena, false, &problem);
+
+    json_t *rows = json_array();
+
+    for (size_t index = 0; index < names.count; index++)
+        json_array_append_new(rows, listing->describe(&arena, names.items[index], as_json));
+    output_listing(&arena, rows, listing->columns, as_json);
+    return output_finish(&arena, true, &problem);
 }
 
 int output_finish(struct arena *arena, bool good, const struct problem *problem)

@@ -26,6 +26,16 @@ void output_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void output_json(json_t *value);
 void output_listing(struct arena *arena, json_t *rows, const struct column *columns, bool as_json);
 
+/* A command that takes only --json, and lists a row for each of some names. */
+struct listing {
+    const struct column *columns;
+    bool (*find)(struct arena *arena, struct list *names, struct problem *problem);
+    json_t *(*describe)(struct arena *arena, const char *name, bool as_json);
+};
+
+/* Runs such a command, and gives its exit code. */
+int output_run_listing(int argc, char **argv, const struct listing *listing);
+
 /* A value as a table would show it. */
 const char *output_cell(struct arena *arena, const json_t *value, enum cell cell);
 

@@ -2,7 +2,6 @@
 #include "admin/command.h"
 #include "admin/compose.h"
 #include "admin/file.h"
-#include "admin/options.h"
 #include "admin/output.h"
 #include "admin/store.h"
 #include "policy/path.h"
@@ -58,17 +57,16 @@ static const char *summarize(struct arena *arena, const struct manifest *manifes
                                        : find_files(arena, manifest);
 }
 
-static json_t *describe(const char *name, bool as_json)
+static json_t *describe(struct arena *arena, const char *name, bool as_json)
 {
-    struct arena arena = {0};
     struct problem problem;
     struct manifest manifest;
-    bool valid = manifest_load(&arena, name, &manifest, &problem);
-    json_t *source = read_source(&arena, name);
+    bool valid = manifest_load(arena, name, &manifest, &problem);
+    json_t *source = read_source(arena, name);
     const char *kind = manifest.command.count > 0 ? "command" : "library";
     json_t *row = json_pack(
         "{ss ss so so so so sb so? so}", "name", name, "kind", valid ? kind : "invalid", "path",
-        output_string(find_files(&arena, &manifest)), "manifest",
+        output_string(find_files(arena, &manifest)), "manifest",
         output_string(manifest.ini.path != NULL && manifest.exists ? manifest.ini.path : NULL),
         "profiles",
         manifest.exists || !valid ? output_strings(&manifest.profiles)
@@ -80,29 +78,13 @@ static json_t *describe(const char *name, bool as_json)
     if (!as_json)
         json_object_set_new(
             row, "summary",
-            output_string(valid ? summarize(&arena, &manifest, source) : problem.text));
-    arena_free(&arena);
+            output_string(valid ? summarize(arena, &manifest, source) : problem.text));
     return row;
 }
 
 static int run_list(int argc, char **argv)
 {
-    struct arena arena = {0};
-    struct problem problem;
-    struct list names;
-    bool as_json;
-
-    if (!options_parse_json(&arena, argc, argv, 0, &names, &as_json))
-        return COMMAND_MISUSED;
-    if (!store_names(&arena, &names, &problem))
-        return output_finish(&arena, false, &problem);
-
-    json_t *rows = json_array();
-
-    for (size_t index = 0; index < names.count; index++)
-        json_array_append_new(rows, describe(names.items[index], as_json));
-    output_listing(&arena, rows, columns, as_json);
-    return output_finish(&arena, true, &problem);
+    return output_run_listing(argc, argv, &(struct listing){columns, store_names, describe});
 }
 
 COMMAND(run_list, "plugin list", "[--json]", "List the installed plugins.");

@@ -205,7 +205,7 @@ static int run_remove(int argc, char **argv)
     return output_finish(&arena, remove_profile(&arena, operands.items[0], &problem), &problem);
 }
 
-static json_t *describe(struct arena *arena, const char *name)
+static json_t *describe(struct arena *arena, const char *name, bool as_json)
 {
     struct profile profile;
     struct account account;
@@ -213,6 +213,7 @@ static json_t *describe(struct arena *arena, const char *name)
     bool is_read = profile_load(arena, name, &profile, &problem);
     bool is_valid = is_read && account_of_profile(&profile.ini, &account, &problem);
 
+    (void)as_json;
     return json_pack(
         "{ss ss ss? ss? so so so}", "name", name, "path", catalog_profile_path(arena, name),
         "network", is_read ? profile_network_name(profile.network) : NULL, "user",
@@ -221,24 +222,14 @@ static json_t *describe(struct arena *arena, const char *name)
         output_string(is_valid ? NULL : problem.text));
 }
 
+static bool find_profiles(struct arena *arena, struct list *names, struct problem *problem)
+{
+    return catalog_names(arena, PROFILES_DIR, ".ini", names, problem);
+}
+
 static int run_list(int argc, char **argv)
 {
-    struct arena arena = {0};
-    struct problem problem;
-    struct list names;
-    bool as_json;
-
-    if (!options_parse_json(&arena, argc, argv, 0, &names, &as_json))
-        return COMMAND_MISUSED;
-    if (!catalog_names(&arena, PROFILES_DIR, ".ini", &names, &problem))
-        return output_finish(&arena, false, &problem);
-
-    json_t *rows = json_array();
-
-    for (size_t index = 0; index < names.count; index++)
-        json_array_append_new(rows, describe(&arena, names.items[index]));
-    output_listing(&arena, rows, columns, as_json);
-    return output_finish(&arena, true, &problem);
+    return output_run_listing(argc, argv, &(struct listing){columns, find_profiles, describe});
 }
 
 COMMAND(run_add, "profile add",
