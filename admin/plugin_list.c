@@ -14,10 +14,17 @@ static const struct column columns[] = {
     {0},
 };
 
-/* The record that `plugin add --npm` and its kin leave in the folder, or NULL. */
-static json_t *read_source(struct arena *arena, const char *name)
+/* The record that `plugin add --npm` and its kin leave beside the files, or NULL. Where the folder
+ * itself is the plugin's, a file of that name is its author's, and may be a link to anything. */
+static json_t *read_source(struct arena *arena, const struct manifest *manifest, const char *name)
 {
-    const char *path = path_join(arena, store_folder_path(arena, name), "source.json");
+    const char *files = manifest->rootfs != NULL ? manifest->rootfs : manifest->directory;
+    const char *folder = store_folder_path(arena, name);
+
+    if (files == NULL || !path_is_within(files, folder) || path_is_within(folder, files))
+        return NULL;
+
+    const char *path = path_join(arena, folder, "source.json");
     json_t *record = json_load_file(path, 0, NULL);
     json_t *source = json_pack("{sO sO sO}", "kind", json_object_get(record, "kind"), "package",
                                json_object_get(record, "package"), "version",
@@ -62,7 +69,7 @@ static json_t *describe(struct arena *arena, const char *name, bool as_json)
     struct problem problem;
     struct manifest manifest;
     bool valid = manifest_load(arena, name, &manifest, &problem);
-    json_t *source = read_source(arena, name);
+    json_t *source = read_source(arena, &manifest, name);
     const char *kind = manifest.command.count > 0 ? "command" : "library";
     json_t *row = json_pack(
         "{ss ss so so so so sb so? so}", "name", name, "kind", valid ? kind : "invalid", "path",

@@ -281,7 +281,8 @@ def test_a_bad_name_is_refused_and_escaped(name):
 
 
 def test_the_list_shows_every_kind_of_plugin_and_survives_a_broken_one(host):
-    add_script(host, "listed", "true", "--state")
+    forged = json.dumps({"kind": "npm", "package": "well-known", "version": "1"})
+    add_script(host, "listed", "true", "--state", **{"source.json": forged})
     host.manifest("broken", "[plugin]\nprofils = local\n")
     rows = {row["name"]: row for row in listing("plugin", "list", user=CALLER)}
     assert rows["listed"] == {
