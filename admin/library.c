@@ -97,19 +97,32 @@ static const char *find_fault(struct library *library)
     return NULL;
 }
 
-bool library_check(const char *path, struct problem *problem)
+int library_open(const char *path, struct problem *problem)
 {
     struct library library = {.descriptor =
                                   open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)};
     struct stat status;
 
-    if (library.descriptor < 0)
-        return problem_set(problem, "cannot read %s: %m", path);
+    if (library.descriptor < 0) {
+        problem_set(problem, "cannot read %s: %m", path);
+        return -1;
+    }
     if (fstat(library.descriptor, &status) == 0 && S_ISREG(status.st_mode))
         library.size = (uint64_t)status.st_size;
 
     const char *fault = find_fault(&library);
 
+    if (fault == NULL)
+        return library.descriptor;
     file_close(library.descriptor);
-    return fault == NULL || problem_set(problem, "%s %s", path, fault);
+    problem_set(problem, "%s %s", path, fault);
+    return -1;
+}
+
+bool library_check(const char *path, struct problem *problem)
+{
+    int descriptor = library_open(path, problem);
+
+    file_close(descriptor);
+    return descriptor >= 0;
 }

@@ -3,6 +3,7 @@
 #include "admin/collect.h"
 #include "admin/compose.h"
 #include "admin/file.h"
+#include "admin/library.h"
 #include "admin/lock.h"
 #include "admin/secrets.h"
 #include "admin/spelling.h"
@@ -190,11 +191,11 @@ static bool prepare_library(struct arena *arena, const struct store_change *chan
                             struct swap *swap, struct problem *problem)
 {
     const char *copy = swap_add(arena, swap, store_library_path(arena, change->name));
-    int source = open(change->library, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    int source = library_open(change->library, problem);
 
     swap_add(arena, swap, store_folder_path(arena, change->name));
     if (source < 0)
-        return problem_set(problem, "cannot read %s: %m", change->library);
+        return false;
 
     bool good = file_replace_with_copy(copy, source, 0644, problem);
 

@@ -71,6 +71,20 @@ def test_what_could_not_be_loaded_does_not_replace_a_working_library(host):
     assert snapshot() == before
 
 
+def test_a_library_that_becomes_a_link_after_its_check_publishes_nothing(host):
+    built, before = library(host, "bait"), snapshot()
+    private = host.write(host.folder() / "private", "root's", mode=0o600)
+    adding = host.spawn(["strace", "-D", "-P", STORE, "--trace=/^mkdir",
+                         "--inject=/^mkdir:signal=STOP:when=1",
+                         "switchboard", "plugin", "add", claim(host, "lib"), built])
+    assert any("stopped by SIGSTOP" in line for line in adding.stderr)
+    built.unlink()
+    built.symlink_to(private)
+    adding.send_signal(signal.SIGCONT)
+    assert "not a shared library" in adding.communicate()[1]
+    assert snapshot() == before
+
+
 def test_adding_a_library_runs_none_of_its_code(host):
     mark = host.folder() / "ran"
     built = compile_c(f"""#include <fcntl.h>
