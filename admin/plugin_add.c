@@ -14,7 +14,9 @@
 #include "policy/path.h"
 #include "policy/text.h"
 
+#include <limits.h>
 #include <sha2.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct addition {
@@ -230,6 +232,22 @@ static bool check_library(struct arena *arena, const char *library, const struct
     return true;
 }
 
+/* Links are copied as links, so one that led out of the folder no longer finds the library. */
+static bool check_copy(struct arena *arena, const char *draft, const struct manifest *manifest,
+                       struct problem *problem)
+{
+    const char *library = path_join(arena, draft, "plugin.so");
+    char folder[PATH_MAX];
+    char real[PATH_MAX];
+
+    if (manifest->command.count > 0 || !file_exists(library))
+        return true;
+    return (realpath(draft, folder) != NULL && realpath(library, real) != NULL &&
+            path_is_within(real, folder)) ||
+           problem_set(problem, "plugin.so is a link that would lead out of the folder's copy; put "
+                                "the library itself there, or a relative link to a file inside");
+}
+
 static bool stage_files(struct arena *arena, const struct addition *addition,
                         const struct manifest *manifest, struct store_change *change,
                         struct problem *problem)
@@ -251,7 +269,8 @@ static bool stage_files(struct arena *arena, const struct addition *addition,
     if (!check_folder(arena, addition->path, manifest, problem) ||
         !store_draft(arena, &change->draft, problem))
         return false;
-    if (tree_copy(addition->path, change->draft, problem))
+    if (tree_copy(addition->path, change->draft, problem) &&
+        check_copy(arena, change->draft, manifest, problem))
         return true;
     tree_remove(change->draft, &ignored);
     return false;

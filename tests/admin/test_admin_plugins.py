@@ -46,7 +46,9 @@ def test_a_library_is_copied_as_roots_whatever_the_umask_and_its_mode(host):
 def test_a_library_and_a_folder_replace_each_other(host):
     name = claim(host, "shifting")
     switchboard("plugin", "add", name, library(host, "file"), check=True)
-    switchboard("plugin", "add", name, library(host, "folder", "plugin.so").parent, check=True)
+    folder = library(host, "folder").parent
+    (folder / "plugin.so").symlink_to("built.so")
+    switchboard("plugin", "add", name, folder, check=True)
     assert says(name) == "folder"
     switchboard("plugin", "add", name, library(host, "file again"), check=True)
     assert says(name) == "file again"
@@ -58,7 +60,10 @@ def test_what_could_not_be_loaded_does_not_replace_a_working_library(host):
     switchboard("plugin", "add", claim(host, "lib"), good, check=True)
     content, folder, before = good.read_bytes(), host.folder(), snapshot()
     os.mkfifo(folder / "pipe")
+    linking = host.folder()
+    (linking / "plugin.so").symlink_to(os.path.relpath(good, linking))
     for path, cause in [
+        (linking, "lead out of the folder"),
         (folder / "absent.so", "No such file"),
         (folder / "pipe", "not a shared library"),
         (host.write(folder / "text", "#!/bin/sh\n" * 20), "not a shared library"),
