@@ -205,6 +205,18 @@ bool job_copy(struct job *job, const char *source, const char *path)
     return copy_entry(job, source, path, 0);
 }
 
+/* The copy of an earlier folder holds its links, and its owner may have changed it since. */
+static bool crosses_no_link(struct job *job, const char *inside, const char *source)
+{
+    struct stat status;
+
+    for (; strcmp(inside, "/") != 0; inside = string_folder(job->arena, inside))
+        if (lstat(job_path(job, inside), &status) == 0 && S_ISLNK(status.st_mode))
+            return problem_set(job->problem,
+                               "%s changed meanwhile; try again when nothing is using it", source);
+    return true;
+}
+
 /* A package's folder may be anyone's, so its links are not followed with root's rights. */
 bool job_give(struct job *job, const char *area, const char *source, const char **inside)
 {
@@ -219,6 +231,8 @@ bool job_give(struct job *job, const char *area, const char *source, const char 
 
     const char *copy = job_path(job, *inside);
 
+    if (!crosses_no_link(job, *inside, source))
+        return false;
     if (!S_ISDIR(status.st_mode))
         return job_copy(job, real, *inside);
     return tree_remove(copy, job->problem) && file_make_folder(copy, 0755, job->problem) &&

@@ -1,6 +1,7 @@
 """switchboard plugin add --python"""
 
 import shutil
+import signal
 from functools import partial
 from pathlib import Path
 
@@ -92,6 +93,26 @@ def test_a_dependency_without_a_wheel_is_built_only_on_request(host, index, call
     add(host, "tiny", "--python", path, "--online-scripts")
     assert calls != []
     assert describe("tiny")["program"] == "/app/venv/bin/tiny-server"
+
+
+def test_a_project_that_changes_while_it_is_copied_cannot_direct_roots_writes(host):
+    project, outside = host.folder(), host.folder()
+    (project / "link").symlink_to(outside)
+    second = host.write(host.folder() / "second.whl", "")
+    adding = host.spawn(["strace", "-D", "-P", second, "--trace=/^readlink",
+                         "--inject=/^readlink:signal=STOP:when=1",
+                         "switchboard", "plugin", "add", "tiny", f"--profile={PROFILE}",
+                         f"--python={project}", f"--with={second}",
+                         f"--with={project}/link/planted"])
+    assert any("stopped by SIGSTOP" in line for line in adding.stderr)
+    (project / "link").unlink()
+    host.write(project / "link/planted", "planted")
+    adding.send_signal(signal.SIGCONT)
+
+    errors = adding.communicate()[1]
+
+    assert list(outside.iterdir()) == []
+    assert "changed meanwhile" in errors
 
 
 def test_condas_python_is_granted_and_used(host, tmp_path):
