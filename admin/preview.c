@@ -2,14 +2,13 @@
 
 #include "admin/command.h"
 #include "admin/hazard.h"
+#include "admin/process.h"
 #include "admin/secrets.h"
 #include "admin/store.h"
 #include "iptables/probe.h"
 #include "policy/admission.h"
 #include "policy/variables.h"
 
-#include <grp.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 /* Whoever calls may set these or not. A stand-in keeps our own environment out of the plan. */
@@ -58,9 +57,7 @@ static bool plan_as_profile_user(struct arena *arena, const struct plan_input *i
                                  enum preview_depth depth, struct preview *preview,
                                  struct problem *problem)
 {
-    gid_t own_group = getegid();
-    bool good = setgroups(0, NULL) == 0 && setegid(preview->account.gid) == 0 &&
-                seteuid(preview->account.uid) == 0;
+    bool good = process_act_as(preview->account.uid, preview->account.gid);
 
     if (good)
         good = (depth == PREVIEW_FILES || confirm_firewall(arena, preview, problem)) &&
@@ -68,8 +65,7 @@ static bool plan_as_profile_user(struct arena *arena, const struct plan_input *i
     else
         problem_set(problem, "cannot act as %s: %m; a container needs CAP_SETUID and CAP_SETGID",
                     preview->account.name);
-    if (seteuid(0) != 0 || setegid(own_group) != 0)
-        abort();
+    process_act_as_root();
     return good;
 }
 

@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
@@ -170,4 +171,15 @@ bool process_check(struct arena *arena, const struct process *process,
     errno = 0;
     return problem_set(problem, "%s failed with exit code %d%s%.*s", process->argv[0], result->code,
                        length > 0 ? ": " : "", (int)length, result->errors + end - length);
+}
+
+bool process_act_as(uid_t uid, gid_t gid)
+{
+    return setgroups(0, NULL) == 0 && setegid(gid) == 0 && seteuid(uid) == 0;
+}
+
+void process_act_as_root(void)
+{
+    if (seteuid(0) != 0 || setegid(0) != 0)
+        abort();
 }

@@ -40,3 +40,8 @@ bool process_run(struct arena *arena, const struct process *process, struct proc
  * may be NULL. */
 bool process_check(struct arena *arena, const struct process *process,
                    struct process_result *result, struct problem *problem);
+
+/* Root takes a user's rights to files, with no other group, until process_act_as_root. Call that
+ * after a failure too. Sets errno. */
+bool process_act_as(uid_t uid, gid_t gid);
+void process_act_as_root(void);

@@ -14,6 +14,7 @@
 #include "policy/catalog.h"
 #include "policy/line.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -129,6 +130,7 @@ static bool import_server(struct import *import, struct server *server)
     struct arena *arena = &import->arena;
 
     server->request.profiles = WORDS(arena, import->profile);
+    server->request.author = import->author;
     server->request.online_scripts = import->online_scripts;
     if (server->reason != NULL || !import_host_resolve(arena, import->author, server))
         return false;
@@ -212,16 +214,21 @@ static int import_document(struct import *import, const json_t *document, const 
 
 static int import_file(struct import *import, const char *path)
 {
+    int descriptor = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
     json_t *document = NULL;
     struct stat status;
     char *bytes;
     size_t size;
 
-    if (stat(path, &status) != 0)
+    if (descriptor < 0 || fstat(descriptor, &status) != 0) {
+        file_close(descriptor);
         return command_fail("cannot read %s: %m", path);
+    }
     import->author = status.st_uid;
-    if (file_read(&import->arena, path, CONFIG_LIMIT, &bytes, &size, &import->problem))
+    if (file_read_descriptor(&import->arena, descriptor, path, CONFIG_LIMIT, &bytes, &size,
+                             &import->problem))
         document = relaxed_json_parse(&import->arena, bytes, size, path, &import->problem);
+    file_close(descriptor);
     if (document == NULL)
         return command_fail("%s", import->problem.text);
 

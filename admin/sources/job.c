@@ -27,6 +27,7 @@
 enum {
     READ_LIMIT = 16 << 20,
     COPY_DEPTH = 16,
+    NO_GROUP = 65534,
 };
 
 static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
@@ -217,6 +218,35 @@ static bool crosses_no_link(struct job *job, const char *inside, const char *sou
     return true;
 }
 
+/* The author cannot reach the draft, so the copy is opened first. */
+static bool copy_as_author(struct job *job, const char *source, const char *copy, bool is_folder)
+{
+    const struct passwd *user = getpwuid(job->author);
+    gid_t group = user != NULL ? user->pw_gid : NO_GROUP;
+
+    if (!file_make_folder(is_folder ? copy : string_folder(job->arena, copy), 0755, job->problem))
+        return false;
+
+    int flags = is_folder ? O_RDONLY | O_DIRECTORY : O_WRONLY | O_CREAT | O_EXCL;
+    int target = open(copy, flags | O_NOFOLLOW | O_CLOEXEC, 0644);
+    bool good = target >= 0 && fchown(target, job->author, group) == 0 &&
+                process_act_as(job->author, group);
+    int original = good ? open(source, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
+
+    if (original < 0 || (!is_folder && !file_copy_content(original, target)))
+        good = problem_set(job->problem,
+                           "cannot copy %s with the rights of UID %u, whose file named it: %m; if "
+                           "it is meant, name it yourself with --npm, --python or --image",
+                           source, job->author);
+    else if (is_folder)
+        good =
+            tree_copy(source, arena_format(job->arena, "/proc/self/fd/%d/.", target), job->problem);
+    process_act_as_root();
+    file_close(original);
+    file_close(target);
+    return good;
+}
+
 /* A package's folder may be anyone's, so its links are not followed with root's rights. */
 bool job_give(struct job *job, const char *area, const char *source, const char **inside)
 {
@@ -233,6 +263,11 @@ bool job_give(struct job *job, const char *area, const char *source, const char 
 
     if (!crosses_no_link(job, *inside, source))
         return false;
+    if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
+        return true;
+    if (job->author != 0 && strcmp(area, JOB_GIVEN) == 0)
+        return tree_remove(copy, job->problem) &&
+               copy_as_author(job, real, copy, S_ISDIR(status.st_mode));
     if (!S_ISDIR(status.st_mode))
         return job_copy(job, real, *inside);
     return tree_remove(copy, job->problem) && file_make_folder(copy, 0755, job->problem) &&

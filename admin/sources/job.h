@@ -22,6 +22,7 @@ struct job {
     struct problem *problem;
     const char *name; /* of the plugin, for progress lines */
     struct account account;
+    uid_t author; /* of the source request */
     const char *draft;
     const char *runtime_folder;     /* a Node or Python outside /usr, or NULL */
     const char *search_path;        /* the steps' PATH, or NULL */
@@ -51,7 +52,8 @@ bool job_write(struct job *job, const char *path, const char *text);
 /* Copies a host's file or folder there in the same way, following its links. */
 bool job_copy(struct job *job, const char *source, const char *path);
 
-/* Copies it to JOB_GIVEN or JOB_REGISTRY + its real path, and gives the copy's path. */
+/* Copies it to JOB_GIVEN or JOB_REGISTRY + its real path, and gives the copy's path. What goes
+ * to JOB_GIVEN is read with the author's rights. */
 bool job_give(struct job *job, const char *area, const char *source, const char **inside);
 
 /* Opens a path below a folder of the draft as if that were the root, so that whatever a step left

@@ -48,14 +48,14 @@ static bool save(struct job *job, const struct release *release)
 {
     const struct source_request *source = &release->source;
     json_t *record =
-        json_pack("{s:s, s:s, s:s, s:s, s:s?, s:s?, s:b, s:o, s:o, s:o, s:s?, s:o, s:s?}", "kind",
-                  release_kind_name(source->kind), "reference", source->reference, "package",
-                  release->package, "version", release->version, "entry", source->entry, "runtime",
-                  source->runtime, "online_scripts", source->online_scripts, "with",
+        json_pack("{s:s, s:s, s:s, s:s, s:s?, s:s?, s:b, s:o, s:o, s:o, s:s?, s:o, s:s?, s:I}",
+                  "kind", release_kind_name(source->kind), "reference", source->reference,
+                  "package", release->package, "version", release->version, "entry", source->entry,
+                  "runtime", source->runtime, "online_scripts", source->online_scripts, "with",
                   strings_to_json(&source->extras), "program", strings_to_json(&release->program),
                   "default_arguments", strings_to_json(&release->default_arguments), "workdir",
                   release->workdir, "variables", strings_to_json(&release->variables),
-                  "runtime_folder", release->runtime_folder);
+                  "runtime_folder", release->runtime_folder, "author", (json_int_t)source->author);
     char *text = json_dumps(record, JSON_INDENT(2));
     bool good =
         text != NULL
@@ -72,6 +72,7 @@ bool release_build(struct job *job, struct release *release)
     const struct source_request *source = &release->source;
     const char *folder = path_join(job->arena, "/version", release_folder_name(source->kind));
 
+    job->author = source->author;
     for (size_t index = 0; index < source->extras.count; index++)
         if (!check_reference(source->extras.items[index], job->problem))
             return false;
@@ -100,6 +101,7 @@ bool release_load(struct arena *arena, const char *folder, struct release *relea
         .source.runtime = copy_text(arena, record, "runtime"),
 
         .source.extras = strings_from_json(arena, json_object_get(record, "with")),
+        .source.author = (uid_t)json_integer_value(json_object_get(record, "author")),
         .package = copy_text(arena, record, "package"),
         .version = copy_text(arena, record, "version"),
         .program = strings_from_json(arena, json_object_get(record, "program")),

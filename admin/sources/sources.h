@@ -3,6 +3,8 @@
 
 #include "admin/compose.h"
 
+#include <sys/types.h>
+
 enum source_kind {
     SOURCE_NPM,
     SOURCE_PYTHON,
@@ -19,6 +21,7 @@ struct source_request {
     struct list extras;    /* each --with: further packages to install beside it */
     struct list profiles;  /* each --profile */
     struct list arguments; /* the words after "--", for the server */
+    uid_t author;          /* who named the sources: local ones are read with that user's rights */
     /* The rest of the manifest. Its profiles, command and folders are not used. */
     struct manifest_draft settings;
 };

@@ -93,6 +93,10 @@ static bool choose_source(struct update *update)
         source->entry = flags->entry;
     if (flags->extras.count > 0)
         source->extras = flags->extras;
+    /* Once root has named every source, none is the first author's choice. */
+    if (update->sources[source->kind] != NULL &&
+        (flags->extras.count > 0 || source->extras.count == 0))
+        source->author = 0;
     source->online_scripts = flags->online_scripts;
     return choose_reference(update);
 }

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from artifacts import HERE, Layout, npm_package, static_server, wheel
 from published import (PROFILE, SLOW, describe, describe_officially, forget_later, manifest,
-                       npm_registry, snapshot)
+                       npm_registry, snapshot, update)
 from support import CALLER, paths, switchboard
 
 SECRET = "hunter2-hunter2"
@@ -239,6 +239,29 @@ def test_a_users_file_cannot_take_its_secrets_from_roots_files(host):
 
     shutil.chown(env_file, CALLER)
     assert "secrets: KEY\n" in switchboard(*rehearse).stderr
+
+
+def test_a_users_file_cannot_have_roots_packages_published(host):
+    folder, private = host.folder(), host.folder(mode=0o700)
+    for each in folder, private:
+        Layout(each / "layout").add("1", [static_server()], Cmd=["/server", "word"])
+    host.write(private / "tiny.tgz", npm_package()[1])
+    forget_later(host, "open", "image", "tarball")
+    path = host.write(folder / "config.json", json.dumps({"servers": {
+        "open": command(f"docker run {folder}/layout"),
+        "image": command(f"docker run {private}/layout"),
+        "tarball": command(f"npx {private}/tiny.tgz")}}), owner=CALLER)
+
+    done = switchboard("import", path, f"--profile={PROFILE}", timeout=SLOW)
+
+    assert list(json.loads(done.stdout)["servers"]) == ["open"], done.stderr
+    assert done.stderr.count("Permission denied") == 2
+    assert describe("open")["arguments"] == ["word"]
+
+    shutil.rmtree(folder / "layout")
+    (folder / "layout").symlink_to(private / "layout")
+    assert "Permission denied" in update("open", check=False).stderr
+    update("open", f"--image={private}/layout")
 
 
 def test_an_existing_plugin_and_a_failed_download_are_left_out(host, imported):
