@@ -34,6 +34,7 @@ static bool load_installed(struct update *update)
     struct job *job = &update->job;
     struct manifest manifest;
     struct problem ignored;
+    char store[PATH_MAX];
     char real[PATH_MAX];
 
     if (!lock_take(job->problem) || !store_check_installed(job->arena, job->name, job->problem) ||
@@ -42,8 +43,8 @@ static bool load_installed(struct update *update)
 
     const char *files = manifest.rootfs != NULL ? manifest.rootfs : manifest.directory;
 
-    if (files == NULL || realpath(files, real) == NULL ||
-        !string_starts_with(real, arena_format(job->arena, STORE_DIR "/%s.", job->name)) ||
+    if (files == NULL || realpath(files, real) == NULL || realpath(STORE_DIR, store) == NULL ||
+        !string_starts_with(real, arena_format(job->arena, "%s/%s.", store, job->name)) ||
         !release_load(job->arena, string_folder(job->arena, real), &update->old, &ignored))
         return problem_set(job->problem,
                            "'%s' does not run files from --npm, --python or --image; give it new "

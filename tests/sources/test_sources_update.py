@@ -57,6 +57,19 @@ def test_an_update_keeps_manifest_secrets_and_state_and_a_running_jails_files(ho
     assert not old.exists()
 
 
+def test_a_store_that_was_moved_to_another_disk_is_updated_too(host, layout):
+    store, moved = paths.PLUGINS / ".store", host.folder("/opt/elsewhere") / "store"
+    store.rename(moved)
+    host.callback(moved.rename, store)
+    store.symlink_to(moved)
+    host.callback(store.unlink)
+    add_second(layout)
+
+    update("tiny", "--to=2")
+
+    assert describe("tiny", "/version")["file"] == "2"
+
+
 def test_an_images_new_settings_arrive_and_the_administrators_edits_stay(layout):
     digest = add_second(layout)
     text = manifest("tiny").read_text().replace("EDITED = 1", "EDITED = mine")
