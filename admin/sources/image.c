@@ -74,13 +74,28 @@ static bool name_for_skopeo(struct job *job, struct image_name *name, const char
     return true;
 }
 
+/* As for Docker, a registry on the loopback needs no TLS. For any other the flag is left out, since
+ * even its "true" would overrule registries.conf. */
+static struct list skopeo_command(struct job *job, const char *skopeo, const char *verb,
+                                  const char *without_tls, const struct image_name *name,
+                                  struct list more)
+{
+    struct list command = WORDS(job->arena, skopeo, SCRATCH_FLAG, verb);
+
+    if (image_name_is_on_loopback(job->arena, name))
+        list_append(job->arena, &command, without_tls);
+    strings_append_all(job->arena, &command, &more, 0);
+    return command;
+}
+
 static bool look_up(struct job *job, const char *skopeo, const char *source,
                     const struct image_name *name, char **manifest)
 {
     struct step step = {
         .title = arena_format(job->arena, "looking up %s", name->place),
         .reach = REACH_REGISTRY,
-        .command = WORDS(job->arena, skopeo, SCRATCH_FLAG, "inspect", "--raw", source),
+        .command = skopeo_command(job, skopeo, "inspect", "--tls-verify=false", name,
+                                  WORDS(job->arena, "--raw", source)),
         .output = manifest,
     };
 
@@ -106,8 +121,9 @@ static bool fetch(struct job *job, const char *skopeo, struct image_name *name,
                            "the image's digest is %s, not %s, so nothing was changed; check the "
                            "digest with its publisher",
                            release->version, name->digest);
-    step.command = WORDS(arena, skopeo, SCRATCH_FLAG, "copy", "--preserve-digests",
-                         "--remove-signatures", source, "dir:" FETCHED);
+    step.command = skopeo_command(
+        job, skopeo, "copy", "--src-tls-verify=false", name,
+        WORDS(arena, "--preserve-digests", "--remove-signatures", source, "dir:" FETCHED));
     if (!step_run(job, &step) ||
         !job_read(job, JOB_BUILD, "fetched/manifest.json", &arrived, &size))
         return false;

@@ -2,6 +2,7 @@
 
 #include "admin/sources/strings.h"
 
+#include <arpa/inet.h>
 #include <string.h>
 
 #define REGISTRY_TRANSPORT "docker://"
@@ -64,4 +65,16 @@ const char *image_name_write(struct arena *arena, const struct image_name *name)
     return arena_format(arena, "%s%s%s%s%s%s", name->transport, name->place, name->tag ? ":" : "",
                         name->tag ? name->tag : "", name->digest ? "@" : "",
                         name->digest ? name->digest : "");
+}
+
+bool image_name_is_on_loopback(struct arena *arena, const struct image_name *name)
+{
+    const char *host = string_before(arena, name->place, ":/");
+    struct in_addr address;
+
+    /* Without a slash, the name is a repository of the default registry. */
+    if (name->is_local || strchr(name->place, '/') == NULL)
+        return false;
+    return strcmp(host, "localhost") == 0 || (inet_pton(AF_INET, host, &address) == 1 &&
+                                              ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
 }

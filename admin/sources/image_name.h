@@ -18,3 +18,6 @@ const char *image_name_write(struct arena *arena, const struct image_name *name)
 
 /* Whether the text is "sha256:" and 64 lower-case digits. */
 bool image_name_is_digest(const char *text);
+
+/* Whether the name's registry is localhost or a loopback address. */
+bool image_name_is_on_loopback(struct arena *arena, const struct image_name *name);

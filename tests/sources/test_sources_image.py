@@ -96,6 +96,22 @@ def test_layers_may_be_compressed_with_zstd(host, layout, tmp_path):
     assert describe("tiny")["arguments"] == ["word"]
 
 
+def test_plain_http_serves_only_on_the_loopback_or_where_the_host_allows_it(host, servers, layout):
+    digest = layout.add("1", [static_server()], Cmd=["/server", "word"])
+    serve = partial(image_registry, layout)
+    near = "127.0.0.1:%d" % servers.http("near.example.com", serve, address="127.0.0.1", port=0)
+    far = "127.example.com:%d" % servers.http("127.example.com", serve, port=0)
+    host.write("/root/.docker/config.json",
+               json.dumps({"auths": {each: {"auth": BASIC} for each in (near, far)}}), mode=0o600)
+    assert_refused(host, f"{far}/tiny@{digest}", "https://")
+    host.write("/etc/containers/registries.conf",
+               f'[[registry]]\nlocation = "{far}"\ninsecure = true\n')
+
+    for name, place in ("near", near), ("far", far):
+        add(host, name, "--image", f"{place}/tiny@{digest}")
+        assert record(name)["version"] == digest
+
+
 def test_a_wrong_digest_changes_nothing(host, layout, registry):
     digest = layout.add("1", [static_server()], Entrypoint=["/server"])
     other = layout.add("2", [static_server()], Entrypoint=["/server", "other"])
