@@ -38,7 +38,9 @@ def describe(name: str, read: str = "", **options: Any) -> Any:
     """What a tiny server says about itself."""
     with Session(launcher(PROFILE, name), **options) as session:
         session.initialize()
-        return described(session, read)
+        seen = described(session, read)
+        session.close()  # a jail that was killed holds its version for a moment longer
+        return seen
 
 
 def describe_officially(command: list[str], read: str = "", **options: Any) -> Any:
