@@ -7,6 +7,7 @@
 #include "admin/store.h"
 #include "iptables/probe.h"
 #include "policy/admission.h"
+#include "policy/plan_egress.h"
 #include "policy/variables.h"
 
 #include <unistd.h>
@@ -42,9 +43,7 @@ static void warn_of_unset_credentials(struct arena *arena, const struct plan_inp
     for (size_t index = 0; index < manifest->egress.credential_count; index++) {
         const char *name = manifest->egress.credentials[index].variable;
 
-        if (variables_get(&input->secrets, name) == NULL &&
-            variables_get(&input->caller_environment, name) == NULL &&
-            variables_get(&manifest->env, name) == NULL)
+        if (plan_egress_secret(arena, input, name) == NULL)
             list_append(arena, warnings,
                         arena_format(arena,
                                      "the credential %s has no value; run 'switchboard secret set "

@@ -105,8 +105,11 @@ def test_what_has_no_effect_draws_a_warning(host):
     host.secrets("orphan", "A=1\n")
     host.shell_plugin("true", "callers = nobody-here, @no-group")
     host.shell_plugin("true", "[egress]\nhosts = a.example\n[credentials]\nUNSET = a.example")
+    mixed = host.shell_plugin("true", "[egress]\nhosts = a.test\n[credentials]\napiKey = a.test")
+    host.secrets(mixed, "apiKey=1\n")
     host.write(paths.PROFILES / "fresh.ini", "[profile]\nuser = mcp-fresh\nnetwork = none\n")
     warnings = "\n".join(findings("check", "warning"))
+    assert "APIKEY" not in warnings
     for fact in ("Hash.ini is ignored", "hash.conf is ignored", "orphan.env is unused",
                  "no user 'nobody-here'", "no group '@no-group'", "no user 'mcp-fresh'",
                  "UNSET has no value"):
