@@ -36,6 +36,8 @@
     ROW(RULE_REFUSE_IF, call, SET_ID_REASON, WHEN(HAS(flags, flag), HAS((flags) + 1, S_ISUID))), \
     ROW(RULE_REFUSE_IF, call, SET_ID_REASON, WHEN(HAS(flags, flag), HAS((flags) + 1, S_ISGID)))
 
+#define ASYNC_REASON "a terminal would then signal its foreground processes, the supervisor too"
+
 #define IP_SOCKET(family, type, protocol, reason) \
     ROW(RULE_ALLOW_IF, "socket", reason, WHEN(IS(0, family), TYPE_IS(type), IS(2, protocol)))
 #define IP_SOCKETS(family, echo) \
@@ -81,6 +83,8 @@ const struct rule filter_table[] = {
     ROW(RULE_REFUSE_IF, "ioctl", "pastes into the caller's console", WHEN(IS(1, TIOCLINUX))),
     ROW(RULE_REFUSE_IF, "ioctl", "line disciplines are little-used drivers, which load on demand",
         WHEN(IS(1, TIOCSETD))),
+    ROW(RULE_REFUSE_IF, "fcntl", ASYNC_REASON, WHEN(IS(1, F_SETFL), HAS(2, O_ASYNC))),
+    ROW(RULE_REFUSE_IF, "ioctl", ASYNC_REASON, WHEN(IS(1, FIOASYNC))),
 
     /* Sockets. MPTCP, SCTP and SMC would pass Landlock's TCP rules or the owner rules. */
     IP_SOCKETS(AF_INET, IPPROTO_ICMP),
@@ -102,7 +106,7 @@ const struct rule filter_table[] = {
     /* Files. */
     ALLOW("descriptors that are already open",
           "read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek close "
-          "close_range dup dup2 dup3 fcntl flock pipe pipe2 sendfile splice tee copy_file_range "
+          "close_range dup dup2 dup3 flock pipe pipe2 sendfile splice tee copy_file_range "
           "fsync fdatasync sync syncfs sync_file_range fadvise64 readahead fallocate ftruncate"),
     ALLOW("the mounts and Landlock judge paths",
           "stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2 readlink "

@@ -61,6 +61,8 @@ static const struct {
     {"type_into_terminal_upper_bit", SYS_ioctl, {BAD, TIOCSTI | UPPER_BIT}},
     {"paste_into_console", SYS_ioctl, {BAD, TIOCLINUX}},
     {"line_discipline", SYS_ioctl, {BAD, TIOCSETD}},
+    {"signal_on_input_fcntl", SYS_fcntl, {BAD, F_SETFL, O_ASYNC}},
+    {"signal_on_input_ioctl", SYS_ioctl, {BAD, FIOASYNC}},
 
     {"setuid_fchmod", SYS_fchmod, {BAD, S_ISUID}},
     {"setgid_fchmod", SYS_fchmod, {BAD, S_ISGID}},

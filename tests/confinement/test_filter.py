@@ -19,7 +19,7 @@ REFUSED = """
     socket_packet socket_vsock socket_crypto socket_smc socket_raw socket_mptcp socket_sctp
     socket_netfilter tcp_upper_layer type_into_terminal type_into_terminal_upper_bit
     paste_into_console setuid_fchmod setgid_fchmod setuid_fchmodat setuid_mknodat setuid_openat
-    setuid_unnamed_file line_discipline
+    setuid_unnamed_file line_discipline signal_on_input_fcntl signal_on_input_ioctl
 """.split() + ["setuid_chmod", "setuid_creat", "setuid_mknod", "setuid_open"] * X86_64
 ABSENT = ["clone3", "openat2", "io_uring_setup", "pidfd_getfd", "sethostname"]
 
