@@ -5,8 +5,8 @@
  *       loader     the jail's first process
  *         plugin
  *
- * The builder executes bwrap only on the supervisor's word, so no plugin runs while either process
- * is root, or before its launch is in the audit trail. */
+ * bwrap gets the jail's root only on the supervisor's word, so no plugin runs while either process
+ * is root, or before the firewall is confirmed and the launch is in the audit trail. */
 #include "launcher/cgroup.h"
 #include "launcher/decision.h"
 #include "launcher/inheritance.h"

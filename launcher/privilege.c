@@ -41,8 +41,10 @@ bool privilege_drop(uid_t real_uid, const struct account *account, struct proble
 
 bool privilege_return_to_caller(void)
 {
+    if (geteuid() == getuid() && getegid() == getgid())
+        return true;
     /* What root has opened goes first: the caller may be able to trace what is wholly its own. */
-    return close_range(STDERR_FILENO + 1, ~0U, 0) == 0 &&
-           setresgid(getgid(), getgid(), getgid()) == 0 &&
+    closefrom(STDERR_FILENO + 1);
+    return setresgid(getgid(), getgid(), getgid()) == 0 &&
            setresuid(getuid(), getuid(), getuid()) == 0;
 }

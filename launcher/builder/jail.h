@@ -14,7 +14,7 @@ struct jail {
     int state;              /* for stage_build */
     bool has_memory_cgroup; /* else an rlimit stands in */
     bool keeps_network;     /* this process's network namespace is the jail's */
-    bool awaits_supervisor; /* stderr is the status channel, and STATUS_ADMITTED is sent */
+    bool awaits_supervisor; /* the answer to STATUS_ADMITTED is still to be read from stderr */
     uint64_t file_size;     /* an rlimit, or 0 */
 };
 

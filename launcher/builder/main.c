@@ -23,7 +23,7 @@ static struct jail plugin_jail(const struct launch *launch)
         .descriptor_count = 3,
         .state = slots[SLOT_STATE],
         .has_memory_cgroup = slots[SLOT_MEMORY_MAX] >= 0,
-        .awaits_supervisor = true,
+        .awaits_supervisor = !launch->manifest.egress.enabled,
         .keeps_network = launch->plan.shares_network || launch->manifest.egress.enabled,
     };
 }
@@ -48,10 +48,12 @@ int main(void)
 
     if (handoff->subject.request.verbose)
         verbose_describe(&launch, unenforced);
-    status_send(STATUS_ADMITTED, 0, "");
+    status_send(STATUS_ADMITTED, !handoff->is_trial && launch.profile.network != NETWORK_NONE, "");
     namespaces_enter(&handoff->account, handoff->slots[SLOT_PROC]);
-    if (launch.manifest.egress.enabled)
+    if (launch.manifest.egress.enabled) {
+        caller_await_supervisor();
         egress_start(&launch);
+    }
 
     const struct jail jail = plugin_jail(&launch);
 

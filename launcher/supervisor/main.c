@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <syslog.h>
 #include <unistd.h>
@@ -47,6 +48,8 @@ int main(void)
         return problem.exit_code;
     }
     if (!watch_jail(&handoff, &report, &problem)) {
+        /* If the signal is not allowed, the builder ends for want of an answer. */
+        shutdown(handoff.slots[SLOT_STATUS], SHUT_RDWR);
         kill(handoff.jail_pid, SIGKILL);
         waitpid(handoff.jail_pid, NULL, 0);
         report.failure_code = problem.exit_code;

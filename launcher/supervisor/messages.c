@@ -37,14 +37,18 @@ static void note_failure(struct report *report, int exit_code, const char *text)
 }
 
 /* The builder waits for the answer, so a caller cannot outrun the audit line by killing us. */
-static void admit(const struct handoff *handoff, struct report *report)
+static void admit(const struct handoff *handoff, bool needs_rules, struct report *report)
 {
     const struct confirmation *firewall = &report->firewall;
     char cause[LINE_SIZE];
 
-    /* With no answer coming, the builder ends. */
-    if (!firewall->is_confirmed) {
+    if (!firewall->is_confirmed)
         note_failure(report, firewall->problem.exit_code, firewall->problem.text);
+    else if (needs_rules != firewall->needs_rules)
+        note_failure(report, EXIT_REFUSED,
+                     "the profile was edited during the launch; launch again");
+    /* With no answer coming, the builder ends. */
+    if (report->failure_code != 0) {
         shutdown(handoff->slots[SLOT_STATUS], SHUT_WR);
         return;
     }
@@ -87,7 +91,7 @@ static void take_line(const char *line, const struct handoff *handoff, struct re
         report->lifetime_ms = number;
         break;
     case STATUS_ADMITTED:
-        admit(handoff, report);
+        admit(handoff, number != 0, report);
         break;
     case STATUS_CONFINED:
         report->was_confined = true;

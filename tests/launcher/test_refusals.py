@@ -190,6 +190,11 @@ def test_no_new_privileges_is_named():
     assert "NoNewPrivileges" in refusal(done)
 
 
+def test_a_caller_in_a_user_namespace_is_told_that_setuid_had_no_effect():
+    done = run(["unshare", "--user", *launcher("disconnected", "hash")], user=CALLER)
+    assert "setuid bit had no effect" in refusal(done)
+
+
 def test_a_nosuid_mount_is_named(host):
     run(["mount", "--bind", "-o", "nosuid", paths.LAUNCHER, paths.LAUNCHER], check=True)
     host.callback(run, ["umount", paths.LAUNCHER])
