@@ -20,7 +20,6 @@ struct orders_header {
     uint64_t open_files;
     uint64_t tasks;
     uint64_t data_size;
-    uint64_t file_size;
     int nice;
     int landlock_abi;
     bool shares_network;

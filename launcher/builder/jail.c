@@ -54,7 +54,6 @@ static struct orders_header make_header(const struct jail *jail)
         .open_files = plan->limits.open_files,
         .tasks = plan->limits.tasks,
         .data_size = jail->has_memory_cgroup ? LIMIT_NONE : plan->limits.memory,
-        .file_size = jail->file_size,
         .nice = (int)plan->limits.nice,
         .landlock_abi = plan->landlock_abi,
         .shares_network = plan->shares_network,

@@ -15,7 +15,6 @@ struct jail {
     bool has_memory_cgroup; /* else an rlimit stands in */
     bool keeps_network;     /* this process's network namespace is the jail's */
     bool awaits_supervisor; /* the answer to STATUS_ADMITTED is still to be read from stderr */
-    uint64_t file_size;     /* an rlimit, or 0 */
 };
 
 /* Checks that only root can have changed bwrap and the loaders. */
