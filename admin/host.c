@@ -25,7 +25,6 @@ enum {
     SETTING_LIMIT = 4096,
     NOBODY = 65534,
     LANDLOCK_WITH_TCP = 4,
-    LANDLOCK_WITH_SCOPES = 6,
 };
 
 /* How far the trial of namespaces came: its exit code. */

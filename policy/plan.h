@@ -88,6 +88,11 @@ struct plan {
     struct list caveats;      /* sentences: what this kernel cannot enforce for this plan */
 };
 
+/* The first version that can scope signals and abstract Unix sockets. */
+enum {
+    LANDLOCK_WITH_SCOPES = 6
+};
+
 /* The running kernel's Landlock version, or 0 without Landlock. */
 int plan_landlock_abi(void);
 

@@ -21,10 +21,6 @@
 
 #define ROOT_STAND_IN "nobody"
 
-enum {
-    LANDLOCK_ABI_WITH_SCOPES = 6
-};
-
 static const int passed_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT};
 
 static volatile sig_atomic_t signal_target;
@@ -131,7 +127,7 @@ static bool start(const struct trial *trial, const struct trial_files *files,
 
 static const struct sock_fprog *filter_of(const struct trial *trial)
 {
-    return trial->uses_network && plan_landlock_abi() < LANDLOCK_ABI_WITH_SCOPES
+    return trial->uses_network && plan_landlock_abi() < LANDLOCK_WITH_SCOPES
                ? &filter_without_unix_sockets
                : &filter_standard;
 }
