@@ -6,14 +6,7 @@
 
 void list_append(struct arena *arena, struct list *list, const char *item)
 {
-    /* There is room up to the next power of two, and for the final NULL. */
-    if ((list->count & (list->count - 1)) == 0) {
-        const char **items = arena_allocate(arena, (2 * list->count + 2) * sizeof *items);
-
-        for (size_t i = 0; i < list->count; i++)
-            items[i] = list->items[i];
-        list->items = items;
-    }
+    list->items = arena_make_room(arena, list->items, list->count, sizeof *list->items);
     list->items[list->count++] = item;
 }
 

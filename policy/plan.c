@@ -19,14 +19,7 @@ int plan_landlock_abi(void)
 
 void plan_add_node(struct arena *arena, struct plan *plan, struct node node)
 {
-    /* There is room up to the next power of two. */
-    if ((plan->node_count & (plan->node_count - 1)) == 0) {
-        struct node *nodes = arena_allocate(arena, (2 * plan->node_count + 1) * sizeof *nodes);
-
-        for (size_t i = 0; i < plan->node_count; i++)
-            nodes[i] = plan->nodes[i];
-        plan->nodes = nodes;
-    }
+    plan->nodes = arena_make_room(arena, plan->nodes, plan->node_count, sizeof *plan->nodes);
     plan->nodes[plan->node_count++] = node;
 }
 

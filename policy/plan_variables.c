@@ -16,18 +16,12 @@ void plan_set_variable(struct arena *arena, struct plan *plan, const char *name,
                        enum origin origin)
 {
     struct variable *variable = find(plan, name);
-    size_t count = plan->variable_count;
 
-    /* There is room up to the next power of two. */
-    if (variable == NULL && (count & (count - 1)) == 0) {
-        struct variable *larger = arena_allocate(arena, (2 * count + 1) * sizeof *larger);
-
-        for (size_t i = 0; i < count; i++)
-            larger[i] = plan->variables[i];
-        plan->variables = larger;
-    }
-    if (variable == NULL)
+    if (variable == NULL) {
+        plan->variables =
+            arena_make_room(arena, plan->variables, plan->variable_count, sizeof *variable);
         variable = &plan->variables[plan->variable_count++];
+    }
     *variable = (struct variable){name, value, origin};
 }
 
