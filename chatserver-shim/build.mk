@@ -24,7 +24,8 @@ $(BUILD)/bin/chatserver-shim: \
 	@mkdir -p $(@D)
 	$(LINK_PROGRAM) $^ $(CHATSHIM_LIBS) -o $@
 
-$(BUILD)/libexec/pool-check: $(call objects,chatserver-shim/programs/pool-check.c) $(POLICY_ARCHIVE)
+$(BUILD)/libexec/pool-check: $(call objects,chatserver-shim/programs/pool-check.c) \
+		$(call archives,policy base)
 	@mkdir -p $(@D)
 	$(LINK_PROGRAM) $^ $(POLICY_LIBS) -o $@
 

@@ -1,8 +1,8 @@
 #include "chatserver-shim/child.h"
 
+#include "base/installed.h"
+#include "base/problem.h"
 #include "chatserver-shim/text.h"
-#include "policy/paths.h"
-#include "policy/problem.h"
 
 #include <errno.h>
 #include <fcntl.h>

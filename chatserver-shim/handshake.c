@@ -1,6 +1,6 @@
 /* Follows "Backward Compatibility" in the stdio transport of MCP revision 2026-07-28. */
+#include "base/problem.h"
 #include "chatserver-shim/session.h"
-#include "policy/problem.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
+#include "base/problem.h"
 #include "chatserver-shim/session.h"
-#include "policy/problem.h"
 
 #include <stdlib.h>
 #include <string.h>

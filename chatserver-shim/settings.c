@@ -1,7 +1,7 @@
 #include "chatserver-shim/settings.h"
 
+#include "base/installed.h"
 #include "chatserver-shim/text.h"
-#include "policy/paths.h"
 
 #include <stdlib.h>
 #include <string.h>

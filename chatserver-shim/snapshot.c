@@ -1,8 +1,8 @@
 #include "chatserver-shim/snapshot.h"
 
+#include "base/installed.h"
 #include "chatserver-shim/child.h"
 #include "chatserver-shim/text.h"
-#include "policy/paths.h"
 
 #include <errno.h>
 #include <fcntl.h>

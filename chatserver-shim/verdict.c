@@ -1,7 +1,7 @@
 #include "chatserver-shim/verdict.h"
 
+#include "base/problem.h"
 #include "chatserver-shim/text.h"
-#include "policy/problem.h"
 
 #include <signal.h>
 #include <string.h>

@@ -1,7 +1,5 @@
-# What firewall_permits and firewall_confirm need, beside $(POLICY_ARCHIVE).
-FIREWALL_REACH_SOURCES := iptables/ranges.c iptables/reach.c
-FIREWALL_PROBE_SOURCES := $(FIREWALL_REACH_SOURCES) iptables/probe.c iptables/resolvers.c \
-	iptables/token.c
+# What the supervisor needs to confirm the rules.
+FIREWALL_PROBE_SOURCES := iptables/probe.c iptables/resolvers.c iptables/token.c
 
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 FIREWALL_UNIT := mcp-switchboard-firewall

@@ -2,7 +2,7 @@
  * root. Nothing here touches a rule that is not ours. */
 #pragma once
 
-#include "policy/problem.h"
+#include "base/problem.h"
 
 #include <stdio.h>
 

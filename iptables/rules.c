@@ -1,7 +1,7 @@
 #include "iptables/rules.h"
 
-#include "iptables/reach.h"
 #include "iptables/token.h"
+#include "policy/reach.h"
 
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
@@ -142,7 +142,7 @@ static void write_member(FILE *output, const struct roster *roster, const struct
     write_attestation(&chain, profile, &roster->resolvers);
     if (profile->network != NETWORK_NONE)
         write_no_serving(&chain);
-    firewall_walk(profile, &roster->resolvers, write_clause, &chain);
+    reach_walk(profile, &roster->resolvers, write_clause, &chain);
 }
 
 void rules_write(FILE *output, const struct roster *roster, int family)

@@ -1,6 +1,6 @@
 #include "iptables/token.h"
 
-#include "iptables/reach.h"
+#include "policy/reach.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -57,7 +57,7 @@ struct token token_of_policy(const struct profile *profile, uid_t uid)
 
     mix(&hash, (const uint8_t *)profile->name, strlen(profile->name) + 1);
     mix_number(&hash, uid);
-    firewall_walk(profile, NULL, mix_clause, &hash);
+    reach_walk(profile, NULL, mix_clause, &hash);
     return spell("net", hash);
 }
 

@@ -1,7 +1,8 @@
 /* Runs one of the system's tools. */
 #pragma once
 
-#include "policy/list.h"
+#include "base/list.h"
+#include "base/problem.h"
 
 /* Runs the command, whose first word is a full path, with `input` as its standard input and a fixed
  * environment. `lines` may be NULL, or gets its output. A failure quotes the tool's complaint. */

@@ -1,26 +1,26 @@
-# The setuid program, with what it takes from the policy archive.
-LAUNCHER_SOURCES := $(filter-out launcher/receive.c,$(wildcard launcher/*.c))
-SUPERVISOR_SOURCES := $(wildcard launcher/supervisor/*.c) launcher/receive.c launcher/audit.c
-BUILDER_SOURCES := $(wildcard launcher/builder/*.c) launcher/receive.c launcher/audit.c \
-	launcher/processor.c loader/status.c
-TRIAL_SOURCES := launcher/trial/main.c launcher/inheritance.c launcher/handoff.c launcher/spawn.c \
-	launcher/builder/namespaces.c loader/status.c
+# The setuid program, with what it takes from the archives.
+LAUNCHER_SOURCES := $(wildcard launcher/*.c)
+SUPERVISOR_SOURCES := $(wildcard launcher/supervisor/*.c)
+BUILDER_SOURCES := $(wildcard launcher/builder/*.c)
+TRIAL_SOURCES := launcher/trial/main.c launcher/inheritance.c launcher/spawn.c \
+	launcher/builder/namespaces.c
+LAUNCHER_ARCHIVES := $(call archives,plan wire policy base)
 
-$(BUILD)/bin/launcher: $(call objects,$(LAUNCHER_SOURCES)) $(POLICY_ARCHIVE)
+$(BUILD)/bin/launcher: $(call objects,$(LAUNCHER_SOURCES)) $(LAUNCHER_ARCHIVES)
 	@mkdir -p $(@D)
 	$(LINK_PROGRAM) -o $@ $^ -Wl,-Bstatic $(POLICY_LIBS) -lcap -Wl,-Bdynamic
 
 # These two are static: they start sooner, and an idle supervisor takes less memory.
 $(BUILD)/libexec/supervisor: $(call objects,$(SUPERVISOR_SOURCES) $(FIREWALL_PROBE_SOURCES)) \
-		$(POLICY_ARCHIVE)
+		$(LAUNCHER_ARCHIVES)
 	@mkdir -p $(@D)
 	$(LINK_STATIC) -o $@ $^ $(POLICY_LIBS) -lmd
 
-$(BUILD)/libexec/builder: $(call objects,$(BUILDER_SOURCES)) $(POLICY_ARCHIVE)
+$(BUILD)/libexec/builder: $(call objects,$(BUILDER_SOURCES)) $(LAUNCHER_ARCHIVES)
 	@mkdir -p $(@D)
 	$(LINK_STATIC) -o $@ $^ $(POLICY_LIBS) -lmd
 
-$(BUILD)/libexec/trial: $(call objects,$(TRIAL_SOURCES)) $(POLICY_ARCHIVE)
+$(BUILD)/libexec/trial: $(call objects,$(TRIAL_SOURCES)) $(LAUNCHER_ARCHIVES)
 	@mkdir -p $(@D)
 	$(LINK_PROGRAM) -o $@ $^ $(POLICY_LIBS)
 

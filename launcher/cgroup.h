@@ -2,7 +2,7 @@
  * the builder gets the limit files already open, and writes the numbers. */
 #pragma once
 
-#include "launcher/handoff.h"
+#include "wire/handoff.h"
 
 /* Makes the cgroup and fills its slots. On a host that offers no cgroup v2 with a memory
  * controller, succeeds with -1 in `folder`. Any other fault is a refusal. */

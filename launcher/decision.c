@@ -1,11 +1,11 @@
 #include "launcher/decision.h"
 
 #include "policy/admission.h"
-#include "policy/boolean.h"
 #include "policy/catalog.h"
 #include "policy/paths.h"
 #include "policy/schema.h"
 #include "policy/trust.h"
+#include "policy/values.h"
 
 #include <bsd/string.h>
 #include <pwd.h>
@@ -70,7 +70,8 @@ bool decision_read_policy(struct arena *arena, struct handoff *handoff, struct d
     decision->has_egress = ini_find(&manifest, "egress", NULL) != NULL;
     return admission_check_profile(arena, &manifest, request->profile, problem) &&
            admission_check_caller(arena, &manifest, problem) &&
-           boolean_read(ini_find(&manifest, "plugin", "state"), &decision->has_state, problem) &&
+           values_read_boolean(ini_find(&manifest, "plugin", "state"), &decision->has_state,
+                               problem) &&
            catalog_open_secrets(arena, request->plugin, &slots[SLOT_SECRETS], problem);
 }
 

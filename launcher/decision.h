@@ -2,7 +2,7 @@
  * it. The builder reads the rest, as the profile's user. */
 #pragma once
 
-#include "launcher/handoff.h"
+#include "wire/handoff.h"
 
 struct decision {
     bool has_state;

@@ -1,7 +1,7 @@
 /* The process state that survives exec, all of which the caller chose. */
 #pragma once
 
-#include "policy/problem.h"
+#include "base/problem.h"
 
 /* Resets limits, descriptors, signals, timers, umask and working folder. Afterwards descriptors
  * 0 to 2 are open and no other is. */

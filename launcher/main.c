@@ -7,14 +7,14 @@
  *
  * bwrap gets the jail's root only on the supervisor's word, so no plugin runs while either process
  * is root, or before the firewall is confirmed and the launch is in the audit trail. */
+#include "base/escape.h"
 #include "launcher/cgroup.h"
 #include "launcher/decision.h"
 #include "launcher/inheritance.h"
 #include "launcher/privilege.h"
-#include "launcher/processor.h"
+#include "launcher/request.h"
 #include "launcher/spawn.h"
 #include "launcher/storage.h"
-#include "policy/line.h"
 
 #include <stdio.h>
 #include <syslog.h>
@@ -38,7 +38,7 @@ static int refuse(struct handoff *handoff, const struct problem *problem)
     decision_name_caller(&handoff->subject);
     audit_log(&handoff->subject, LOG_WARNING, "refusal", problem->text);
     if (privilege_return_to_caller())
-        line_write(STDERR_FILENO, "launcher: ", problem->text);
+        escape_write_line(STDERR_FILENO, "launcher: ", problem->text);
     return problem->exit_code;
 }
 
@@ -58,7 +58,7 @@ static int become_builder(struct handoff *handoff, struct problem *problem)
     if (handoff_make_proc(handoff, problem) &&
         privilege_drop(handoff->account.uid, &handoff->account, problem)) /* root ends here */
         handoff_to_builder(handoff, problem);
-    line_write(STDERR_FILENO, "", problem->text);
+    escape_write_line(STDERR_FILENO, "", problem->text);
     return EXIT_REFUSED;
 }
 
@@ -96,7 +96,6 @@ int main(int argc, char **argv)
 
     if (handoff.jail_pid == 0)
         return become_builder(&handoff, &problem);
-    processor_send_away(0);
     if (cgroup >= 0)
         cgroup_remove_ended();
     return become_supervisor(&handoff, &problem);

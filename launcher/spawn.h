@@ -1,7 +1,7 @@
 /* Splits a launch into its two processes. */
 #pragma once
 
-#include "launcher/handoff.h"
+#include "wire/handoff.h"
 
 #include <stdint.h>
 

@@ -1,7 +1,7 @@
 /* What a plugin keeps under /var/lib, in folders that only root can enter. */
 #pragma once
 
-#include "launcher/handoff.h"
+#include "wire/handoff.h"
 
 /* Fills SLOT_STATE with this caller's, plugin's, profile's and instance's folder, made if new. */
 bool storage_open_state(struct arena *arena, struct handoff *handoff, struct problem *problem);

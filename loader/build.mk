@@ -1,16 +1,17 @@
 include loader/filter/build.mk
 
-LOADER_SOURCES := loader/main.c loader/orders.c loader/status.c loader/rlimits.c loader/landlock.c \
+LOADER_SOURCES := loader/main.c loader/rlimits.c loader/landlock.c \
 	loader/seccomp.c loader/init.c loader/plugin.c
 LOADER_OBJECTS = $(call objects,$(LOADER_SOURCES)) $(FILTER_PROGRAM_OBJECT)
+LOADER_ARCHIVES := $(call archives,wire base)
 # Each shared library would add to every launch, and stand in the way of a plugin's own.
 LOADER_LIBS := -Wl,-Bstatic -lbsd -lmd -Wl,-Bdynamic
 
-$(BUILD)/libexec/loader: $(LOADER_OBJECTS) $(call objects,loader/library.c) $(POLICY_ARCHIVE)
+$(BUILD)/libexec/loader: $(LOADER_OBJECTS) $(call objects,loader/library.c) $(LOADER_ARCHIVES)
 	@mkdir -p $(@D)
 	$(LINK_PROGRAM) -o $@ $^ $(LOADER_LIBS)
 
-$(BUILD)/libexec/loader-static: $(LOADER_OBJECTS) $(call objects,loader/command.c) $(POLICY_ARCHIVE)
+$(BUILD)/libexec/loader-static: $(LOADER_OBJECTS) $(call objects,loader/command.c) $(LOADER_ARCHIVES)
 	@mkdir -p $(@D)
 	$(LINK_STATIC) -o $@ $^ -lbsd
 

@@ -1,6 +1,6 @@
 #include "loader/init.h"
 
-#include "loader/status.h"
+#include "wire/status.h"
 
 #include <signal.h>
 #include <sys/wait.h>

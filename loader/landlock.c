@@ -1,9 +1,9 @@
 #include "loader/layers.h"
-#include "loader/status.h"
-#include "policy/plan.h"
+#include "wire/status.h"
 
 #include <fcntl.h>
 #include <linux/landlock.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 

@@ -2,7 +2,7 @@
  * up, and binds every process that the loader starts. */
 #pragma once
 
-#include "loader/orders.h"
+#include "wire/orders.h"
 
 void rlimits_apply(const struct orders *orders);
 void landlock_apply(const struct orders *orders);

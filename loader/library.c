@@ -1,7 +1,6 @@
 #include "loader/init.h"
 #include "loader/plugin.h"
-#include "loader/status.h"
-#include "policy/plan.h"
+#include "wire/status.h"
 
 #include <dlfcn.h>
 #include <sha2.h>
@@ -16,7 +15,7 @@ void plugin_check(const struct orders *orders)
 
     if (orders->sha256[0] == '\0')
         return;
-    if (SHA256File(PLAN_LIBRARY, digest) == NULL)
+    if (SHA256File(JAIL_LIBRARY, digest) == NULL)
         status_die("cannot read the library of '%s' to check its sha256: %m", orders->name);
     if (strcmp(digest, orders->sha256) == 0)
         return;
@@ -34,7 +33,7 @@ static noreturn void explain_failure(const char *name, const char *error)
         plugin_fail("the plugin '%s' needs a symbol that no library gives (%s); link it with that "
                     "library",
                     name, error);
-    if (strncmp(error, PLAN_LIBRARY ":", strlen(PLAN_LIBRARY ":")) == 0)
+    if (strncmp(error, JAIL_LIBRARY ":", strlen(JAIL_LIBRARY ":")) == 0)
         plugin_fail("the plugin '%s' is not a shared library for this machine (%s); build it with "
                     "-shared -fPIC",
                     name, error);
@@ -45,7 +44,7 @@ static noreturn void explain_failure(const char *name, const char *error)
 
 void plugin_run(const struct orders *orders)
 {
-    void *library = dlopen(PLAN_LIBRARY, RTLD_NOW | RTLD_GLOBAL);
+    void *library = dlopen(JAIL_LIBRARY, RTLD_NOW | RTLD_GLOBAL);
 
     if (library == NULL)
         explain_failure(orders->name, dlerror());

@@ -3,7 +3,7 @@
 #include "loader/init.h"
 #include "loader/layers.h"
 #include "loader/plugin.h"
-#include "loader/status.h"
+#include "wire/status.h"
 
 #include <string.h>
 #include <sys/prctl.h>

@@ -1,7 +1,7 @@
 #include "loader/plugin.h"
 
-#include "policy/line.h"
-#include "policy/problem.h"
+#include "base/escape.h"
+#include "base/problem.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -15,6 +15,6 @@ void plugin_fail(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    line_write(STDERR_FILENO, "launcher: ", text);
+    escape_write_line(STDERR_FILENO, "launcher: ", text);
     _exit(EXIT_CANNOT_LOAD);
 }

@@ -1,7 +1,7 @@
 /* The last step. `loader` links library.c for it, and `loader-static` links command.c. */
 #pragma once
 
-#include "loader/orders.h"
+#include "wire/orders.h"
 
 #include <stdnoreturn.h>
 

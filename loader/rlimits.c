@@ -1,5 +1,5 @@
 #include "loader/layers.h"
-#include "loader/status.h"
+#include "wire/status.h"
 
 #include <errno.h>
 #include <sched.h>

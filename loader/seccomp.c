@@ -1,6 +1,6 @@
 #include "loader/filter/programs.h"
 #include "loader/layers.h"
-#include "loader/status.h"
+#include "wire/status.h"
 
 #include <linux/seccomp.h>
 #include <sys/syscall.h>

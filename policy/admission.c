@@ -1,7 +1,7 @@
 #include "policy/admission.h"
 
-#include "policy/list.h"
 #include "policy/paths.h"
+#include "policy/values.h"
 
 #include <grp.h>
 #include <pwd.h>
@@ -42,7 +42,7 @@ bool admission_check_profile(struct arena *arena, const struct ini *manifest, co
                            "%s: a manifest must name its profiles; add 'profiles = NAME' "
                            "under [plugin]",
                            manifest->path);
-    if (!list_split(arena, entry, &profiles, problem))
+    if (!values_read_list(arena, entry, &profiles, problem))
         return false;
     for (size_t i = 0; i < profiles.count; i++)
         if (strcasecmp(profiles.items[i], profile) == 0)
@@ -61,7 +61,7 @@ bool admission_check_caller(struct arena *arena, const struct ini *manifest,
 
     if (entry == NULL || getuid() == 0)
         return true;
-    if (!list_split(arena, entry, &callers, problem))
+    if (!values_read_list(arena, entry, &callers, problem))
         return false;
     for (size_t i = 0; i < callers.count; i++)
         if (callers.items[i][0] == '@' ? holds_group(callers.items[i] + 1)

@@ -1,7 +1,8 @@
 /* Finds installed policy files by name. */
 #pragma once
 
-#include "policy/list.h"
+#include "base/list.h"
+#include "base/problem.h"
 
 /* The valid names of the files NAME.SUFFIX in a folder, sorted. The suffix includes its dot. */
 bool catalog_names(struct arena *arena, const char *folder, const char *suffix, struct list *names,

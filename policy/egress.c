@@ -72,7 +72,7 @@ static bool read_hosts(struct arena *arena, const struct ini_entry *entry,
 {
     struct list list;
 
-    if (!list_split(arena, entry, &list, problem))
+    if (!values_read_list(arena, entry, &list, problem))
         return false;
     patterns->items = arena_allocate(arena, list.count * sizeof *patterns->items);
     patterns->count = list.count;

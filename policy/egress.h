@@ -1,7 +1,7 @@
 /* A manifest's [egress] and [credentials] sections. */
 #pragma once
 
-#include "policy/list.h"
+#include "policy/values.h"
 
 #include <stdint.h>
 

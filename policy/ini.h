@@ -1,8 +1,8 @@
 /* Reads an INI file as people type it, and refuses whatever could be misread. */
 #pragma once
 
-#include "policy/arena.h"
-#include "policy/problem.h"
+#include "base/arena.h"
+#include "base/problem.h"
 
 enum {
     INI_MAX_ENTRIES = 2048,

@@ -1,13 +1,12 @@
 #include "policy/manifest.h"
 
-#include "policy/boolean.h"
 #include "policy/catalog.h"
 #include "policy/name.h"
 #include "policy/path.h"
 #include "policy/schema.h"
 #include "policy/text.h"
+#include "policy/values.h"
 #include "policy/variables.h"
-#include "policy/words.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -44,7 +43,7 @@ static bool is_profile(const char *name)
 static bool read_names(struct arena *arena, const struct ini_entry *entry,
                        bool (*is_valid)(const char *), struct list *names, struct problem *problem)
 {
-    if (!list_split(arena, entry, names, problem))
+    if (!values_read_list(arena, entry, names, problem))
         return false;
     for (size_t i = 0; i < names->count; i++)
         if (!is_valid(names->items[i]))
@@ -87,7 +86,8 @@ static bool read_program(struct arena *arena, struct manifest *manifest, struct 
         return false;
     if (!ini_check_whole(command, problem))
         return false;
-    if (command != NULL && !words_split(arena, command, command->raw, &manifest->command, problem))
+    if (command != NULL &&
+        !values_read_words(arena, command, command->raw, &manifest->command, problem))
         return false;
     if (command != NULL && manifest->library != NULL)
         return ini_refuse(command, problem, "cannot stand beside 'library'; keep one");
@@ -123,8 +123,8 @@ static bool read_variable(struct arena *arena, const struct ini_entry *entry,
 static bool read_grant(struct arena *arena, const struct ini_entry *entry, enum grant_kind kind,
                        struct manifest *manifest, struct problem *problem)
 {
-    if (manifest->grant_count == LIST_MAX_ITEMS)
-        return ini_refuse(entry, problem, "more grants than the limit of %d", LIST_MAX_ITEMS);
+    if (manifest->grant_count == VALUES_MAX_ITEMS)
+        return ini_refuse(entry, problem, "more grants than the limit of %d", VALUES_MAX_ITEMS);
 
     if (!text_is_quoted(entry->raw) && !ini_check_whole(entry, problem))
         return false;
@@ -180,7 +180,7 @@ bool manifest_read(struct arena *arena, int descriptor, const char *path, const 
         return true;
     return ini_read(arena, descriptor, path, schema_manifest, &manifest->ini, problem) &&
            read_admission(arena, manifest, problem) && read_program(arena, manifest, problem) &&
-           boolean_read(find(manifest, "state"), &manifest->state, problem) &&
+           values_read_boolean(find(manifest, "state"), &manifest->state, problem) &&
            read_names(arena, find(manifest, "pass_env"), variables_name_is_valid,
                       &manifest->pass_env, problem) &&
            read_free_sections(arena, manifest, problem) &&

@@ -3,7 +3,7 @@
 
 #include "policy/egress.h"
 #include "policy/limits.h"
-#include "policy/list.h"
+#include "policy/values.h"
 
 enum grant_kind {
     GRANT_READ,

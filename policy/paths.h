@@ -1,7 +1,7 @@
-/* Every path and name of an installed machine. They are fixed when the programs are compiled. */
+/* Where policy, plugins and state are kept. */
 #pragma once
 
-#define CALLERS_GROUP "mcp-callers"
+#include "base/installed.h"
 
 #define POLICY_DIR "/etc/mcp-switchboard"
 #define PROFILES_DIR POLICY_DIR "/profiles"
@@ -20,14 +20,3 @@
 #define CGROUP_ROOT "/sys/fs/cgroup"
 /* Holds one cgroup for each jail. */
 #define CGROUP_DIR CGROUP_ROOT "/mcp-switchboard"
-
-#define BWRAP_PATH "/usr/bin/bwrap"
-#define LAUNCHER_PATH PREFIX "/bin/launcher"
-#define DATA_DIR PREFIX "/share/mcp-switchboard"
-#define LIBEXEC_DIR PREFIX "/libexec/mcp-switchboard"
-#define SUPERVISOR_PATH LIBEXEC_DIR "/supervisor"
-#define BUILDER_PATH LIBEXEC_DIR "/builder"
-#define LOADER_PATH LIBEXEC_DIR "/loader"
-#define STATIC_LOADER_PATH LIBEXEC_DIR "/loader-static"
-#define PROXY_PATH LIBEXEC_DIR "/proxy"
-#define TRIAL_PATH LIBEXEC_DIR "/trial"

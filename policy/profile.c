@@ -1,8 +1,8 @@
 #include "policy/profile.h"
 
-#include "policy/boolean.h"
 #include "policy/catalog.h"
 #include "policy/schema.h"
+#include "policy/values.h"
 
 #include <strings.h>
 #include <unistd.h>
@@ -45,7 +45,7 @@ static bool read_ranges(struct arena *arena, const struct ini *ini, const char *
     const struct ini_entry *entry = ini_find(ini, "network", key);
     struct list list;
 
-    if (!ini_check_whole(entry, problem) || !list_split(arena, entry, &list, problem))
+    if (!ini_check_whole(entry, problem) || !values_read_list(arena, entry, &list, problem))
         return false;
     ranges->items = arena_allocate(arena, list.count * sizeof *ranges->items);
     ranges->count = list.count;
@@ -63,7 +63,7 @@ static bool read_ports(struct arena *arena, struct profile *profile, struct prob
     const struct ini_entry *entry = ini_find(&profile->ini, "network", "ports");
     struct list list;
 
-    if (!list_split(arena, entry, &list, problem))
+    if (!values_read_list(arena, entry, &list, problem))
         return false;
     profile->limits_ports = entry != NULL;
     profile->ports = arena_allocate(arena, list.count * sizeof *profile->ports);
@@ -107,7 +107,7 @@ bool profile_read(struct arena *arena, int descriptor, const char *path, const c
            read_ranges(arena, ini, "deny", &profile->deny, problem) &&
            read_ranges(arena, ini, "lan", &profile->lan, problem) &&
            read_ports(arena, profile, problem) &&
-           boolean_read(ini_find(ini, "network", "dns"), &profile->dns, problem) &&
+           values_read_boolean(ini_find(ini, "network", "dns"), &profile->dns, problem) &&
            check_network(profile, problem) && limits_read(ini, &profile->limits, problem);
 }
 

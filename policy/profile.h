@@ -2,8 +2,8 @@
 #pragma once
 
 #include "policy/limits.h"
-#include "policy/list.h"
 #include "policy/range.h"
+#include "policy/values.h"
 
 enum network {
     NETWORK_NONE,

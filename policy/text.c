@@ -1,6 +1,6 @@
 #include "policy/text.h"
 
-#include "policy/utf8.h"
+#include "base/utf8.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -85,7 +85,7 @@ bool text_is_plain(const char *string)
 {
     while (*string != '\0') {
         uint32_t point;
-        size_t length = utf8_decode(string, &point);
+        size_t length = utf8_decode(string, strnlen(string, UTF8_LONGEST), &point);
 
         if (length == 0 || (point < ' ' && point != '\t'))
             return false;

@@ -1,8 +1,8 @@
 /* Text files as editors save them: with or without a byte-order mark, with any line ending. */
 #pragma once
 
-#include "policy/arena.h"
-#include "policy/problem.h"
+#include "base/arena.h"
+#include "base/problem.h"
 
 enum {
     TEXT_MAX_FILE = 1024 * 1024,

@@ -1,7 +1,7 @@
 /* Walks a path one component at a time, so that no one but root can have redirected it. */
 #pragma once
 
-#include "policy/problem.h"
+#include "base/problem.h"
 
 #include <limits.h>
 #include <sys/stat.h>

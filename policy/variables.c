@@ -1,5 +1,6 @@
 #include "policy/variables.h"
 
+#include "policy/ini.h"
 #include "policy/text.h"
 
 #include <ctype.h>

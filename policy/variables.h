@@ -1,7 +1,8 @@
 /* Environment variables, and the secrets files that hold some of them. */
 #pragma once
 
-#include "policy/list.h"
+#include "base/list.h"
+#include "base/problem.h"
 
 /* Variables are a list of "NAME=value" strings, each name once. */
 

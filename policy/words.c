@@ -1,4 +1,4 @@
-#include "policy/words.h"
+#include "policy/values.h"
 
 #include "policy/text.h"
 
@@ -11,15 +11,15 @@ static const char *skip_blanks(const char *text)
     return text;
 }
 
-bool words_split(struct arena *arena, const struct ini_entry *entry, const char *text,
-                 struct list *words, struct problem *problem)
+bool values_read_words(struct arena *arena, const struct ini_entry *entry, const char *text,
+                       struct list *words, struct problem *problem)
 {
     char *end = arena_allocate(arena, strlen(text) + 1);
 
     *words = (struct list){0};
     for (text = skip_blanks(text); *text != '\0'; text = skip_blanks(text)) {
-        if (words->count == LIST_MAX_ITEMS)
-            return ini_refuse(entry, problem, "more words than the limit of %d", LIST_MAX_ITEMS);
+        if (words->count == VALUES_MAX_ITEMS)
+            return ini_refuse(entry, problem, "more words than the limit of %d", VALUES_MAX_ITEMS);
         list_append(arena, words, end);
         while (*text != '\0' && text_blank_length(text) == 0) {
             if (*text != '"' && *text != '\'') {

@@ -1,6 +1,6 @@
 #include "proxy/address.h"
 
-#include "iptables/reach.h"
+#include "policy/reach.h"
 
 #include <ifaddrs.h>
 #include <netinet/in.h>
@@ -37,5 +37,5 @@ bool address_is_permitted(const struct profile *profile, const struct sockaddr *
                           uint16_t port)
 {
     const struct in6_addr address = as_ipv6(found);
-    return firewall_permits(profile, AF_INET6, address.s6_addr, port, is_own(&address));
+    return reach_permits(profile, AF_INET6, address.s6_addr, port, is_own(&address));
 }

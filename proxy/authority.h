@@ -1,7 +1,7 @@
 /* The launch's own certificate authority. Its key exists only in this process's memory. */
 #pragma once
 
-#include "proxy/buffer.h"
+#include "base/buffer.h"
 #include "proxy/destination.h"
 
 #include <openssl/types.h>

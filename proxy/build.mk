@@ -1,5 +1,5 @@
 PROXY_SOURCES := $(wildcard proxy/*.c)
-PROXY_HTTP_SOURCES := $(patsubst %,proxy/%.c,buffer destination message rewrite route scrub secret)
+PROXY_HTTP_SOURCES := $(patsubst %,proxy/%.c,destination message rewrite route scrub secret)
 PROXY_LIBS = $(LLHTTP_LIBS) -lssl -lcrypto $(POLICY_LIBS) -pthread
 
 # Debian 13 has llhttp as a library. Debian 12 has its sources, in the package node-llhttp.
@@ -16,13 +16,10 @@ $(BUILD)/llhttp/%.o: $(LLHTTP_DIR)/%.c $(BUILD)/settings
 	$(COMPILE) -w -DLLHTTP_STRICT_MODE=1 -c $< -o $@
 endif
 
-$(BUILD)/libexec/proxy: $(call objects,$(PROXY_SOURCES) launcher/audit.c $(FIREWALL_REACH_SOURCES)) \
-		$(POLICY_ARCHIVE) | $(LLHTTP_OBJECTS)
+$(BUILD)/libexec/proxy: $(call objects,$(PROXY_SOURCES)) \
+		$(call archives,wire policy base) | $(LLHTTP_OBJECTS)
 	@mkdir -p $(@D)
 	$(LINK_PROGRAM) -o $@ $^ $(PROXY_LIBS)
-
-# The builder speaks the other side of the set-up.
-$(BUILD)/libexec/builder: $(call objects,proxy/setup.c)
 
 ALL += $(BUILD)/libexec/proxy
 INSTALL += install-proxy

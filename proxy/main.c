@@ -2,7 +2,7 @@
  * of its own on the host's network, and listens on sockets of the plugin's empty network. */
 #include "proxy/proxy.h"
 
-#include "policy/line.h"
+#include "base/escape.h"
 #include "proxy/fiber.h"
 
 #include <openssl/crypto.h>
@@ -34,7 +34,7 @@ int main(void)
     (void)signal(SIGXFSZ, SIG_IGN);
     if (!prepare(&proxy, &certificate, &problem)) {
         if (!setup_send(SETUP_DESCRIPTOR, SETUP_FAILED, problem.text, -1))
-            line_write(STDERR_FILENO, "proxy: ", problem.text);
+            escape_write_line(STDERR_FILENO, "proxy: ", problem.text);
         return EXIT_REFUSED;
     }
     if (!setup_send(SETUP_DESCRIPTOR, SETUP_READY, certificate.bytes, -1))

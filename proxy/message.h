@@ -2,7 +2,7 @@
  * writes each message anew, so a server cannot see a request where the proxy saw none. */
 #pragma once
 
-#include "proxy/buffer.h"
+#include "base/buffer.h"
 
 #include <llhttp.h>
 

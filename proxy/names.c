@@ -1,6 +1,6 @@
 #include "proxy/names.h"
 
-#include "proxy/setup.h"
+#include "wire/proxy_setup.h"
 
 #include <arpa/inet.h>
 #include <resolv.h>

@@ -6,8 +6,8 @@
 #include "proxy/names.h"
 #include "proxy/report.h"
 #include "proxy/secret.h"
-#include "proxy/setup.h"
 #include "proxy/verifier.h"
+#include "wire/proxy_setup.h"
 
 struct listener {
     struct listener *next;

@@ -1,6 +1,6 @@
 #include "proxy/report.h"
 
-#include "policy/line.h"
+#include "base/escape.h"
 
 #include <poll.h>
 #include <stdarg.h>
@@ -17,7 +17,7 @@ static void tell(const struct reporter *reporter, const char *text)
     char line[LINE_SIZE];
     snprintf(line, sizeof line, "%s: %s", reporter->subject.request.plugin, text);
     if (poll(&output, 1, 0) == 1)
-        line_write(STDERR_FILENO, "launcher: ", line);
+        escape_write_line(STDERR_FILENO, "launcher: ", line);
 }
 
 static bool is_news(struct reporter *reporter, struct list *told, const char *key)
@@ -37,7 +37,7 @@ static void record(const struct reporter *reporter, const char *key)
         return;
     snprintf(line, sizeof line, "%lld %s %s", (long long)time(NULL),
              reporter->subject.request.profile, key);
-    line_write(reporter->denied, "", line);
+    escape_write_line(reporter->denied, "", line);
 }
 
 void report_denial(struct reporter *reporter, const struct destination *destination,

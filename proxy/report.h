@@ -2,9 +2,9 @@
  * written once in a launch, and only so many of them. Nothing here ever blocks. */
 #pragma once
 
-#include "launcher/audit.h"
-#include "policy/list.h"
+#include "base/list.h"
 #include "proxy/destination.h"
+#include "wire/audit.h"
 
 enum {
     REPORT_MAX_LINES = 64,        /* of denials, and as many of notices */

@@ -1,6 +1,6 @@
 #include "proxy/scrub.h"
 
-#include "policy/problem.h"
+#include "base/problem.h"
 
 #include <ctype.h>
 #include <string.h>

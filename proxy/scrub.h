@@ -1,8 +1,8 @@
 /* Overwrites secrets in what a server sends back. Lengths never change, so neither does framing. */
 #pragma once
 
-#include "policy/arena.h"
-#include "proxy/buffer.h"
+#include "base/arena.h"
+#include "base/buffer.h"
 
 /* Every spelling of every secret. Start with `struct scrub_table table = {0}`. */
 struct scrub_table {

@@ -1,8 +1,8 @@
 /* Credentials with their real values, and the swap of a placeholder for one. */
 #pragma once
 
+#include "base/buffer.h"
 #include "policy/egress.h"
-#include "proxy/buffer.h"
 #include "proxy/route.h"
 #include "proxy/scrub.h"
 

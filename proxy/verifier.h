@@ -1,7 +1,7 @@
 /* TLS towards real servers, checked against the host's bundle of certificate authorities. */
 #pragma once
 
-#include "policy/arena.h"
+#include "base/arena.h"
 #include "proxy/destination.h"
 
 #include <openssl/types.h>

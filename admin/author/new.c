@@ -1,8 +1,8 @@
 /* `switchboard new NAME`: a folder with a plugin that builds and passes its own test. */
-#include "admin/command.h"
-#include "admin/file.h"
-#include "admin/options.h"
-#include "admin/tree.h"
+#include "admin/cli/command.h"
+#include "admin/cli/options.h"
+#include "os/file.h"
+#include "os/tree.h"
 #include "policy/name.h"
 #include "policy/paths.h"
 

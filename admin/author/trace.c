@@ -1,8 +1,8 @@
 /* A tracer sees each call before the filter does, so it works out the filter's verdict itself. */
 #include "admin/author/trace.h"
 
+#include "base/list.h"
 #include "loader/filter/evaluate.h"
-#include "policy/list.h"
 
 #include <errno.h>
 #include <seccomp.h>

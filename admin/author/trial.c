@@ -4,10 +4,10 @@
 
 #include "admin/author/trace.h"
 #include "admin/author/trial_files.h"
-#include "admin/command.h"
+#include "admin/cli/command.h"
 #include "loader/filter/programs.h"
+#include "plan/plan.h"
 #include "policy/paths.h"
-#include "policy/plan.h"
 
 #include <errno.h>
 #include <fcntl.h>

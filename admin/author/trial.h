@@ -1,7 +1,7 @@
 /* Runs a library that is not installed in the real jail, with this process's rights. */
 #pragma once
 
-#include "policy/list.h"
+#include "base/list.h"
 
 struct trial {
     const char *library;

@@ -1,8 +1,8 @@
 #include "admin/author/trial_files.h"
 
-#include "admin/compose.h"
-#include "admin/file.h"
-#include "admin/tree.h"
+#include "admin/store/compose.h"
+#include "os/file.h"
+#include "os/tree.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "admin/author/trial.h"
+#include "base/problem.h"
 
 struct trial_files {
     int profile; /* both are files in memory, closed on exec */

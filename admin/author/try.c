@@ -1,8 +1,8 @@
 /* `switchboard try`: lists or calls a plugin that is not installed. With --stdio it is the server;
  * without, it is a client of `switchboard try --stdio`. */
 #include "admin/author/trial.h"
-#include "admin/command.h"
-#include "admin/options.h"
+#include "admin/cli/command.h"
+#include "admin/cli/options.h"
 #include "chatserver-shim/print.h"
 #include "policy/variables.h"
 

@@ -1,14 +1,14 @@
 #include "admin/sources/add.h"
 
-#include "admin/command.h"
-#include "admin/compose.h"
-#include "admin/lock.h"
-#include "admin/secrets.h"
+#include "admin/cli/command.h"
 #include "admin/sources/merge.h"
 #include "admin/sources/strings.h"
-#include "admin/store.h"
+#include "admin/store/compose.h"
+#include "admin/store/lock.h"
+#include "admin/store/secrets.h"
+#include "admin/store/store.h"
+#include "base/escape.h"
 #include "policy/catalog.h"
-#include "policy/line.h"
 #include "policy/path.h"
 #include "policy/profile.h"
 #include "policy/variables.h"
@@ -111,11 +111,11 @@ int sources_add(const struct source_request *request)
     bool good = add_plugin(&arena, &(struct addition){.request = *request}, &release, &problem);
 
     if (good) {
-        line_write(STDOUT_FILENO, "",
-                   arena_format(&arena, "Added %s: %s@%s", request->name, release.package,
-                                release.version));
-        line_write(STDOUT_FILENO, "Its arguments and grants go in ",
-                   catalog_manifest_path(&arena, request->name));
+        escape_write_line(STDOUT_FILENO, "",
+                          arena_format(&arena, "Added %s: %s@%s", request->name, release.package,
+                                       release.version));
+        escape_write_line(STDOUT_FILENO, "Its arguments and grants go in ",
+                          catalog_manifest_path(&arena, request->name));
     }
     arena_free(&arena);
     return good ? COMMAND_OK : command_fail("%s", problem.text);

@@ -1,12 +1,12 @@
 #include "admin/sources/job.h"
 
-#include "admin/file.h"
-#include "admin/process.h"
 #include "admin/sources/strings.h"
-#include "admin/store.h"
-#include "admin/tree.h"
+#include "admin/store/store.h"
+#include "base/escape.h"
+#include "os/file.h"
+#include "os/process.h"
+#include "os/tree.h"
 #include "policy/catalog.h"
-#include "policy/line.h"
 #include "policy/path.h"
 #include "policy/profile.h"
 
@@ -42,7 +42,7 @@ void job_say(const char *name, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text + length, sizeof text - length, format, arguments);
     va_end(arguments);
-    line_write(STDERR_FILENO, "", text);
+    escape_write_line(STDERR_FILENO, "", text);
 }
 
 static void note_signal(int number)

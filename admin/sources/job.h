@@ -8,8 +8,9 @@
  *   /registry  write   the registry's settings and credentials; only REACH_REGISTRY sees it */
 #pragma once
 
+#include "base/list.h"
+#include "base/problem.h"
 #include "policy/account.h"
-#include "policy/list.h"
 
 #define INSTALLER_USER "mcp-installer"
 #define JOB_BUILD "/build"

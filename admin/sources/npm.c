@@ -1,12 +1,12 @@
 /* npm packages: downloaded with scripts off, and then built with the network off. */
-#include "admin/file.h"
+#include "admin/import/relaxed_json.h"
 #include "admin/sources/kinds.h"
 #include "admin/sources/package.h"
-#include "admin/sources/relaxed_json.h"
 #include "admin/sources/runtime.h"
 #include "admin/sources/settings.h"
 #include "admin/sources/step.h"
 #include "admin/sources/strings.h"
+#include "os/file.h"
 #include "policy/path.h"
 #include "policy/variables.h"
 

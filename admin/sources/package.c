@@ -1,8 +1,8 @@
 #include "admin/sources/package.h"
 
-#include "admin/compose.h"
-#include "admin/file.h"
 #include "admin/sources/strings.h"
+#include "admin/store/compose.h"
+#include "os/file.h"
 #include "policy/path.h"
 
 #include <fcntl.h>

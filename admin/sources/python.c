@@ -1,8 +1,8 @@
 /* Python packages. python_steps.py does each step's work with pip; this decides what it may reach.
  */
+#include "admin/import/relaxed_json.h"
 #include "admin/sources/kinds.h"
 #include "admin/sources/package.h"
-#include "admin/sources/relaxed_json.h"
 #include "admin/sources/runtime.h"
 #include "admin/sources/settings.h"
 #include "admin/sources/step.h"

@@ -1,7 +1,7 @@
 #include "admin/sources/release.h"
 
+#include "admin/import/relaxed_json.h"
 #include "admin/sources/kinds.h"
-#include "admin/sources/relaxed_json.h"
 #include "admin/sources/settings.h"
 #include "admin/sources/strings.h"
 #include "policy/path.h"

@@ -1,9 +1,9 @@
 #include "admin/sources/runtime.h"
 
-#include "admin/compose.h"
-#include "admin/file.h"
 #include "admin/sources/settings.h"
 #include "admin/sources/strings.h"
+#include "admin/store/compose.h"
+#include "os/file.h"
 #include "policy/path.h"
 #include "policy/paths.h"
 #include "policy/trust.h"

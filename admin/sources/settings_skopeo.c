@@ -1,9 +1,9 @@
 /* The host's signature policy, registries, certificates and logins, moved to where skopeo looks
  * for an ordinary user's. */
-#include "admin/compose.h"
-#include "admin/file.h"
 #include "admin/sources/settings.h"
 #include "admin/sources/strings.h"
+#include "admin/store/compose.h"
+#include "os/file.h"
 #include "policy/path.h"
 #include "policy/text.h"
 #include "policy/variables.h"

@@ -1,7 +1,7 @@
 /* Plugins made from published servers: npm packages, Python packages and OCI images. */
 #pragma once
 
-#include "admin/compose.h"
+#include "admin/store/compose.h"
 
 #include <sys/types.h>
 

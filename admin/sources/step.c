@@ -1,10 +1,10 @@
 #include "admin/sources/step.h"
 
-#include "admin/compose.h"
-#include "admin/file.h"
-#include "admin/process.h"
 #include "admin/sources/strings.h"
-#include "policy/line.h"
+#include "admin/store/compose.h"
+#include "base/escape.h"
+#include "os/file.h"
+#include "os/process.h"
 #include "policy/paths.h"
 
 #include <errno.h>
@@ -36,7 +36,7 @@ static void relay_flush(struct relay *relay)
     relay->line[relay->length] = '\0';
     relay->saw_full_disk |= strcasestr(relay->line, strerror(ENOSPC)) != NULL;
     if (relay->length > 0)
-        line_write(STDERR_FILENO, "  | ", relay->line);
+        escape_write_line(STDERR_FILENO, "  | ", relay->line);
     relay->length = 0;
 }
 
@@ -92,7 +92,7 @@ static int run_child(struct job *job, const struct process *process, int output,
         return EXIT_REFUSED;
     if (process_run(job->arena, process, &result, job->problem))
         return result.code;
-    line_write(STDERR_FILENO, "", job->problem->text);
+    escape_write_line(STDERR_FILENO, "", job->problem->text);
     return EXIT_CANNOT_LOAD;
 }
 

@@ -1,7 +1,7 @@
 /* Small questions about strings and lists of them. */
 #pragma once
 
-#include "policy/list.h"
+#include "base/list.h"
 
 #include <jansson.h>
 

@@ -1,15 +1,15 @@
 /* switchboard plugin update */
-#include "admin/command.h"
-#include "admin/file.h"
-#include "admin/lock.h"
-#include "admin/options.h"
-#include "admin/secrets.h"
+#include "admin/cli/command.h"
+#include "admin/cli/options.h"
 #include "admin/sources/kinds.h"
 #include "admin/sources/merge.h"
 #include "admin/sources/strings.h"
-#include "admin/store.h"
+#include "admin/store/lock.h"
+#include "admin/store/secrets.h"
+#include "admin/store/store.h"
+#include "base/escape.h"
+#include "os/file.h"
 #include "policy/catalog.h"
-#include "policy/line.h"
 #include "policy/path.h"
 #include "policy/text.h"
 
@@ -186,9 +186,9 @@ static int update_plugin(struct update *update)
     job_end(job);
     if (!good)
         return command_fail("%s", job->problem->text);
-    line_write(STDOUT_FILENO, "",
-               arena_format(job->arena, "Updated %s: %s@%s (was %s)", job->name,
-                            update->new.package, update->new.version, update->old.version));
+    escape_write_line(STDOUT_FILENO, "",
+                      arena_format(job->arena, "Updated %s: %s@%s (was %s)", job->name,
+                                   update->new.package, update->new.version, update->old.version));
     return COMMAND_OK;
 }
 

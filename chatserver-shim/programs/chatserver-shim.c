@@ -1,7 +1,7 @@
 /* chatserver-shim: one request to a plugin, from the command line. */
+#include "base/problem.h"
 #include "chatserver-shim/print.h"
 #include "chatserver-shim/text.h"
-#include "policy/problem.h"
 
 #include <getopt.h>
 #include <limits.h>

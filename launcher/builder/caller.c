@@ -1,6 +1,6 @@
 #include "launcher/builder/caller.h"
 
-#include "loader/status.h"
+#include "wire/status.h"
 
 #include <fcntl.h>
 #include <signal.h>

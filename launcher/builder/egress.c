@@ -5,9 +5,9 @@
 
 #include "launcher/builder/jail.h"
 #include "launcher/builder/loopback.h"
-#include "loader/status.h"
-#include "policy/plan_egress.h"
-#include "proxy/setup.h"
+#include "plan/egress.h"
+#include "wire/proxy_setup.h"
+#include "wire/status.h"
 
 #include <errno.h>
 #include <fcntl.h>

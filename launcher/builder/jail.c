@@ -2,9 +2,8 @@
 
 #include "launcher/builder/caller.h"
 #include "launcher/builder/stage.h"
-#include "launcher/processor.h"
-#include "loader/status.h"
 #include "policy/paths.h"
+#include "wire/status.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -134,7 +133,6 @@ static int fork_stage(const struct jail *jail)
         status_die("cannot start to build the jail: %m; check the limits on processes and files");
     if (child == 0)
         stage_and_release(jail, &header, arguments[1]);
-    processor_send_away(child);
     return arguments[0];
 }
 

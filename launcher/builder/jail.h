@@ -1,8 +1,8 @@
 /* Turns this process into bwrap, around a plan. */
 #pragma once
 
-#include "loader/orders.h"
-#include "policy/plan.h"
+#include "plan/plan.h"
+#include "wire/orders.h"
 
 #include <stdnoreturn.h>
 

@@ -1,8 +1,8 @@
 #include "launcher/builder/launch.h"
 
-#include "loader/status.h"
 #include "policy/catalog.h"
 #include "policy/variables.h"
+#include "wire/status.h"
 
 #include <string.h>
 #include <unistd.h>

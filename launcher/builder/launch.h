@@ -1,8 +1,8 @@
 /* All that the builder knows of one launch. */
 #pragma once
 
-#include "launcher/handoff.h"
-#include "policy/plan.h"
+#include "plan/plan.h"
+#include "wire/handoff.h"
 
 struct launch {
     struct arena arena;

@@ -1,8 +1,8 @@
 #include "launcher/builder/loopback.h"
 
 #include "launcher/cures.h"
-#include "loader/status.h"
-#include "proxy/setup.h"
+#include "wire/proxy_setup.h"
+#include "wire/status.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

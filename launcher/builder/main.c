@@ -2,13 +2,12 @@
  * namespace. It turns policy into a plan, carries the plan out and becomes bwrap. Its stderr is the
  * status channel. */
 #include "launcher/builder/caller.h"
-#include "launcher/builder/controls.h"
+#include "launcher/builder/cgroup_limits.h"
 #include "launcher/builder/egress.h"
 #include "launcher/builder/jail.h"
 #include "launcher/builder/namespaces.h"
 #include "launcher/builder/verbose.h"
-#include "launcher/receive.h"
-#include "loader/status.h"
+#include "wire/status.h"
 
 #include <unistd.h>
 
@@ -34,7 +33,7 @@ int main(void)
     const struct handoff *handoff = &launch.handoff;
     struct problem problem;
 
-    if (!receive_handoff(&launch.handoff, SLOT_PROFILE, SLOT_COUNT, &problem))
+    if (!handoff_receive(&launch.handoff, SLOT_PROFILE, SLOT_COUNT, &problem))
         status_fail(&problem);
     caller_follow_supervisor();
     caller_check_stdio(handoff->slots[SLOT_CALLER_STDERR]);
@@ -44,7 +43,7 @@ int main(void)
     if (!handoff->is_trial)
         jail_check_programs();
 
-    const char *unenforced = controls_apply(&launch);
+    const char *unenforced = cgroup_limits_apply(&launch);
 
     if (handoff->subject.request.verbose)
         verbose_describe(&launch, unenforced);

@@ -1,7 +1,7 @@
 #include "launcher/builder/namespaces.h"
 
 #include "launcher/cures.h"
-#include "loader/status.h"
+#include "wire/status.h"
 
 #include <fcntl.h>
 #include <sched.h>

@@ -1,6 +1,6 @@
 #include "launcher/builder/stage.h"
 
-#include "loader/status.h"
+#include "wire/status.h"
 
 #include <bsd/string.h>
 #include <errno.h>

@@ -5,7 +5,7 @@
  * meanwhile can redirect it. */
 #pragma once
 
-#include "policy/plan.h"
+#include "plan/plan.h"
 
 /* The place in the builder's own mount namespace. No plan takes anything from below it. */
 #define STAGE_PATH "/sys"

@@ -1,7 +1,7 @@
 #include "launcher/builder/verbose.h"
 
-#include "loader/status.h"
-#include "policy/line.h"
+#include "base/escape.h"
+#include "wire/status.h"
 
 #include <stdarg.h>
 #include <stdio.h>

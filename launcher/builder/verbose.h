@@ -3,5 +3,5 @@
 
 #include "launcher/builder/launch.h"
 
-/* `unenforced` is what controls_apply returned. */
+/* `unenforced` is what cgroup_limits_apply returned. */
 void verbose_describe(struct launch *launch, const char *unenforced);

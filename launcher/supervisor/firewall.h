@@ -2,7 +2,7 @@
  * profile's here too. */
 #pragma once
 
-#include "launcher/handoff.h"
+#include "wire/handoff.h"
 
 struct confirmation {
     bool is_confirmed;

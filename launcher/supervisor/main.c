@@ -1,7 +1,6 @@
 /* The launcher's process once root is gone. Its real UID is the caller's, so that the caller can
  * signal it, and its effective and saved UIDs are the profile's, so that it can signal the jail.
  * Neither user can trace it. If it dies, the kernel kills the jail. */
-#include "launcher/receive.h"
 #include "launcher/supervisor/messages.h"
 #include "launcher/supervisor/outcome.h"
 
@@ -43,7 +42,7 @@ int main(void)
     struct report report;
     struct outcome outcome;
 
-    if (!receive_handoff(&handoff, SLOT_STATUS, SLOT_CALLER_STDERR, &problem)) {
+    if (!handoff_receive(&handoff, SLOT_STATUS, SLOT_CALLER_STDERR, &problem)) {
         messages_tell_caller(problem.text);
         return problem.exit_code;
     }

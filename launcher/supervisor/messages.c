@@ -1,6 +1,6 @@
 #include "launcher/supervisor/messages.h"
 
-#include "loader/status.h"
+#include "wire/status.h"
 
 #include <bsd/string.h>
 #include <errno.h>
@@ -23,7 +23,7 @@ void messages_tell_caller(const char *text)
     struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
 
     if (poll(&output, 1, patience_ms) == 1)
-        line_write(STDERR_FILENO, "launcher: ", text);
+        escape_write_line(STDERR_FILENO, "launcher: ", text);
     else
         patience_ms = 0;
 }

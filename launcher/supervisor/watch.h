@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "base/escape.h"
 #include "launcher/supervisor/firewall.h"
-#include "policy/line.h"
 
 #include <stdint.h>
 

@@ -1,11 +1,11 @@
 /* The launcher's stand-in for `switchboard try` and for install scripts. It is not setuid: it runs
  * the same builder, supervisor and loader as the user who starts it, from any two policy files. */
+#include "base/escape.h"
 #include "launcher/builder/namespaces.h"
 #include "launcher/inheritance.h"
 #include "launcher/spawn.h"
-#include "loader/status.h"
-#include "policy/line.h"
 #include "policy/text.h"
+#include "wire/status.h"
 
 #include <bsd/string.h>
 #include <fcntl.h>
@@ -80,6 +80,6 @@ int main(int argc, char **argv)
         }
         handoff_to_supervisor(&handoff, &problem);
     }
-    line_write(STDERR_FILENO, "launcher: ", problem.text);
+    escape_write_line(STDERR_FILENO, "launcher: ", problem.text);
     return problem.exit_code;
 }

@@ -11,7 +11,7 @@ $(BUILD)/tests/unit/filter: $(BUILD)/loader/filter/for_x86_64.o $(BUILD)/loader/
 CONFINEMENT := $(BUILD)/tests/confinement
 TEST_PRODUCTS += $(CONFINEMENT)/hostile.so $(CONFINEMENT)/threads-go $(CONFINEMENT)/threads-rust
 
-$(CONFINEMENT)/hostile.so: $(call objects,$(wildcard plugins/hostile/*.c)) $(SDK_ARCHIVE)
+$(CONFINEMENT)/hostile.so: $(call objects,$(wildcard tests/confinement/hostile_plugin/*.c)) $(SDK_ARCHIVE)
 	@mkdir -p $(@D)
 	$(LINK_LIBRARY) -Wl,-z,defs $^ -ljansson -o $@
 
@@ -29,6 +29,6 @@ $(CONFINEMENT)/inject: $(call objects,tests/confinement/inject.c)
 	$(LINK_PROGRAM) $^ -o $@
 
 $(CONFINEMENT)/loader-without-%: $(LOADER_OBJECTS) \
-		$(call objects,loader/library.c tests/confinement/without_layer.c) $(POLICY_ARCHIVE)
+		$(call objects,loader/library.c tests/confinement/without_layer.c) $(LOADER_ARCHIVES)
 	@mkdir -p $(@D)
 	$(LINK_PROGRAM) $(filter-out $(call objects,loader/$*.c),$^) $(LOADER_LIBS) -o $@

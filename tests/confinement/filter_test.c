@@ -1,7 +1,7 @@
 /* The compiled filters of both architectures, run by the evaluator. */
+#include "base/problem.h"
 #include "loader/filter/evaluate.h"
 #include "loader/filter/table.h"
-#include "policy/problem.h"
 
 #include <errno.h>
 #include <fcntl.h>

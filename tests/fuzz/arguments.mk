@@ -1,2 +1,2 @@
-FUZZ_SOURCES_arguments = tests/fuzz/input.c launcher/request.c $(POLICY_SOURCES)
+FUZZ_SOURCES_arguments = tests/fuzz/input.c launcher/request.c
 FUZZ_LIBS_arguments = $(POLICY_LIBS)

@@ -1,7 +1,7 @@
 # A fuzz target NAME is tests/fuzz/NAME_fuzz.c, with seeds in tests/fuzz/seeds/NAME/ and a
 # tests/fuzz/NAME.mk that sets:
 #
-#   FUZZ_SOURCES_NAME   the sources under test
+#   FUZZ_SOURCES_NAME   the sources under test, beside the shared folders
 #   FUZZ_LIBS_NAME      their libraries, if any
 #
 # tests/fuzz/NAME.dict, if it exists, is its dictionary.
@@ -18,7 +18,8 @@ $(BUILD)/fuzzed/%.o: %.c $(BUILD)/settings
 -include $(shell find $(BUILD)/fuzzed -name '*.d' 2>/dev/null)
 
 define fuzz_target
-$(BUILD)/tests/fuzz/$(1): $(patsubst %.c,$(BUILD)/fuzzed/%.o,tests/fuzz/$(1)_fuzz.c $(FUZZ_SOURCES_$(1)))
+$(BUILD)/tests/fuzz/$(1): $(patsubst %.c,$(BUILD)/fuzzed/%.o,tests/fuzz/$(1)_fuzz.c $(FUZZ_SOURCES_$(1))) \
+		$(call archives,$(SHARED_FOLDERS),fuzzed)
 	@mkdir -p $$(@D)
 	$$(FUZZ_CC) $$(SANITIZE) -fsanitize=fuzzer $$^ $$(FUZZ_LIBS_$(1)) -o $$@
 endef

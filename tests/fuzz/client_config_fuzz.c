@@ -1,6 +1,6 @@
 /* What `switchboard import` does with a file before it touches the host. */
-#include "admin/sources/relaxed_json.h"
-#include "admin/sources/replacement.h"
+#include "admin/import/relaxed_json.h"
+#include "admin/import/replacement.h"
 #include "policy/name.h"
 
 #include <assert.h>

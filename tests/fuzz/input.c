@@ -1,6 +1,6 @@
 #include "tests/fuzz/input.h"
 
-#include "policy/line.h"
+#include "base/escape.h"
 
 #include <assert.h>
 #include <sys/mman.h>
@@ -21,7 +21,7 @@ void input_check_refusal(const struct problem *problem)
     assert(problem->exit_code == EXIT_REFUSED);
     assert(problem->text[0] != '\0');
     char line[LINE_SIZE];
-    line_escape(line, sizeof line, problem->text);
+    escape_string(line, sizeof line, problem->text);
     for (const char *at = line; *at; at++)
         assert((unsigned char)*at >= ' ' && *at != '\177');
 }

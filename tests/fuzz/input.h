@@ -1,7 +1,7 @@
 /* What the targets for the policy readers share. */
 #pragma once
 
-#include "policy/problem.h"
+#include "base/problem.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,2 +1,2 @@
-FUZZ_SOURCES_manifest = tests/fuzz/input.c $(POLICY_SOURCES)
+FUZZ_SOURCES_manifest = tests/fuzz/input.c
 FUZZ_LIBS_manifest = $(POLICY_LIBS)

@@ -1,2 +1,2 @@
-FUZZ_SOURCES_profile = tests/fuzz/input.c $(POLICY_SOURCES)
+FUZZ_SOURCES_profile = tests/fuzz/input.c
 FUZZ_LIBS_profile = $(POLICY_LIBS)

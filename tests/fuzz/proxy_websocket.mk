@@ -1,2 +1,2 @@
-FUZZ_SOURCES_proxy_websocket := proxy/websocket.c proxy/scrub.c proxy/buffer.c policy/arena.c
+FUZZ_SOURCES_proxy_websocket := proxy/websocket.c proxy/scrub.c
 FUZZ_LIBS_proxy_websocket := -lcrypto

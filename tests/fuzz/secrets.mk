@@ -1,2 +1,2 @@
-FUZZ_SOURCES_secrets = tests/fuzz/input.c $(POLICY_SOURCES)
+FUZZ_SOURCES_secrets = tests/fuzz/input.c
 FUZZ_LIBS_secrets = $(POLICY_LIBS)

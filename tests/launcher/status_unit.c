@@ -1,5 +1,5 @@
-#include "loader/status.h"
 #include "tests/policy/unit.h"
+#include "wire/status.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,5 +1,5 @@
-/* firewall_permits, which must agree with the rules since both come from one list. */
-#include "iptables/reach.h"
+/* reach_permits, which must agree with the rules since both come from one list. */
+#include "policy/reach.h"
 
 #include <arpa/inet.h>
 #include <setjmp.h>
@@ -18,7 +18,7 @@ static bool ask(const struct profile *profile, const char *text, uint16_t port, 
     uint8_t address[16];
 
     assert_int_equal(inet_pton(family, text, address), 1);
-    return firewall_permits(profile, family, address, port, is_own);
+    return reach_permits(profile, family, address, port, is_own);
 }
 
 static void each_address_belongs_to_at_most_one_kind_of_profile(void **state)

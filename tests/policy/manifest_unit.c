@@ -1,4 +1,4 @@
-#include "policy/plan.h"
+#include "plan/plan.h"
 #include "policy/variables.h"
 #include "tests/policy/unit.h"
 

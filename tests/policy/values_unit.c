@@ -1,8 +1,8 @@
-#include "policy/line.h"
+#include "base/escape.h"
 #include "policy/path.h"
 #include "policy/profile.h"
 #include "policy/text.h"
-#include "policy/words.h"
+#include "policy/values.h"
 #include "tests/policy/unit.h"
 
 #include <stdio.h>
@@ -195,10 +195,10 @@ static void any_bytes_escape_to_one_plain_line_that_fits(void **state)
 
         for (size_t i = 0; i < sizeof text - 1; i++)
             text[i] = (char)random_below(256);
-        line_escape(escaped, size, text);
+        escape_string(escaped, size, text);
         assert_true(strlen(escaped) < size);
         assert_true(text_is_plain(escaped));
-        line_escape(twice, sizeof twice, escaped);
+        escape_string(twice, sizeof twice, escaped);
         assert_string_equal(twice, escaped);
     }
 }
@@ -215,8 +215,8 @@ static void any_quoted_words_come_back_whole(void **state)
 
         for (size_t i = random_below(sizeof word); i-- > 0;)
             word[i] = letters[random_below(sizeof letters - 1)];
-        assert_true(words_split(&arena, &entry, arena_format(&arena, " x\t'%s' y'%s'", word, word),
-                                &words, &problem));
+        assert_true(values_read_words(
+            &arena, &entry, arena_format(&arena, " x\t'%s' y'%s'", word, word), &words, &problem));
         assert_int_equal(words.count, 3);
         assert_string_equal(words.items[1], word);
         assert_string_equal(words.items[2] + 1, word);

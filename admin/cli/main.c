@@ -1,0 +1,117 @@
+/* The switchboard command: finds the command that the arguments name, and runs it. */
+#include "admin/cli/command.h"
+#include "base/escape.h"
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+extern const struct command *__start_commands[] __attribute__((weak));
+extern const struct command *__stop_commands[] __attribute__((weak));
+
+int command_fail(const char *format, ...)
+{
+    char text[LINE_SIZE];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fflush(stdout);
+    escape_write_line(STDERR_FILENO, "switchboard: ", text);
+    return COMMAND_FAILED;
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp((*(const struct command *const *)left)->name,
+                  (*(const struct command *const *)right)->name);
+}
+
+static bool starts_with_word(const char *name, const char *word)
+{
+    return strlen(word) == strcspn(name, " ") && strncmp(name, word, strlen(word)) == 0;
+}
+
+static void describe(FILE *stream, const struct command *command)
+{
+    fprintf(stream, "  switchboard %s%s%s\n      %s\n", command->name, *command->usage ? " " : "",
+            command->usage, command->summary);
+}
+
+/* Lists the commands that start with the word, or all of them. Returns whether there were any. */
+static bool list_commands(FILE *stream, const char *word)
+{
+    bool found = false;
+
+    for (const struct command **row = __start_commands; row < __stop_commands; row++) {
+        if (word != NULL && !starts_with_word((*row)->name, word))
+            continue;
+        if (!found)
+            fputs("Usage:\n", stream);
+        describe(stream, *row);
+        found = true;
+    }
+    return found;
+}
+
+/* How many arguments spell the command's name: 0 if they name another. */
+static int words_matched(const struct command *command, int argc, char **argv)
+{
+    const char *second = strchr(command->name, ' ');
+
+    if (!starts_with_word(command->name, argv[1]))
+        return 0;
+    if (second == NULL)
+        return 1;
+    return argc > 2 && strcmp(second + 1, argv[2]) == 0 ? 2 : 0;
+}
+
+static int dispatch(int argc, char **argv)
+{
+    if (argc < 2) {
+        list_commands(stderr, NULL);
+        return COMMAND_MISUSED;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("switchboard " VERSION);
+        return COMMAND_OK;
+    }
+    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "help") == 0) {
+        list_commands(stdout, NULL);
+        return COMMAND_OK;
+    }
+    for (const struct command **row = __start_commands; row < __stop_commands; row++) {
+        int words = words_matched(*row, argc, argv);
+
+        if (words == 0)
+            continue;
+        if (argc > words + 1 && strcmp(argv[words + 1], "--help") == 0) {
+            puts("Usage:");
+            describe(stdout, *row);
+            return COMMAND_OK;
+        }
+        return (*row)->run(argc - words, argv + words);
+    }
+    if (argc > 2 && strcmp(argv[2], "--help") == 0 && list_commands(stdout, argv[1]))
+        return COMMAND_OK;
+    if (!list_commands(stderr, argv[1]))
+        command_fail("no command is called '%s'; 'switchboard --help' lists them", argv[1]);
+    return COMMAND_MISUSED;
+}
+
+int main(int argc, char **argv)
+{
+    if (__stop_commands - __start_commands > 0)
+        qsort(__start_commands, (size_t)(__stop_commands - __start_commands), sizeof(void *),
+              compare_names);
+
+    int code = dispatch(argc, argv);
+
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return command_fail("could not write all of the output; check where it is sent");
+    return code;
+}

@@ -1,0 +1,99 @@
+#include "admin/cli/options.h"
+#include "base/problem.h"
+
+#include "admin/cli/command.h"
+#include "admin/diagnose/spelling.h"
+
+#include <string.h>
+
+static const struct flag *find_flag(const struct flag *flags, const char *name)
+{
+    for (const struct flag *flag = flags; flag != NULL && flag->name != NULL; flag++)
+        if (strcmp(flag->name, name) == 0)
+            return flag;
+    return NULL;
+}
+
+static bool refuse_unknown(struct arena *arena, const struct flag *flags, const char *typed,
+                           struct problem *problem)
+{
+    struct list names = {0};
+
+    for (const struct flag *flag = flags; flag != NULL && flag->name != NULL; flag++)
+        list_append(arena, &names, flag->name);
+
+    const char *likely = spelling_nearest(typed + strspn(typed, "-"), &names);
+
+    if (likely != NULL)
+        return problem_set(problem, "unknown flag %s; did you mean --%s?", typed, likely);
+    return problem_set(problem, "unknown flag %s; --help shows the flags", typed);
+}
+
+/* Takes the flag at **cursor, and moves the cursor to the last word that it used. */
+static bool take_flag(struct arena *arena, const struct flag *flags, char ***cursor, char **end,
+                      struct problem *problem)
+{
+    const char *word = **cursor;
+    size_t length = strcspn(word, "=");
+    const char *typed = arena_format(arena, "%.*s", (int)length, word);
+    const char *value = word[length] == '=' ? word + length + 1 : NULL;
+    const struct flag *flag = typed[1] == '-' ? find_flag(flags, typed + 2) : NULL;
+
+    if (flag == NULL)
+        return refuse_unknown(arena, flags, typed, problem);
+    if (flag->given != NULL) {
+        *flag->given = true;
+        return value == NULL || problem_set(problem, "%s takes no value", typed);
+    }
+    if (value == NULL && *cursor + 1 < end && strncmp((*cursor)[1], "--", 2) != 0)
+        value = *++*cursor;
+    if (value == NULL || *value == '\0')
+        return problem_set(problem, "%s needs a value: write %s=VALUE", typed, typed);
+    if (flag->values != NULL)
+        list_append(arena, flag->values, value);
+    else if (*flag->value != NULL)
+        return problem_set(problem, "%s is given twice; keep one", typed);
+    else
+        *flag->value = value;
+    return true;
+}
+
+static bool parse(struct arena *arena, char **word, char **end, const struct options *options,
+                  struct list *operands, struct problem *problem)
+{
+    for (; word < end && strcmp(*word, "--") != 0; word++) {
+        if ((*word)[0] != '-' || (*word)[1] == '\0')
+            list_append(arena, operands, *word);
+        else if (!take_flag(arena, options->flags, &word, end, problem))
+            return false;
+    }
+    while (word < end && ++word < end)
+        list_append(arena, options->rest != NULL ? options->rest : operands, *word);
+    /* A spare word is not quoted, since it may be a secret that was meant for stdin. */
+    if (operands->count < options->least || operands->count > options->most)
+        return problem_set(problem, "too %s arguments; --help shows how the command is written",
+                           operands->count < options->least ? "few" : "many");
+    return true;
+}
+
+bool options_parse(struct arena *arena, int argc, char **argv, const struct options *options,
+                   struct list *operands)
+{
+    struct problem problem;
+
+    *operands = (struct list){0};
+    if (parse(arena, argv + 1, argv + argc, options, operands, &problem))
+        return true;
+    command_fail("%s", problem.text);
+    return false;
+}
+
+bool options_parse_json(struct arena *arena, int argc, char **argv, size_t most,
+                        struct list *operands, bool *as_json)
+{
+    const struct flag flags[] = {{"json", .given = as_json}, {0}};
+
+    *as_json = false;
+    return options_parse(arena, argc, argv, &(struct options){.flags = flags, .most = most},
+                         operands);
+}

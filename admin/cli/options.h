@@ -1,0 +1,29 @@
+/* A command's flags and operands. */
+#pragma once
+
+#include "base/list.h"
+
+/* One flag, named without its dashes. Exactly one pointer is set, and what it points to starts as
+ * zero. A table of flags ends with {0}. */
+struct flag {
+    const char *name;
+    bool *given;         /* --name */
+    const char **value;  /* --name=VALUE or --name VALUE, at most once */
+    struct list *values; /* the same, any number of times */
+};
+
+struct options {
+    const struct flag *flags; /* or NULL */
+    size_t least;             /* how many operands the command takes */
+    size_t most;
+    struct list *rest; /* if set, takes the words after `--`; otherwise they are operands */
+};
+
+/* Flags and operands may come in any order. On failure this has printed why, and the command
+ * returns COMMAND_MISUSED. */
+bool options_parse(struct arena *arena, int argc, char **argv, const struct options *options,
+                   struct list *operands);
+
+/* The same, for a command whose only flag is --json and whose operands are optional. */
+bool options_parse_json(struct arena *arena, int argc, char **argv, size_t most,
+                        struct list *operands, bool *as_json);

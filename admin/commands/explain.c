@@ -1,0 +1,259 @@
+/* switchboard explain. The text is made from the JSON, so the two cannot disagree. */
+#include "admin/cli/command.h"
+#include "admin/cli/options.h"
+#include "admin/cli/output.h"
+#include "admin/diagnose/describe.h"
+#include "admin/diagnose/host.h"
+#include "admin/store/compose.h"
+#include "policy/name.h"
+#include "policy/paths.h"
+
+#include <string.h>
+
+struct page {
+    struct arena *arena;
+    const json_t *description;
+};
+
+static const char *field(const struct page *page, const json_t *object, const char *name)
+{
+    return output_cell(page->arena, json_object_get(object, name), CELL_PLAIN);
+}
+
+static bool has(const json_t *object, const char *name)
+{
+    const json_t *value = json_object_get(object, name);
+
+    return !json_is_null(value) && !json_is_false(value);
+}
+
+static const json_t *section(const struct page *page, const char *heading, const char *name)
+{
+    output_line("%s", "");
+    output_line("%s", heading);
+    return json_object_get(page->description, name);
+}
+
+static void print_identity(const struct page *page, const struct plan *plan)
+{
+    const json_t *top = page->description;
+
+    output_line("Plugin    %s, %s%s", field(page, top, "plugin"),
+                has(top, "manifest") ? "from " : "with no manifest",
+                has(top, "manifest") ? field(page, top, "manifest") : "");
+    output_line("Profile   %s", field(page, top, "profile"));
+    output_line("User      %s (UID %u)", plan->account.name, plan->account.uid);
+    output_line("Callers   root and the group " CALLERS_GROUP "%s%s",
+                has(top, "callers") ? ", of whom only: " : "",
+                has(top, "callers") ? field(page, top, "callers") : "");
+    output_line("Runs      %s", plan->command.count > 0
+                                    ? compose_command(page->arena, &plan->command)
+                                    : "mcp_main of /app/plugin.so");
+    output_line("In        %s", field(page, top, "workdir"));
+    if (has(top, "sha256"))
+        output_line("SHA-256   %s", field(page, top, "sha256"));
+}
+
+static bool agree(const json_t *left, const json_t *right, const char *name)
+{
+    return json_equal(json_object_get(left, name), json_object_get(right, name));
+}
+
+/* Neighbouring rules with one action and reason share a line. */
+static void print_network(const struct page *page)
+{
+    const json_t *network = section(page, "Network", "network");
+    const json_t *rules = json_object_get(network, "rules");
+    struct list destinations = {0};
+
+    if (json_array_size(rules) == 0)
+        output_line("  none: its own loopback, and nothing else");
+    else
+        output_line("  %s, %s DNS, %s; the first match decides", field(page, network, "kind"),
+                    has(network, "dns") ? "with" : "without",
+                    has(network, "shares_host_network") ? "on the host's network"
+                                                        : "only through the proxy");
+    for (size_t index = 0; index < json_array_size(rules); index++) {
+        const json_t *rule = json_array_get(rules, index);
+        const json_t *next = json_array_get(rules, index + 1);
+
+        list_append(page->arena, &destinations,
+                    arena_format(page->arena, "%s%s%s", field(page, rule, "destination"),
+                                 has(rule, "ports") ? " port " : "",
+                                 has(rule, "ports") ? field(page, rule, "ports") : ""));
+        if (agree(rule, next, "action") && agree(rule, next, "reason"))
+            continue;
+        output_line("  %-5s  %s: %s", field(page, rule, "action"), field(page, rule, "reason"),
+                    compose_join(page->arena, &destinations, ", "));
+        destinations = (struct list){0};
+    }
+}
+
+static void print_egress(const struct page *page)
+{
+    if (!has(page->description, "egress"))
+        return;
+
+    const json_t *egress = section(page, "Hosts", "egress");
+    const json_t *hosts = json_object_get(egress, "hosts");
+    const json_t *credentials = json_object_get(egress, "credentials");
+
+    if (json_array_size(hosts) == 0)
+        output_line("  none: the list is empty");
+    for (size_t index = 0; index < json_array_size(hosts); index++)
+        output_line("  %s", json_string_value(json_array_get(hosts, index)));
+    if (json_array_size(credentials) > 0)
+        section(page, "Credentials, of which the plugin holds only placeholders", "egress");
+    for (size_t index = 0; index < json_array_size(credentials); index++) {
+        const json_t *credential = json_array_get(credentials, index);
+
+        output_line("  %s goes to %s, in %s", field(page, credential, "name"),
+                    field(page, credential, "hosts"), field(page, credential, "via"));
+    }
+}
+
+static void print_mounts(const struct page *page)
+{
+    const json_t *mounts = section(page, "Mounts", "mounts");
+
+    for (size_t index = 0; index < json_array_size(mounts); index++) {
+        const json_t *mount = json_array_get(mounts, index);
+
+        output_line("  %-34s  %-6s  %s%s%s%s", field(page, mount, "inside"),
+                    field(page, mount, "access"), field(page, mount, "kind"),
+                    has(mount, "source") ? " " : "",
+                    has(mount, "source") ? field(page, mount, "source") : "",
+                    has(mount, "grant")
+                        ? arena_format(page->arena, " (grant '%s')", field(page, mount, "grant"))
+                        : "");
+    }
+}
+
+static void print_variables(const struct page *page)
+{
+    const json_t *variables = section(page, "Variables", "variables");
+
+    for (size_t index = 0; index < json_array_size(variables); index++) {
+        const json_t *variable = json_array_get(variables, index);
+        bool is_shown = has(variable, "value");
+
+        output_line("  %-8s  %s%s%s", field(page, variable, "origin"),
+                    field(page, variable, "name"), is_shown ? "=" : "",
+                    is_shown ? field(page, variable, "value") : "");
+    }
+}
+
+static void print_limits(const struct page *page)
+{
+    static const struct {
+        const char *key;
+        enum cell cell;
+    } rows[] = {
+        {"memory", CELL_BYTES},     {"cpu", CELL_PLAIN},      {"tasks", CELL_PLAIN},
+        {"open_files", CELL_PLAIN}, {"nice", CELL_PLAIN},     {"tmp", CELL_BYTES},
+        {"io_read", CELL_BYTES},    {"io_write", CELL_BYTES}, {"startup", CELL_SECONDS},
+        {"lifetime", CELL_SECONDS}, {"cgroup", CELL_PLAIN},
+    };
+    const json_t *limits = section(page, "Limits", "limits");
+
+    for (size_t index = 0; index < COUNT(rows); index++) {
+        const char *key = rows[index].key;
+
+        output_line("  %-10s  %s", key,
+                    has(limits, key)
+                        ? output_cell(page->arena, json_object_get(limits, key), rows[index].cell)
+                        : "none");
+    }
+}
+
+static void print_layers(const struct page *page)
+{
+    const json_t *layers = section(page, "Layers", "layers");
+
+    output_line("  namespaces  %s", field(page, layers, "namespaces"));
+    output_line("  seccomp     an allow list%s",
+                has(layers, "unix_sockets") ? "" : ", without named Unix sockets");
+    output_line("  Landlock    version %s", field(page, layers, "landlock_abi"));
+    output_line("  firewall    %s",
+                has(layers, "firewall") ? "the rules of the profile's user" : "not needed");
+    output_line("  proxy       %s", field(page, layers, "proxy"));
+    output_line("  cgroup      %s", field(page, layers, "cgroup"));
+}
+
+static void print_remarks(const struct page *page, const char *label, const char *name)
+{
+    const json_t *remarks = json_object_get(page->description, name);
+
+    for (size_t index = 0; index < json_array_size(remarks); index++)
+        output_line("%s: %s", label, json_string_value(json_array_get(remarks, index)));
+}
+
+static void print_preview(struct arena *arena, const struct preview *preview, bool as_json)
+{
+    json_t *description = describe_preview(arena, preview);
+    const struct page page = {arena, description};
+
+    if (as_json) {
+        output_json(description);
+        return;
+    }
+    print_identity(&page, &preview->plan);
+    print_network(&page);
+    print_egress(&page);
+    print_mounts(&page);
+    print_variables(&page);
+    print_limits(&page);
+    print_layers(&page);
+    output_line("%s", "");
+    print_remarks(&page, "note", "notes");
+    print_remarks(&page, "caveat", "caveats");
+    print_remarks(&page, "warning", "warnings");
+    json_decref(description);
+}
+
+/* A manifest that names a single profile leaves no choice. */
+static bool choose_profile(struct arena *arena, const char *plugin, const char **profile)
+{
+    struct manifest manifest;
+    struct problem ignored;
+
+    if (*profile == NULL && name_is_valid(plugin) &&
+        manifest_load(arena, plugin, &manifest, &ignored) && manifest.profiles.count == 1)
+        *profile = manifest.profiles.items[0];
+    return *profile != NULL;
+}
+
+static int run_explain(int argc, char **argv)
+{
+    struct arena arena = {0};
+    struct problem problem;
+    struct preview preview;
+    struct list operands;
+    const char *profile = NULL;
+    const char *plugin = NULL;
+    bool as_json = false;
+    const struct flag flags[] = {{"profile", .value = &profile},
+                                 {"plugin", .value = &plugin},
+                                 {"json", .given = &as_json},
+                                 {0}};
+
+    if (!options_parse(&arena, argc, argv, &(struct options){.flags = flags}, &operands))
+        return COMMAND_MISUSED;
+    if (plugin == NULL || !choose_profile(&arena, plugin, &profile)) {
+        command_fail("give --profile=PROFILE and --plugin=PLUGIN, as to the launcher");
+        return COMMAND_MISUSED;
+    }
+
+    bool good = preview_make(&arena, profile, plugin, PREVIEW_FIREWALL_TOO, &preview, &problem) &&
+                (!preview.plan.limits.cgroup_required || host_has_cgroups() ||
+                 problem_set(&problem, "%s", HOST_CGROUPS_REQUIRED));
+
+    if (good)
+        print_preview(&arena, &preview, as_json);
+    for (size_t index = 0; !good && index < preview.warnings.count; index++)
+        command_fail("warning: %s", preview.warnings.items[index]);
+    return output_finish(&arena, good, &problem);
+}
+
+COMMAND(run_explain, "explain", "[--profile=P] --plugin=NAME [--json]",
+        "Show the jail that a launch would build, or why it would be refused.");

@@ -1,0 +1,294 @@
+#include "admin/commands/jails.h"
+
+#include "os/file.h"
+#include "policy/name.h"
+#include "policy/paths.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/nsfs.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/pidfd.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    TEXT_SIZE = 4096
+};
+
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+enum {
+    STAT_STATE = 3,
+    STAT_PARENT = 4,
+    STAT_FIRST_TIME = 14, /* user and system time, then those of the children that it has reaped */
+    STAT_LAST_TIME = 17,
+    STAT_STARTED = 22,
+};
+
+struct task {
+    pid_t pid;
+    pid_t parent;
+    uint64_t started;
+    uint64_t cpu_ticks;
+    const struct task *supervisor; /* the nearest one above it, or itself, or NULL */
+};
+
+/* Reads the start of /proc/PID/NAME, and returns its length: 0 if the process has gone. */
+static size_t read_entry(pid_t pid, const char *name, char text[TEXT_SIZE])
+{
+    snprintf(text, TEXT_SIZE, "/proc/%d/%s", pid, name);
+
+    int descriptor = open(text, O_RDONLY | O_CLOEXEC);
+    ssize_t got = descriptor < 0 ? 0 : read(descriptor, text, TEXT_SIZE - 1);
+    size_t length = got < 0 ? 0 : (size_t)got;
+
+    file_close(descriptor);
+    text[length] = '\0';
+    return length;
+}
+
+static bool read_task(pid_t pid, struct task *task)
+{
+    char text[TEXT_SIZE];
+
+    read_entry(pid, "stat", text);
+
+    /* The process chooses its own name, which may hold blanks and brackets. */
+    char *rest = strrchr(text, ')');
+
+    *task = (struct task){.pid = pid};
+    strsep(&rest, " ");
+    for (int field = STAT_STATE; rest != NULL; field++) {
+        uint64_t number = strtoull(strsep(&rest, " "), NULL, 10);
+
+        if (field == STAT_PARENT)
+            task->parent = (pid_t)number;
+        if (field >= STAT_FIRST_TIME && field <= STAT_LAST_TIME)
+            task->cpu_ticks += number;
+        task->started = number;
+        if (field == STAT_STARTED)
+            return true;
+    }
+    return false;
+}
+
+static bool link_of(pid_t pid, const char *name, char target[PATH_MAX])
+{
+    char path[NAME_MAX];
+
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+
+    ssize_t length = readlink(path, target, PATH_MAX - 1);
+
+    target[length < 0 ? 0 : length] = '\0';
+    return length > 0;
+}
+
+/* An upgrade replaces the program's file under the jails that are running. In a user namespace of
+ * one's own, any program can be given this path. */
+static bool runs_program(pid_t pid, const char *program)
+{
+    char target[PATH_MAX];
+    char ours[PATH_MAX];
+    size_t length = strlen(program);
+
+    return link_of(pid, "exe", target) && strncmp(target, program, length) == 0 &&
+           (target[length] == '\0' || strcmp(target + length, " (deleted)") == 0) &&
+           link_of(pid, "ns/user", target) && link_of(getpid(), "ns/user", ours) &&
+           strcmp(target, ours) == 0;
+}
+
+static bool read_users(pid_t pid, uid_t *real, uid_t *effective)
+{
+    char text[TEXT_SIZE];
+
+    read_entry(pid, "status", text);
+
+    char *numbers = strstr(text, "\nUid:");
+
+    if (numbers == NULL)
+        return false;
+    *real = (uid_t)strtoul(numbers + strlen("\nUid:"), &numbers, 10);
+    *effective = (uid_t)strtoul(numbers, NULL, 10);
+    return true;
+}
+
+/* Whether the child has a pid namespace of its own, which belongs to our user namespace. */
+static bool is_jailed_by_root(struct arena *arena, const struct jail *jail)
+{
+    int inside = open(arena_format(arena, "/proc/%d/ns/pid", jail->first), O_RDONLY | O_CLOEXEC);
+    int owner = inside < 0 ? -1 : ioctl(inside, NS_GET_USERNS);
+    struct stat inner;
+    struct stat outer;
+    bool is_apart = fstat(inside, &inner) == 0 &&
+                    stat(arena_format(arena, "/proc/%d/ns/pid", jail->pid), &outer) == 0 &&
+                    inner.st_ino != outer.st_ino;
+    bool is_roots = fstat(owner, &inner) == 0 && stat("/proc/self/ns/user", &outer) == 0 &&
+                    inner.st_ino == outer.st_ino;
+
+    file_close(inside);
+    file_close(owner);
+    return is_apart && is_roots;
+}
+
+/* Anyone can execute the supervisor, but only the launcher gives it two different users. When root
+ * is the caller both are the profile's, and the proof is a namespace that only root can make. */
+static bool find_caller(struct arena *arena, struct jail *jail)
+{
+    uid_t real;
+    uid_t effective;
+
+    if (!read_users(jail->pid, &real, &effective))
+        return false;
+    jail->identity.caller = real != effective ? real : 0;
+    return real != effective || is_jailed_by_root(arena, jail);
+}
+
+/* The command line is `mcp-supervisor PROFILE PLUGIN [INSTANCE]`. */
+static bool read_identity(struct arena *arena, pid_t pid, struct identity *identity)
+{
+    char text[TEXT_SIZE];
+    size_t length = read_entry(pid, "cmdline", text);
+    struct list words = {0};
+
+    for (size_t start = 0; start < length; start += strlen(text + start) + 1)
+        list_append(arena, &words, arena_format(arena, "%s", text + start));
+    if (words.count < 3)
+        return false;
+    identity->profile = words.items[1];
+    identity->plugin = words.items[2];
+    identity->instance = words.count > 3 && name_is_valid_instance(words.items[3])
+                             ? words.items[3]
+                             : DEFAULT_INSTANCE;
+    return true;
+}
+
+static int compare_tasks(const void *left, const void *right)
+{
+    return ((const struct task *)left)->pid - ((const struct task *)right)->pid;
+}
+
+static bool read_tasks(struct arena *arena, struct jails *jails, struct problem *problem)
+{
+    struct list names;
+
+    if (!file_list_folder(arena, "/proc", &names, problem))
+        return false;
+    jails->tasks = arena_allocate(arena, names.count * sizeof *jails->tasks);
+    for (size_t index = 0; index < names.count; index++) {
+        pid_t pid = (pid_t)strtol(names.items[index], NULL, 10);
+
+        if (pid > 0 && read_task(pid, &jails->tasks[jails->task_count]))
+            jails->task_count++;
+    }
+    qsort(jails->tasks, jails->task_count, sizeof *jails->tasks, compare_tasks);
+    return jails->task_count > 0 || problem_set(problem, "/proc shows no process; mount it");
+}
+
+static const struct task *find_task(const struct jails *jails, pid_t pid)
+{
+    return bsearch(&(struct task){.pid = pid}, jails->tasks, jails->task_count,
+                   sizeof *jails->tasks, compare_tasks);
+}
+
+/* The steps are counted, since numbers that were used again while /proc was read can form a loop.
+ */
+static void attribute_tasks(struct jails *jails)
+{
+    for (struct task *task = jails->tasks; task < jails->tasks + jails->task_count; task++) {
+        const struct task *above = task;
+
+        for (size_t steps = 0;
+             above != NULL && above->supervisor == NULL && steps < jails->task_count; steps++)
+            above = find_task(jails, above->parent);
+        task->supervisor = above == NULL ? NULL : above->supervisor;
+    }
+}
+
+static void find_first(const struct jails *jails, struct jail *jail)
+{
+    for (const struct task *task = jails->tasks; task < jails->tasks + jails->task_count; task++) {
+        /* The caller's own children, started before it executed the launcher, are older. */
+        if (task->parent == jail->pid && task->started >= jail->first_started) {
+            jail->first = task->pid;
+            jail->first_started = task->started;
+        }
+    }
+}
+
+bool jails_find(struct arena *arena, const struct selection *selection, struct jails *jails,
+                struct problem *problem)
+{
+    char real[PATH_MAX];
+    const char *program = realpath(SUPERVISOR_PATH, real) != NULL ? real : SUPERVISOR_PATH;
+
+    *jails = (struct jails){0};
+    if (geteuid() != 0)
+        return problem_set(problem, "only root can see the jails; run this with sudo");
+    if (!read_tasks(arena, jails, problem))
+        return false;
+    jails->items = arena_allocate(arena, jails->task_count * sizeof *jails->items);
+    for (struct task *task = jails->tasks; task < jails->tasks + jails->task_count; task++) {
+        struct jail jail = {.pid = task->pid, .started = task->started};
+
+        if (!runs_program(task->pid, program) || !read_identity(arena, task->pid, &jail.identity))
+            continue;
+        find_first(jails, &jail);
+        if (find_caller(arena, &jail) && selection_matches(selection, &jail.identity)) {
+            task->supervisor = task;
+            jails->items[jails->count++] = jail;
+        }
+    }
+    attribute_tasks(jails);
+    return true;
+}
+
+static uint64_t proportional_memory(pid_t pid)
+{
+    char text[TEXT_SIZE];
+
+    read_entry(pid, "smaps_rollup", text);
+
+    const char *line = strstr(text, "\nPss:");
+
+    return line == NULL ? 0 : strtoull(line + strlen("\nPss:"), NULL, 10) * 1024;
+}
+
+struct usage jails_measure(const struct jails *jails, const struct jail *jail)
+{
+    double ticks = (double)sysconf(_SC_CLK_TCK);
+    struct timespec now;
+
+    clock_gettime(CLOCK_BOOTTIME, &now);
+
+    int64_t now_ticks = (int64_t)(((double)now.tv_sec + (double)now.tv_nsec / 1e9) * ticks);
+    struct usage usage = {.age_seconds = (double)(now_ticks - (int64_t)jail->started) / ticks};
+
+    for (const struct task *task = jails->tasks; task < jails->tasks + jails->task_count; task++) {
+        if (task->supervisor == NULL || task->supervisor->pid != jail->pid)
+            continue;
+        usage.processes++;
+        usage.cpu_seconds += (double)task->cpu_ticks / ticks;
+        usage.memory_bytes += proportional_memory(task->pid);
+    }
+    return usage;
+}
+
+int jails_open(pid_t pid, uint64_t started)
+{
+    struct task task;
+
+    errno = ESRCH;
+
+    int pidfd = pid > 0 ? pidfd_open(pid, 0) : -1;
+
+    if (pidfd < 0 || (read_task(pid, &task) && task.started == started))
+        return pidfd;
+    close(pidfd);
+    errno = ESRCH;
+    return -1;
+}

@@ -1,0 +1,97 @@
+/* switchboard plugin list */
+#include "admin/cli/command.h"
+#include "admin/cli/output.h"
+#include "admin/store/compose.h"
+#include "admin/store/store.h"
+#include "os/file.h"
+#include "policy/path.h"
+
+static const struct column columns[] = {
+    {"NAME", "name", CELL_PLAIN},
+    {"KIND", "kind", CELL_PLAIN},
+    {"PROFILES", "profiles", CELL_PLAIN},
+    {"RUNS", "summary", CELL_PLAIN},
+    {0},
+};
+
+/* The record that `plugin add --npm` and its kin leave beside the files, or NULL. Where the folder
+ * itself is the plugin's, a file of that name is its author's, and may be a link to anything. */
+static json_t *read_source(struct arena *arena, const struct manifest *manifest, const char *name)
+{
+    const char *files = manifest->rootfs != NULL ? manifest->rootfs : manifest->directory;
+    const char *folder = store_folder_path(arena, name);
+
+    if (files == NULL || !path_is_within(files, folder) || path_is_within(folder, files))
+        return NULL;
+
+    const char *path = path_join(arena, folder, "source.json");
+    json_t *record = json_load_file(path, 0, NULL);
+    json_t *source = json_pack("{sO sO sO}", "kind", json_object_get(record, "kind"), "package",
+                               json_object_get(record, "package"), "version",
+                               json_object_get(record, "version"));
+
+    json_decref(record);
+    return source;
+}
+
+static const char *find_files(struct arena *arena, const struct manifest *manifest)
+{
+    const char *library = store_library_path(arena, manifest->name);
+    const char *folder = store_folder_path(arena, manifest->name);
+    const char *const choices[] = {
+        manifest->rootfs,
+        manifest->library,
+        manifest->directory,
+        manifest->command.count == 0 && file_exists(library) ? library : NULL,
+        file_exists(folder) ? folder : NULL,
+    };
+
+    for (size_t index = 0; index < COUNT(choices); index++)
+        if (choices[index] != NULL)
+            return choices[index];
+    return NULL;
+}
+
+static const char *summarize(struct arena *arena, const struct manifest *manifest,
+                             const json_t *source)
+{
+    if (source != NULL)
+        return arena_format(arena, "%s %s %s",
+                            output_cell(arena, json_object_get(source, "kind"), CELL_PLAIN),
+                            output_cell(arena, json_object_get(source, "package"), CELL_PLAIN),
+                            output_cell(arena, json_object_get(source, "version"), CELL_PLAIN));
+    return manifest->command.count > 0 ? compose_command(arena, &manifest->command)
+                                       : find_files(arena, manifest);
+}
+
+static json_t *describe(struct arena *arena, const char *name, bool as_json)
+{
+    struct problem problem;
+    struct manifest manifest;
+    bool valid = manifest_load(arena, name, &manifest, &problem);
+    json_t *source = read_source(arena, &manifest, name);
+    const char *kind = manifest.command.count > 0 ? "command" : "library";
+    json_t *row = json_pack(
+        "{ss ss so so so so sb so? so}", "name", name, "kind", valid ? kind : "invalid", "path",
+        output_string(find_files(arena, &manifest)), "manifest",
+        output_string(manifest.ini.path != NULL && manifest.exists ? manifest.ini.path : NULL),
+        "profiles",
+        manifest.exists || !valid ? output_strings(&manifest.profiles)
+        : as_json                 ? json_null()
+                                  : json_string("(any)"),
+        "command", output_strings(&manifest.command), "state", manifest.state, "source", source,
+        "error", output_string(valid ? NULL : problem.text));
+
+    if (!as_json)
+        json_object_set_new(
+            row, "summary",
+            output_string(valid ? summarize(arena, &manifest, source) : problem.text));
+    return row;
+}
+
+static int run_list(int argc, char **argv)
+{
+    return output_run_listing(argc, argv, &(struct listing){columns, store_names, describe});
+}
+
+COMMAND(run_list, "plugin list", "[--json]", "List the installed plugins.");

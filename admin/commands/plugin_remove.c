@@ -1,0 +1,84 @@
+/* switchboard plugin remove */
+#include "admin/cli/command.h"
+#include "admin/cli/output.h"
+#include "admin/commands/jails.h"
+#include "admin/commands/state.h"
+#include "admin/store/lock.h"
+#include "admin/store/store.h"
+#include "os/file.h"
+#include "policy/manifest.h"
+#include "policy/path.h"
+
+#include <string.h>
+
+/* Another plugin's manifest may run these files under its own name. */
+static bool check_unshared(struct arena *arena, const char *name, struct problem *problem)
+{
+    struct list plugins;
+
+    if (!store_names(arena, &plugins, problem))
+        return false;
+    for (size_t plugin = 0; plugin < plugins.count; plugin++) {
+        struct manifest other;
+
+        if (strcmp(plugins.items[plugin], name) == 0 ||
+            !manifest_load(arena, plugins.items[plugin], &other, problem))
+            continue;
+
+        const char *const paths[] = {other.library, other.directory, other.rootfs};
+
+        for (size_t index = 0; index < COUNT(paths); index++)
+            if (paths[index] != NULL &&
+                (path_is_within(paths[index], store_folder_path(arena, name)) ||
+                 path_is_within(paths[index], store_library_path(arena, name))))
+                return problem_set(problem, "%s uses %s; change or remove '%s' first",
+                                   other.ini.path, paths[index], other.name);
+    }
+    return true;
+}
+
+static bool remove_plugin(struct arena *arena, const char *name, bool purge,
+                          struct problem *problem)
+{
+    const struct selection selection = {.plugin = name};
+    struct jails jails;
+    size_t folders;
+
+    if (!lock_take(problem) || !store_check_installed(arena, name, problem) ||
+        !check_unshared(arena, name, problem) || !jails_find(arena, &selection, &jails, problem))
+        return false;
+    if (purge && jails.count > 0)
+        return problem_set(
+            problem, "'%s' is running, so its state cannot go; end it with 'switchboard stop %s'",
+            name, name);
+    if (!store_remove(arena, name, problem) ||
+        !file_remove(path_join(arena, DENIED_DIR, name), problem))
+        return false;
+    output_line("Removed %s, with its manifest and secrets.", name);
+    if (purge)
+        return state_remove(arena, &selection, problem);
+    if (jails.count > 0)
+        output_line("Its running jails go on; 'switchboard stop %s' ends them.", name);
+    if (state_count(arena, &selection, &folders, problem) && folders > 0)
+        output_line("Its state is kept, and a new plugin of this name would get it; 'switchboard "
+                    "state remove %s' deletes it.",
+                    name);
+    return true;
+}
+
+static int run_remove(int argc, char **argv)
+{
+    struct arena arena = {0};
+    struct problem problem;
+    struct list operands;
+    bool purge = false;
+    const struct flag flags[] = {{"purge", .given = &purge}, {0}};
+
+    if (!options_parse(&arena, argc, argv, &(struct options){flags, 1, 1, NULL}, &operands))
+        return COMMAND_MISUSED;
+    return output_finish(&arena, remove_plugin(&arena, operands.items[0], purge, &problem),
+                         &problem);
+}
+
+COMMAND(run_remove, "plugin remove", "NAME [--purge]",
+        "Remove a plugin with its manifest and secrets; with --purge, its state too.");

@@ -1,0 +1,199 @@
+#include "admin/diagnose/describe.h"
+
+#include "admin/cli/output.h"
+#include "admin/diagnose/host.h"
+#include "iptables/resolvers.h"
+#include "policy/reach.h"
+
+#include <string.h>
+
+static const char *const node_kinds[] = {
+    [NODE_BIND] = "bind", [NODE_STATE] = "state",     [NODE_TMPFS] = "tmpfs",
+    [NODE_PROC] = "proc", [NODE_DEVPTS] = "devpts",   [NODE_FOLDER] = "folder",
+    [NODE_FILE] = "file", [NODE_SYMLINK] = "symlink", [NODE_MASK] = "hidden",
+};
+
+static const char *const accesses[] = {
+    [ACCESS_INHERITED] = "read", [ACCESS_LIST] = "list",     [ACCESS_READ] = "read",
+    [ACCESS_WRITE] = "write",    [ACCESS_DEVICE] = "device", [ACCESS_SOCKET] = "socket",
+};
+
+static const char *const origins[] = {
+    [ORIGIN_DEFAULT] = "default", [ORIGIN_MANIFEST] = "manifest", [ORIGIN_CALLER] = "caller",
+    [ORIGIN_SECRET] = "secret",   [ORIGIN_PROXY] = "proxy",
+};
+
+static json_t *describe_ports(struct port_range ports)
+{
+    if (ports.first == 0)
+        return json_null();
+    return ports.first == ports.last ? json_sprintf("%u", ports.first)
+                                     : json_sprintf("%u-%u", ports.first, ports.last);
+}
+
+static void describe_clause(const struct clause *clause, void *rules)
+{
+    static const char *const destinations[] = {
+        [DESTINATION_ANY] = "any",
+        [DESTINATION_THIS_HOST] = "this-host",
+        [DESTINATION_BROADCAST] = "broadcast",
+    };
+    char range[RANGE_TEXT_SIZE];
+
+    if (clause->destination == DESTINATION_RANGE)
+        range_format(&clause->range, range);
+    json_array_append_new(
+        rules,
+        json_pack("{ss ss so ss?}", "action", clause->permits ? "allow" : "deny", "destination",
+                  clause->destination == DESTINATION_RANGE ? range
+                                                           : destinations[clause->destination],
+                  "ports", describe_ports(clause->range.ports), "reason", clause->reason));
+}
+
+static json_t *describe_network(const struct preview *preview)
+{
+    const struct profile *profile = &preview->profile;
+    json_t *rules = json_array();
+    struct resolvers resolvers;
+
+    resolvers_read(&resolvers);
+    if (profile->network != NETWORK_NONE)
+        reach_walk(profile, &resolvers, describe_clause, rules);
+    return json_pack("{ss sb sb so}", "kind", profile_network_name(profile->network),
+                     "shares_host_network", preview->plan.shares_network, "dns", profile->dns,
+                     "rules", rules);
+}
+
+static json_t *describe_hosts(const struct host_patterns *hosts)
+{
+    json_t *names = json_array();
+
+    for (const struct host_pattern *host = hosts->items; host < hosts->items + hosts->count;
+         host++) {
+        bool is_ipv6 = strchr(host->name, ':') != NULL;
+
+        json_array_append_new(names, json_sprintf("%s%s%s:%u",
+                                                  is_ipv6               ? "["
+                                                  : host->any_subdomain ? "*."
+                                                                        : "",
+                                                  host->name, is_ipv6 ? "]" : "", host->port));
+    }
+    return names;
+}
+
+static json_t *describe_egress(const struct manifest *manifest)
+{
+    const struct egress *egress = &manifest->egress;
+
+    if (!egress->enabled)
+        return json_null();
+
+    json_t *credentials = json_array();
+
+    for (size_t index = 0; index < egress->credential_count; index++) {
+        const struct credential *credential = &egress->credentials[index];
+
+        json_array_append_new(
+            credentials,
+            json_pack("{ss so so}", "name", credential->variable, "hosts",
+                      describe_hosts(&credential->hosts), "via",
+                      json_sprintf("%s:%s",
+                                   credential->place == CREDENTIAL_IN_QUERY ? "query" : "header",
+                                   credential->field)));
+    }
+    return json_pack("{so so}", "hosts", describe_hosts(&egress->hosts), "credentials",
+                     credentials);
+}
+
+static json_t *describe_mounts(const struct plan *plan)
+{
+    json_t *mounts = json_array();
+
+    for (const struct node *node = plan->nodes; node < plan->nodes + plan->node_count; node++) {
+        bool has_path = node->kind == NODE_BIND || node->kind == NODE_SYMLINK;
+
+        json_array_append_new(
+            mounts, json_pack("{so ss ss so so}", "inside", output_string(node->inside), "kind",
+                              node_kinds[node->kind], "access", accesses[node->access], "source",
+                              output_string(has_path ? node->source : NULL), "grant",
+                              output_string(node->grant == NULL ? NULL : node->grant->entry->key)));
+    }
+    return mounts;
+}
+
+/* Only values that anyone can read in the manifest or the manual are given. */
+static json_t *describe_variables(const struct plan *plan)
+{
+    json_t *variables = json_array();
+
+    for (size_t index = 0; index < plan->variable_count; index++) {
+        const struct variable *variable = &plan->variables[index];
+        bool is_public = variable->origin == ORIGIN_DEFAULT || variable->origin == ORIGIN_MANIFEST;
+
+        json_array_append_new(variables,
+                              json_pack("{ss ss so}", "name", variable->name, "origin",
+                                        origins[variable->origin], "value",
+                                        output_string(is_public ? variable->value : NULL)));
+    }
+    return variables;
+}
+
+static json_t *whole(uint64_t limit)
+{
+    return limit == LIMIT_NONE ? json_null() : json_integer((json_int_t)limit);
+}
+
+static json_t *thousandths(uint64_t limit)
+{
+    return limit == LIMIT_NONE ? json_null() : json_real((double)limit / 1000);
+}
+
+static json_t *describe_limits(const struct limits *limits)
+{
+    return json_pack("{so so so so sI so so so so so ss}", "memory", whole(limits->memory), "cpu",
+                     thousandths(limits->cpu_millicores), "tasks", whole(limits->tasks),
+                     "open_files", whole(limits->open_files), "nice", (json_int_t)limits->nice,
+                     "tmp", whole(limits->tmp), "io_read", whole(limits->io_read), "io_write",
+                     whole(limits->io_write), "startup", thousandths(limits->startup_ms),
+                     "lifetime", thousandths(limits->lifetime_ms), "cgroup",
+                     limits->cgroup_required ? "required" : "auto");
+}
+
+static json_t *describe_layers(const struct preview *preview)
+{
+    const struct plan *plan = &preview->plan;
+    json_t *namespaces = json_pack("[ssssss]", "user", "mount", "pid", "ipc", "uts", "cgroup");
+
+    if (!plan->shares_network)
+        json_array_append_new(namespaces, json_string("network"));
+    return json_pack("{so sb sb si sb sb sb}", "namespaces", namespaces, "seccomp", true,
+                     "unix_sockets", !plan->denies_unix_sockets, "landlock_abi", plan->landlock_abi,
+                     "firewall", preview->profile.network != NETWORK_NONE, "proxy",
+                     preview->manifest.egress.enabled, "cgroup", host_has_cgroups());
+}
+
+json_t *describe_preview(struct arena *arena, const struct preview *preview)
+{
+    const struct manifest *manifest = &preview->manifest;
+    const struct plan *plan = &preview->plan;
+    bool limits_callers = manifest->exists && ini_find(&manifest->ini, "plugin", "callers") != NULL;
+    struct list caveats = {0};
+
+    for (size_t index = 0; index < plan->caveats.count; index++)
+        list_append(arena, &caveats, plan->caveats.items[index]);
+    if (!host_has_cgroups())
+        list_append(arena, &caveats, HOST_WITHOUT_CGROUPS);
+    return json_pack("{ss ss so s{ss sI sI} so so so so so so so so so so so so so}", "plugin",
+                     manifest->name, "profile", preview->profile.name, "manifest",
+                     output_string(manifest->exists ? manifest->ini.path : NULL), "user", "name",
+                     plan->account.name, "uid", (json_int_t)plan->account.uid, "gid",
+                     (json_int_t)plan->account.gid, "callers",
+                     limits_callers ? output_strings(&manifest->callers) : json_null(), "command",
+                     output_strings(&plan->command), "workdir",
+                     output_string(plan->workdir == NULL ? "/" : plan->workdir), "sha256",
+                     output_string(plan->sha256), "network", describe_network(preview), "egress",
+                     describe_egress(manifest), "mounts", describe_mounts(plan), "variables",
+                     describe_variables(plan), "limits", describe_limits(&plan->limits), "layers",
+                     describe_layers(preview), "caveats", output_strings(&caveats), "warnings",
+                     output_strings(&preview->warnings), "notes", output_strings(&preview->notes));
+}

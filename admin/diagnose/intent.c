@@ -1,0 +1,209 @@
+#include "admin/diagnose/intent.h"
+
+#include "admin/diagnose/spelling.h"
+#include "admin/store/compose.h"
+#include "os/file.h"
+#include "policy/profile.h"
+#include "policy/schema.h"
+#include "policy/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_MISTAKES = 20
+};
+
+static const struct {
+    const char *noun;
+    const struct ini_key *keys;
+} kinds[] = {
+    [POLICY_PROFILE] = {"a profile", schema_profile},
+    [POLICY_MANIFEST] = {"a manifest", schema_manifest},
+};
+
+/* The keys whose value is one of a few words. */
+static const struct {
+    const char *key;
+    const char *words[3];
+} choices[] = {
+    {"network", {"none", "local", "external"}},
+    {"cgroup", {"auto", "required"}},
+    {"dns", {"yes", "no"}},
+    {"state", {"yes", "no"}},
+};
+
+/* Words that people bring from other tools, and that no spelling would lead from. */
+static const struct {
+    const char *typed;
+    const char *meant;
+} synonyms[] = {
+    {"disconnected", "none"}, {"internet", "external"},   {"lan", "local"},
+    {"enabled", "yes"},       {"disabled", "no"},         {"ram", "memory"},
+    {"pids", "tasks"},        {"nofile", "open_files"},   {"timeout", "lifetime"},
+    {"cmd", "command"},       {"args", "command"},        {"cwd", "workdir"},
+    {"volumes", "write"},     {"secrets", "credentials"}, {"domains", "hosts"},
+};
+
+/* Other lines are refused for the lack of these, so the review ends where one must be dropped. */
+static const char *const needed_keys[] = {"user", "network", "profiles", "command", "hosts"};
+
+struct mistake {
+    struct problem problem;
+    struct ini ini;     /* as far as it was read */
+    unsigned line;      /* 0 if the refusal names none */
+    const char *hint;   /* or NULL */
+    const char *mended; /* what stands in for the line; NULL ends the review */
+};
+
+static const char *guess(const char *typed, const struct list *words)
+{
+    for (size_t index = 0; index < COUNT(synonyms); index++)
+        if (strcasecmp(typed, synonyms[index].typed) == 0 &&
+            list_contains(words, synonyms[index].meant))
+            return synonyms[index].meant;
+    return spelling_nearest(typed, words);
+}
+
+/* The section that has the key or, for a NULL key, that is called so. */
+static const char *find_section(const struct ini_key *row, const struct ini_entry *typed)
+{
+    for (; row->section != NULL; row++)
+        if (typed->key == NULL ? strcasecmp(row->section, typed->section) == 0
+                               : row->key != NULL && strcasecmp(row->key, typed->key) == 0)
+            return row->section;
+    return NULL;
+}
+
+static void guess_name(struct arena *arena, enum policy_kind kind, struct mistake *mistake)
+{
+    const struct ini_entry *typed = &mistake->ini.unknown;
+    enum policy_kind other = kind == POLICY_PROFILE ? POLICY_MANIFEST : POLICY_PROFILE;
+    const char *section = find_section(kinds[kind].keys, typed);
+    struct list names = {0};
+
+    for (const struct ini_key *row = kinds[kind].keys; row->section != NULL; row++) {
+        const char *name = typed->key == NULL ? row->section : row->key;
+
+        if ((typed->key == NULL || strcmp(row->section, typed->section) == 0) &&
+            !list_contains(&names, name))
+            list_append(arena, &names, name);
+    }
+
+    const char *likely =
+        section != NULL ? NULL : guess(typed->key == NULL ? typed->section : typed->key, &names);
+
+    mistake->mended = typed->key == NULL ? NULL : "";
+    if (likely != NULL && typed->key == NULL) {
+        mistake->mended = arena_format(arena, "[%s]", likely);
+        mistake->hint = arena_format(arena, "did you mean [%s]?", likely);
+    } else if (likely != NULL) {
+        mistake->mended = arena_format(arena, "%s = %s", likely, typed->raw);
+        mistake->hint = arena_format(arena, "did you mean '%s'?", likely);
+    } else if (section != NULL) {
+        mistake->hint = arena_format(arena, "it belongs under [%s]", section);
+    } else if (find_section(kinds[other].keys, typed) != NULL) {
+        mistake->hint = arena_format(arena, "it belongs in %s", kinds[other].noun);
+    } else {
+        mistake->hint = arena_format(arena, "use one of %s", compose_join(arena, &names, ", "));
+    }
+}
+
+static void guess_value(struct arena *arena, const struct ini_entry *entry, struct mistake *mistake)
+{
+    struct list words = {0};
+
+    mistake->mended = "";
+    for (size_t index = 0; index < COUNT(needed_keys); index++)
+        if (strcasecmp(entry->key, needed_keys[index]) == 0)
+            mistake->mended = NULL;
+    for (size_t index = 0; index < COUNT(choices); index++)
+        for (size_t word = 0; word < COUNT(choices[index].words); word++)
+            if (strcasecmp(entry->key, choices[index].key) == 0 &&
+                choices[index].words[word] != NULL)
+                list_append(arena, &words, choices[index].words[word]);
+
+    const char *likely = guess(entry->value, &words);
+
+    if (likely != NULL && strcasecmp(likely, entry->value) != 0) {
+        mistake->mended = arena_format(arena, "%s = %s", entry->key, likely);
+        mistake->hint = arena_format(arena, "did you mean '%s'?", likely);
+    }
+}
+
+/* Returns whether there is a mistake. */
+static bool find_mistake(struct arena *arena, enum policy_kind kind, int descriptor,
+                         const char *path, const char *name, struct mistake *mistake)
+{
+    struct problem *problem = &mistake->problem;
+    struct profile profile;
+    struct manifest manifest;
+
+    *mistake = (struct mistake){0};
+    if (kind == POLICY_PROFILE ? profile_read(arena, descriptor, path, name, &profile, problem)
+                               : manifest_read(arena, descriptor, path, name, &manifest, problem))
+        return false;
+    mistake->ini = kind == POLICY_PROFILE ? profile.ini : manifest.ini;
+    if (strncmp(problem->text, path, strlen(path)) == 0 && problem->text[strlen(path)] == ':')
+        mistake->line = (unsigned)strtoul(problem->text + strlen(path) + 1, NULL, 10);
+    if (mistake->ini.unknown.section != NULL) {
+        /* The reader's own advice is to run this command. */
+        char *advice = strrchr(problem->text, ';');
+
+        if (advice != NULL)
+            *advice = '\0';
+        guess_name(arena, kind, mistake);
+    }
+    for (size_t index = 0; index < mistake->ini.count; index++)
+        if (mistake->ini.entries[index].line == mistake->line &&
+            mistake->ini.entries[index].key != NULL)
+            guess_value(arena, &mistake->ini.entries[index], mistake);
+    return true;
+}
+
+/* A copy of the file with the mistake mended, or -1. */
+static int mend(struct arena *arena, int descriptor, const struct mistake *mistake)
+{
+    struct problem ignored;
+    struct list lines = {0};
+    struct text text;
+    char *line;
+
+    if (mistake->mended == NULL || !text_read(arena, descriptor, "", &text, &ignored))
+        return -1;
+    while (text_next_line(&text, &line, &ignored)) {
+        if (line == NULL)
+            return file_in_memory(compose_join(arena, &lines, "\n"));
+        list_append(arena, &lines, text.line == mistake->line ? mistake->mended : line);
+    }
+    return -1;
+}
+
+bool intent_review(struct report *report, enum policy_kind kind, int descriptor, const char *path,
+                   const char *name)
+{
+    struct arena arena = {0};
+    struct mistake mistake;
+    int current = descriptor;
+    unsigned mended_line = 0;
+    int count = 0;
+
+    for (; current >= 0 && count < MAX_MISTAKES; count++) {
+        if (!find_mistake(&arena, kind, current, path, name, &mistake) ||
+            (count > 0 && (mistake.line == 0 || mistake.line == mended_line)))
+            break;
+        report_add(report, LEVEL_ERROR, "%s%s%s", mistake.problem.text,
+                   mistake.hint == NULL ? "" : "; ", mistake.hint == NULL ? "" : mistake.hint);
+
+        int next = mend(&arena, current, &mistake);
+
+        if (current != descriptor)
+            file_close(current);
+        current = next;
+        mended_line = mistake.line;
+    }
+    if (current != descriptor)
+        file_close(current);
+    arena_free(&arena);
+    return count == 0;
+}

@@ -1,0 +1,121 @@
+#include "admin/diagnose/preview.h"
+
+#include "admin/cli/command.h"
+#include "admin/diagnose/hazard.h"
+#include "admin/store/secrets.h"
+#include "admin/store/store.h"
+#include "iptables/probe.h"
+#include "os/process.h"
+#include "plan/egress.h"
+#include "policy/admission.h"
+#include "policy/variables.h"
+
+#include <unistd.h>
+
+/* Whoever calls may set these or not. A stand-in keeps our own environment out of the plan. */
+static struct list imagine_caller(struct arena *arena, const struct manifest *manifest)
+{
+    struct list environment = {0};
+
+    for (size_t index = 0; index < manifest->pass_env.count; index++)
+        list_append(arena, &environment,
+                    arena_format(arena, "%s=stand-in", manifest->pass_env.items[index]));
+    return environment;
+}
+
+static bool confirm_firewall(struct arena *arena, struct preview *preview, struct problem *problem)
+{
+    const char *warning;
+
+    if (!firewall_confirm(&preview->profile, preview->account.uid, &warning, problem))
+        return false;
+    if (warning != NULL)
+        list_append(arena, &preview->warnings, warning);
+    return true;
+}
+
+/* The plugin starts without such a credential, and fails later in its own way. */
+static void warn_of_unset_credentials(struct arena *arena, const struct plan_input *input,
+                                      struct list *warnings)
+{
+    const struct manifest *manifest = input->manifest;
+
+    for (size_t index = 0; index < manifest->egress.credential_count; index++) {
+        const char *name = manifest->egress.credentials[index].variable;
+
+        if (plan_egress_secret(arena, input, name) == NULL)
+            list_append(arena, warnings,
+                        arena_format(arena,
+                                     "the credential %s has no value; run 'switchboard secret set "
+                                     "%s %s', or list it under pass_env",
+                                     name, manifest->name, name));
+    }
+}
+
+static bool plan_as_profile_user(struct arena *arena, const struct plan_input *input,
+                                 enum preview_depth depth, struct preview *preview,
+                                 struct problem *problem)
+{
+    bool good = process_act_as(preview->account.uid, preview->account.gid);
+
+    if (good)
+        good = (depth == PREVIEW_FILES || confirm_firewall(arena, preview, problem)) &&
+               plan_make(arena, input, &preview->plan, problem);
+    else
+        problem_set(problem, "cannot act as %s: %m; a container needs CAP_SETUID and CAP_SETGID",
+                    preview->account.name);
+    process_act_as_root();
+    return good;
+}
+
+bool preview_make(struct arena *arena, const char *profile, const char *plugin,
+                  enum preview_depth depth, struct preview *preview, struct problem *problem)
+{
+    struct manifest *manifest = &preview->manifest;
+    struct plan_input input = {.profile = &preview->profile,
+                               .manifest = manifest,
+                               .account = &preview->account,
+                               .landlock_abi = plan_landlock_abi()};
+
+    *preview = (struct preview){0};
+    if (!store_check_name("profile", profile, problem) ||
+        !store_check_name("plugin", plugin, problem) ||
+        !profile_load(arena, profile, &preview->profile, problem) ||
+        !account_of_profile(&preview->profile.ini, &preview->account, problem) ||
+        !manifest_load(arena, plugin, manifest, problem))
+        return false;
+    hazard_find(arena, manifest, &preview->warnings);
+    if (manifest->exists && !admission_check_profile(arena, &manifest->ini, profile, problem))
+        return false;
+    input.caller_environment = imagine_caller(arena, manifest);
+    if (geteuid() != 0) {
+        list_append(arena, &preview->notes,
+                    arena_format(arena,
+                                 "grants were tried with your rights, not those of %s, and neither "
+                                 "secrets nor the firewall were checked; run this with sudo",
+                                 preview->account.name));
+        return plan_make(arena, &input, &preview->plan, problem);
+    }
+    if (manifest->exists && !secrets_load(arena, plugin, &input.secrets, problem))
+        return false;
+    warn_of_unset_credentials(arena, &input, &preview->warnings);
+    return plan_as_profile_user(arena, &input, depth, preview, problem);
+}
+
+void preview_advise(struct arena *arena, const char *plugin)
+{
+    struct manifest manifest;
+    struct problem problem;
+
+    if (!manifest_load(arena, plugin, &manifest, &problem))
+        return;
+    for (size_t index = 0; index < manifest.profiles.count; index++) {
+        const char *profile = manifest.profiles.items[index];
+        struct preview preview;
+
+        if (!preview_make(arena, profile, plugin, PREVIEW_FILES, &preview, &problem))
+            command_fail("warning: it will not yet start under %s: %s", profile, problem.text);
+        for (size_t warning = 0; index == 0 && warning < preview.warnings.count; warning++)
+            command_fail("warning: %s", preview.warnings.items[warning]);
+    }
+}

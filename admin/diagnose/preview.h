@@ -1,0 +1,25 @@
+/* What the launcher would do, found out without launching. */
+#pragma once
+
+#include "plan/plan.h"
+
+struct preview {
+    struct profile profile;
+    struct manifest manifest;
+    struct account account;
+    struct plan plan;
+    struct list warnings; /* also filled in after a refusal, as far as they are known */
+    struct list notes;    /* what could not be seen, for want of root */
+};
+
+enum preview_depth {
+    PREVIEW_FILES,
+    PREVIEW_FIREWALL_TOO,
+};
+
+/* Fails with the launcher's own refusal. Root's preview has the rights of the profile's user. */
+bool preview_make(struct arena *arena, const char *profile, const char *plugin,
+                  enum preview_depth depth, struct preview *preview, struct problem *problem);
+
+/* Prints on stderr why a launch under the plugin's own profiles would be refused or unsafe. */
+void preview_advise(struct arena *arena, const char *plugin);

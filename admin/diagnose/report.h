@@ -1,0 +1,27 @@
+/* What `check` and `doctor` find. Start with the arena alone. */
+#pragma once
+
+#include "base/arena.h"
+
+#include <stdbool.h>
+
+enum level {
+    LEVEL_OK,
+    LEVEL_WARNING,
+    LEVEL_ERROR,
+};
+
+struct report {
+    struct arena *arena;
+    const char *topic; /* of the findings that follow */
+    struct finding *first;
+    struct finding *last;
+    unsigned counts[LEVEL_ERROR + 1];
+};
+
+/* A warning or an error gives the cause and then the cure. One that was already made is dropped. */
+void report_add(struct report *report, enum level level, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Prints the findings and returns the command's exit code. */
+int report_print(const struct report *report, bool as_json);

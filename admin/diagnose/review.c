@@ -1,0 +1,324 @@
+#include "admin/diagnose/review.h"
+
+#include "admin/diagnose/intent.h"
+#include "admin/diagnose/preview.h"
+#include "admin/diagnose/spelling.h"
+#include "admin/store/compose.h"
+#include "admin/store/secrets.h"
+#include "admin/store/store.h"
+#include "os/file.h"
+#include "os/walk.h"
+#include "policy/catalog.h"
+#include "policy/name.h"
+#include "policy/path.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <pwd.h>
+#include <string.h>
+#include <unistd.h>
+
+struct review {
+    struct report *report;
+    struct arena *arena;
+    struct list profiles;
+    struct list sound_profiles;
+};
+
+static bool fail(struct review *review, const struct problem *problem)
+{
+    report_add(review->report, LEVEL_ERROR, "%s", problem->text);
+    return false;
+}
+
+/* A manifest under a wrong name is worse than a wrong one: the plugin then runs unrestricted. */
+static struct list list_files(struct review *review, const char *folder, const char *suffix)
+{
+    struct problem problem;
+    struct trusted_path found;
+    struct list names = {0};
+    struct list files = {0};
+
+    if (!trust_resolve(folder, TRUST_ROOT_ONLY, &found, &problem) ||
+        !catalog_names(review->arena, folder, suffix, &names, &problem) ||
+        !file_list_folder(review->arena, folder, &files, &problem))
+        fail(review, &problem);
+    for (size_t index = 0; index < files.count; index++) {
+        const char *file = files.items[index];
+        size_t length = strcspn(file, ".");
+
+        if (length > 0 &&
+            (strcmp(file + length, suffix) != 0 ||
+             !list_contains(&names, arena_format(review->arena, "%.*s", (int)length, file))))
+            report_add(review->report, LEVEL_WARNING,
+                       "%s/%s is ignored; remove it, or call it NAME%s with a name of a-z 0-9 _ -",
+                       folder, file, suffix);
+    }
+    return names;
+}
+
+static bool review_file(struct review *review, enum policy_kind kind, const char *path,
+                        const char *name)
+{
+    struct problem problem;
+    int descriptor = trust_open(path, &problem);
+
+    if (descriptor < 0 && geteuid() != 0 && problem.error_number == EACCES) {
+        report_add(review->report, LEVEL_WARNING, "%s; run this with sudo", problem.text);
+        return false;
+    }
+    if (descriptor < 0)
+        return fail(review, &problem);
+
+    bool valid = intent_review(review->report, kind, descriptor, path, name);
+
+    file_close(descriptor);
+    return valid;
+}
+
+/* Whether the two have one user, by its name or, where both accounts exist, by its number. */
+static bool share_user(const struct profile *left, const struct profile *right)
+{
+    struct account first;
+    struct account second;
+    struct problem ignored;
+
+    return strcmp(left->user, right->user) == 0 ||
+           (account_of_profile(&left->ini, &first, &ignored) &&
+            account_of_profile(&right->ini, &second, &ignored) && first.uid == second.uid);
+}
+
+static void review_profiles(struct review *review)
+{
+    struct arena *arena = review->arena;
+    struct profile *loaded = arena_allocate(arena, review->profiles.count * sizeof *loaded);
+    struct profile *profile = loaded;
+
+    for (size_t index = 0; index < review->profiles.count; index++) {
+        const char *name = review->profiles.items[index];
+        struct problem problem;
+        struct account account;
+
+        if (!review_file(review, POLICY_PROFILE, catalog_profile_path(arena, name), name) ||
+            !profile_load(arena, name, profile, &problem))
+            continue;
+        /* Checking a new profile comes before applying it, which creates its user. */
+        if (account_of_profile(&profile->ini, &account, &problem))
+            list_append(arena, &review->sound_profiles, name);
+        else
+            report_add(review->report,
+                       getpwnam(profile->user) == NULL ? LEVEL_WARNING : LEVEL_ERROR, "%s",
+                       problem.text);
+        for (const struct profile *other = loaded; other < profile; other++) {
+            if (!share_user(profile, other))
+                continue;
+            ini_refuse(ini_find(&profile->ini, "profile", "user"), &problem,
+                       "'%s' already serves the profile '%s'; give each profile a user of its own",
+                       profile->user, other->name);
+            fail(review, &problem);
+        }
+        profile++;
+    }
+}
+
+static void review_names(struct review *review, const struct manifest *manifest)
+{
+    struct problem problem;
+
+    for (size_t index = 0; index < manifest->profiles.count; index++) {
+        const char *name = manifest->profiles.items[index];
+        const char *likely = spelling_nearest(name, &review->profiles);
+
+        if (list_contains(&review->profiles, name))
+            continue;
+        ini_refuse(ini_find(&manifest->ini, "plugin", "profiles"), &problem,
+                   "there is no profile '%s'; %s", name,
+                   likely != NULL
+                       ? arena_format(review->arena, "did you mean '%s'?", likely)
+                       : arena_format(review->arena, "add it, or use one of %s",
+                                      compose_join(review->arena, &review->profiles, ", ")));
+        fail(review, &problem);
+    }
+    for (size_t index = 0; index < manifest->callers.count; index++) {
+        const char *name = manifest->callers.items[index];
+
+        if (name[0] == '@' ? getgrnam(name + 1) != NULL : getpwnam(name) != NULL)
+            continue;
+        ini_refuse(ini_find(&manifest->ini, "plugin", "callers"), &problem,
+                   "there is no %s '%s'; create it, or mend the name (a group's starts with @)",
+                   name[0] == '@' ? "group" : "user", name);
+        report_add(review->report, LEVEL_WARNING, "%s", problem.text);
+    }
+}
+
+struct strays {
+    struct arena *arena;
+    const char *first;
+    size_t count;
+};
+
+static bool note_stray(const struct walk_entry *entry, void *context)
+{
+    struct strays *strays = context;
+    const struct stat *status = &entry->status;
+
+    if (S_ISLNK(status->st_mode) ||
+        (status->st_uid == 0 && (status->st_mode & (S_IWGRP | S_IWOTH)) == 0))
+        return true;
+    if (strays->count++ == 0)
+        strays->first = arena_format(strays->arena, "%s", entry->path);
+    return true;
+}
+
+/* A launch has time to check only the folder and those above it. */
+static void review_folder(struct review *review, const char *path)
+{
+    struct strays strays = {.arena = review->arena};
+    struct trusted_path found;
+    struct problem problem;
+
+    if (path == NULL || !trust_resolve(path, TRUST_ROOT_ONLY, &found, &problem))
+        return;
+    if (!walk_tree(found.path, &(struct walk){"check", note_stray, NULL, &strays}, &problem))
+        report_add(review->report, LEVEL_WARNING, "%s", problem.text);
+    if (strays.count > 0) {
+        const char *quoted = path_quote(review->arena, found.path);
+
+        report_add(
+            review->report, LEVEL_ERROR,
+            "someone other than root can change %s%s; run: chown -Rh root %s && chmod -R go-w %s",
+            strays.first,
+            strays.count > 1 ? arena_format(review->arena, " and %zu more", strays.count - 1) : "",
+            quoted, quoted);
+    }
+}
+
+/* A grant that is missing just now, like the socket of a stopped database, is no fault of policy.
+ * Without root, a refusal may be for our own lack of rights. */
+static enum level weigh(struct arena *arena, const struct manifest *manifest,
+                        const struct problem *refusal)
+{
+    for (size_t index = 0; index < manifest->grant_count && refusal->error_number == ENOENT;
+         index++) {
+        const struct grant *grant = &manifest->grants[index];
+        const char *place = arena_format(arena, "%s:%u: %s: %s does not", grant->entry->path,
+                                         grant->entry->line, grant->entry->key, grant->host);
+
+        if (strncmp(refusal->text, place, strlen(place)) == 0)
+            return LEVEL_WARNING;
+    }
+    return geteuid() != 0 && refusal->error_number == EACCES ? LEVEL_WARNING : LEVEL_ERROR;
+}
+
+static void review_launches(struct review *review, const struct manifest *manifest)
+{
+    for (size_t index = 0; index < review->sound_profiles.count; index++) {
+        const char *profile = review->sound_profiles.items[index];
+        struct arena arena = {0};
+        struct preview preview = {0};
+        struct problem problem;
+
+        if ((!manifest->exists || list_contains(&manifest->profiles, profile)) &&
+            !preview_make(&arena, profile, manifest->name, PREVIEW_FILES, &preview, &problem))
+            report_add(review->report, weigh(&arena, manifest, &problem), "%s", problem.text);
+        for (size_t warning = 0; warning < preview.warnings.count; warning++)
+            report_add(review->report, LEVEL_WARNING, "%s", preview.warnings.items[warning]);
+        arena_free(&arena);
+    }
+}
+
+/* Under its own name, a library in the plugins' folder is a bare plugin, which anyone may launch.
+ */
+static void review_library(struct review *review, const struct manifest *manifest)
+{
+    const char *library = manifest->library;
+
+    if (library == NULL || !path_is_within(library, PLUGINS_DIR) ||
+        strcmp(library, PLUGINS_DIR) == 0)
+        return;
+
+    const char *file = library + strlen(PLUGINS_DIR "/");
+    const char *ending = file + strcspn(file, "./");
+    const char *other = arena_format(review->arena, "%.*s", (int)(ending - file), file);
+
+    if ((strcmp(ending, ".so") == 0 || strcmp(ending, "/plugin.so") == 0) && name_is_valid(other) &&
+        !file_exists(catalog_manifest_path(review->arena, other)))
+        report_add(review->report, LEVEL_WARNING,
+                   "%s also runs as the bare plugin '%s', under any profile and without the grants "
+                   "of '%s'; to prevent that, move it out of " PLUGINS_DIR,
+                   library, other, manifest->name);
+}
+
+static void review_plugin(struct review *review, const char *name)
+{
+    struct arena *arena = review->arena;
+    const char *path = catalog_manifest_path(arena, name);
+    struct manifest manifest;
+    struct problem problem;
+
+    review_folder(review, store_folder_path(arena, name));
+    if (file_exists(path) && !review_file(review, POLICY_MANIFEST, path, name))
+        return;
+    if (!manifest_load(arena, name, &manifest, &problem)) {
+        fail(review, &problem);
+        return;
+    }
+    review_names(review, &manifest);
+    review_library(review, &manifest);
+    review_launches(review, &manifest);
+    if (manifest.directory != NULL &&
+        !path_is_within(manifest.directory, store_folder_path(arena, name)))
+        review_folder(review, manifest.directory);
+    if (manifest.rootfs != NULL && !path_is_within(manifest.rootfs, store_folder_path(arena, name)))
+        review_folder(review, manifest.rootfs);
+}
+
+static void review_secrets(struct review *review)
+{
+    if (geteuid() != 0) {
+        report_add(review->report, LEVEL_WARNING,
+                   "the secrets were not checked; run this with sudo");
+        return;
+    }
+
+    struct list names = list_files(review, SECRETS_DIR, ".env");
+
+    for (size_t index = 0; index < names.count; index++) {
+        const char *name = names.items[index];
+        struct problem problem;
+        struct list secrets;
+
+        if (!secrets_load(review->arena, name, &secrets, &problem))
+            fail(review, &problem);
+        if (!file_exists(catalog_manifest_path(review->arena, name)))
+            report_add(review->report, LEVEL_WARNING,
+                       "%s is unused, since only a plugin with a manifest gets secrets; write %s, "
+                       "or remove the file",
+                       catalog_secrets_path(review->arena, name),
+                       catalog_manifest_path(review->arena, name));
+    }
+}
+
+void review_policy(struct report *report)
+{
+    struct review review = {.report = report, .arena = report->arena};
+    unsigned errors = report->counts[LEVEL_ERROR];
+    struct problem problem;
+    struct list plugins;
+
+    report->topic = "profiles";
+    review.profiles = list_files(&review, PROFILES_DIR, ".ini");
+    review_profiles(&review);
+    report->topic = "secrets";
+    review_secrets(&review);
+    report->topic = "plugins";
+    list_files(&review, MANIFESTS_DIR, ".ini");
+    if (!store_names(review.arena, &plugins, &problem))
+        fail(&review, &problem);
+    for (size_t index = 0; index < plugins.count; index++)
+        review_plugin(&review, plugins.items[index]);
+    report->topic = "policy";
+    if (report->counts[LEVEL_ERROR] == errors)
+        report_add(report, LEVEL_OK, "profiles: %zu, plugins: %zu, all valid",
+                   review.profiles.count, plugins.count);
+}

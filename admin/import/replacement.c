@@ -1,0 +1,153 @@
+#include "admin/import/replacement.h"
+
+#include "admin/import/relaxed_json.h"
+#include "admin/sources/strings.h"
+#include "policy/paths.h"
+
+#include <string.h>
+
+/* The client's own settings for a server, which have nothing to do with starting it. */
+#define KEPT_KEYS \
+    "type autoApprove alwaysAllow tools disabledTools includeTools excludeTools description"
+
+enum {
+    SHORTEST_SECRET = 6,
+    LONGEST_PLAIN_WORD = 16,
+};
+
+json_t *replacement_entry(struct arena *arena, const struct server *server, const char *profile)
+{
+    json_t *old = (json_t *)server->entry;
+    json_t *entry = json_pack("{s:s, s:[s,s]}", "command", LAUNCHER_PATH, "args",
+                              arena_format(arena, "--profile=%s", profile),
+                              arena_format(arena, "--plugin=%s", server->request.name));
+
+    if (server->references.count > 0)
+        json_object_set_new(entry, "env", json_object());
+    for (size_t index = 0; index < server->references.count; index++) {
+        const char *item = server->references.items[index];
+
+        json_object_set_new(json_object_get(entry, "env"), string_before(arena, item, "="),
+                            json_string(strchr(item, '=') + 1));
+    }
+    for (void *at = json_object_iter(old); at != NULL; at = json_object_iter_next(old, at)) {
+        json_t *value = json_object_iter_value(at);
+
+        if (json_is_boolean(value) || json_is_number(value) ||
+            string_is_among(json_object_iter_key(at), KEPT_KEYS))
+            json_object_set(entry, json_object_iter_key(at), value);
+    }
+    return entry;
+}
+
+static bool is_referenced(json_t *entries, const char *reference)
+{
+    for (void *at = json_object_iter(entries); at; at = json_object_iter_next(entries, at)) {
+        json_t *env = json_object_get(json_object_iter_value(at), "env");
+
+        for (void *on = json_object_iter(env); on != NULL; on = json_object_iter_next(env, on))
+            if (strcmp(json_string_value(json_object_iter_value(on)), reference) == 0)
+                return true;
+    }
+    return false;
+}
+
+/* VS Code's prompts that the new entries use, without their defaults. */
+static json_t *used_inputs(struct arena *arena, const json_t *inputs, json_t *entries)
+{
+    static const char *const keys[] = {"type", "id", "description", "password"};
+    json_t *used = json_array();
+
+    for (size_t index = 0; index < json_array_size(inputs); index++) {
+        const json_t *input = json_array_get(inputs, index);
+        const char *id = json_text(input, "id");
+
+        if (id == NULL || !is_referenced(entries, arena_format(arena, "${input:%s}", id)))
+            continue;
+
+        json_t *copy = json_object();
+
+        for (size_t key = 0; key < COUNT(keys); key++)
+            json_object_set(copy, keys[key], json_object_get(input, keys[key]));
+        json_array_append_new(used, copy);
+    }
+    return used;
+}
+
+json_t *replacement_document(struct arena *arena, const struct client_config *config,
+                             json_t *entries)
+{
+    json_t *inputs = used_inputs(arena, json_object_get(config->holder, "inputs"), entries);
+    json_t *holder = json_object();
+
+    if (json_array_size(inputs) > 0)
+        json_object_set(holder, "inputs", inputs);
+    json_decref(inputs);
+    json_object_set_new(holder, config->key, entries);
+    return config->outer != NULL ? json_pack("{s:o}", config->outer, holder) : holder;
+}
+
+/* Tokens are long, and mix letters with digits. */
+static bool has_opaque_run(const char *text)
+{
+    while (*text != '\0') {
+        size_t length = strcspn(text, "/");
+
+        if (length > LONGEST_PLAIN_WORD && strcspn(text, "0123456789") < length)
+            return true;
+        text += length + (text[length] == '/');
+    }
+    return false;
+}
+
+bool replacement_may_be_secret(const struct server *server, const char *text)
+{
+    for (size_t index = 0; index < server->secrets.count; index++) {
+        const char *value = strchr(server->secrets.items[index], '=') + 1;
+
+        if (strlen(value) >= SHORTEST_SECRET && value[0] != '/' && strstr(text, value) != NULL)
+            return true;
+    }
+    if (text[0] == '/')
+        return strpbrk(text, "?=") != NULL;
+    if (string_starts_with(text, "http://") || string_starts_with(text, "https://"))
+        return !string_is_made_of(text, "._-/:") || has_opaque_run(text);
+    return *text != '\0' && (!string_is_made_of(text, "._-/~,") || has_opaque_run(text));
+}
+
+static bool announces_secret(const char *option)
+{
+    static const char *const hints[] = {"key",  "token",  "secret", "pass", "pwd",   "auth",
+                                        "cred", "cookie", "header", "dsn",  "bearer"};
+
+    if (option[0] != '-')
+        return false;
+    for (size_t index = 0; index < COUNT(hints); index++)
+        if (strcasestr(option, hints[index]) != NULL)
+            return true;
+    return string_is_among(option, "-p -k -t -H --pat");
+}
+
+struct list replacement_arguments(struct arena *arena, const struct server *server,
+                                  bool *any_hidden)
+{
+    const struct list *words = &server->request.arguments;
+    struct list shown = {0};
+
+    *any_hidden = false;
+    for (size_t index = 0; index < words->count; index++) {
+        const char *word = words->items[index];
+        const char *equals = string_starts_with(word, "--") ? strchr(word, '=') : NULL;
+        const char *before = index > 0 ? words->items[index - 1] : "";
+        const char *option = equals != NULL ? string_before(arena, word, "=") : before;
+        bool is_announced = announces_secret(option) && strchr(option, '=') == NULL &&
+                            (equals != NULL || !string_starts_with(word, "--"));
+
+        if (is_announced || replacement_may_be_secret(server, equals ? equals + 1 : word)) {
+            word = equals != NULL ? arena_format(arena, "%s=***", option) : "***";
+            *any_hidden = true;
+        }
+        list_append(arena, &shown, word);
+    }
+    return shown;
+}

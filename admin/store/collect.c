@@ -1,0 +1,137 @@
+#include "admin/store/collect.h"
+
+#include "admin/store/store.h"
+#include "os/file.h"
+#include "os/tree.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MOUNT_TABLE_LIMIT = 64 << 20,
+    VERSION_DIGITS = 16,
+};
+
+/* Takes the versions that the text mentions off the list. Their names are random, so the name alone
+ * tells, wherever the store's file system is mounted. */
+static void spare_mentioned(struct list *unused, const char *text)
+{
+    for (size_t index = unused->count; index-- > 0;)
+        if (strstr(text, unused->items[index]) != NULL)
+            unused->items[index] = unused->items[--unused->count];
+}
+
+/* Looks at each entry of a folder: where it leads if it is a link, or else what it says. */
+static bool spare_named_in(struct arena *arena, const char *folder, bool read_files,
+                           struct list *unused)
+{
+    struct problem ignored;
+    struct list names;
+
+    if (!file_list_folder(arena, folder, &names, &ignored))
+        return false;
+    for (size_t index = 0; index < names.count; index++) {
+        const char *path = arena_format(arena, "%s/%s", folder, names.items[index]);
+        char target[PATH_MAX];
+        char *text;
+
+        if (realpath(path, target) != NULL)
+            spare_mentioned(unused, target);
+        if (read_files && file_read(arena, path, MOUNT_TABLE_LIMIT, &text, NULL, &ignored))
+            spare_mentioned(unused, text);
+    }
+    return true;
+}
+
+static void spare_mounted_by(const char *pid, struct list *unused)
+{
+    struct arena arena = {0};
+    struct problem ignored;
+    char program[PATH_MAX] = "";
+    char *mounts;
+
+    /* A builder may have followed a link that has since been switched, and not mounted it yet. */
+    if (readlink(arena_format(&arena, "/proc/%s/exe", pid), program, sizeof program - 1) > 0 &&
+        strcmp(program, BUILDER_PATH) == 0)
+        unused->count = 0;
+    else if (file_read(&arena, arena_format(&arena, "/proc/%s/mountinfo", pid), MOUNT_TABLE_LIMIT,
+                       &mounts, NULL, &ignored))
+        spare_mentioned(unused, mounts);
+    arena_free(&arena);
+}
+
+static bool spare_mounted(struct arena *arena, struct list *unused)
+{
+    struct problem ignored;
+    struct list names;
+
+    if (!file_list_folder(arena, "/proc", &names, &ignored) || names.count == 0)
+        return false;
+    for (size_t index = 0; index < names.count && unused->count > 0; index++)
+        if (isdigit((unsigned char)names.items[index][0]))
+            spare_mounted_by(names.items[index], unused);
+    return true;
+}
+
+const char *collect_fresh_path(struct arena *arena, const char *name)
+{
+    return arena_format(arena, STORE_DIR "/%s.%08x%08x", name, arc4random(), arc4random());
+}
+
+static bool is_ours(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+
+    return dot != NULL && strlen(dot + 1) == VERSION_DIGITS &&
+           strspn(dot + 1, "0123456789abcdef") == VERSION_DIGITS;
+}
+
+static void collect_versions(struct arena *arena)
+{
+    const char *own_drafts = arena_format(arena, ".draft-%d.", getpid());
+    struct problem ignored;
+    struct list unused;
+
+    if (!file_list_folder(arena, STORE_DIR, &unused, &ignored) ||
+        !spare_named_in(arena, PLUGINS_DIR, false, &unused) ||
+        !spare_named_in(arena, MANIFESTS_DIR, true, &unused) || !spare_mounted(arena, &unused))
+        return;
+    for (size_t index = 0; index < unused.count; index++)
+        if (is_ours(unused.items[index]) &&
+            strncmp(unused.items[index], own_drafts, strlen(own_drafts)) != 0)
+            tree_remove(arena_format(arena, STORE_DIR "/%s", unused.items[index]), &ignored);
+}
+
+static void collect_temporary_files(struct arena *arena, const char *folder)
+{
+    struct problem ignored;
+    struct list names;
+
+    if (!file_list_folder(arena, folder, &names, &ignored))
+        return;
+    for (size_t index = 0; index < names.count; index++) {
+        const char *path = arena_format(arena, "%s/%s", folder, names.items[index]);
+
+        /* A real folder that was displaced may be some jail's /app, so it becomes an old version.
+         */
+        if (strncmp(names.items[index], ".new-", strlen(".new-")) == 0 && unlink(path) != 0 &&
+            errno == EISDIR)
+            rename(path, collect_fresh_path(arena, "displaced"));
+    }
+}
+
+void collect_garbage(void)
+{
+    static const char *const folders[] = {PLUGINS_DIR, MANIFESTS_DIR, SECRETS_DIR, PROFILES_DIR};
+    struct arena arena = {0};
+
+    for (size_t index = 0; index < COUNT(folders); index++)
+        collect_temporary_files(&arena, folders[index]);
+    collect_versions(&arena);
+    arena_free(&arena);
+}

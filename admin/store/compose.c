@@ -1,0 +1,266 @@
+#include "admin/store/compose.h"
+
+#include "base/escape.h"
+#include "os/file.h"
+#include "policy/text.h"
+#include "policy/variables.h"
+
+#include <string.h>
+
+#define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%"
+
+const char *compose_join(struct arena *arena, const struct list *items, const char *separator)
+{
+    size_t size = 1;
+
+    for (size_t index = 0; index < items->count; index++)
+        size += strlen(items->items[index]) + strlen(separator);
+
+    char *text = arena_allocate(arena, size);
+    char *end = text;
+
+    for (size_t index = 0; index < items->count; index++)
+        end = stpcpy(stpcpy(end, index == 0 ? "" : separator), items->items[index]);
+    return text;
+}
+
+static const char *quote_word(struct arena *arena, const char *word)
+{
+    struct list pieces = {0};
+
+    if (*word != '\0' && word[strspn(word, PLAIN_CHARACTERS)] == '\0')
+        return word;
+    do {
+        size_t in_double = strcspn(word, "\"");
+        size_t in_single = strcspn(word, "'");
+        size_t length = in_double >= in_single ? in_double : in_single;
+        char quote = in_double >= in_single ? '"' : '\'';
+
+        list_append(arena, &pieces,
+                    arena_format(arena, "%c%.*s%c", quote, (int)length, word, quote));
+        word += length;
+    } while (*word != '\0');
+    return compose_join(arena, &pieces, "");
+}
+
+const char *compose_command(struct arena *arena, const struct list *words)
+{
+    struct list quoted = {0};
+
+    for (size_t index = 0; index < words->count; index++)
+        list_append(arena, &quoted, quote_word(arena, words->items[index]));
+    return compose_join(arena, &quoted, " ");
+}
+
+/* The reader itself is the judge, so that its rules are not stated a second time here. */
+static bool reads_back(struct arena *arena, const char *line, const char *key, const char *value,
+                       bool raw)
+{
+    static const struct ini_key any_key[] = {{"probe", NULL}, {NULL, NULL}};
+    int descriptor = file_in_memory(arena_format(arena, "[probe]\n%s\n", line));
+    struct problem ignored;
+    struct ini ini;
+    bool accepted = descriptor >= 0 && ini_read(arena, descriptor, "", any_key, &ini, &ignored);
+    const struct ini_entry *entry = accepted ? ini_find(&ini, "probe", key) : NULL;
+
+    file_close(descriptor);
+    return entry != NULL && strcmp(raw ? entry->raw : entry->value, value) == 0;
+}
+
+static void add_entry(struct composer *composer, const char *section, const char *key,
+                      const char *value, bool raw)
+{
+    static const char *const quotes[] = {"", "\"", "'"};
+    struct arena *arena = composer->arena;
+
+    if (value == NULL || composer->failed)
+        return;
+    if (composer->section == NULL || strcmp(composer->section, section) != 0)
+        list_append(arena, &composer->lines,
+                    arena_format(arena, "%s[%s]", composer->section == NULL ? "" : "\n", section));
+    composer->section = section;
+    for (size_t index = 0; index < COUNT(quotes); index++) {
+        const char *line =
+            arena_format(arena, "%s = %s%s%s", key, quotes[index], value, quotes[index]);
+
+        if (reads_back(arena, line, key, value, raw)) {
+            list_append(arena, &composer->lines, line);
+            return;
+        }
+    }
+    composer->failed = true;
+    problem_set(composer->problem,
+                "'%s' in [%s] cannot be written to a policy file: it is too long, or holds a line "
+                "break, a control character or a mix of quotes; %s",
+                key, section,
+                strcmp(section, "env") == 0 ? "give it with 'switchboard secret set' instead"
+                                            : "choose a plainer value");
+}
+
+void compose_entry(struct composer *composer, const char *section, const char *key,
+                   const char *value)
+{
+    add_entry(composer, section, key, value, false);
+}
+
+void compose_list(struct composer *composer, const char *section, const char *key,
+                  const struct list *items)
+{
+    if (items->count > 0)
+        compose_entry(composer, section, key, compose_join(composer->arena, items, ", "));
+}
+
+void compose_pairs(struct composer *composer, const char *section, const struct list *pairs)
+{
+    for (size_t index = 0; index < pairs->count && !composer->failed; index++) {
+        const char *pair = pairs->items[index];
+        size_t length = strcspn(pair, "=");
+
+        if (length == 0 || pair[length] == '\0') {
+            composer->failed = true;
+            problem_set(composer->problem, "an entry for [%s] is not written as NAME=VALUE",
+                        section);
+            return;
+        }
+        compose_entry(composer, section, arena_format(composer->arena, "%.*s", (int)length, pair),
+                      pair + length + 1);
+    }
+}
+
+bool compose_finish(struct composer *composer, const char **text)
+{
+    list_append(composer->arena, &composer->lines, "");
+    *text = compose_join(composer->arena, &composer->lines, "\n");
+    return !composer->failed;
+}
+
+static void add_grants(struct composer *composer, const char *section, const struct list *grants)
+{
+    for (size_t index = 0; index < grants->count; index++)
+        compose_entry(composer, section, arena_format(composer->arena, "%s%zu", section, index + 1),
+                      grants->items[index]);
+}
+
+static void add_plugin_section(struct composer *composer, const struct manifest_draft *draft)
+{
+    compose_list(composer, "plugin", "profiles", &draft->profiles);
+    compose_list(composer, "plugin", "callers", &draft->callers);
+    if (draft->command.count > 0)
+        add_entry(composer, "plugin", "command", compose_command(composer->arena, &draft->command),
+                  true);
+    compose_entry(composer, "plugin", "directory", draft->directory);
+    compose_entry(composer, "plugin", "rootfs", draft->rootfs);
+    compose_entry(composer, "plugin", "workdir", draft->workdir);
+    compose_entry(composer, "plugin", "sha256", draft->sha256);
+    compose_entry(composer, "plugin", "state", draft->state ? "yes" : NULL);
+    compose_list(composer, "plugin", "pass_env", &draft->pass_env);
+}
+
+bool compose_read_manifest(struct arena *arena, const char *plugin, const char *text,
+                           struct manifest *manifest, struct problem *problem)
+{
+    int descriptor = file_in_memory(text);
+
+    if (descriptor < 0)
+        return problem_set(problem, "cannot hold the new manifest in memory: %m");
+
+    bool good = manifest_read(arena, descriptor, "the new manifest", plugin, manifest, problem);
+
+    file_close(descriptor);
+    return good;
+}
+
+bool compose_manifest(struct arena *arena, const char *plugin, const struct manifest_draft *draft,
+                      const char **text, struct problem *problem)
+{
+    struct composer composer = {.arena = arena, .problem = problem};
+    struct manifest manifest;
+
+    if (draft->comment != NULL) {
+        char escaped[LINE_SIZE];
+
+        escape_string(escaped, sizeof escaped, draft->comment);
+        list_append(arena, &composer.lines, arena_format(arena, "; %s", escaped));
+    }
+    add_plugin_section(&composer, draft);
+    compose_pairs(&composer, "env", &draft->env);
+    add_grants(&composer, "read", &draft->read);
+    add_grants(&composer, "write", &draft->write);
+    add_grants(&composer, "sockets", &draft->sockets);
+    compose_list(&composer, "egress", "hosts", &draft->hosts);
+    compose_pairs(&composer, "credentials", &draft->credentials);
+    compose_pairs(&composer, "limits", &draft->limits);
+    return compose_finish(&composer, text) &&
+           compose_read_manifest(arena, plugin, *text, &manifest, problem);
+}
+
+static const char *escape_secret(struct arena *arena, const char *value)
+{
+    static const char special[] = "\n\r\t\"\\";
+    static const char letters[] = "nrt\"\\";
+    char *escaped = arena_allocate(arena, 2 * strlen(value) + 1);
+
+    for (char *end = escaped; *value != '\0'; value++) {
+        const char *found = strchr(special, *value);
+
+        if (found != NULL)
+            *end++ = '\\';
+        *end++ = *(found != NULL ? &letters[found - special] : value);
+    }
+    return escaped;
+}
+
+static bool secrets_read_back(struct arena *arena, const char *text, const struct list *variables,
+                              struct problem *problem)
+{
+    int descriptor = file_in_memory(text);
+    struct list read = {0};
+
+    if (descriptor < 0)
+        return problem_set(problem, "cannot hold the new secrets in memory: %m");
+
+    bool good = variables_read_secrets(arena, descriptor, "the new secrets", &read, problem);
+
+    file_close(descriptor);
+    for (size_t index = 0; good && index < variables->count; index++) {
+        const char *variable = variables->items[index];
+
+        if (!list_contains(&read, variable))
+            good = problem_set(problem, "the secret %.*s would not read back as it was given",
+                               (int)strcspn(variable, "="), variable);
+    }
+    return good;
+}
+
+bool compose_secrets(struct arena *arena, const struct list *variables, const char **text,
+                     struct problem *problem)
+{
+    struct list lines = {0};
+
+    for (size_t index = 0; index < variables->count; index++) {
+        const char *variable = variables->items[index];
+        size_t length = strcspn(variable, "=");
+        const char *name = arena_format(arena, "%.*s", (int)length, variable);
+
+        if (variable[length] == '\0' || !variables_name_is_valid(name))
+            return problem_set(problem, "a secret's name must be letters, digits and underscores, "
+                                        "and not start with a digit");
+
+        const char *line =
+            arena_format(arena, "%s=\"%s\"", name, escape_secret(arena, variable + length + 1));
+
+        if (!text_is_plain(line))
+            return problem_set(problem,
+                               "the secret %s is not UTF-8, or holds a control character; give it "
+                               "as plain text, or in base64",
+                               name);
+        if (strlen(line) > TEXT_MAX_LINE)
+            return problem_set(problem,
+                               "the secret %s is longer than the limit of %d bytes; put it in a "
+                               "file, and grant that",
+                               name, TEXT_MAX_LINE);
+        list_append(arena, &lines, arena_format(arena, "%s\n", line));
+    }
+    *text = compose_join(arena, &lines, "");
+    return secrets_read_back(arena, *text, variables, problem);
+}

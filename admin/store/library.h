@@ -1,0 +1,10 @@
+/* Looks at a plugin's library without loading it, since loading would run its code. */
+#pragma once
+
+#include "base/problem.h"
+
+/* Refuses what is not a whole shared library, for this machine, that exports mcp_main. */
+bool library_check(const char *path, struct problem *problem);
+
+/* The same, but gives the very file that was checked, open at its start; or -1. */
+int library_open(const char *path, struct problem *problem);

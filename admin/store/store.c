@@ -1,0 +1,245 @@
+#include "admin/store/store.h"
+
+#include "admin/diagnose/spelling.h"
+#include "admin/store/collect.h"
+#include "admin/store/compose.h"
+#include "admin/store/library.h"
+#include "admin/store/lock.h"
+#include "admin/store/secrets.h"
+#include "os/file.h"
+#include "os/swap.h"
+#include "os/tree.h"
+#include "policy/catalog.h"
+#include "policy/name.h"
+#include "policy/trust.h"
+#include "policy/variables.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MANIFEST_LIMIT = 16 << 20
+};
+
+const char *store_folder_path(struct arena *arena, const char *name)
+{
+    return arena_format(arena, PLUGINS_DIR "/%s", name);
+}
+
+const char *store_library_path(struct arena *arena, const char *name)
+{
+    return arena_format(arena, PLUGINS_DIR "/%s.so", name);
+}
+
+bool store_check_name(const char *kind, const char *name, struct problem *problem)
+{
+    return name_is_valid(name) ||
+           problem_set(
+               problem,
+               "'%s' cannot name a %s: use 1 to 64 of a-z 0-9 _ -, starting with a letter or digit",
+               name, kind);
+}
+
+bool store_has(struct arena *arena, const char *name)
+{
+    return name_is_valid(name) && (file_exists(store_library_path(arena, name)) ||
+                                   file_exists(store_folder_path(arena, name)) ||
+                                   file_exists(catalog_manifest_path(arena, name)));
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+bool store_names(struct arena *arena, struct list *names, struct problem *problem)
+{
+    static const char *const folders[] = {PLUGINS_DIR, MANIFESTS_DIR};
+
+    *names = (struct list){0};
+    for (size_t folder = 0; folder < COUNT(folders); folder++) {
+        struct list files;
+
+        if (!file_list_folder(arena, folders[folder], &files, problem))
+            return false;
+        for (size_t index = 0; index < files.count; index++) {
+            const char *file = files.items[index];
+            const char *name = arena_format(arena, "%.*s", (int)strcspn(file, "."), file);
+
+            if (!list_contains(names, name) && store_has(arena, name))
+                list_append(arena, names, name);
+        }
+    }
+    if (names->count > 0)
+        qsort(names->items, names->count, sizeof *names->items, compare_names);
+    return true;
+}
+
+bool store_check_installed(struct arena *arena, const char *name, struct problem *problem)
+{
+    struct list names;
+
+    if (store_has(arena, name))
+        return true;
+    if (!store_check_name("plugin", name, problem) || !store_names(arena, &names, problem))
+        return false;
+
+    const char *likely = spelling_nearest(name, &names);
+
+    if (likely != NULL)
+        return problem_set(problem, "no plugin is called '%s'; did you mean '%s'?", name, likely);
+    return problem_set(problem, "no plugin is called '%s'; 'switchboard plugin list' shows them",
+                       name);
+}
+
+static bool open_store(struct problem *problem)
+{
+    struct trusted_path found;
+
+    return lock_take(problem) && file_make_folder(STORE_DIR, 0755, problem) &&
+           trust_resolve(STORE_DIR, TRUST_ROOT_ONLY, &found, problem);
+}
+
+bool store_draft(struct arena *arena, const char **path, struct problem *problem)
+{
+    if (!open_store(problem))
+        return false;
+    collect_garbage();
+    *path = collect_fresh_path(arena, arena_format(arena, ".draft-%d", getpid()));
+    return file_make_folder(*path, 0700, problem);
+}
+
+static bool prepare_secrets(struct arena *arena, const struct store_change *change,
+                            struct swap *swap, struct problem *problem)
+{
+    struct list secrets;
+    const char *text;
+
+    if (change->secrets.count == 0)
+        return true;
+    if (!compose_secrets(arena, &change->secrets, &text, problem) ||
+        !secrets_load(arena, change->name, &secrets, problem))
+        return false;
+    for (size_t index = 0; index < change->secrets.count; index++) {
+        const char *variable = change->secrets.items[index];
+        const char *name = secrets_name(arena, variable);
+
+        variables_set(arena, &secrets, name, variable + strlen(name) + 1);
+    }
+    return compose_secrets(arena, &secrets, &text, problem) &&
+           file_make_folder(SECRETS_DIR, 0700, problem) &&
+           file_replace(swap_add(arena, swap, catalog_secrets_path(arena, change->name)), text,
+                        0600, problem);
+}
+
+static mode_t manifest_mode(const struct store_change *change, const char *path)
+{
+    struct stat status;
+
+    if (change->manifest_mode != 0)
+        return change->manifest_mode;
+    return stat(path, &status) == 0 ? status.st_mode & 0644 : 0644;
+}
+
+static bool prepare_manifest(struct arena *arena, const struct store_change *change,
+                             struct swap *swap, struct problem *problem)
+{
+    const char *path = catalog_manifest_path(arena, change->name);
+    struct manifest manifest;
+    char *present;
+
+    if (change->manifest == NULL)
+        return true;
+    if (!compose_read_manifest(arena, change->name, change->manifest, &manifest, problem))
+        return false;
+    if (!change->replace_manifest && file_exists(path)) {
+        if (!file_read(arena, path, MANIFEST_LIMIT, &present, NULL, problem))
+            return false;
+        return strcmp(present, change->manifest) == 0 ||
+               problem_set(
+                   problem,
+                   "%s exists and says something else; edit it, or add --replace to overwrite it",
+                   path);
+    }
+    return file_make_folder(MANIFESTS_DIR, 0755, problem) &&
+           file_replace(swap_add(arena, swap, path), change->manifest, manifest_mode(change, path),
+                        problem);
+}
+
+static bool prepare_folder(struct arena *arena, const struct store_change *change,
+                           struct swap *swap, struct problem *problem)
+{
+    const char *version = collect_fresh_path(arena, change->name);
+    const char *link = swap_add(arena, swap, store_folder_path(arena, change->name));
+
+    swap_add(arena, swap, store_library_path(arena, change->name));
+    if (!tree_seal(change->draft, problem))
+        return false;
+
+    int store = open(STORE_DIR, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool good = store >= 0 && rename(change->draft, version) == 0 &&
+                symlink(version + strlen(PLUGINS_DIR "/"), link) == 0 && syncfs(store) == 0;
+
+    file_close(store);
+    return good || problem_set(problem, "cannot store %s: %m", version);
+}
+
+static bool prepare_library(struct arena *arena, const struct store_change *change,
+                            struct swap *swap, struct problem *problem)
+{
+    const char *copy = swap_add(arena, swap, store_library_path(arena, change->name));
+    int source = library_open(change->library, problem);
+
+    swap_add(arena, swap, store_folder_path(arena, change->name));
+    if (source < 0)
+        return false;
+
+    bool good = file_replace_with_copy(copy, source, 0644, problem);
+
+    file_close(source);
+    return good;
+}
+
+/* The manifest comes before the files, since a plugin without one runs under every profile. */
+bool store_commit(struct arena *arena, const struct store_change *change, struct problem *problem)
+{
+    struct swap swap = {0};
+    struct problem ignored;
+
+    if (!open_store(problem))
+        return false;
+
+    bool good = store_check_name("plugin", change->name, problem) &&
+                prepare_secrets(arena, change, &swap, problem) &&
+                prepare_manifest(arena, change, &swap, problem) &&
+                (change->draft == NULL || prepare_folder(arena, change, &swap, problem)) &&
+                (change->library == NULL || prepare_library(arena, change, &swap, problem)) &&
+                swap_apply(&swap, problem);
+
+    if (change->draft != NULL)
+        tree_remove(change->draft, &ignored);
+    swap_end(&swap);
+    collect_garbage();
+    return good;
+}
+
+bool store_remove(struct arena *arena, const char *name, struct problem *problem)
+{
+    struct swap swap = {0};
+
+    if (!store_check_name("plugin", name, problem) || !open_store(problem))
+        return false;
+    swap_add(arena, &swap, store_library_path(arena, name));
+    swap_add(arena, &swap, store_folder_path(arena, name));
+    swap_add(arena, &swap, catalog_manifest_path(arena, name));
+    swap_add(arena, &swap, catalog_secrets_path(arena, name));
+
+    bool good = swap_apply(&swap, problem);
+
+    swap_end(&swap);
+    collect_garbage();
+    return good;
+}

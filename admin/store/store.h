@@ -1,0 +1,52 @@
+/* Installs and removes plugins, so that a launch finds the old one or the new one, whole.
+ *
+ * A folder plugin lives in STORE_DIR/NAME.VERSION, and PLUGINS_DIR/NAME is a link to it. Manifests
+ * name the link. The functions that change anything take the lock themselves. */
+#pragma once
+
+#include "base/list.h"
+#include "base/problem.h"
+#include "policy/paths.h"
+
+#include <sys/types.h>
+
+#define STORE_DIR PLUGINS_DIR "/.store"
+
+/* Whatever is zero stays as it is. */
+struct store_change {
+    const char *name;
+    const char *draft;     /* from store_draft, or a folder inside one: the plugin's new files */
+    const char *library;   /* or a file to copy to PLUGINS_DIR/NAME.so */
+    const char *manifest;  /* its text, from compose_manifest */
+    mode_t manifest_mode;  /* 0: that of the installed manifest, or else 0644 */
+    bool replace_manifest; /* otherwise an installed manifest that differs is a refusal */
+    struct list secrets;   /* "NAME=value", laid over the plugin's present secrets */
+};
+
+/* Makes an empty folder (root's, 0700, in a folder that all can search) to build a plugin in, or
+ * for scratch. One that is neither committed nor given to tree_remove is collected by a later
+ * command. */
+bool store_draft(struct arena *arena, const char **path, struct problem *problem);
+
+/* Seals the draft (tree_seal), flushes it to disk and switches to it. After a failure all is as it
+ * was. Either way the draft is gone from its path. */
+bool store_commit(struct arena *arena, const struct store_change *change, struct problem *problem);
+
+/* Removes the plugin's files from PLUGINS_DIR, then its manifest and secrets. */
+bool store_remove(struct arena *arena, const char *name, struct problem *problem);
+
+/* Whether the plugin has a library, a folder or a manifest. */
+bool store_has(struct arena *arena, const char *name);
+
+/* The names for which store_has holds, sorted. */
+bool store_names(struct arena *arena, struct list *names, struct problem *problem);
+
+/* Refuses an invalid name. The kind is "plugin" or "profile". */
+bool store_check_name(const char *kind, const char *name, struct problem *problem);
+
+/* Refuses a name for which store_has does not hold, and guesses the intent. */
+bool store_check_installed(struct arena *arena, const char *name, struct problem *problem);
+
+/* PLUGINS_DIR/NAME and PLUGINS_DIR/NAME.so. */
+const char *store_folder_path(struct arena *arena, const char *name);
+const char *store_library_path(struct arena *arena, const char *name);

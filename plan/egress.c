@@ -1,0 +1,306 @@
+#include "plan/egress.h"
+
+#include "policy/path.h"
+#include "policy/paths.h"
+#include "policy/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define TRUST_FOLDER "/etc/ssl/certs"
+#define PROXY_INSIDE "/app/mcp-proxy"
+#define NODE_TRUST_OPTION "--use-openssl-ca"
+#define PLACEHOLDER_PREFIX "placeholder_"
+
+enum {
+    FIRST_PROXY_PORT = 3128,
+    SHORTEST_PLACEHOLDER = 32,
+    LONGEST_SECRET = 8192,
+};
+
+static const char *const host_bundles[] = {
+    PLAN_BUNDLE,
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/pki/tls/cert.pem",
+    "/etc/ssl/cert.pem",
+};
+
+static const char *const bundle_variables[] = {
+    "SSL_CERT_FILE",      /* OpenSSL and so Python and Node; Go; httpx */
+    "CURL_CA_BUNDLE",     /* curl */
+    "REQUESTS_CA_BUNDLE", /* requests, which has roots of its own */
+    "GIT_SSL_CAINFO",     /* git */
+};
+
+/* curl reads only the first, and some clients only those in capitals. */
+static const char *const proxy_variables[] = {"http_proxy", "https_proxy", "HTTP_PROXY",
+                                              "HTTPS_PROXY"};
+
+const char *plan_egress_host_bundle(void)
+{
+    for (size_t i = 0; i < COUNT(host_bundles); i++)
+        if (faccessat(AT_FDCWD, host_bundles[i], R_OK, AT_EACCESS) == 0)
+            return host_bundles[i];
+    return NULL;
+}
+
+static bool has_port(const uint16_t *ports, size_t count, uint16_t port)
+{
+    while (count > 0 && ports[count - 1] != port)
+        count--;
+    return count > 0;
+}
+
+size_t plan_egress_ports(const struct egress *egress, uint16_t ports[PLAN_MAX_PORTS])
+{
+    size_t count = 0;
+
+    /* The web's own ports always, so that a denial there can name the host. */
+    ports[count++] = 80;
+    ports[count++] = 443;
+    for (size_t i = 0; i < egress->hosts.count; i++)
+        if (!has_port(ports, count, egress->hosts.items[i].port))
+            ports[count++] = egress->hosts.items[i].port;
+    return count;
+}
+
+uint16_t plan_egress_proxy_port(const struct egress *egress)
+{
+    uint16_t taken[PLAN_MAX_PORTS];
+    size_t count = plan_egress_ports(egress, taken);
+    uint16_t port = FIRST_PROXY_PORT;
+
+    while (has_port(taken, count, port))
+        port++;
+    return port;
+}
+
+static bool is_filled(const struct variable *variable)
+{
+    return variable->value != NULL && *variable->value != '\0';
+}
+
+static struct variable *find_filled(const struct plan *plan, const char *name)
+{
+    for (size_t i = 0; i < plan->variable_count; i++) {
+        struct variable *variable = &plan->variables[i];
+
+        if (strcmp(variable->name, name) == 0 && is_filled(variable))
+            return variable;
+    }
+    return NULL;
+}
+
+/* A manifest's keys have no letter case, so "apiKey" under [credentials] arrives as "APIKEY". */
+static bool holds_credential(const struct variable *variable, const char *name)
+{
+    return strcasecmp(variable->name, name) == 0 && is_filled(variable);
+}
+
+const char *plan_egress_value(const struct plan *plan, const char *name)
+{
+    for (size_t i = plan->variable_count; i > 0; i--)
+        if (holds_credential(&plan->variables[i - 1], name))
+            return plan->variables[i - 1].value;
+    return NULL;
+}
+
+const char *plan_egress_secret(struct arena *arena, const struct plan_input *input,
+                               const char *name)
+{
+    struct plan unswapped = {0};
+
+    plan_variables(&(struct planner){arena, input, &unswapped, NULL});
+    return plan_egress_value(&unswapped, name);
+}
+
+static void set(const struct planner *planner, const char *name, const char *value)
+{
+    plan_set_variable(planner->arena, planner->plan, name, value, ORIGIN_PROXY);
+}
+
+/* NODE_EXTRA_CA_CERTS would leave Node's own roots trusted, and is parsed at every start. */
+static void set_node_options(const struct planner *planner)
+{
+    struct variable *given = find_filled(planner->plan, "NODE_OPTIONS");
+
+    if (given == NULL)
+        set(planner, "NODE_OPTIONS", NODE_TRUST_OPTION);
+    else
+        given->value = arena_format(planner->arena, "%s " NODE_TRUST_OPTION, given->value);
+}
+
+static void set_proxy_variables(const struct planner *planner)
+{
+    const char *url = arena_format(planner->arena, "http://127.0.0.1:%u",
+                                   plan_egress_proxy_port(&planner->input->manifest->egress));
+
+    for (size_t i = 0; i < COUNT(proxy_variables); i++)
+        set(planner, proxy_variables[i], url);
+    set(planner, "no_proxy", "localhost,127.0.0.1,::1");
+    set(planner, "NO_PROXY", "localhost,127.0.0.1,::1");
+    for (size_t i = 0; i < COUNT(bundle_variables); i++)
+        set(planner, bundle_variables[i], PLAN_BUNDLE);
+    set_node_options(planner);
+}
+
+/* As long as the secret, so that an echo of that turns back into the placeholder. No encoding that
+ * a client might apply changes these characters. */
+static const char *make_placeholder(struct arena *arena, size_t length)
+{
+    static const char digits[32] = "abcdefghijklmnopqrstuvwxyz234567";
+
+    length = length < SHORTEST_PLACEHOLDER ? SHORTEST_PLACEHOLDER : length;
+
+    char *placeholder = arena_allocate(arena, length + 1);
+
+    arc4random_buf(placeholder, length);
+    for (char *next = mempcpy(placeholder, PLACEHOLDER_PREFIX, strlen(PLACEHOLDER_PREFIX));
+         next < placeholder + length; next++)
+        *next = digits[(unsigned char)*next % sizeof digits];
+    return placeholder;
+}
+
+static bool hide_credential(const struct planner *planner, const char *name)
+{
+    const char *secret = plan_egress_value(planner->plan, name);
+
+    if (secret == NULL)
+        return true;
+    if (!text_is_plain(secret) || strlen(secret) > LONGEST_SECRET)
+        return ini_refuse(ini_find(&planner->input->manifest->ini, "credentials", name),
+                          planner->problem,
+                          "its value cannot be sent in a request; give it as one line of text, "
+                          "with no control character and at most %d bytes",
+                          LONGEST_SECRET);
+
+    const char *placeholder = make_placeholder(planner->arena, strlen(secret));
+
+    for (size_t i = 0; i < planner->plan->variable_count; i++)
+        if (holds_credential(&planner->plan->variables[i], name))
+            set(planner, planner->plan->variables[i].name, placeholder);
+    return true;
+}
+
+static bool read_host_bundle(const struct planner *planner, struct text *text)
+{
+    const char *path = plan_egress_host_bundle();
+
+    *text = (struct text){.rest = ""};
+    if (path == NULL)
+        return true;
+
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    bool is_read = text_read(planner->arena, descriptor, path, text, planner->problem);
+
+    close(descriptor);
+    return is_read;
+}
+
+/* libcurl and others ignore the variables, so the bundle must be at the usual paths. */
+static bool plan_bundle(const struct planner *planner)
+{
+    struct plan *plan = planner->plan;
+    struct node *folder = plan_find_node(plan, TRUST_FOLDER);
+    struct text bundle;
+
+    if (!read_host_bundle(planner, &bundle))
+        return false;
+    for (size_t i = 0; i < COUNT(host_bundles); i++) {
+        struct node *other = plan_find_node(plan, host_bundles[i]);
+
+        if (other != NULL)
+            *other = (struct node){
+                NODE_SYMLINK, ACCESS_INHERITED, other->inside, PLAN_BUNDLE, false, NULL};
+    }
+
+    const char *java = folder && folder->kind == NODE_BIND
+                           ? path_join(planner->arena, folder->source, "java")
+                           : NULL;
+    struct stat status;
+
+    if (folder != NULL)
+        *folder = (struct node){.kind = NODE_FOLDER, .inside = TRUST_FOLDER, .is_folder = true};
+    plan_add_node(planner->arena, plan,
+                  (struct node){.kind = NODE_FILE, .inside = PLAN_BUNDLE, .source = bundle.rest});
+    return java == NULL || lstat(java, &status) != 0 || !S_ISDIR(status.st_mode) ||
+           plan_tree(planner, java, TRUST_FOLDER "/java", ACCESS_INHERITED);
+}
+
+static bool find_proxy(enum trust trust, struct trusted_path *found, struct problem *problem)
+{
+    if (trust_resolve(PROXY_PATH, trust, found, problem))
+        return true;
+    return problem->error_number == ENOENT &&
+           problem_set(problem, PROXY_PATH " is missing; install MCP Switchboard again");
+}
+
+bool plan_egress(const struct planner *planner)
+{
+    const struct egress *egress = &planner->input->manifest->egress;
+    struct trusted_path proxy;
+
+    if (!egress->enabled)
+        return true;
+    for (size_t i = 0; i < egress->credential_count; i++)
+        if (!hide_credential(planner, egress->credentials[i].variable))
+            return false;
+    set_proxy_variables(planner);
+    plan_find_node(planner->plan, "/etc/resolv.conf")->source = "nameserver 127.0.0.1\n";
+    return plan_bundle(planner) &&
+           find_proxy(planner->input->is_trial ? TRUST_ANYONE : TRUST_ROOT_ONLY, &proxy,
+                      planner->problem);
+}
+
+/* The proxy gets nothing that it could write to, and of /etc only what a look-up reads. */
+static bool proxy_needs(const char *inside)
+{
+    if (path_is_within(inside, "/etc"))
+        return strcmp(inside, "/etc") == 0 || strcmp(inside, "/etc/resolv.conf") == 0 ||
+               strcmp(inside, "/etc/ld.so.cache") == 0;
+    return !path_is_within(inside, "/dev") && !path_is_within(inside, "/tmp");
+}
+
+static void add_bind(struct arena *arena, struct plan *plan, const char *inside, const char *host)
+{
+    plan_add_node(arena, plan,
+                  (struct node){.kind = NODE_BIND,
+                                .inside = inside,
+                                .source = arena_format(arena, "%s", host)});
+}
+
+bool plan_egress_proxy(struct arena *arena, const struct plan_input *input,
+                       const struct plan *plugin, struct plan *plan, struct problem *problem)
+{
+    static const char *command[] = {PROXY_INSIDE, NULL};
+    const struct manifest manifest = {.name = "mcp-proxy", .command = {command, 1}};
+    /* The plugin's plan has checked who owns the program. In a user namespace that cannot be seen.
+     */
+    const struct plan_input proxy_input = {.profile = input->profile,
+                                           .manifest = &manifest,
+                                           .account = input->account,
+                                           .landlock_abi = input->landlock_abi,
+                                           .is_trial = true};
+    struct trusted_path found;
+    size_t kept = 0;
+
+    if (!plan_make(arena, &proxy_input, plan, problem) ||
+        !find_proxy(TRUST_ANYONE, &found, problem))
+        return false;
+    for (size_t i = 0; i < plan->node_count; i++)
+        if (proxy_needs(plan->nodes[i].inside))
+            plan->nodes[kept++] = plan->nodes[i];
+    plan->node_count = kept;
+    plan_add_node(arena, plan, (struct node){NODE_FOLDER, ACCESS_READ, "/app", NULL, true, NULL});
+    add_bind(arena, plan, PROXY_INSIDE, found.path);
+    if (trust_resolve("/etc/hosts", TRUST_ANYONE, &found, problem))
+        add_bind(arena, plan, "/etc/hosts", found.path);
+    /* Enough for the most connections that it accepts, whose stacks count even where untouched. */
+    plan->limits = (struct limits){
+        .memory = 384 << 20, .tasks = 8, .open_files = 1024, .nice = plugin->limits.nice};
+    return true;
+}

@@ -1,0 +1,37 @@
+/* The part of a plan that [egress] and [credentials] change, and the plan of the proxy's own jail.
+ */
+#pragma once
+
+#include "plan/parts.h"
+
+/* In the jail: the host's certificate authorities. It is a NODE_FILE, to which the builder adds the
+ * launch's own. */
+#define PLAN_BUNDLE "/etc/ssl/certs/ca-certificates.crt"
+
+enum {
+    PLAN_MAX_PORTS = VALUES_MAX_ITEMS + 2
+};
+
+/* Runs after the variables and the system's nodes are planned, and before the grants. */
+bool plan_egress(const struct planner *planner);
+
+/* Where the host keeps its bundle of certificate authorities, or NULL. */
+const char *plan_egress_host_bundle(void);
+
+/* Lists the ports on which the proxy awaits clients that ignore proxy variables. Returns how many.
+ */
+size_t plan_egress_ports(const struct egress *egress, uint16_t ports[PLAN_MAX_PORTS]);
+
+/* The port of 127.0.0.1 that the proxy variables name. */
+uint16_t plan_egress_proxy_port(const struct egress *egress);
+
+/* The value of a plan's last variable of that name in any letter case. NULL if unset or empty. */
+const char *plan_egress_value(const struct plan *plan, const char *name);
+
+/* What the plugin would be given for this variable if it were no credential. */
+const char *plan_egress_secret(struct arena *arena, const struct plan_input *input,
+                               const char *name);
+
+/* Plans the proxy's jail, for a plugin whose own plan has been made. */
+bool plan_egress_proxy(struct arena *arena, const struct plan_input *input,
+                       const struct plan *plugin, struct plan *plan, struct problem *problem);

@@ -1,0 +1,35 @@
+/* The steps of plan_make, and what they share. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* A plan being made. A step that fails sets the problem and returns false. */
+struct planner {
+    struct arena *arena;
+    const struct plan_input *input;
+    struct plan *plan;
+    struct problem *problem;
+};
+
+void plan_add_node(struct arena *arena, struct plan *plan, struct node node);
+
+/* The node at that path inside the jail, or NULL. */
+struct node *plan_find_node(const struct plan *plan, const char *inside);
+
+/* Adds the variable, or replaces the one of that name. */
+void plan_set_variable(struct arena *arena, struct plan *plan, const char *name, const char *value,
+                       enum origin origin);
+
+/* What a bind of this host path would show of other jails, of policy or of state; or NULL. */
+const char *plan_private_path_in(const char *host);
+
+/* In the order in which they run. */
+void plan_variables(const struct planner *planner);
+bool plan_system(const struct planner *planner);
+bool plan_grants(const struct planner *planner);
+bool plan_program(const struct planner *planner);
+
+/* Binds a host folder at `inside`. Where nodes are already planned below that, it binds the
+ * folder's other entries one by one, so that no mount point is ever made in the folder itself. */
+bool plan_tree(const struct planner *planner, const char *host, const char *inside,
+               enum node_access access);

@@ -1,0 +1,41 @@
+/* What a profile may reach, as one ordered list of clauses in which the first match decides. The
+ * rules, their fingerprint and reach_permits all come from this list. Nothing here does I/O. */
+#pragma once
+
+#include "policy/profile.h"
+
+enum {
+    RESOLVERS_MAX = 8
+};
+
+/* The host's DNS resolvers. */
+struct resolvers {
+    struct range items[RESOLVERS_MAX];
+    size_t count;
+};
+
+enum destination {
+    DESTINATION_ANY,
+    DESTINATION_RANGE,
+    DESTINATION_THIS_HOST, /* any address that the host has at that moment */
+    DESTINATION_BROADCAST, /* that of any attached IPv4 network */
+};
+
+struct clause {
+    bool permits;
+    enum destination destination;
+    struct range range;      /* its ports count for every kind of destination */
+    bool before_translation; /* also matches what the plugin asked for, before any DNAT */
+    const char *reason;
+};
+
+typedef void clause_visitor(const struct clause *clause, void *context);
+
+/* Visits each clause in order. The last matches everything. `resolvers` may be NULL. */
+void reach_walk(const struct profile *profile, const struct resolvers *resolvers,
+                clause_visitor *visit, void *context);
+
+/* Whether the profile's rules let a connection through, the exception for resolvers aside.
+ * `address` is 4 or 16 bytes in network order, and may be IPv4-mapped; `port` is in host order. */
+bool reach_permits(const struct profile *profile, int family, const uint8_t *address, uint16_t port,
+                   bool is_own_address);

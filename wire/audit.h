@@ -1,0 +1,41 @@
+/* The audit trail in syslog's authpriv facility. Nothing here ever waits for the log daemon. */
+#pragma once
+
+#include "base/problem.h"
+#include "policy/name.h"
+
+#include <sys/types.h>
+
+enum action {
+    ACTION_LAUNCH,
+    ACTION_HELP,
+    ACTION_VERSION,
+};
+
+/* Even after a refusal, each name is valid or empty. */
+struct request {
+    enum action action;
+    char profile[NAME_SIZE];
+    char plugin[NAME_SIZE];
+    char instance[NAME_SIZE];
+    bool verbose;
+};
+
+struct audit_subject {
+    uid_t caller_uid;
+    char caller_name[NAME_SIZE];
+    pid_t pid; /* the launcher's, which ties a launch's lines together */
+    struct request request;
+};
+
+/* A socket to the log daemon, or -1. */
+int audit_connect(void);
+
+/* Sends "EVENT caller=NAME uid=N profile=NAME plugin=NAME instance=NAME cause=TEXT", escaped.
+ * The level is one of syslog's, such as LOG_INFO. */
+void audit_send(int socket, const struct audit_subject *subject, int level, const char *event,
+                const char *cause);
+
+/* Connects, sends and closes. */
+void audit_log(const struct audit_subject *subject, int level, const char *event,
+               const char *cause);

@@ -1,0 +1,62 @@
+/* What the launcher hands to the supervisor and the builder: a file in memory that holds one
+ * struct handoff, on the descriptor below. */
+#pragma once
+
+#include "policy/account.h"
+#include "wire/audit.h"
+
+enum {
+    HANDOFF_DESCRIPTOR = 63 /* above all that the launcher opens, and within the lowest limit */
+};
+
+/* The descriptors that go along. One that does not apply is -1. */
+enum slot {
+    /* for the supervisor */
+    SLOT_STATUS, /* its end of the status channel; the builder has the other as its stderr */
+    SLOT_MEMORY_EVENTS,
+    /* for both */
+    SLOT_PROFILE,
+    /* for the builder */
+    SLOT_CALLER_STDERR,
+    SLOT_ENVIRONMENT, /* the caller's, as NUL-terminated strings */
+    SLOT_PROC,        /* the new pid namespace's /proc, not yet mounted anywhere */
+    SLOT_MANIFEST,
+    SLOT_SECRETS,
+    SLOT_STATE,  /* the state folder, likewise not yet mounted */
+    SLOT_DENIED, /* the list of denied hosts, to append to */
+    SLOT_MEMORY_MAX,
+    SLOT_SWAP_MAX,
+    SLOT_OOM_GROUP,
+    SLOT_CPU_MAX,
+    SLOT_PIDS_MAX,
+    SLOT_IO_MAX,
+    SLOT_COUNT,
+};
+
+struct handoff {
+    char version[16]; /* a launch during an upgrade may meet programs of two releases */
+    struct audit_subject subject;
+    struct account account;
+    pid_t caller_pid; /* 0 if it is outside our pid namespace */
+    pid_t jail_pid;   /* the builder, which becomes bwrap */
+    bool is_trial;
+    int slots[SLOT_COUNT];
+};
+
+/* Notes which process and user is calling, and empties the slots. */
+void handoff_begin(struct handoff *handoff);
+
+/* Moves this process's environment into its slot. */
+bool handoff_take_environment(struct handoff *handoff, struct problem *problem);
+
+/* Makes a /proc for this process's pid namespace. bwrap looks its child up there. */
+bool handoff_make_proc(struct handoff *handoff, struct problem *problem);
+
+/* These execute the next program, with no environment, and return only on failure. */
+void handoff_to_builder(struct handoff *handoff, struct problem *problem);
+void handoff_to_supervisor(struct handoff *handoff, struct problem *problem);
+
+/* The receiving end: reads the handoff and closes its file. The slots from first to before end,
+ * which are the ones that this program was given, become close-on-exec again. */
+bool handoff_receive(struct handoff *handoff, enum slot first, enum slot end,
+                     struct problem *problem);

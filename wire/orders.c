@@ -1,0 +1,62 @@
+#include "wire/orders.h"
+
+#include "wire/status.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct strings {
+    char *next;
+    const char *end;
+};
+
+static char *take_string(struct strings *strings)
+{
+    char *string = strings->next;
+
+    if (string >= strings->end)
+        status_die("the loader's orders are cut short; launch again");
+    strings->next += strlen(string) + 1;
+    return string;
+}
+
+static char **take_list(struct strings *strings, size_t count)
+{
+    char **list = calloc(count + 1, sizeof *list);
+
+    if (list == NULL)
+        status_die("no memory for the loader's orders");
+    for (size_t i = 0; i < count; i++)
+        list[i] = take_string(strings);
+    return list;
+}
+
+void orders_read(struct orders *orders)
+{
+    struct orders_header *header = &orders->header;
+    struct stat status;
+
+    if (fstat(ORDERS_DESCRIPTOR, &status) != 0 ||
+        pread(ORDERS_DESCRIPTOR, header, sizeof *header, 0) != sizeof *header ||
+        strncmp(header->version, VERSION, sizeof header->version) != 0)
+        status_die("the loader is started only by the launcher of release " VERSION
+                   "; after an upgrade, launch again");
+
+    size_t size = (size_t)status.st_size - sizeof *header;
+    char *bytes = calloc(1, size + 1);
+
+    if (bytes == NULL || pread(ORDERS_DESCRIPTOR, bytes, size, sizeof *header) != (ssize_t)size)
+        status_die("cannot read the loader's orders: %m");
+    close(ORDERS_DESCRIPTOR);
+
+    struct strings strings = {bytes, bytes + size};
+
+    orders->name = take_string(&strings);
+    orders->workdir = take_string(&strings);
+    orders->sha256 = take_string(&strings);
+    orders->rules = take_list(&strings, header->rule_count);
+    orders->variables = take_list(&strings, header->variable_count);
+    orders->words = take_list(&strings, header->word_count);
+}

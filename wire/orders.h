@@ -1,0 +1,45 @@
+/* What the builder tells the loader. It travels in a file in memory, so that no variable shows in a
+ * process list: this header, then NUL-terminated strings in the order of struct orders. */
+#pragma once
+
+#include "policy/access.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    ORDERS_DESCRIPTOR = 63,
+    ORDERS_MAX_DESCRIPTORS = 8,
+};
+
+struct orders_header {
+    char version[16];
+    /* The plugin gets descriptors[i] as its descriptor i. Each is past ORDERS_MAX_DESCRIPTORS. */
+    int descriptors[ORDERS_MAX_DESCRIPTORS];
+    size_t descriptor_count;
+    /* A limit of 0 is left as it is. */
+    uint64_t open_files;
+    uint64_t tasks;
+    uint64_t data_size;
+    int nice;
+    int landlock_abi;
+    bool shares_network;
+    bool denies_unix_sockets;
+    size_t rule_count;
+    size_t variable_count;
+    size_t word_count;
+};
+
+struct orders {
+    struct orders_header header;
+    const char *name;
+    const char *workdir;
+    const char *sha256; /* or empty */
+    char **rules;       /* each is the digit of an enum node_access, then a path */
+    char **variables;
+    char **words;
+};
+
+/* Reads the orders and closes their file. Each list ends with NULL. */
+void orders_read(struct orders *orders);
