@@ -10,6 +10,7 @@ bool problem_set(struct problem *problem, const char *format, ...)
 
     problem->exit_code = EXIT_REFUSED;
     problem->error_number = errno;
+    problem->line = 0;
     va_start(arguments, format);
     vsnprintf(problem->text, sizeof problem->text, format, arguments);
     va_end(arguments);

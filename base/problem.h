@@ -17,6 +17,7 @@ enum {
 struct problem {
     int exit_code;
     int error_number; /* errno when the problem was set */
+    unsigned line;    /* of the INI entry that was refused, or 0 */
     char text[2048];  /* cause and cure; holds users' text, so print it through escape_string */
 };
 

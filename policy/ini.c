@@ -1,6 +1,5 @@
-/* iniparser cuts values at '#' and ';', joins lines and keeps no line numbers. So it is given each
- * section and key in a clean form, with the entry's number as the value, and the typed value stays
- * here. It folds case and answers look-ups. */
+/* iniparser's own parser cuts values at '#' and ';', joins lines and keeps no line numbers. So the
+ * lines are read here, and its dictionary is the index: it folds case and answers look-ups. */
 #include "policy/ini.h"
 
 #include "policy/text.h"
@@ -8,8 +7,10 @@
 #include <ctype.h>
 #include <iniparser/iniparser.h>
 #include <stdarg.h>
+#include <string.h>
 #include <strings.h>
-#include <sys/mman.h>
+
+#define INDEX_NAME_SIZE (2 * INI_MAX_KEY)
 
 bool ini_refuse(const struct ini_entry *entry, struct problem *problem, const char *format, ...)
 {
@@ -20,8 +21,17 @@ bool ini_refuse(const struct ini_entry *entry, struct problem *problem, const ch
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
     if (entry->key == NULL)
-        return problem_set(problem, "%s:%u: %s", entry->path, entry->line, reason);
-    return problem_set(problem, "%s:%u: %s: %s", entry->path, entry->line, entry->key, reason);
+        problem_set(problem, "%s:%u: %s", entry->path, entry->line, reason);
+    else
+        problem_set(problem, "%s:%u: %s: %s", entry->path, entry->line, entry->key, reason);
+    problem->line = entry->line;
+    return false;
+}
+
+bool ini_refuse_unknown(const struct ini_entry *entry, const char *cure, struct problem *problem)
+{
+    return ini_refuse(entry, problem, "%s [%.80s]; %s",
+                      entry->key ? "unknown key in" : "unknown section", entry->section, cure);
 }
 
 bool ini_check_whole(const struct ini_entry *entry, struct problem *problem)
@@ -83,7 +93,7 @@ static bool read_key(struct arena *arena, char *line, struct ini_entry *entry,
         return ini_refuse(entry, problem, "no [section] is open; add one above this line");
     if (*entry->raw != '\0' && strchr("\"'", *entry->raw) && !strchr(entry->raw + 1, *entry->raw))
         return ini_refuse(entry, problem, "the quote is never closed; close it on the same line");
-    return true;
+    return *entry->raw != '\0' || ini_check_whole(entry, problem);
 }
 
 static bool read_line(struct arena *arena, char *line, const struct ini_key *keys, struct ini *ini,
@@ -105,24 +115,16 @@ static bool read_line(struct arena *arena, char *line, const struct ini_key *key
     if (*line == '[' ? !read_section(line, &entry, problem)
                      : !read_key(arena, line, &entry, problem))
         return false;
-    if (entry.key != NULL && *entry.raw == '\0' && !ini_check_whole(&entry, problem))
-        return false;
 
     const struct ini_key *row = find_row(keys, entry.section, entry.key);
 
     if (row == NULL) {
         ini->unknown = entry;
-        return ini_refuse(&entry, problem, "%s [%.80s]; run 'switchboard check' for a hint",
-                          entry.key ? "unknown key in" : "unknown section", entry.section);
+        return ini_refuse_unknown(&entry, "run 'switchboard check' for a hint", problem);
     }
     entry.section = row->section;
     ini->entries[ini->count++] = entry;
     return true;
-}
-
-static int stay_silent(const char *format, ...)
-{
-    return format == NULL;
 }
 
 static void free_index(void *index)
@@ -130,48 +132,43 @@ static void free_index(void *index)
     iniparser_freedict(index);
 }
 
-/* iniparser loads only by path, hence the file in memory. */
-static bool make_index(struct arena *arena, struct ini *ini, struct problem *problem)
+static void name_in_index(char name[INDEX_NAME_SIZE], const char *section, const char *key)
 {
-    int descriptor = memfd_create("policy", MFD_CLOEXEC);
-    FILE *clean = descriptor < 0 ? NULL : fdopen(descriptor, "w");
+    snprintf(name, INDEX_NAME_SIZE, "%s:%s", section, key ? key : "");
+}
 
-    if (clean == NULL)
-        return problem_set(problem, "cannot read %s: %m", ini->path);
-    for (size_t i = 0; i < ini->count; i++) {
-        const char *key = ini->entries[i].key;
+/* Without memory, iniparser may drop an entry and say nothing. check_index notices. */
+static void make_index(struct arena *arena, struct ini *ini)
+{
+    char name[INDEX_NAME_SIZE];
 
-        fprintf(clean, "[%s]\n_%s=%zu\n", ini->entries[i].section, key ? key : "", i);
-    }
-    iniparser_set_error_callback(stay_silent);
-    if (fflush(clean) == 0 && !ferror(clean))
-        ini->index = iniparser_load(arena_format(arena, "/proc/self/fd/%d", descriptor));
-    fclose(clean);
-    if (ini->index == NULL)
-        return problem_set(problem, "cannot read %s: %m; is /proc mounted?", ini->path);
+    ini->index = dictionary_new(0);
     arena_adopt(arena, ini->index, free_index);
-    return true;
+    for (size_t i = 0; i < ini->count; i++) {
+        name_in_index(name, ini->entries[i].section, ini->entries[i].key);
+        iniparser_set(ini->index, name, arena_format(arena, "%zu", i));
+    }
 }
 
 const struct ini_entry *ini_find(const struct ini *ini, const char *section, const char *key)
 {
-    char name[2 * INI_MAX_KEY];
+    char name[INDEX_NAME_SIZE];
 
-    snprintf(name, sizeof name, "%s:_%s", section, key ? key : "");
+    name_in_index(name, section, key);
 
     int place = ini->index == NULL ? -1 : iniparser_getint(ini->index, name, -1);
 
-    return place < 0 || (size_t)place >= ini->count ? NULL : &ini->entries[place];
+    return place < 0 ? NULL : &ini->entries[place];
 }
 
-/* The index holds the last of two equal keys. A failed read leaves keys out of it. */
+/* The index holds the last of two equal keys. */
 static bool check_index(const struct ini *ini, struct problem *problem)
 {
     for (const struct ini_entry *entry = ini->entries; entry < ini->entries + ini->count; entry++) {
         const struct ini_entry *last = ini_find(ini, entry->section, entry->key);
 
-        if (last == NULL)
-            return ini_refuse(entry, problem, "could not be read; try again");
+        if (last == NULL || last < entry)
+            return ini_refuse(entry, problem, "could not be read; free some memory and try again");
         if (last != entry && entry->key != NULL)
             return ini_refuse(last, problem, "given twice, first on line %u; keep one",
                               entry->line);
@@ -196,8 +193,10 @@ bool ini_read(struct arena *arena, int descriptor, const char *path, const struc
         room += *next == '=' || *next == '[';
     ini->entries = arena_allocate(arena, room * sizeof *ini->entries);
     while (text_next_line(&text, &line, problem)) {
-        if (line == NULL)
-            return make_index(arena, ini, problem) && check_index(ini, problem);
+        if (line == NULL) {
+            make_index(arena, ini);
+            return check_index(ini, problem);
+        }
 
         struct ini_entry place = {.path = path, .line = text.line};
 

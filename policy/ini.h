@@ -42,9 +42,12 @@ bool ini_read(struct arena *arena, int descriptor, const char *path, const struc
 /* The entry, or NULL. A NULL key finds the line that opens the section. */
 const struct ini_entry *ini_find(const struct ini *ini, const char *section, const char *key);
 
-/* Like problem_set, with "FILE:LINE: KEY: " in front. */
+/* Like problem_set, with "FILE:LINE: KEY: " in front, and the line in problem->line. */
 bool ini_refuse(const struct ini_entry *entry, struct problem *problem, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* The refusal of a section or key that the table lacks. */
+bool ini_refuse_unknown(const struct ini_entry *entry, const char *cure, struct problem *problem);
 
 /* For a value that would still be valid if cut short: refuses one that may have been. */
 bool ini_check_whole(const struct ini_entry *entry, struct problem *problem);

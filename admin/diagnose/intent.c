@@ -7,7 +7,6 @@
 #include "policy/schema.h"
 #include "policy/text.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -51,7 +50,6 @@ static const char *const needed_keys[] = {"user", "network", "profiles", "comman
 struct mistake {
     struct problem problem;
     struct ini ini;     /* as far as it was read */
-    unsigned line;      /* 0 if the refusal names none */
     const char *hint;   /* or NULL */
     const char *mended; /* what stands in for the line; NULL ends the review */
 };
@@ -92,21 +90,24 @@ static void guess_name(struct arena *arena, enum policy_kind kind, struct mistak
 
     const char *likely =
         section != NULL ? NULL : guess(typed->key == NULL ? typed->section : typed->key, &names);
+    const char *cure;
 
     mistake->mended = typed->key == NULL ? NULL : "";
     if (likely != NULL && typed->key == NULL) {
         mistake->mended = arena_format(arena, "[%s]", likely);
-        mistake->hint = arena_format(arena, "did you mean [%s]?", likely);
+        cure = arena_format(arena, "did you mean [%s]?", likely);
     } else if (likely != NULL) {
         mistake->mended = arena_format(arena, "%s = %s", likely, typed->raw);
-        mistake->hint = arena_format(arena, "did you mean '%s'?", likely);
+        cure = arena_format(arena, "did you mean '%s'?", likely);
     } else if (section != NULL) {
-        mistake->hint = arena_format(arena, "it belongs under [%s]", section);
+        cure = arena_format(arena, "it belongs under [%s]", section);
     } else if (find_section(kinds[other].keys, typed) != NULL) {
-        mistake->hint = arena_format(arena, "it belongs in %s", kinds[other].noun);
+        cure = arena_format(arena, "it belongs in %s", kinds[other].noun);
     } else {
-        mistake->hint = arena_format(arena, "use one of %s", compose_join(arena, &names, ", "));
+        cure = arena_format(arena, "use one of %s", compose_join(arena, &names, ", "));
     }
+    /* The reader's own cure is to run this command. */
+    ini_refuse_unknown(typed, cure, &mistake->problem);
 }
 
 static void guess_value(struct arena *arena, const struct ini_entry *entry, struct mistake *mistake)
@@ -144,18 +145,12 @@ static bool find_mistake(struct arena *arena, enum policy_kind kind, int descrip
                                : manifest_read(arena, descriptor, path, name, &manifest, problem))
         return false;
     mistake->ini = kind == POLICY_PROFILE ? profile.ini : manifest.ini;
-    if (strncmp(problem->text, path, strlen(path)) == 0 && problem->text[strlen(path)] == ':')
-        mistake->line = (unsigned)strtoul(problem->text + strlen(path) + 1, NULL, 10);
     if (mistake->ini.unknown.section != NULL) {
-        /* The reader's own advice is to run this command. */
-        char *advice = strrchr(problem->text, ';');
-
-        if (advice != NULL)
-            *advice = '\0';
         guess_name(arena, kind, mistake);
+        return true;
     }
     for (size_t index = 0; index < mistake->ini.count; index++)
-        if (mistake->ini.entries[index].line == mistake->line &&
+        if (mistake->ini.entries[index].line == mistake->problem.line &&
             mistake->ini.entries[index].key != NULL)
             guess_value(arena, &mistake->ini.entries[index], mistake);
     return true;
@@ -174,7 +169,7 @@ static int mend(struct arena *arena, int descriptor, const struct mistake *mista
     while (text_next_line(&text, &line, &ignored)) {
         if (line == NULL)
             return file_in_memory(compose_join(arena, &lines, "\n"));
-        list_append(arena, &lines, text.line == mistake->line ? mistake->mended : line);
+        list_append(arena, &lines, text.line == mistake->problem.line ? mistake->mended : line);
     }
     return -1;
 }
@@ -189,8 +184,12 @@ bool intent_review(struct report *report, enum policy_kind kind, int descriptor,
     int count = 0;
 
     for (; current >= 0 && count < MAX_MISTAKES; count++) {
-        if (!find_mistake(&arena, kind, current, path, name, &mistake) ||
-            (count > 0 && (mistake.line == 0 || mistake.line == mended_line)))
+        if (!find_mistake(&arena, kind, current, path, name, &mistake))
+            break;
+
+        bool may_be_echo = mistake.problem.line == 0 || mistake.problem.line == mended_line;
+
+        if (count > 0 && may_be_echo)
             break;
         report_add(report, LEVEL_ERROR, "%s%s%s", mistake.problem.text,
                    mistake.hint == NULL ? "" : "; ", mistake.hint == NULL ? "" : mistake.hint);
@@ -200,7 +199,7 @@ bool intent_review(struct report *report, enum policy_kind kind, int descriptor,
         if (current != descriptor)
             file_close(current);
         current = next;
-        mended_line = mistake.line;
+        mended_line = mistake.problem.line;
     }
     if (current != descriptor)
         file_close(current);
