@@ -1,6 +1,5 @@
 ADMIN_SOURCES := $(wildcard admin/*.c admin/*/*.c)
-ADMIN_OBJECTS = $(call objects,$(ADMIN_SOURCES) $(wildcard iptables/*.c) $(CHATSHIM_SOURCES) \
-	$(FILTER_SOURCES))
+ADMIN_OBJECTS = $(call objects,$(ADMIN_SOURCES) $(wildcard iptables/*.c) $(CHATSHIM_SOURCES))
 
 $(BUILD)/bin/switchboard: $(ADMIN_OBJECTS) $(call archives,plan wire os policy base)
 	@mkdir -p $(@D)

@@ -1,7 +1,6 @@
 /* This loader is linked statically, so it starts in an image that has another C library or none,
  * and no ld.so.preload runs before the filter. */
-#include "loader/init.h"
-#include "loader/plugin.h"
+#include "loader/loader.h"
 
 #include <errno.h>
 #include <limits.h>

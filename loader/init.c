@@ -1,4 +1,4 @@
-#include "loader/init.h"
+#include "loader/loader.h"
 
 #include "wire/status.h"
 

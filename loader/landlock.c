@@ -1,4 +1,4 @@
-#include "loader/layers.h"
+#include "loader/loader.h"
 #include "wire/status.h"
 
 #include <fcntl.h>
@@ -93,8 +93,9 @@ void landlock_apply(const struct orders *orders)
 
     if (ruleset < 0)
         status_die("cannot create a Landlock ruleset: %m; run 'switchboard doctor'");
-    for (char **rule = orders->rules; *rule != NULL; rule++)
-        allow(ruleset, *rule + 1, rights[**rule - '0'] & denied.file_system);
+    for (size_t i = 0; i < orders->header.rule_count; i++)
+        allow(ruleset, orders->rule_paths[i],
+              rights[orders->rule_accesses[i]] & denied.file_system);
     if (syscall(SYS_landlock_restrict_self, ruleset, 0) != 0)
         status_die("cannot put Landlock in force: %m; run 'switchboard doctor'");
     close(ruleset);

@@ -1,5 +1,4 @@
-#include "loader/init.h"
-#include "loader/plugin.h"
+#include "loader/loader.h"
 #include "wire/status.h"
 
 #include <dlfcn.h>

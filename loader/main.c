@@ -1,8 +1,6 @@
 /* The first program in the jail. bwrap starts it as pid 1, as the profile's user with no
  * capabilities. It adds the remaining layers to itself, forks the plugin and stays as its init. */
-#include "loader/init.h"
-#include "loader/layers.h"
-#include "loader/plugin.h"
+#include "loader/loader.h"
 #include "wire/status.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "loader/plugin.h"
+#include "loader/loader.h"
 
 #include "base/escape.h"
 #include "base/problem.h"

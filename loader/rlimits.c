@@ -1,4 +1,4 @@
-#include "loader/layers.h"
+#include "loader/loader.h"
 #include "wire/status.h"
 
 #include <errno.h>

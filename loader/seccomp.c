@@ -1,15 +1,13 @@
-#include "loader/filter/programs.h"
-#include "loader/layers.h"
+#include "loader/loader.h"
+#include "wire/filter.h"
 #include "wire/status.h"
 
-#include <linux/seccomp.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 void seccomp_apply(const struct orders *orders)
 {
-    const struct sock_fprog *program =
-        orders->header.denies_unix_sockets ? &filter_without_unix_sockets : &filter_standard;
+    const struct sock_fprog *program = filter_program(orders->header.denies_unix_sockets);
 
     if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, program) != 0)
         status_die("cannot install the system-call filter: %m; the kernel needs "

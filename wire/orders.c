@@ -51,12 +51,13 @@ void orders_read(struct orders *orders)
         status_die("cannot read the loader's orders: %m");
     close(ORDERS_DESCRIPTOR);
 
-    struct strings strings = {bytes, bytes + size};
+    struct strings strings = {bytes + header->rule_count * sizeof(enum node_access), bytes + size};
 
+    orders->rule_accesses = (const enum node_access *)bytes;
     orders->name = take_string(&strings);
     orders->workdir = take_string(&strings);
     orders->sha256 = take_string(&strings);
-    orders->rules = take_list(&strings, header->rule_count);
+    orders->rule_paths = take_list(&strings, header->rule_count);
     orders->variables = take_list(&strings, header->variable_count);
     orders->words = take_list(&strings, header->word_count);
 }

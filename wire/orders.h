@@ -1,5 +1,6 @@
 /* What the builder tells the loader. It travels in a file in memory, so that no variable shows in a
- * process list: this header, then NUL-terminated strings in the order of struct orders. */
+ * process list: this header, then the fields of struct orders in their order, each string with its
+ * NUL. */
 #pragma once
 
 #include "policy/access.h"
@@ -33,10 +34,11 @@ struct orders_header {
 
 struct orders {
     struct orders_header header;
+    const enum node_access *rule_accesses; /* Landlock's rules: one for each of rule_paths */
     const char *name;
     const char *workdir;
     const char *sha256; /* or empty */
-    char **rules;       /* each is the digit of an enum node_access, then a path */
+    char **rule_paths;
     char **variables;
     char **words;
 };

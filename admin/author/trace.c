@@ -2,7 +2,7 @@
 #include "admin/author/trace.h"
 
 #include "base/list.h"
-#include "loader/filter/evaluate.h"
+#include "wire/filter.h"
 
 #include <errno.h>
 #include <seccomp.h>
@@ -61,7 +61,7 @@ static bool belongs_to_plugin(const struct tracer *tracer, pid_t thread)
     return filter_count(thread) > tracer->own_filters && status_number(thread, "NSpid:") != 1;
 }
 
-static void report(struct tracer *tracer, const struct seccomp_data *call, uint32_t verdict)
+static void name_denial(struct tracer *tracer, const struct seccomp_data *call, uint32_t verdict)
 {
     char *known = seccomp_syscall_resolve_num_arch(call->arch, call->nr);
     char name[64];
@@ -89,7 +89,7 @@ static void judge(struct tracer *tracer, pid_t thread)
     memcpy(call.args, info.entry.args, sizeof call.args);
     uint32_t verdict = filter_evaluate(tracer->filter, &call);
     if (verdict != SECCOMP_RET_ALLOW && belongs_to_plugin(tracer, thread))
-        report(tracer, &call, verdict);
+        name_denial(tracer, &call, verdict);
 }
 
 static void resume(struct tracer *tracer, pid_t thread, int status)

@@ -5,9 +5,9 @@
 #include "admin/author/trace.h"
 #include "admin/author/trial_files.h"
 #include "admin/cli/command.h"
-#include "loader/filter/programs.h"
 #include "plan/plan.h"
 #include "policy/paths.h"
+#include "wire/filter.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -127,9 +127,7 @@ static bool start(const struct trial *trial, const struct trial_files *files,
 
 static const struct sock_fprog *filter_of(const struct trial *trial)
 {
-    return trial->uses_network && plan_landlock_abi() < LANDLOCK_WITH_SCOPES
-               ? &filter_without_unix_sockets
-               : &filter_standard;
+    return filter_program(trial->uses_network && plan_landlock_abi() < LANDLOCK_WITH_SCOPES);
 }
 
 static int wait_for(const struct trial *trial, pid_t child)

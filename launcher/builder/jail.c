@@ -77,11 +77,14 @@ static void write_orders(const struct jail *jail, const struct orders_header *he
     if (file == NULL)
         status_die("cannot write the loader's orders: %m");
     fwrite(header, sizeof *header, 1, file);
+    for (size_t i = 0; i < plan->node_count; i++)
+        if (needs_rule(&plan->nodes[i]))
+            fwrite(&plan->nodes[i].access, sizeof(enum node_access), 1, file);
     fprintf(file, "%s%c%s%c%s%c", jail->name, 0, plan->workdir, 0, plan->sha256 ? plan->sha256 : "",
             0);
     for (size_t i = 0; i < plan->node_count; i++)
         if (needs_rule(&plan->nodes[i]))
-            fprintf(file, "%d%s%c", plan->nodes[i].access, plan->nodes[i].inside, 0);
+            fprintf(file, "%s%c", plan->nodes[i].inside, 0);
     for (size_t i = 0; i < plan->variable_count; i++)
         if (plan->variables[i].value != NULL)
             fprintf(file, "%s=%s%c", plan->variables[i].name, plan->variables[i].value, 0);

@@ -5,10 +5,7 @@
  * libseccomp has one default verdict for a whole filter, and the table needs three. So a program
  * is three filters, end to end: a binary tree over the call numbers, which ends in ENOSYS; the
  * RULE_KILL_IF and RULE_REFUSE_IF rows, which end in "allow"; and the RULE_ALLOW_IF rows, which
- * end in EPERM. For a call with conditions, the tree jumps to one of the other two. That
- * program is then shortened, and the two are compared. */
-#include "loader/filter/evaluate.h"
-#include "loader/filter/shorten.h"
+ * end in EPERM. For a call with conditions, the tree jumps to one of the other two. */
 #include "loader/filter/table.h"
 
 #include <err.h>
@@ -20,6 +17,11 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+struct program {
+    struct sock_filter steps[BPF_MAXINSNS];
+    size_t count;
+};
 
 enum part {
     PART_TREE,
@@ -91,17 +93,14 @@ static void add_call(scmp_filter_ctx parts[], const struct rule *rule, const cha
 
 static void add_rule(scmp_filter_ctx parts[], const struct rule *rule, uint32_t architecture)
 {
-    char *names = strdup(rule->calls);
-    if (!names)
-        err(EXIT_FAILURE, "strdup");
-    for (char *rest = names, *name; (name = strsep(&rest, " "));) {
+    for (size_t index = 0; rule->calls[index]; index++) {
+        const char *name = rule->calls[index];
         int number = seccomp_syscall_resolve_name_arch(architecture, name);
         if (number == __NR_SCMP_ERROR && !rule->is_recent)
             errx(EXIT_FAILURE, "libseccomp knows no system call named \"%s\"", name);
         if (number >= 0 && rule->kind != RULE_ABSENT)
             add_call(parts, rule, name);
     }
-    free(names);
 }
 
 static void append_part(struct program *program, scmp_filter_ctx filter)
@@ -144,35 +143,11 @@ static void compile(struct program *program, uint32_t architecture, bool with_un
     }
 }
 
-static uint32_t verdict_of(struct program *program, const struct seccomp_data *call)
-{
-    return filter_evaluate(&(struct sock_fprog){(unsigned short)program->count, program->steps},
-                           call);
-}
-
-/* Tries every call with the arguments of every row. */
-static void compare(struct program *full, struct program *shortened, uint32_t architecture)
-{
-    for (size_t row = 0; row < filter_table_size; row++) {
-        struct seccomp_data call = {.arch = architecture};
-        for (size_t index = 0; index < RULE_MAX_CONDITIONS; index++) {
-            const struct rule_condition *condition = &filter_table[row].conditions[index];
-            call.args[condition->argument] |= condition->value;
-        }
-        for (call.nr = -2; call.nr <= FILTER_CALL_NUMBERS; call.nr++)
-            if (verdict_of(full, &call) != verdict_of(shortened, &call))
-                errx(EXIT_FAILURE, "the shortened filter differs for the call %d", call.nr);
-    }
-}
-
 static void print_program(const char *prefix, const char *name, uint32_t architecture,
                           bool with_unix_sockets)
 {
-    struct program full = {0}, program;
-    compile(&full, architecture, with_unix_sockets);
-    if (!filter_shorten(&full, architecture, &program))
-        program = full;
-    compare(&full, &program, architecture);
+    struct program program = {0};
+    compile(&program, architecture, with_unix_sockets);
     printf("\nstatic const struct sock_filter %s[] = {\n", name);
     for (size_t index = 0; index < program.count; index++) {
         const struct sock_filter *step = &program.steps[index];
@@ -192,7 +167,7 @@ int main(int argc, char **argv)
     /* Compile the same filter whatever the build machine's kernel can do. */
     check(seccomp_api_set(3), "its API level");
 
-    puts("/* Generated from loader/filter/table.c. */\n#include \"loader/filter/programs.h\"");
+    puts("/* Generated from loader/filter/table.c. */\n#include \"wire/filter.h\"");
     print_program(argv[1], "standard", architecture, true);
     print_program(argv[1], "without_unix_sockets", architecture, false);
     if (fflush(stdout) != 0 || ferror(stdout))

@@ -28,7 +28,7 @@ enum {
 
 struct rule {
     enum rule_kind kind;
-    const char *calls; /* separated by spaces; an architecture skips those that it lacks */
+    const char *const *calls; /* ends with NULL; an architecture skips those that it lacks */
     const char *reason;
     struct rule_condition conditions[RULE_MAX_CONDITIONS];
     bool reaches_unix_sockets; /* left out of filter_without_unix_sockets */

@@ -1,7 +1,7 @@
 /* The compiled filters of both architectures, run by the evaluator. */
 #include "base/problem.h"
-#include "loader/filter/evaluate.h"
 #include "loader/filter/table.h"
+#include "wire/filter.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -214,9 +214,8 @@ static void only_unix_plain_ip_and_routing_sockets_are_allowed(void **state)
 
 static bool names_call(const struct rule *rule, const char *name)
 {
-    size_t length = strlen(name);
-    for (const char *at = rule->calls; (at = strstr(at, name)); at++)
-        if ((at == rule->calls || at[-1] == ' ') && (at[length] == ' ' || at[length] == '\0'))
+    for (size_t index = 0; rule->calls[index]; index++)
+        if (strcmp(rule->calls[index], name) == 0)
             return true;
     return false;
 }

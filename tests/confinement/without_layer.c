@@ -1,6 +1,6 @@
 /* Stand-ins for the loader's layers. A test build links this file in the place of one layer's, and
  * the other layers' own definitions win over these weak ones. */
-#include "loader/layers.h"
+#include "loader/loader.h"
 
 __attribute__((weak)) void rlimits_apply(const struct orders *orders)
 {

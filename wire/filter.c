@@ -1,4 +1,4 @@
-#include "loader/filter/evaluate.h"
+#include "wire/filter.h"
 
 #include <string.h>
 
