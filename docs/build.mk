@@ -1,9 +1,21 @@
-MAN_PAGES := $(patsubst docs/%.in,$(BUILD)/%,$(wildcard docs/man/*.in))
+MAN_PAGES := $(addprefix $(BUILD)/man/,launcher.1 chatserver-shim.1 switchboard.8 \
+	mcp-switchboard-manifest.5 mcp-switchboard-profile.5)
 COMPLETION_DIR = $(DESTDIR)$(PREFIX)/share/bash-completion/completions
 
-$(BUILD)/man/%: docs/man/%.in $(BUILD)/settings
+$(BUILD)/man/launcher.1: docs/launcher.md
+$(BUILD)/man/chatserver-shim.1: docs/chatserver-shim.md
+$(BUILD)/man/switchboard.8: docs/switchboard.md
+$(BUILD)/man/mcp-switchboard-manifest.5: docs/manifests.md
+$(BUILD)/man/mcp-switchboard-profile.5: docs/profiles.md
+
+$(MAN_PAGES): docs/man.awk docs/man.sed $(BUILD)/settings
 	@mkdir -p $(@D)
-	sed -e 's|@VERSION@|$(VERSION)|' -e 's|@PREFIX@|$(PREFIX)|' $< >$@
+	awk -v prefix='$(PREFIX)' -f docs/man.awk $(filter %.md,$^) >$@.md
+	lowdown -s -Tman --out-no-smarty --nroff-nolinks --parse-no-autolink --parse-no-intraemph \
+		--parse-no-super -M title=$$(echo $(basename $(@F)) | tr a-z A-Z) \
+		-M section=$(subst .,,$(suffix $@)) -M source='MCP Switchboard $(VERSION)' \
+		-M volume='MCP Switchboard Manual' -o $@.roff $@.md
+	sed -E -f docs/man.sed $@.roff >$@
 
 ALL += $(MAN_PAGES)
 INSTALL += install-docs

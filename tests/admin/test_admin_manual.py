@@ -81,6 +81,14 @@ def test_the_reference_names_every_json_field(host):
         assert names and not [name for name in names if f"`{name}`" not in reference], command
 
 
+@pytest.mark.parametrize("name", ["launcher", "chatserver-shim", "switchboard",
+                                  "mcp-switchboard-manifest", "mcp-switchboard-profile"])
+def test_a_page_made_from_markdown_is_a_man_page_with_no_markup_left(name):
+    text = page(name)
+    assert re.search(rf"^NAME\n +{name} - \w.*^SYNOPSIS$.*^SEE ALSO$", text, re.M | re.S)
+    assert not re.findall(r"`|\]\(|^ *\||^ *: |PREFIX", text, re.MULTILINE)
+
+
 def test_every_command_has_a_part_in_the_man_page_that_names_its_flags():
     parts = re.split(r"^   (?=[a-z])", page("switchboard"), flags=re.MULTILINE)[1:]
     for name, flags in commands().items():
