@@ -1,5 +1,5 @@
 # What the supervisor needs to confirm the rules.
-FIREWALL_PROBE_SOURCES := iptables/probe.c iptables/resolvers.c iptables/token.c
+FIREWALL_PROBE_SOURCES := iptables/probe.c iptables/resolvers.c iptables/datagram.c
 
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 FIREWALL_UNIT := mcp-switchboard-firewall

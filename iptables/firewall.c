@@ -1,8 +1,8 @@
 #include "iptables/firewall.h"
 
+#include "iptables/loaded_rules.h"
 #include "iptables/probe.h"
 #include "iptables/rules.h"
-#include "iptables/table.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,7 +21,7 @@ static const int families[] = {AF_INET, AF_INET6};
  * two concurrent ones the later loads the newer policy. */
 struct turn {
     struct arena arena;
-    struct roster roster;
+    struct firewall_users users;
     int lock;
 };
 
@@ -47,11 +47,12 @@ static void end_turn(struct turn *turn)
     arena_free(&turn->arena);
 }
 
-static bool read_live(struct turn *turn, int family, struct table *table, struct problem *problem)
+static bool read_live(struct turn *turn, int family, struct loaded_rules *table,
+                      struct problem *problem)
 {
-    if (!table_read(&turn->arena, family, table, problem))
+    if (!loaded_rules_read(&turn->arena, family, table, problem))
         return false;
-    table_keep_jailed(&turn->arena, table, &turn->roster);
+    loaded_rules_keep_jailed(&turn->arena, table, &turn->users);
     return true;
 }
 
@@ -59,11 +60,11 @@ static bool read_live(struct turn *turn, int family, struct table *table, struct
 static bool load(struct turn *turn, struct problem *problem)
 {
     for (size_t i = 0; i < COUNT(families); i++) {
-        struct table table;
+        struct loaded_rules table;
+        bool is_loaded = read_live(turn, families[i], &table, problem) &&
+                         loaded_rules_replace(&turn->arena, &table, &turn->users, problem);
 
-        if (!(read_live(turn, families[i], &table, problem) &&
-              table_replace(&turn->arena, &table, &turn->roster, problem)) &&
-            (families[i] == AF_INET || firewall_ipv6_is_in_use()))
+        if (!is_loaded && (families[i] == AF_INET || firewall_ipv6_is_in_use()))
             return false;
     }
     return true;
@@ -73,7 +74,7 @@ bool firewall_apply(struct problem *problem)
 {
     struct turn turn;
     bool is_done = begin_turn(&turn, problem) &&
-                   roster_load(&turn.arena, true, &turn.roster, problem) && load(&turn, problem);
+                   users_load(&turn.arena, true, &turn.users, problem) && load(&turn, problem);
 
     end_turn(&turn);
     return is_done;
@@ -85,7 +86,7 @@ bool firewall_remove(size_t *cut_off, struct problem *problem)
     bool is_done = begin_turn(&turn, problem) && load(&turn, problem);
 
     *cut_off = 0;
-    for (const struct member *member = turn.roster.first; member != NULL; member = member->next)
+    for (const struct firewall_user *user = turn.users.first; user != NULL; user = user->next)
         ++*cut_off;
     end_turn(&turn);
     return is_done;
@@ -93,19 +94,19 @@ bool firewall_remove(size_t *cut_off, struct problem *problem)
 
 /* Each version of iptables words saved rules in its own way. So the expected rules are loaded into
  * an empty network namespace and saved from there, by the same program as the live ones. */
-static bool read_expected(struct turn *turn, int family, struct table *table,
+static bool read_expected(struct turn *turn, int family, struct loaded_rules *table,
                           struct problem *problem)
 {
     int home = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
     bool is_away = home >= 0 && unshare(CLONE_NEWNET) == 0;
 
-    *table = (struct table){.family = family};
+    *table = (struct loaded_rules){.family = family};
     if (!is_away)
         problem_set(problem, "cannot make a network namespace in which to check the firewall: %m; "
                              "a container needs CAP_SYS_ADMIN");
 
-    bool is_read = is_away && table_replace(&turn->arena, table, &turn->roster, problem) &&
-                   table_read(&turn->arena, family, table, problem);
+    bool is_read = is_away && loaded_rules_replace(&turn->arena, table, &turn->users, problem) &&
+                   loaded_rules_read(&turn->arena, family, table, problem);
 
     if (is_away && setns(home, CLONE_NEWNET) != 0)
         is_read = problem_set(problem, "cannot return to the host's network namespace: %m");
@@ -135,12 +136,12 @@ static bool compare_rules(const char *name, const struct list *live, const struc
 static bool compare_family(struct turn *turn, int family, struct problem *problem)
 {
     const char *name = family_name(family);
-    struct table live;
-    struct table expected;
+    struct loaded_rules live;
+    struct loaded_rules expected;
 
     if (!read_live(turn, family, &live, problem))
         return false;
-    if (turn->roster.first != NULL && live.jumps == 0)
+    if (turn->users.first != NULL && live.jumps == 0)
         return problem_set(problem, "the %s firewall rules are not live; " CURE, name);
     if (live.jumps > 0 && strcmp(live.first_rule, "-A " MAIN_JUMP) != 0)
         return problem_set(problem, "the %s firewall rule '%.500s' comes before ours; " CURE, name,
@@ -153,7 +154,7 @@ bool firewall_compare(struct problem *problem)
 {
     struct turn turn;
     bool is_same = begin_turn(&turn, problem) &&
-                   roster_load(&turn.arena, false, &turn.roster, problem) &&
+                   users_load(&turn.arena, false, &turn.users, problem) &&
                    compare_family(&turn, AF_INET, problem) &&
                    (!firewall_ipv6_is_in_use() || compare_family(&turn, AF_INET6, problem));
 
@@ -164,14 +165,19 @@ bool firewall_compare(struct problem *problem)
 bool firewall_print(FILE *output, struct problem *problem)
 {
     struct arena arena = {0};
-    struct roster roster;
-    bool is_loaded = roster_load(&arena, false, &roster, problem);
+    struct firewall_users users;
+    struct buffer text = {0};
+    bool good = users_load(&arena, false, &users, problem);
 
-    for (size_t i = 0; is_loaded && i < COUNT(families); i++) {
-        fprintf(output, "# %s\n*filter\n", family_name(families[i]));
-        rules_write(output, &roster, families[i]);
-        fputs("COMMIT\n\n", output);
+    for (size_t i = 0; good && i < COUNT(families); i++) {
+        buffer_add_format(&text, "# %s\n*filter\n", family_name(families[i]));
+        rules_write(&text, &users, families[i]);
+        good = buffer_add_string(&text, "COMMIT\n\n") ||
+               problem_set(problem, "cannot compose the firewall's rules: %m");
     }
+    if (good)
+        fputs(text.bytes, output);
+    buffer_free(&text);
     arena_free(&arena);
-    return is_loaded;
+    return good;
 }

@@ -1,6 +1,6 @@
 #include "iptables/probe.h"
 
-#include "iptables/token.h"
+#include "iptables/datagram.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,62 +10,63 @@
 
 #define CURE "run 'switchboard firewall apply' as root"
 
-enum verdict {
-    VERDICT_CURRENT,
-    VERDICT_OLD_RESOLVERS,
-    VERDICT_STALE,
-    VERDICT_OPEN,    /* our rules are absent, or an earlier one accepts */
-    VERDICT_BLOCKED, /* other rules drop even what ours let through */
-    VERDICT_ERROR,   /* errno says why no datagram could be sent */
+enum probe_answer {
+    ANSWER_CURRENT,
+    ANSWER_OLD_RESOLVERS,
+    ANSWER_STALE,
+    ANSWER_OPEN,    /* our rules are absent, or an earlier one accepts */
+    ANSWER_BLOCKED, /* other rules drop even what ours let through */
+    ANSWER_ERROR,   /* errno says why no datagram could be sent */
 };
 
 struct probe {
     int family;
     int socket;
-    struct token policy;
-    struct token resolvers;
+    struct datagram policy;
+    struct datagram resolvers;
     bool needs_resolvers;
 };
 
 /* Returns 0 if the datagram got through, and otherwise errno. */
-static int send_token(const struct probe *probe, const struct token *token)
+static int send_datagram(const struct probe *probe, const struct datagram *datagram)
 {
-    const struct sockaddr_in four = {
-        .sin_family = AF_INET, .sin_port = htons(TOKEN_PORT), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    const struct sockaddr_in four = {.sin_family = AF_INET,
+                                     .sin_port = htons(DATAGRAM_PORT),
+                                     .sin_addr = {htonl(INADDR_LOOPBACK)}};
     const struct sockaddr_in6 six = {
-        .sin6_family = AF_INET6, .sin6_port = htons(TOKEN_PORT), .sin6_addr = in6addr_loopback};
+        .sin6_family = AF_INET6, .sin6_port = htons(DATAGRAM_PORT), .sin6_addr = in6addr_loopback};
     bool is_four = probe->family == AF_INET;
     const struct sockaddr *target = is_four ? (const void *)&four : (const void *)&six;
     socklen_t size = is_four ? sizeof four : sizeof six;
 
-    return sendto(probe->socket, token->text, TOKEN_LENGTH, 0, target, size) < 0 ? errno : 0;
+    return sendto(probe->socket, datagram->text, DATAGRAM_LENGTH, 0, target, size) < 0 ? errno : 0;
 }
 
-static enum verdict interrogate(const struct probe *probe)
+static enum probe_answer ask(const struct probe *probe)
 {
-    int plain = send_token(probe, &token_plain);
+    int dropped = send_datagram(probe, &datagram_always_dropped);
 
-    if (plain != EPERM)
-        return plain == 0 ? VERDICT_OPEN : VERDICT_ERROR;
-    if (send_token(probe, &probe->policy) != 0)
-        return send_token(probe, &token_constant) == 0 ? VERDICT_STALE : VERDICT_BLOCKED;
-    if (probe->needs_resolvers && send_token(probe, &probe->resolvers) != 0)
-        return VERDICT_OLD_RESOLVERS;
-    return VERDICT_CURRENT;
+    if (dropped != EPERM)
+        return dropped == 0 ? ANSWER_OPEN : ANSWER_ERROR;
+    if (send_datagram(probe, &probe->policy) != 0)
+        return send_datagram(probe, &datagram_always_passed) == 0 ? ANSWER_STALE : ANSWER_BLOCKED;
+    if (probe->needs_resolvers && send_datagram(probe, &probe->resolvers) != 0)
+        return ANSWER_OLD_RESOLVERS;
+    return ANSWER_CURRENT;
 }
 
-static enum verdict examine(struct probe *probe)
+static enum probe_answer examine(struct probe *probe)
 {
     probe->socket = socket(probe->family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (probe->socket < 0)
-        return VERDICT_ERROR;
+        return ANSWER_ERROR;
 
-    enum verdict verdict = interrogate(probe);
+    enum probe_answer answer = ask(probe);
     int error = errno;
 
     close(probe->socket);
     errno = error;
-    return verdict;
+    return answer;
 }
 
 /* When in doubt the answer is yes, which is the one that asks for rules. */
@@ -87,23 +88,23 @@ bool firewall_ipv6_is_in_use(void)
     return has_address;
 }
 
-static bool refuse(const struct profile *profile, int family, enum verdict verdict, int error,
+static bool refuse(const struct profile *profile, int family, enum probe_answer answer, int error,
                    struct problem *problem)
 {
     const char *version = family == AF_INET ? "IPv4" : "IPv6";
 
-    if (verdict == VERDICT_STALE)
+    if (answer == ANSWER_STALE)
         return problem_set(problem,
                            "profile '%s' was edited but not applied to the firewall; " CURE,
                            profile->name);
-    if (verdict == VERDICT_OPEN)
+    if (answer == ANSWER_OPEN)
         return problem_set(problem, "the %s firewall rules of profile '%s' are not live; " CURE,
                            version, profile->name);
-    if (verdict == VERDICT_BLOCKED)
+    if (answer == ANSWER_BLOCKED)
         return problem_set(problem,
                            "cannot confirm the %s firewall rules of profile '%s'; " CURE
                            ", and let the host's own rules pass UDP to loopback port %d",
-                           version, profile->name, TOKEN_PORT);
+                           version, profile->name, DATAGRAM_PORT);
     return problem_set(problem,
                        "cannot confirm the %s firewall rules of profile '%s': %s; the loopback "
                        "interface must be up and have its %s address",
@@ -114,31 +115,31 @@ bool firewall_confirm(const struct profile *profile, uid_t uid, const char **war
                       struct problem *problem)
 {
     static const int families[] = {AF_INET, AF_INET6};
-    struct probe probe = {.policy = token_of_policy(profile, uid), .needs_resolvers = profile->dns};
+    struct probe probe = {.policy = datagram_of_policy(profile, uid),
+                          .needs_resolvers = profile->dns};
     struct resolvers resolvers;
 
     *warning = NULL;
     if (profile->network == NETWORK_NONE) {
         probe.family = AF_INET;
-        return examine(&probe) != VERDICT_STALE ||
-               refuse(profile, AF_INET, VERDICT_STALE, 0, problem);
+        return examine(&probe) != ANSWER_STALE ||
+               refuse(profile, AF_INET, ANSWER_STALE, 0, problem);
     }
     if (probe.needs_resolvers) {
         resolvers_read(&resolvers);
-        probe.resolvers = token_of_resolvers(&resolvers);
+        probe.resolvers = datagram_of_resolvers(&resolvers);
     }
     for (size_t i = 0; i < COUNT(families); i++) {
         probe.family = families[i];
 
-        enum verdict verdict = examine(&probe);
+        enum probe_answer answer = examine(&probe);
         int error = errno;
 
-        if (verdict == VERDICT_OLD_RESOLVERS)
+        if (answer == ANSWER_OLD_RESOLVERS)
             *warning = "the host's resolvers have changed since the firewall was applied, so DNS "
                        "may fail; " CURE;
-        else if (verdict != VERDICT_CURRENT &&
-                 (probe.family == AF_INET || firewall_ipv6_is_in_use()))
-            return refuse(profile, probe.family, verdict, error, problem);
+        else if (answer != ANSWER_CURRENT && (probe.family == AF_INET || firewall_ipv6_is_in_use()))
+            return refuse(profile, probe.family, answer, error, problem);
     }
     return true;
 }

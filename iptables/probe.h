@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/profile.h"
+#include "policy/reach.h"
 
 #include <sys/types.h>
 
@@ -13,3 +14,6 @@ bool firewall_confirm(const struct profile *profile, uid_t uid, const char **war
 
 /* False if the kernel has no IPv6, or no interface has an IPv6 address. */
 bool firewall_ipv6_is_in_use(void);
+
+/* Reads /etc/resolv.conf. As for the C library, none at all means 127.0.0.1. */
+void resolvers_read(struct resolvers *resolvers);

@@ -1,4 +1,4 @@
-#include "iptables/resolvers.h"
+#include "iptables/probe.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "iptables/rules.h"
 
-#include "iptables/token.h"
+#include "iptables/datagram.h"
 #include "policy/reach.h"
 
 #include <netinet/ip.h>
@@ -12,7 +12,7 @@
 #define REJECT_CHAIN MAIN_CHAIN "-REJECT"
 
 struct chain {
-    FILE *output;
+    struct buffer *output;
     int family;
     uid_t uid;
     const char *last_reason;
@@ -20,29 +20,30 @@ struct chain {
 
 static void begin_rule(const struct chain *chain)
 {
-    fprintf(chain->output, "-A " USER_CHAIN, chain->uid);
+    buffer_add_format(chain->output, "-A " USER_CHAIN, chain->uid);
 }
 
-static void write_destination(FILE *output, const struct clause *clause, bool is_original)
+static void write_destination(struct buffer *output, const struct clause *clause, bool is_original)
 {
     struct port_range ports = clause->range.ports;
     char range[RANGE_TEXT_SIZE];
 
     if (is_original)
-        fputs(" -m conntrack --ctstate DNAT", output);
+        buffer_add_string(output, " -m conntrack --ctstate DNAT");
     if (clause->destination == DESTINATION_RANGE) {
         range_format(&clause->range, range);
-        fprintf(output, " %s %s", is_original ? "--ctorigdst" : "-d", range);
+        buffer_add_format(output, " %s %s", is_original ? "--ctorigdst" : "-d", range);
     }
     if (ports.first != 0)
-        fprintf(output, " %s %u", is_original ? "--ctorigdstport" : "--dport", ports.first);
+        buffer_add_format(output, " %s %u", is_original ? "--ctorigdstport" : "--dport",
+                          ports.first);
     if (ports.last != ports.first)
-        fprintf(output, ":%u", ports.last);
+        buffer_add_format(output, ":%u", ports.last);
     /* A host that routes IPv6 also answers at the first address of each of its networks. */
     if (clause->destination == DESTINATION_THIS_HOST)
-        fputs(" -m addrtype --dst-type LOCAL,ANYCAST", output);
+        buffer_add_string(output, " -m addrtype --dst-type LOCAL,ANYCAST");
     if (clause->destination == DESTINATION_BROADCAST)
-        fputs(" -m addrtype --dst-type BROADCAST", output);
+        buffer_add_string(output, " -m addrtype --dst-type BROADCAST");
 }
 
 /* What is permitted returns to the host's own rules: ours never accept. */
@@ -50,9 +51,9 @@ static void write_rule(const struct chain *chain, const struct clause *clause, c
                        bool is_original)
 {
     begin_rule(chain);
-    fputs(protocol, chain->output);
+    buffer_add_string(chain->output, protocol);
     write_destination(chain->output, clause, is_original);
-    fprintf(chain->output, " -j %s\n", clause->permits ? "RETURN" : REJECT_CHAIN);
+    buffer_add_format(chain->output, " -j %s\n", clause->permits ? "RETURN" : REJECT_CHAIN);
 }
 
 static void write_protocols(const struct chain *chain, const struct clause *clause,
@@ -74,88 +75,89 @@ static void write_clause(const struct clause *clause, void *context)
         (clause->destination == DESTINATION_BROADCAST && chain->family != AF_INET))
         return;
     if (strcmp(clause->reason, chain->last_reason) != 0)
-        fprintf(chain->output, "# %s\n", clause->reason);
+        buffer_add_format(chain->output, "# %s\n", clause->reason);
     chain->last_reason = clause->reason;
     write_protocols(chain, clause, false);
     if (clause->before_translation)
         write_protocols(chain, clause, true);
 }
 
-static void begin_token_rule(const struct chain *chain)
+static void begin_datagram_rule(const struct chain *chain)
 {
     begin_rule(chain);
-    fprintf(chain->output, " -d %s -p udp --dport %d",
-            chain->family == AF_INET ? "127.0.0.1" : "::1", TOKEN_PORT);
+    buffer_add_format(chain->output, " -d %s -p udp --dport %d",
+                      chain->family == AF_INET ? "127.0.0.1" : "::1", DATAGRAM_PORT);
 }
 
 /* With the length fixed too, a plugin can put nothing of its own into such a datagram. */
-static void write_token(const struct chain *chain, struct token token)
+static void write_datagram(const struct chain *chain, struct datagram datagram)
 {
     size_t headers = sizeof(struct udphdr) +
                      (chain->family == AF_INET ? sizeof(struct iphdr) : sizeof(struct ip6_hdr));
 
-    begin_token_rule(chain);
-    fprintf(chain->output,
-            " -m length --length %zu -m string --algo bm --from %zu --string %s -j RETURN\n",
-            headers + TOKEN_LENGTH, headers, token.text);
+    begin_datagram_rule(chain);
+    buffer_add_format(
+        chain->output,
+        " -m length --length %zu -m string --algo bm --from %zu --string %s -j RETURN\n",
+        headers + DATAGRAM_LENGTH, headers, datagram.text);
 }
 
-static void write_attestation(const struct chain *chain, const struct profile *profile,
+static void write_probe_rules(const struct chain *chain, const struct profile *profile,
                               const struct resolvers *resolvers)
 {
-    fputs("# each launch asks whether these rules are live and current\n", chain->output);
-    write_token(chain, token_of_policy(profile, chain->uid));
+    buffer_add_string(chain->output,
+                      "# each launch asks whether these rules are live and current\n");
+    write_datagram(chain, datagram_of_policy(profile, chain->uid));
     if (profile->dns)
-        write_token(chain, token_of_resolvers(resolvers));
-    write_token(chain, token_constant);
-    begin_token_rule(chain);
-    fputs(" -j DROP\n", chain->output);
+        write_datagram(chain, datagram_of_resolvers(resolvers));
+    write_datagram(chain, datagram_always_passed);
+    begin_datagram_rule(chain);
+    buffer_add_string(chain->output, " -j DROP\n");
 }
 
 /* The flags catch connections that the host does not track. The direction catches those that began
  * with a SYN cookie, whose SYN-ACK has no owner. */
 static void write_no_serving(const struct chain *chain)
 {
-    fputs("# no serving of TCP connections\n", chain->output);
+    buffer_add_string(chain->output, "# no serving of TCP connections\n");
     begin_rule(chain);
-    fputs(" -p tcp --tcp-flags SYN,ACK SYN,ACK -j " REJECT_CHAIN "\n", chain->output);
+    buffer_add_string(chain->output, " -p tcp --tcp-flags SYN,ACK SYN,ACK -j " REJECT_CHAIN "\n");
     begin_rule(chain);
-    fputs(" -p tcp -m conntrack --ctdir REPLY -j " REJECT_CHAIN "\n", chain->output);
+    buffer_add_string(chain->output, " -p tcp -m conntrack --ctdir REPLY -j " REJECT_CHAIN "\n");
 }
 
-static void write_member(FILE *output, const struct roster *roster, const struct member *member,
-                         int family)
+static void write_user(struct buffer *output, const struct firewall_users *users,
+                       const struct firewall_user *user, int family)
 {
-    const struct profile *profile = member->profile;
-    struct chain chain = {output, family, member->uid, ""};
+    const struct profile *profile = user->profile;
+    struct chain chain = {output, family, user->uid, ""};
 
-    fprintf(output, "\n:" USER_CHAIN " - [0:0]\n", member->uid);
-    fprintf(output,
-            "-A " MAIN_CHAIN " -m owner --uid-owner %u -m comment --comment \"%s%s\" -j " USER_CHAIN
-            "\n",
-            member->uid, profile ? "profile " : "jails with no profile",
-            profile ? profile->name : "", member->uid);
+    buffer_add_format(output, "\n:" USER_CHAIN " - [0:0]\n", user->uid);
+    buffer_add_format(output,
+                      "-A " MAIN_CHAIN
+                      " -m owner --uid-owner %u -m comment --comment \"%s%s\" -j " USER_CHAIN "\n",
+                      user->uid, profile ? "profile " : "jails with no profile",
+                      profile ? profile->name : "", user->uid);
     if (profile == NULL) {
         write_rule(&chain, &(struct clause){.destination = DESTINATION_ANY}, "", false);
         return;
     }
-    write_attestation(&chain, profile, &roster->resolvers);
+    write_probe_rules(&chain, profile, &users->resolvers);
     if (profile->network != NETWORK_NONE)
         write_no_serving(&chain);
-    reach_walk(profile, &roster->resolvers, write_clause, &chain);
+    reach_walk(profile, &users->resolvers, write_clause, &chain);
 }
 
-void rules_write(FILE *output, const struct roster *roster, int family)
+void rules_write(struct buffer *output, const struct firewall_users *users, int family)
 {
-    if (roster->first == NULL)
+    if (users->first == NULL)
         return;
     /* An ICMP error would leave some TCP connections waiting. */
-    fputs(":" MAIN_CHAIN " - [0:0]\n"
-          ":" REJECT_CHAIN " - [0:0]\n"
-          "-I " MAIN_JUMP "\n"
-          "-A " REJECT_CHAIN " -p tcp -j REJECT --reject-with tcp-reset\n"
-          "-A " REJECT_CHAIN " -j REJECT\n",
-          output);
-    for (const struct member *member = roster->first; member != NULL; member = member->next)
-        write_member(output, roster, member, family);
+    buffer_add_string(output, ":" MAIN_CHAIN " - [0:0]\n"
+                              ":" REJECT_CHAIN " - [0:0]\n"
+                              "-I " MAIN_JUMP "\n"
+                              "-A " REJECT_CHAIN " -p tcp -j REJECT --reject-with tcp-reset\n"
+                              "-A " REJECT_CHAIN " -j REJECT\n");
+    for (const struct firewall_user *user = users->first; user != NULL; user = user->next)
+        write_user(output, users, user, family);
 }

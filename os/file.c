@@ -123,6 +123,12 @@ bool file_sync_parent(const char *path)
     return good;
 }
 
+static bool fill_durably(int descriptor, int source, mode_t mode)
+{
+    return file_copy_content(source, descriptor) && fchmod(descriptor, mode) == 0 &&
+           fsync(descriptor) == 0;
+}
+
 bool file_replace_with_copy(const char *path, int source, mode_t mode, struct problem *problem)
 {
     char buffer[PATH_MAX];
@@ -131,8 +137,7 @@ bool file_replace_with_copy(const char *path, int source, mode_t mode, struct pr
     snprintf(temporary, sizeof temporary, "%s/.new-XXXXXX", parent_of(path, buffer));
 
     int descriptor = mkostemp(temporary, O_CLOEXEC);
-    bool good = descriptor >= 0 && file_copy_content(source, descriptor) &&
-                fchmod(descriptor, mode) == 0 && fsync(descriptor) == 0 &&
+    bool good = descriptor >= 0 && fill_durably(descriptor, source, mode) &&
                 rename(temporary, path) == 0 && file_sync_parent(path);
 
     if (!good)

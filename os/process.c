@@ -17,68 +17,88 @@
 #include <unistd.h>
 
 enum {
-    STREAM_COUNT = 3,
-    QUOTED_ERRORS = 1200,
+    QUOTED_ERRORS = 1200
 };
 
-static bool become(const struct account *account)
+const char *const process_system_environment[] = {"PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL};
+
+static bool cannot_run(const struct process *process, struct problem *problem)
 {
-    return setgroups(0, NULL) == 0 && setresgid(account->gid, account->gid, account->gid) == 0 &&
-           setresuid(account->uid, account->uid, account->uid) == 0;
+    bool is_not_on_path = errno == ENOENT && strchr(process->argv[0], '/') == NULL;
+
+    return problem_set(problem, "cannot run %s: %m%s", process->argv[0],
+                       is_not_on_path ? "; install it, or add its folder to PATH" : "");
+}
+
+/* These three run in the child. */
+static bool take_place(const struct process *process, const int streams[PROCESS_STREAM_COUNT])
+{
+    for (int number = 0; number < PROCESS_STREAM_COUNT; number++)
+        if (streams[number] >= 0 && dup2(streams[number], number) < 0)
+            return false;
+    if (process->output == PROCESS_TO_STDERR && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+        return false;
+    if (process->leaves_terminal && setsid() < 0)
+        return false;
+    return process->directory == NULL || chdir(process->directory) == 0;
 }
 
 /* Returns only on failure, with errno set. */
-static void execute(const struct process *process, const int streams[STREAM_COUNT], pid_t parent)
+static void execute(const struct process *process, pid_t parent)
 {
     sigset_t none;
 
-    for (int number = 0; number < STREAM_COUNT; number++)
-        if (streams[number] >= 0 && dup2(streams[number], number) < 0)
-            return;
-    if (process->output == PROCESS_TO_STDERR && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
-        return;
-    if (process->directory != NULL && chdir(process->directory) != 0)
-        return;
-    if (process->account != NULL && !become(process->account))
-        return;
     /* After the change of user, which would clear it. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
         return;
     sigemptyset(&none);
     if (sigprocmask(SIG_SETMASK, &none, NULL) != 0 ||
-        close_range(STREAM_COUNT, ~0U, CLOSE_RANGE_CLOEXEC) != 0)
+        close_range(PROCESS_STREAM_COUNT, ~0U, CLOSE_RANGE_CLOEXEC) != 0)
         return;
     execvpe(process->argv[0], (char *const *)process->argv,
             process->environment != NULL ? (char *const *)process->environment : environ);
 }
 
-/* Returns the child once it has executed the program, or -1 with errno set. */
-static pid_t start(const struct process *process, const int streams[STREAM_COUNT])
+/* Returns only on failure. */
+static bool run_child(const struct process *process, const int streams[PROCESS_STREAM_COUNT],
+                      pid_t parent, struct problem *problem)
+{
+    if (!take_place(process, streams))
+        return cannot_run(process, problem);
+    if (process->account != NULL && !identity_become(process->account, problem))
+        return false;
+    execute(process, parent);
+    return cannot_run(process, problem);
+}
+
+pid_t process_start(const struct process *process, const int streams[PROCESS_STREAM_COUNT],
+                    struct problem *problem)
 {
     pid_t parent = getpid();
-    int report[2];
+    int failure[2]; /* carries the child's problem, or closes when the program starts */
 
-    if (pipe2(report, O_CLOEXEC) != 0)
+    if (pipe2(failure, O_CLOEXEC) != 0) {
+        cannot_run(process, problem);
         return -1;
+    }
     fflush(stdout);
     /* An inherited SIG_IGN would throw the exit code away. */
     signal(SIGCHLD, SIG_DFL);
 
     pid_t child = fork();
-    int error = errno;
 
+    if (child < 0)
+        cannot_run(process, problem);
     if (child == 0) {
-        execute(process, streams, parent);
-        error = errno;
-        _exit(write(report[1], &error, sizeof error) < 0 ? EXIT_REFUSED : EXIT_CANNOT_LOAD);
+        run_child(process, streams, parent, problem);
+        _exit(write(failure[1], problem, sizeof *problem) < 0 ? EXIT_REFUSED : EXIT_CANNOT_LOAD);
     }
-    close(report[1]);
-    if (child > 0 && TEMP_FAILURE_RETRY(read(report[0], &error, sizeof error)) > 0) {
+    close(failure[1]);
+    if (child > 0 && TEMP_FAILURE_RETRY(read(failure[0], problem, sizeof *problem)) > 0) {
         waitpid(child, NULL, 0);
         child = -1;
     }
-    close(report[0]);
-    errno = error;
+    close(failure[0]);
     return child;
 }
 
@@ -91,7 +111,7 @@ static bool ends_within(pid_t child, unsigned seconds)
     return ended;
 }
 
-static bool finish(const struct process *process, pid_t child, int *code, struct problem *problem)
+bool process_wait(const struct process *process, pid_t child, int *code, struct problem *problem)
 {
     bool in_time = process->timeout_seconds == 0 || ends_within(child, process->timeout_seconds);
     int status;
@@ -106,10 +126,11 @@ static bool finish(const struct process *process, pid_t child, int *code, struct
                                   process->timeout_seconds);
 }
 
-static const char *captured(struct arena *arena, int descriptor)
+static const char *captured(struct arena *arena, int descriptor, enum process_stream stream)
 {
     off_t end = descriptor < 0 ? 0 : lseek(descriptor, 0, SEEK_END);
-    off_t size = end < PROCESS_CAPTURE_LIMIT ? end : PROCESS_CAPTURE_LIMIT;
+    off_t size =
+        stream == PROCESS_CAPTURE_ALL || end < PROCESS_CAPTURE_LIMIT ? end : PROCESS_CAPTURE_LIMIT;
 
     if (size <= 0)
         return "";
@@ -119,32 +140,39 @@ static const char *captured(struct arena *arena, int descriptor)
     return pread(descriptor, text, (size_t)size, end - size) < 0 ? "" : text;
 }
 
+static bool open_capture(enum process_stream stream, int *descriptor)
+{
+    if (stream != PROCESS_CAPTURE && stream != PROCESS_CAPTURE_ALL)
+        return true;
+    *descriptor = file_in_memory("");
+    return *descriptor >= 0;
+}
+
+/* Files in memory, unlike pipes, never make either side wait for the other. */
+static bool open_streams(const struct process *process, int streams[PROCESS_STREAM_COUNT])
+{
+    streams[STDIN_FILENO] = file_in_memory(process->input != NULL ? process->input : "");
+    return streams[STDIN_FILENO] >= 0 && open_capture(process->output, &streams[STDOUT_FILENO]) &&
+           open_capture(process->errors, &streams[STDERR_FILENO]);
+}
+
 bool process_run(struct arena *arena, const struct process *process, struct process_result *result,
                  struct problem *problem)
 {
-    const bool wanted[STREAM_COUNT] = {true, process->output == PROCESS_CAPTURE,
-                                       process->errors == PROCESS_CAPTURE};
-    int streams[STREAM_COUNT] = {-1, -1, -1};
-    bool good = true;
+    int streams[PROCESS_STREAM_COUNT] = {-1, -1, -1};
+    pid_t child = -1;
 
     *result = (struct process_result){.code = EXIT_CANNOT_LOAD};
-    for (int number = 0; good && number < STREAM_COUNT; number++) {
-        if (!wanted[number])
-            continue;
-        streams[number] = file_in_memory(number == 0 && process->input ? process->input : "");
-        good = streams[number] >= 0;
-    }
-
-    pid_t child = good ? start(process, streams) : -1;
-
-    if (child >= 0)
-        good = finish(process, child, &result->code, problem);
+    if (open_streams(process, streams))
+        child = process_start(process, streams, problem);
     else
-        good = problem_set(problem, "cannot run %s: %m%s", process->argv[0],
-                           errno == ENOENT ? "; install it, or add its folder to PATH" : "");
-    result->output = captured(arena, streams[STDOUT_FILENO]);
-    result->errors = captured(arena, streams[STDERR_FILENO]);
-    for (int number = 0; number < STREAM_COUNT; number++)
+        cannot_run(process, problem);
+
+    bool good = child >= 0 && process_wait(process, child, &result->code, problem);
+
+    result->output = captured(arena, streams[STDOUT_FILENO], process->output);
+    result->errors = captured(arena, streams[STDERR_FILENO], process->errors);
+    for (int number = 0; number < PROCESS_STREAM_COUNT; number++)
         file_close(streams[number]);
     return good;
 }

@@ -6,13 +6,18 @@
 
 enum process_stream {
     PROCESS_INHERIT,
-    PROCESS_CAPTURE,   /* the last PROCESS_CAPTURE_LIMIT bytes go into the result */
-    PROCESS_TO_STDERR, /* for a tool's progress, which must stay off our stdout */
+    PROCESS_CAPTURE,     /* the last PROCESS_CAPTURE_LIMIT bytes go into the result */
+    PROCESS_CAPTURE_ALL, /* for a tool that is trusted to end its output */
+    PROCESS_TO_STDERR,   /* for a tool's progress, which must stay off our stdout */
 };
 
 enum {
-    PROCESS_CAPTURE_LIMIT = 4 << 20
+    PROCESS_CAPTURE_LIMIT = 4 << 20,
+    PROCESS_STREAM_COUNT = 3,
 };
+
+/* For the system's own tools, which root's variables must not steer. */
+extern const char *const process_system_environment[];
 
 /* Only argv is needed. The program inherits no descriptor but 0 to 2, and dies if we do. */
 struct process {
@@ -24,6 +29,7 @@ struct process {
     enum process_stream output;
     enum process_stream errors;
     unsigned timeout_seconds; /* 0: none */
+    bool leaves_terminal;     /* it gets a session of its own */
 };
 
 struct process_result {
@@ -40,6 +46,12 @@ bool process_run(struct arena *arena, const struct process *process, struct proc
  * may be NULL. */
 bool process_check(struct arena *arena, const struct process *process,
                    struct process_result *result, struct problem *problem);
+
+/* The halves of process_run, for a caller that attends to the program meanwhile. It gets these
+ * descriptors as 0 to 2, or ours for a -1. Returns the child once it runs the program, or -1. */
+pid_t process_start(const struct process *process, const int streams[PROCESS_STREAM_COUNT],
+                    struct problem *problem);
+bool process_wait(const struct process *process, pid_t child, int *code, struct problem *problem);
 
 /* Root takes a user's rights to files, with no other group, until process_act_as_root. Call that
  * after a failure too. Sets errno. */

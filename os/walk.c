@@ -16,8 +16,8 @@ enum {
 };
 
 /* A folder that the walk is inside. */
-struct level {
-    struct level *above;
+struct walk_level {
+    struct walk_level *above;
     const char *name;
     struct stat status;
     size_t path_length;
@@ -28,8 +28,8 @@ struct level {
 
 struct walker {
     const struct walk *walk;
-    struct level *level; /* NULL above the top */
-    int folder;          /* the level's, or AT_FDCWD */
+    struct walk_level *level; /* NULL above the top */
+    int folder;               /* the level's, or AT_FDCWD */
     size_t depth;
     char path[SHOWN_PATH_LIMIT + sizeof "/.../" + NAME_MAX];
 };
@@ -65,14 +65,14 @@ static bool move_to(struct walker *walker, const char *name, const struct stat *
 
 static bool descend(struct walker *walker, const struct walk_entry *entry)
 {
-    struct level *level = malloc(sizeof *level);
+    struct walk_level *level = malloc(sizeof *level);
 
     if (level == NULL)
         return false;
-    *level = (struct level){.above = walker->level,
-                            .name = entry->name,
-                            .status = entry->status,
-                            .path_length = strlen(entry->path)};
+    *level = (struct walk_level){.above = walker->level,
+                                 .name = entry->name,
+                                 .status = entry->status,
+                                 .path_length = strlen(entry->path)};
     walker->level = level;
     walker->depth++;
     if (!move_to(walker, entry->name, &entry->status))
@@ -83,7 +83,7 @@ static bool descend(struct walker *walker, const struct walk_entry *entry)
 
 static void drop_level(struct walker *walker)
 {
-    struct level *level = walker->level;
+    struct walk_level *level = walker->level;
 
     for (int index = 0; index < level->child_count; index++)
         free(level->children[index]);
@@ -136,7 +136,7 @@ static bool visit(struct walker *walker, const char *name)
 
 static bool step(struct walker *walker)
 {
-    struct level *level = walker->level;
+    struct walk_level *level = walker->level;
 
     if (level->next_child == level->child_count)
         return ascend(walker);

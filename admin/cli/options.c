@@ -97,3 +97,22 @@ bool options_parse_json(struct arena *arena, int argc, char **argv, size_t most,
     return options_parse(arena, argc, argv, &(struct options){.flags = flags, .most = most},
                          operands);
 }
+
+bool options_parse_selection(struct arena *arena, int argc, char **argv, const char *flag,
+                             bool *given, struct selection *selection)
+{
+    const struct flag flags[] = {
+        {"profile", .value = &selection->profile},
+        {"instance", .value = &selection->instance},
+        {"caller", .value = &selection->caller},
+        {flag, .given = given},
+        {0},
+    };
+    struct list operands;
+
+    *selection = (struct selection){0};
+    if (!options_parse(arena, argc, argv, &(struct options){.flags = flags, .most = 1}, &operands))
+        return false;
+    selection->plugin = operands.count > 0 ? operands.items[0] : NULL;
+    return true;
+}

@@ -1,6 +1,7 @@
 /* A command's flags and operands. */
 #pragma once
 
+#include "admin/store/selection.h"
 #include "base/list.h"
 
 /* One flag, named without its dashes. Exactly one pointer is set, and what it points to starts as
@@ -27,3 +28,8 @@ bool options_parse(struct arena *arena, int argc, char **argv, const struct opti
 /* The same, for a command whose only flag is --json and whose operands are optional. */
 bool options_parse_json(struct arena *arena, int argc, char **argv, size_t most,
                         struct list *operands, bool *as_json);
+
+/* Parses `[PLUGIN] [--profile=P] [--instance=I] [--caller=USER]` and one more flag without a value.
+ * On failure this has printed why, and the command returns COMMAND_MISUSED. */
+bool options_parse_selection(struct arena *arena, int argc, char **argv, const char *flag,
+                             bool *given, struct selection *selection);

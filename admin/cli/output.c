@@ -2,9 +2,11 @@
 
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
-#include "admin/store/compose.h"
 #include "base/escape.h"
+#include "base/strings.h"
+#include "policy/paths.h"
 
+#include <pwd.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -112,7 +114,7 @@ const char *output_cell(struct arena *arena, const json_t *value, enum cell cell
         return arena_format(arena, "%.12g", json_number_value(value));
     for (size_t index = 0; index < json_array_size(value); index++)
         list_append(arena, &items, output_cell(arena, json_array_get(value, index), cell));
-    return items.count == 0 ? "-" : compose_join(arena, &items, ", ");
+    return items.count == 0 ? "-" : strings_join(arena, &items, ", ");
 }
 
 /* Line 0 holds the headings. */
@@ -173,4 +175,17 @@ int output_finish(struct arena *arena, bool good, const struct problem *problem)
 {
     arena_free(arena);
     return good ? COMMAND_OK : command_fail("%s", problem->text);
+}
+
+json_t *output_jail_names(const struct jail_names *names)
+{
+    const struct passwd *user = getpwuid(names->caller);
+    bool is_default = strcmp(names->instance, DEFAULT_INSTANCE) == 0;
+
+    return json_pack("{so so so so sI}", "plugin", output_string(names->plugin), "profile",
+                     output_string(names->profile), "instance",
+                     output_string(is_default ? NULL : names->instance), "caller",
+                     user != NULL ? output_string(user->pw_name)
+                                  : json_sprintf("%u", names->caller),
+                     "caller_uid", (json_int_t)names->caller);
 }

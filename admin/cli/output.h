@@ -1,6 +1,7 @@
 /* What commands print. Users' text is escaped on its way out. */
 #pragma once
 
+#include "admin/store/selection.h"
 #include "base/list.h"
 #include "base/problem.h"
 
@@ -46,3 +47,6 @@ json_t *output_strings(const struct list *items);
 
 /* Ends a command: prints the problem unless all is good, frees the arena, gives the exit code. */
 int output_finish(struct arena *arena, bool good, const struct problem *problem);
+
+/* An object with plugin, profile, instance, caller and caller_uid. */
+json_t *output_jail_names(const struct jail_names *names);

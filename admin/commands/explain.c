@@ -5,6 +5,7 @@
 #include "admin/diagnose/describe.h"
 #include "admin/diagnose/host.h"
 #include "admin/store/compose.h"
+#include "base/strings.h"
 #include "policy/name.h"
 #include "policy/paths.h"
 
@@ -84,7 +85,7 @@ static void print_network(const struct page *page)
         if (agree(rule, next, "action") && agree(rule, next, "reason"))
             continue;
         output_line("  %-5s  %s: %s", field(page, rule, "action"), field(page, rule, "reason"),
-                    compose_join(page->arena, &destinations, ", "));
+                    strings_join(page->arena, &destinations, ", "));
         destinations = (struct list){0};
     }
 }

@@ -19,7 +19,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct addition {
+struct add_arguments {
     const char *name;
     const char *path; /* of a library or a folder, or NULL */
     bool is_folder;
@@ -30,9 +30,9 @@ struct addition {
     struct source_request source;
 };
 
-static bool parse(struct arena *arena, int argc, char **argv, struct addition *addition)
+static bool parse(struct arena *arena, int argc, char **argv, struct add_arguments *given)
 {
-    struct manifest_draft *draft = &addition->draft;
+    struct manifest_draft *draft = &given->draft;
     const struct flag flags[] = {
         {"profile", .values = &draft->profiles},
         {"caller", .values = &draft->callers},
@@ -46,15 +46,15 @@ static bool parse(struct arena *arena, int argc, char **argv, struct addition *a
         {"limit", .values = &draft->limits},
         {"workdir", .value = &draft->workdir},
         {"state", .given = &draft->state},
-        {"pin", .given = &addition->pin},
-        {"replace", .given = &addition->replace},
-        {"npm", .value = &addition->references[SOURCE_NPM]},
-        {"python", .value = &addition->references[SOURCE_PYTHON]},
-        {"image", .value = &addition->references[SOURCE_IMAGE]},
-        {"entry", .value = &addition->source.entry},
-        {"runtime", .value = &addition->source.runtime},
-        {"with", .values = &addition->source.extras},
-        {"online-scripts", .given = &addition->source.online_scripts},
+        {"pin", .given = &given->pin},
+        {"replace", .given = &given->replace},
+        {"npm", .value = &given->references[SOURCE_NPM]},
+        {"python", .value = &given->references[SOURCE_PYTHON]},
+        {"image", .value = &given->references[SOURCE_IMAGE]},
+        {"entry", .value = &given->source.entry},
+        {"runtime", .value = &given->source.runtime},
+        {"with", .values = &given->source.extras},
+        {"online-scripts", .given = &given->source.online_scripts},
         {0},
     };
     struct list operands;
@@ -62,47 +62,50 @@ static bool parse(struct arena *arena, int argc, char **argv, struct addition *a
     if (!options_parse(arena, argc, argv, &(struct options){flags, 1, 2, &draft->command},
                        &operands))
         return false;
-    addition->name = operands.items[0];
-    addition->path = operands.items[1];
+    given->name = operands.items[0];
+    given->path = operands.items[1];
     return true;
 }
 
 /* Whether anything but --profile and --pin asks for a manifest. */
 static bool has_settings(const struct manifest_draft *draft)
 {
-    return draft->state || draft->workdir != NULL ||
-           draft->callers.count + draft->command.count + draft->env.count + draft->pass_env.count +
-                   draft->read.count + draft->write.count + draft->sockets.count +
-                   draft->hosts.count + draft->credentials.count + draft->limits.count >
-               0;
+    const struct list *lists[] = {
+        &draft->callers, &draft->command, &draft->env,   &draft->pass_env,    &draft->read,
+        &draft->write,   &draft->sockets, &draft->hosts, &draft->credentials, &draft->limits};
+
+    for (size_t index = 0; index < COUNT(lists); index++)
+        if (lists[index]->count > 0)
+            return true;
+    return draft->state || draft->workdir != NULL;
 }
 
 /* Returns what is wrong with this mix of arguments, or NULL. */
-static const char *choose_source(struct addition *addition)
+static const char *choose_source(struct add_arguments *given)
 {
-    struct source_request *source = &addition->source;
-    int origins = addition->path != NULL;
+    struct source_request *source = &given->source;
+    int origins = given->path != NULL;
 
-    for (size_t kind = 0; kind < COUNT(addition->references); kind++) {
-        if (addition->references[kind] != NULL) {
+    for (size_t kind = 0; kind < COUNT(given->references); kind++) {
+        if (given->references[kind] != NULL) {
             source->kind = (enum source_kind)kind;
-            source->reference = addition->references[kind];
+            source->reference = given->references[kind];
             origins++;
         }
     }
     if (origins > 1)
         return "give only one of a path, --npm, --python and --image";
     if (source->reference != NULL)
-        return addition->pin || addition->replace
+        return given->pin || given->replace
                    ? "--pin and --replace go with a path; for a new version of a package, use "
                      "'switchboard plugin update'"
                    : NULL;
     if (source->entry != NULL || source->runtime != NULL || source->extras.count > 0 ||
         source->online_scripts)
         return "--entry, --runtime, --with and --online-scripts go with --npm, --python or --image";
-    if (addition->draft.profiles.count > 0)
+    if (given->draft.profiles.count > 0)
         return NULL;
-    if (has_settings(&addition->draft))
+    if (has_settings(&given->draft))
         return "a command or a setting needs a manifest, and a manifest names its profiles; add "
                "--profile=PROFILE";
     return origins == 0
@@ -110,11 +113,11 @@ static const char *choose_source(struct addition *addition)
                : NULL;
 }
 
-static bool compute_pin(struct arena *arena, const struct addition *addition, const char **digest,
+static bool compute_pin(struct arena *arena, const struct add_arguments *given, const char **digest,
                         struct problem *problem)
 {
     const char *library =
-        addition->is_folder ? path_join(arena, addition->path, "plugin.so") : addition->path;
+        given->is_folder ? path_join(arena, given->path, "plugin.so") : given->path;
 
     if (library == NULL)
         return problem_set(problem, "--pin needs the library's path; give it after the name");
@@ -122,11 +125,11 @@ static bool compute_pin(struct arena *arena, const struct addition *addition, co
     return *digest != NULL || problem_set(problem, "cannot read %s: %m", library);
 }
 
-static bool write_manifest(struct arena *arena, struct addition *addition,
+static bool write_manifest(struct arena *arena, struct add_arguments *given,
                            struct store_change *change, struct manifest *manifest,
                            struct problem *problem)
 {
-    struct manifest_draft *draft = &addition->draft;
+    struct manifest_draft *draft = &given->draft;
 
     for (size_t index = 0; index < draft->profiles.count; index++) {
         struct profile profile;
@@ -135,31 +138,31 @@ static bool write_manifest(struct arena *arena, struct addition *addition,
             !profile_load(arena, draft->profiles.items[index], &profile, problem))
             return false;
     }
-    change->replace_manifest = addition->replace;
-    return (!addition->pin || compute_pin(arena, addition, &draft->sha256, problem)) &&
-           compose_manifest(arena, addition->name, draft, &change->manifest, problem) &&
-           compose_read_manifest(arena, addition->name, change->manifest, manifest, problem);
+    change->replace_manifest = given->replace;
+    return (!given->pin || compute_pin(arena, given, &draft->sha256, problem)) &&
+           compose_manifest(arena, given->name, draft, &change->manifest, problem) &&
+           compose_read_manifest(arena, given->name, change->manifest, manifest, problem);
 }
 
 /* With --pin, the digest changes and the rest of the file stays as it was typed. */
-static bool keep_manifest(struct arena *arena, struct addition *addition,
+static bool keep_manifest(struct arena *arena, struct add_arguments *given,
                           struct store_change *change, struct manifest *manifest,
                           struct problem *problem)
 {
     const char *digest = "";
     char *text;
 
-    if (!manifest_load(arena, addition->name, manifest, problem))
+    if (!manifest_load(arena, given->name, manifest, problem))
         return false;
     if (manifest->sha256 == NULL)
-        return !addition->pin ||
+        return !given->pin ||
                problem_set(problem, "there is no pin to move; add --profile=PROFILE for a new "
                                     "manifest that has one");
-    if (!compute_pin(arena, addition, &digest, problem))
+    if (!compute_pin(arena, given, &digest, problem))
         return false;
     if (strcmp(digest, manifest->sha256) == 0)
         return true;
-    if (!addition->pin)
+    if (!given->pin)
         return problem_set(problem,
                            "%s pins another library; add --pin to move the pin to this one",
                            manifest->ini.path);
@@ -218,13 +221,16 @@ static bool check_folder(struct arena *arena, const char *folder, const struct m
 static bool check_library(struct arena *arena, const char *library, const struct manifest *manifest,
                           struct problem *problem)
 {
+    bool names_other_library =
+        manifest->library != NULL &&
+        strcmp(manifest->library, store_library_path(arena, manifest->name)) != 0;
+    bool needs_folder =
+        manifest->directory != NULL &&
+        path_is_within(manifest->directory, store_folder_path(arena, manifest->name));
+
     if (!library_check(library, problem))
         return false;
-    if (manifest->command.count > 0 ||
-        (manifest->library != NULL &&
-         strcmp(manifest->library, store_library_path(arena, manifest->name)) != 0) ||
-        (manifest->directory != NULL &&
-         path_is_within(manifest->directory, store_folder_path(arena, manifest->name))))
+    if (manifest->command.count > 0 || names_other_library || needs_folder)
         return problem_set(problem,
                            "the manifest's command, library or directory would not run %s; give a "
                            "manifest without them, with --profile and --replace",
@@ -248,94 +254,101 @@ static bool check_copy(struct arena *arena, const char *draft, const struct mani
                                 "the library itself there, or a relative link to a file inside");
 }
 
-static bool stage_files(struct arena *arena, const struct addition *addition,
+static bool stage_files(struct arena *arena, const struct add_arguments *given,
                         const struct manifest *manifest, struct store_change *change,
                         struct problem *problem)
 {
     struct problem ignored;
 
-    if (addition->path == NULL)
-        return manifest->command.count > 0 ||
-               file_exists(store_library_path(arena, addition->name)) ||
-               file_exists(store_folder_path(arena, addition->name)) ||
+    if (given->path == NULL)
+        return manifest->command.count > 0 || file_exists(store_library_path(arena, given->name)) ||
+               file_exists(store_folder_path(arena, given->name)) ||
                problem_set(
                    problem,
                    "'%s' has nothing to run; give a library or a folder, or a command after --",
-                   addition->name);
-    if (!addition->is_folder) {
-        change->library = addition->path;
-        return check_library(arena, addition->path, manifest, problem);
+                   given->name);
+    if (!given->is_folder) {
+        change->library = given->path;
+        return check_library(arena, given->path, manifest, problem);
     }
-    if (!check_folder(arena, addition->path, manifest, problem) ||
+    if (!check_folder(arena, given->path, manifest, problem) ||
         !store_draft(arena, &change->draft, problem))
         return false;
-    if (tree_copy(addition->path, change->draft, problem) &&
+    if (tree_copy(given->path, change->draft, problem) &&
         check_copy(arena, change->draft, manifest, problem))
         return true;
     tree_remove(change->draft, &ignored);
     return false;
 }
 
-static bool add_local(struct arena *arena, struct addition *addition, struct problem *problem)
+static bool add_local(struct arena *arena, struct add_arguments *given, struct problem *problem)
 {
-    struct store_change change = {.name = addition->name};
+    struct store_change change = {.name = given->name};
     struct manifest manifest;
     struct stat status;
 
-    if (!store_check_name("plugin", addition->name, problem) || !lock_take(problem))
+    if (!store_check_name("plugin", given->name, problem) || !lock_take(problem))
         return false;
-    if (addition->path != NULL && stat(addition->path, &status) != 0)
-        return problem_set(problem, "cannot read %s: %m", addition->path);
-    addition->is_folder = addition->path != NULL && S_ISDIR(status.st_mode);
+    if (given->path != NULL && stat(given->path, &status) != 0)
+        return problem_set(problem, "cannot read %s: %m", given->path);
+    given->is_folder = given->path != NULL && S_ISDIR(status.st_mode);
 
-    bool existed = store_has(arena, addition->name);
+    bool existed = store_has(arena, given->name);
+    bool is_settled = given->draft.profiles.count > 0
+                          ? write_manifest(arena, given, &change, &manifest, problem)
+                          : keep_manifest(arena, given, &change, &manifest, problem);
 
-    if (!(addition->draft.profiles.count > 0 ? write_manifest : keep_manifest)(
-            arena, addition, &change, &manifest, problem) ||
-        !stage_files(arena, addition, &manifest, &change, problem) ||
+    if (!is_settled || !stage_files(arena, given, &manifest, &change, problem) ||
         !store_commit(arena, &change, problem))
         return false;
-    output_line("%s %s, %s %s.", existed ? "Replaced" : "Added", addition->name,
+    output_line("%s %s, %s %s.", existed ? "Replaced" : "Added", given->name,
                 manifest.exists ? "with the manifest" : "which has no manifest and runs under",
-                manifest.exists ? catalog_manifest_path(arena, addition->name) : "any profile");
+                manifest.exists ? catalog_manifest_path(arena, given->name) : "any profile");
     return true;
 }
 
-static int add_published(struct addition *addition)
+static bool add_published(struct arena *arena, const struct add_arguments *given,
+                          struct problem *problem)
 {
-    addition->source.name = addition->name;
-    addition->source.profiles = addition->draft.profiles;
-    addition->source.arguments = addition->draft.command;
-    addition->source.settings = addition->draft;
-    addition->source.settings.command = (struct list){0};
-    return sources_add(&addition->source);
+    struct addition addition = {.request = given->source};
+    struct release release;
+
+    addition.request.name = given->name;
+    addition.request.profiles = given->draft.profiles;
+    addition.request.arguments = given->draft.command;
+    addition.request.settings = given->draft;
+    addition.request.settings.command = (struct list){0};
+    if (!sources_add(arena, &addition, &release, problem))
+        return false;
+    output_line("Added %s: %s@%s", given->name, release.package, release.version);
+    output_line("Its arguments and grants go in %s", catalog_manifest_path(arena, given->name));
+    /* Before the advice, which goes to stderr. */
+    fflush(stdout);
+    return true;
 }
 
 static int run_add(int argc, char **argv)
 {
     struct arena arena = {0};
     struct problem problem;
-    struct addition addition = {0};
+    struct add_arguments given = {0};
 
-    if (!parse(&arena, argc, argv, &addition))
+    if (!parse(&arena, argc, argv, &given))
         return COMMAND_MISUSED;
 
-    const char *misuse = choose_source(&addition);
-    int code;
+    const char *misuse = choose_source(&given);
 
     if (misuse != NULL) {
         command_fail("%s", misuse);
         return COMMAND_MISUSED;
     }
-    if (addition.source.reference != NULL)
-        code = add_published(&addition);
-    else
-        code =
-            add_local(&arena, &addition, &problem) ? COMMAND_OK : command_fail("%s", problem.text);
-    if (code == COMMAND_OK)
-        preview_advise(&arena, addition.name);
-    arena_free(&arena);
-    return code;
+
+    bool good = given.source.reference != NULL ? add_published(&arena, &given, &problem)
+                                               : add_local(&arena, &given, &problem);
+
+    if (good)
+        preview_advise(&arena, given.name);
+    return output_finish(&arena, good, &problem);
 }
 
 COMMAND(run_add, "plugin add",

@@ -64,6 +64,11 @@ static const char *summarize(struct arena *arena, const struct manifest *manifes
                                        : find_files(arena, manifest);
 }
 
+static json_t *any_profile(bool as_json)
+{
+    return as_json ? json_null() : json_string("(any)");
+}
+
 static json_t *describe(struct arena *arena, const char *name, bool as_json)
 {
     struct problem problem;
@@ -71,16 +76,14 @@ static json_t *describe(struct arena *arena, const char *name, bool as_json)
     bool valid = manifest_load(arena, name, &manifest, &problem);
     json_t *source = read_source(arena, &manifest, name);
     const char *kind = manifest.command.count > 0 ? "command" : "library";
+    json_t *profiles =
+        manifest.exists || !valid ? output_strings(&manifest.profiles) : any_profile(as_json);
     json_t *row = json_pack(
         "{ss ss so so so so sb so? so}", "name", name, "kind", valid ? kind : "invalid", "path",
         output_string(find_files(arena, &manifest)), "manifest",
         output_string(manifest.ini.path != NULL && manifest.exists ? manifest.ini.path : NULL),
-        "profiles",
-        manifest.exists || !valid ? output_strings(&manifest.profiles)
-        : as_json                 ? json_null()
-                                  : json_string("(any)"),
-        "command", output_strings(&manifest.command), "state", manifest.state, "source", source,
-        "error", output_string(valid ? NULL : problem.text));
+        "profiles", profiles, "command", output_strings(&manifest.command), "state", manifest.state,
+        "source", source, "error", output_string(valid ? NULL : problem.text));
 
     if (!as_json)
         json_object_set_new(

@@ -1,15 +1,27 @@
 /* switchboard plugin remove */
 #include "admin/cli/command.h"
+#include "admin/cli/options.h"
 #include "admin/cli/output.h"
-#include "admin/commands/jails.h"
-#include "admin/commands/state.h"
 #include "admin/store/lock.h"
+#include "admin/store/running.h"
+#include "admin/store/state.h"
 #include "admin/store/store.h"
 #include "os/file.h"
 #include "policy/manifest.h"
 #include "policy/path.h"
 
 #include <string.h>
+
+static bool purge_state(struct arena *arena, const struct selection *selection,
+                        struct problem *problem)
+{
+    struct list removed = {0};
+    bool good = state_remove(arena, selection, &removed, problem);
+
+    for (size_t index = 0; index < removed.count; index++)
+        output_line("Removed %s.", removed.items[index]);
+    return good;
+}
 
 /* Another plugin's manifest may run these files under its own name. */
 static bool check_unshared(struct arena *arena, const char *name, struct problem *problem)
@@ -41,11 +53,11 @@ static bool remove_plugin(struct arena *arena, const char *name, bool purge,
                           struct problem *problem)
 {
     const struct selection selection = {.plugin = name};
-    struct jails jails;
-    size_t folders;
+    struct running_jails jails;
+    struct list folders;
 
     if (!lock_take(problem) || !store_check_installed(arena, name, problem) ||
-        !check_unshared(arena, name, problem) || !jails_find(arena, &selection, &jails, problem))
+        !check_unshared(arena, name, problem) || !running_find(arena, &selection, &jails, problem))
         return false;
     if (purge && jails.count > 0)
         return problem_set(
@@ -56,10 +68,10 @@ static bool remove_plugin(struct arena *arena, const char *name, bool purge,
         return false;
     output_line("Removed %s, with its manifest and secrets.", name);
     if (purge)
-        return state_remove(arena, &selection, problem);
+        return purge_state(arena, &selection, problem);
     if (jails.count > 0)
         output_line("Its running jails go on; 'switchboard stop %s' ends them.", name);
-    if (state_count(arena, &selection, &folders, problem) && folders > 0)
+    if (state_find(arena, &selection, &folders, problem) && folders.count > 0)
         output_line("Its state is kept, and a new plugin of this name would get it; 'switchboard "
                     "state remove %s' deletes it.",
                     name);

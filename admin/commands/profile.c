@@ -1,11 +1,13 @@
 /* switchboard profile add, profile list, profile remove */
 #include "policy/profile.h"
 #include "admin/cli/command.h"
+#include "admin/cli/options.h"
 #include "admin/cli/output.h"
-#include "admin/commands/jails.h"
 #include "admin/store/compose.h"
 #include "admin/store/lock.h"
+#include "admin/store/running.h"
 #include "admin/store/store.h"
+#include "base/strings.h"
 #include "iptables/firewall.h"
 #include "os/file.h"
 #include "os/swap.h"
@@ -160,10 +162,10 @@ static bool check_unused(struct arena *arena, const char *name, struct problem *
 {
     struct list plugins;
     struct list users = {0};
-    struct jails jails;
+    struct running_jails jails;
 
     if (!store_names(arena, &plugins, problem) ||
-        !jails_find(arena, &(struct selection){.profile = name}, &jails, problem))
+        !running_find(arena, &(struct selection){.profile = name}, &jails, problem))
         return false;
     if (jails.count > 0)
         return problem_set(
@@ -178,7 +180,7 @@ static bool check_unused(struct arena *arena, const char *name, struct problem *
     }
     return users.count == 0 ||
            problem_set(problem, "the manifests of %s name '%s'; change or remove them first",
-                       compose_join(arena, &users, ", "), name);
+                       strings_join(arena, &users, ", "), name);
 }
 
 static bool remove_profile(struct arena *arena, const char *name, struct problem *problem)

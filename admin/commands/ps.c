@@ -1,7 +1,8 @@
 /* switchboard ps */
 #include "admin/cli/command.h"
+#include "admin/cli/options.h"
 #include "admin/cli/output.h"
-#include "admin/commands/jails.h"
+#include "admin/store/running.h"
 
 static const struct column columns[] = {
     {"PID", "pid", CELL_PLAIN},
@@ -15,10 +16,10 @@ static const struct column columns[] = {
     {0},
 };
 
-static json_t *describe(const struct jails *jails, const struct jail *jail)
+static json_t *describe(const struct running_jails *jails, const struct running_jail *jail)
 {
-    struct usage usage = jails_measure(jails, jail);
-    json_t *row = selection_describe(&jail->identity);
+    struct jail_usage usage = running_measure(jails, jail);
+    json_t *row = output_jail_names(&jail->names);
 
     json_object_update_new(
         row, json_pack("{si sf sI sf sI}", "pid", jail->pid, "age_seconds", usage.age_seconds,
@@ -32,12 +33,12 @@ static int run_ps(int argc, char **argv)
     struct arena arena = {0};
     struct problem problem;
     struct selection selection;
-    struct jails jails;
+    struct running_jails jails;
     bool as_json = false;
 
-    if (!selection_parse(&arena, argc, argv, "json", &as_json, &selection))
+    if (!options_parse_selection(&arena, argc, argv, "json", &as_json, &selection))
         return COMMAND_MISUSED;
-    if (!jails_find(&arena, &selection, &jails, &problem))
+    if (!running_find(&arena, &selection, &jails, &problem))
         return output_finish(&arena, false, &problem);
 
     json_t *rows = json_array();

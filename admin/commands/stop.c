@@ -1,8 +1,10 @@
 /* switchboard stop */
 #include "admin/cli/command.h"
+#include "admin/cli/options.h"
 #include "admin/cli/output.h"
-#include "admin/commands/jails.h"
+#include "admin/store/running.h"
 #include "admin/store/store.h"
+#include "base/clock.h"
 #include "os/file.h"
 
 #include <errno.h>
@@ -11,26 +13,17 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/pidfd.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
-    GRACE_MS =
-        5000, /* longer than the supervisor's own, so that it normally ends the jail itself */
+    /* Longer than the supervisor's own, so that it normally ends the jail itself. */
+    GRACE_MS = 5000,
     KILL_MS = 30000,
 };
 
-static int64_t now_ms(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 static void send_signal(pid_t pid, uint64_t started, int number)
 {
-    int pidfd = jails_open(pid, started);
+    int pidfd = running_open(pid, started);
 
     if (pidfd >= 0)
         pidfd_send_signal(pidfd, number, NULL, 0);
@@ -39,45 +32,45 @@ static void send_signal(pid_t pid, uint64_t started, int number)
 
 static bool process_ends_by(pid_t pid, uint64_t started, int64_t deadline)
 {
-    struct pollfd end = {.fd = jails_open(pid, started), .events = POLLIN};
+    struct pollfd end = {.fd = running_open(pid, started), .events = POLLIN};
 
     if (end.fd < 0)
         return errno == ESRCH;
 
-    int64_t left = deadline - now_ms();
+    int64_t left = deadline - clock_now_ms();
     bool ended = poll(&end, 1, (int)MAX(left, 0)) > 0;
 
     close(end.fd);
     return ended;
 }
 
-static bool jail_ends_by(const struct jail *jail, int64_t deadline)
+static bool jail_ends_by(const struct running_jail *jail, int64_t deadline)
 {
     return process_ends_by(jail->pid, jail->started, deadline) &&
            process_ends_by(jail->first, jail->first_started, deadline);
 }
 
-static bool stop_jails(const struct jails *jails, struct problem *problem)
+static bool stop_jails(const struct running_jails *jails, struct problem *problem)
 {
-    const struct jail *end = jails->items + jails->count;
-    int64_t deadline = now_ms() + GRACE_MS;
+    const struct running_jail *end = jails->items + jails->count;
+    int64_t deadline = clock_now_ms() + GRACE_MS;
     bool good = true;
 
-    for (const struct jail *jail = jails->items; jail < end; jail++) {
+    for (const struct running_jail *jail = jails->items; jail < end; jail++) {
         send_signal(jail->pid, jail->started, SIGTERM);
         /* The caller may have stopped its supervisor. */
         send_signal(jail->pid, jail->started, SIGCONT);
     }
-    for (const struct jail *jail = jails->items; jail < end; jail++) {
+    for (const struct running_jail *jail = jails->items; jail < end; jail++) {
         if (!jail_ends_by(jail, deadline)) {
             send_signal(jail->first, jail->first_started, SIGKILL);
             send_signal(jail->pid, jail->started, SIGKILL);
         }
     }
-    for (const struct jail *jail = jails->items; jail < end; jail++) {
+    for (const struct running_jail *jail = jails->items; jail < end; jail++) {
         if (jail_ends_by(jail, deadline + KILL_MS))
-            output_line("Stopped %s under %s (PID %d).", jail->identity.plugin,
-                        jail->identity.profile, jail->pid);
+            output_line("Stopped %s under %s (PID %d).", jail->names.plugin, jail->names.profile,
+                        jail->pid);
         else
             good = problem_set(problem,
                                "the jail with PID %d was killed but has not ended; look for a disk "
@@ -88,8 +81,8 @@ static bool stop_jails(const struct jails *jails, struct problem *problem)
 }
 
 /* An operand of digits is a PID, unless a plugin has that name. */
-static bool find_chosen(struct arena *arena, struct selection selection, struct jails *jails,
-                        struct problem *problem)
+static bool find_chosen(struct arena *arena, struct selection selection,
+                        struct running_jails *jails, struct problem *problem)
 {
     const char *operand = selection.plugin;
     bool is_pid = operand != NULL && operand[strspn(operand, "0123456789")] == '\0' &&
@@ -98,7 +91,7 @@ static bool find_chosen(struct arena *arena, struct selection selection, struct 
 
     if (is_pid)
         selection.plugin = NULL;
-    if (!jails_find(arena, &selection, jails, problem))
+    if (!running_find(arena, &selection, jails, problem))
         return false;
     for (size_t index = 0; index < jails->count; index++)
         if (!is_pid || strcmp(arena_format(arena, "%d", jails->items[index].pid), operand) == 0)
@@ -112,10 +105,10 @@ static int run_stop(int argc, char **argv)
     struct arena arena = {0};
     struct problem problem;
     struct selection selection;
-    struct jails jails;
+    struct running_jails jails;
     bool all = false;
 
-    if (!selection_parse(&arena, argc, argv, "all", &all, &selection))
+    if (!options_parse_selection(&arena, argc, argv, "all", &all, &selection))
         return COMMAND_MISUSED;
     if (all != selection_is_everything(&selection)) {
         command_fail(
@@ -123,12 +116,12 @@ static int run_stop(int argc, char **argv)
         return COMMAND_MISUSED;
     }
 
-    bool good =
-        find_chosen(&arena, selection, &jails, &problem) &&
-        (all || jails.count > 0 ||
-         problem_set(&problem, "no such jail is running; 'switchboard ps' shows those that are")) &&
-        stop_jails(&jails, &problem);
+    bool good = find_chosen(&arena, selection, &jails, &problem);
 
+    if (good && !all && jails.count == 0)
+        good =
+            problem_set(&problem, "no such jail is running; 'switchboard ps' shows those that are");
+    good = good && stop_jails(&jails, &problem);
     return output_finish(&arena, good, &problem);
 }
 

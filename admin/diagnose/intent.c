@@ -1,8 +1,9 @@
 #include "admin/diagnose/intent.h"
 
 #include "admin/diagnose/spelling.h"
-#include "admin/store/compose.h"
+#include "base/strings.h"
 #include "os/file.h"
+#include "policy/manifest.h"
 #include "policy/profile.h"
 #include "policy/schema.h"
 #include "policy/text.h"
@@ -104,7 +105,7 @@ static void guess_name(struct arena *arena, enum policy_kind kind, struct mistak
     } else if (find_section(kinds[other].keys, typed) != NULL) {
         cure = arena_format(arena, "it belongs in %s", kinds[other].noun);
     } else {
-        cure = arena_format(arena, "use one of %s", compose_join(arena, &names, ", "));
+        cure = arena_format(arena, "use one of %s", strings_join(arena, &names, ", "));
     }
     /* The reader's own cure is to run this command. */
     ini_refuse_unknown(typed, cure, &mistake->problem);
@@ -168,7 +169,7 @@ static int mend(struct arena *arena, int descriptor, const struct mistake *mista
         return -1;
     while (text_next_line(&text, &line, &ignored)) {
         if (line == NULL)
-            return file_in_memory(compose_join(arena, &lines, "\n"));
+            return file_in_memory(strings_join(arena, &lines, "\n"));
         list_append(arena, &lines, text.line == mistake->problem.line ? mistake->mended : line);
     }
     return -1;

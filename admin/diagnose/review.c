@@ -3,9 +3,9 @@
 #include "admin/diagnose/intent.h"
 #include "admin/diagnose/preview.h"
 #include "admin/diagnose/spelling.h"
-#include "admin/store/compose.h"
 #include "admin/store/secrets.h"
 #include "admin/store/store.h"
+#include "base/strings.h"
 #include "os/file.h"
 #include "os/walk.h"
 #include "policy/catalog.h"
@@ -136,7 +136,7 @@ static void review_names(struct review *review, const struct manifest *manifest)
                    likely != NULL
                        ? arena_format(review->arena, "did you mean '%s'?", likely)
                        : arena_format(review->arena, "add it, or use one of %s",
-                                      compose_join(review->arena, &review->profiles, ", ")));
+                                      strings_join(review->arena, &review->profiles, ", ")));
         fail(review, &problem);
     }
     for (size_t index = 0; index < manifest->callers.count; index++) {

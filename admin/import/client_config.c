@@ -1,8 +1,8 @@
 #include "admin/import/client_config.h"
 
-#include "admin/import/relaxed_json.h"
 #include "admin/import/server.h"
-#include "admin/sources/strings.h"
+#include "admin/sources/json_fields.h"
+#include "base/strings.h"
 #include "policy/name.h"
 #include "policy/variables.h"
 

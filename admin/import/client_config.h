@@ -1,7 +1,7 @@
 /* A client's list of servers, and what each entry would become. Reads no file and changes none. */
 #pragma once
 
-#include "admin/sources/sources.h"
+#include "admin/sources/request.h"
 
 #include <jansson.h>
 

@@ -13,9 +13,3 @@ void relaxed_json_normalise(char *text, size_t length);
 /* The document, or NULL. The path is for messages, and no problem quotes any of the text. */
 json_t *relaxed_json_parse(struct arena *arena, const char *bytes, size_t length, const char *path,
                            struct problem *problem);
-
-/* The string under that key, or NULL. */
-static inline const char *json_text(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}

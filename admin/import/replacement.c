@@ -1,14 +1,15 @@
 #include "admin/import/replacement.h"
 
-#include "admin/import/relaxed_json.h"
-#include "admin/sources/strings.h"
+#include "admin/sources/json_fields.h"
+#include "base/strings.h"
 #include "policy/paths.h"
 
 #include <string.h>
 
 /* The client's own settings for a server, which have nothing to do with starting it. */
-#define KEPT_KEYS \
-    "type autoApprove alwaysAllow tools disabledTools includeTools excludeTools description"
+static const char *const kept_keys[] = {"type",         "autoApprove",   "alwaysAllow",
+                                        "tools",        "disabledTools", "includeTools",
+                                        "excludeTools", "description",   NULL};
 
 enum {
     SHORTEST_SECRET = 6,
@@ -34,7 +35,7 @@ json_t *replacement_entry(struct arena *arena, const struct server *server, cons
         json_t *value = json_object_iter_value(at);
 
         if (json_is_boolean(value) || json_is_number(value) ||
-            string_is_among(json_object_iter_key(at), KEPT_KEYS))
+            string_is_among(json_object_iter_key(at), kept_keys))
             json_object_set(entry, json_object_iter_key(at), value);
     }
     return entry;
@@ -125,7 +126,7 @@ static bool announces_secret(const char *option)
     for (size_t index = 0; index < COUNT(hints); index++)
         if (strcasestr(option, hints[index]) != NULL)
             return true;
-    return string_is_among(option, "-p -k -t -H --pat");
+    return string_is_among(option, STRINGS("-p", "-k", "-t", "-H", "--pat"));
 }
 
 struct list replacement_arguments(struct arena *arena, const struct server *server,

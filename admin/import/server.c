@@ -1,6 +1,6 @@
 #include "admin/import/server.h"
 
-#include "admin/sources/strings.h"
+#include "base/strings.h"
 #include "policy/variables.h"
 
 #include <string.h>
@@ -34,7 +34,7 @@ bool server_set_variable(struct arena *arena, struct server *server, const char 
     if (!variables_name_is_valid(name))
         return server_refuse(server, "a variable's name holds more than letters, digits and "
                                      "underscores; rename or remove it");
-    if (string_is_among(name, "PATH HOME TMPDIR")) {
+    if (string_is_among(name, STRINGS("PATH", "HOME", "TMPDIR"))) {
         list_append(arena, &server->notes,
                     arena_format(arena, "%s is left out, since the jail has its own", name));
         return true;
@@ -82,7 +82,7 @@ void server_want_path(struct server *server, const char *host, const char *insid
 
 static bool is_relative_path(const char *word)
 {
-    return string_is_among(word, ". .. ~") || string_starts_with(word, "./") ||
+    return string_is_among(word, STRINGS(".", "..", "~")) || string_starts_with(word, "./") ||
            string_starts_with(word, "../") || string_starts_with(word, "~/");
 }
 
@@ -124,6 +124,12 @@ static bool refuse_option(struct arena *arena, struct server *server, const char
                                               runner, shown, name));
 }
 
+static bool takes_value(const struct runner_options *options, const char *name)
+{
+    return string_is_among(name, options->valued) ||
+           (options->also_valued != NULL && string_is_among(name, options->also_valued));
+}
+
 bool server_read_options(struct arena *arena, struct server *server,
                          const struct runner_options *options, const struct list *words,
                          size_t *next, struct list *found)
@@ -136,7 +142,7 @@ bool server_read_options(struct arena *arena, struct server *server,
             break;
         if (string_is_among(name, options->switches))
             continue;
-        if (!string_is_among(name, options->valued))
+        if (!takes_value(options, name))
             return refuse_option(arena, server, options->runner, name);
         if (word[strlen(name)] != '\0')
             list_append(arena, found, arena_format(arena, "%s=%s", name, word + strlen(name) + 1));
@@ -150,7 +156,8 @@ bool server_read_options(struct arena *arena, struct server *server,
                                               options->runner));
 }
 
-struct list server_option_values(struct arena *arena, const struct list *found, const char *names)
+struct list server_option_values(struct arena *arena, const struct list *found,
+                                 const char *const *names)
 {
     struct list values = {0};
 

@@ -20,11 +20,12 @@ bool server_has_reference(const char *text);
 bool server_take_arguments(struct arena *arena, struct server *server, const struct list *words,
                            size_t first);
 
-/* The options of a program that starts servers, separated by spaces. */
+/* The options of a program that starts servers. Each array ends with NULL. */
 struct runner_options {
     const char *runner;
-    const char *switches;
-    const char *valued;
+    const char *const *switches;
+    const char *const *valued;
+    const char *const *also_valued; /* may be NULL */
 };
 
 /* Reads options from words[*next] on into `found` as "OPTION=value", and leaves *next at the first
@@ -34,7 +35,8 @@ bool server_read_options(struct arena *arena, struct server *server,
                          size_t *next, struct list *found);
 
 /* The values of those options among the ones found, in order. */
-struct list server_option_values(struct arena *arena, const struct list *found, const char *names);
+struct list server_option_values(struct arena *arena, const struct list *found,
+                                 const char *const *names);
 
 /* These convert a command line, given the entry's variables. */
 bool server_read_command(struct arena *arena, struct server *server, struct list words,

@@ -1,22 +1,19 @@
-#include "admin/sources/add.h"
+#include "admin/sources/sources.h"
 
-#include "admin/cli/command.h"
 #include "admin/sources/merge.h"
-#include "admin/sources/strings.h"
 #include "admin/store/compose.h"
 #include "admin/store/lock.h"
 #include "admin/store/secrets.h"
 #include "admin/store/store.h"
-#include "base/escape.h"
-#include "policy/catalog.h"
+#include "base/strings.h"
 #include "policy/path.h"
 #include "policy/profile.h"
 #include "policy/variables.h"
 
 #include <string.h>
-#include <unistd.h>
 
-bool add_check_profiles(struct arena *arena, const struct list *profiles, struct problem *problem)
+bool sources_check_profiles(struct arena *arena, const struct list *profiles,
+                            struct problem *problem)
 {
     struct profile profile;
 
@@ -44,9 +41,15 @@ static bool draft_manifest(const struct addition *addition, const struct release
         request->arguments.count > 0 ? &request->arguments : &release->default_arguments, 0);
     if (draft.command.count == 0)
         return problem_set(merge->problem, "the image names no program; give one with --entry");
-    if (request->reference != NULL)
-        *(request->kind == SOURCE_IMAGE ? &draft.rootfs : &draft.directory) = path_join(
-            arena, store_folder_path(arena, request->name), release_folder_name(request->kind));
+    if (request->reference != NULL) {
+        const char *files = path_join(arena, store_folder_path(arena, request->name),
+                                      release_folder_name(request->kind));
+
+        if (request->kind == SOURCE_IMAGE)
+            draft.rootfs = files;
+        else
+            draft.directory = files;
+    }
     return compose_manifest(arena, request->name, &draft, &merge->text, merge->problem) &&
            merge_begin(merge) && merge_settings(merge, &(struct release){0}, release);
 }
@@ -78,15 +81,15 @@ static bool commit(struct arena *arena, const struct addition *addition,
     return store_commit(arena, &change, problem);
 }
 
-bool add_plugin(struct arena *arena, const struct addition *addition, struct release *release,
-                struct problem *problem)
+bool sources_add(struct arena *arena, const struct addition *addition, struct release *release,
+                 struct problem *problem)
 {
     const struct source_request *request = &addition->request;
     struct job job = {.arena = arena, .problem = problem, .name = request->name};
 
     *release = (struct release){.source = *request};
     if (!store_check_name("plugin", request->name, problem) ||
-        !add_check_profiles(arena, &request->profiles, problem) || !lock_take(problem))
+        !sources_check_profiles(arena, &request->profiles, problem) || !lock_take(problem))
         return false;
     if (store_has(arena, request->name))
         return problem_set(problem,
@@ -101,22 +104,4 @@ bool add_plugin(struct arena *arena, const struct addition *addition, struct rel
 
     job_end(&job);
     return good;
-}
-
-int sources_add(const struct source_request *request)
-{
-    struct arena arena = {0};
-    struct problem problem;
-    struct release release;
-    bool good = add_plugin(&arena, &(struct addition){.request = *request}, &release, &problem);
-
-    if (good) {
-        escape_write_line(STDOUT_FILENO, "",
-                          arena_format(&arena, "Added %s: %s@%s", request->name, release.package,
-                                       release.version));
-        escape_write_line(STDOUT_FILENO, "Its arguments and grants go in ",
-                          catalog_manifest_path(&arena, request->name));
-    }
-    arena_free(&arena);
-    return good ? COMMAND_OK : command_fail("%s", problem.text);
 }

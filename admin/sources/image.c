@@ -1,10 +1,10 @@
 /* OCI images: fetched by skopeo, checked against their digest, and unpacked by umoci. */
-#include "admin/import/relaxed_json.h"
 #include "admin/sources/image_name.h"
+#include "admin/sources/json_fields.h"
 #include "admin/sources/kinds.h"
-#include "admin/sources/settings.h"
 #include "admin/sources/step.h"
-#include "admin/sources/strings.h"
+#include "admin/sources/tool_settings.h"
+#include "base/strings.h"
 #include "os/file.h"
 #include "os/tree.h"
 #include "policy/path.h"
@@ -93,7 +93,7 @@ static bool look_up(struct job *job, const char *skopeo, const char *source,
 {
     struct step step = {
         .title = arena_format(job->arena, "looking up %s", name->place),
-        .reach = REACH_REGISTRY,
+        .access = STEP_WITH_REGISTRY,
         .command = skopeo_command(job, skopeo, "inspect", "--tls-verify=false", name,
                                   WORDS(job->arena, "--raw", source)),
         .output = manifest,
@@ -107,7 +107,7 @@ static bool fetch(struct job *job, const char *skopeo, struct image_name *name,
                   struct release *release)
 {
     struct arena *arena = job->arena;
-    struct step step = {.title = "downloading the image", .reach = REACH_REGISTRY};
+    struct step step = {.title = "downloading the image", .access = STEP_WITH_REGISTRY};
     const char *source;
     char *named;
     char *arrived;
@@ -170,7 +170,7 @@ static json_t *follow(struct job *job, json_t *parent, const json_t *descriptor)
 
 static void read_environment(struct job *job, const json_t *array, struct release *release)
 {
-    struct list variables = strings_from_json(job->arena, array);
+    struct list variables = json_to_list(job->arena, array);
 
     for (size_t index = 0; index < variables.count; index++) {
         const char *name = string_before(job->arena, variables.items[index], "=");
@@ -198,8 +198,8 @@ static bool read_configuration(struct job *job, struct release *release)
         return problem_set(job->problem,
                            "the image's configuration is damaged; tell its publisher");
     if (entry == NULL) {
-        release->program = strings_from_json(arena, json_object_get(config, "Entrypoint"));
-        release->default_arguments = strings_from_json(arena, json_object_get(config, "Cmd"));
+        release->program = json_to_list(arena, json_object_get(config, "Entrypoint"));
+        release->default_arguments = json_to_list(arena, json_object_get(config, "Cmd"));
     } else if (*entry != '\0') {
         release->program = WORDS(arena, entry);
     }
@@ -259,7 +259,7 @@ bool image_build(struct job *job, struct release *release)
         return problem_set(job->problem, "--runtime and --with are for packages, not for images");
     if (!image_name_read(job->arena, source->reference, &name, job->problem) ||
         !find_tool(job, "skopeo", &skopeo) || !find_tool(job, "umoci", &umoci) ||
-        !settings_for_skopeo(job) || !fetch(job, skopeo, &name, release))
+        !tool_settings_for_skopeo(job) || !fetch(job, skopeo, &name, release))
         return false;
     if (name.is_local)
         source->reference = image_name_write(job->arena, &name);

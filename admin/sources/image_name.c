@@ -1,6 +1,6 @@
 #include "admin/sources/image_name.h"
 
-#include "admin/sources/strings.h"
+#include "base/strings.h"
 
 #include <arpa/inet.h>
 #include <string.h>
@@ -39,7 +39,8 @@ bool image_name_read(struct arena *arena, const char *reference, struct image_na
     char *place = arena_format(arena, "%s", read_transport(reference, name));
     char *digest = name->is_local ? strstr(place, "@sha") : strchr(place, '@');
 
-    if (string_is_among(string_before(arena, reference, ":"), "docker-daemon containers-storage"))
+    if (string_is_among(string_before(arena, reference, ":"),
+                        STRINGS("docker-daemon", "containers-storage")))
         return problem_set(problem, "an engine's own images are out of the jail's reach; run "
                                     "'docker save -o FILE IMAGE' and add docker-archive:FILE");
     if (digest != NULL) {

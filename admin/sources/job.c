@@ -1,8 +1,9 @@
 #include "admin/sources/job.h"
 
-#include "admin/sources/strings.h"
 #include "admin/store/store.h"
 #include "base/escape.h"
+#include "base/strings.h"
+#include "os/accounts.h"
 #include "os/file.h"
 #include "os/process.h"
 #include "os/tree.h"
@@ -88,14 +89,7 @@ static bool serves_no_profile(struct job *job)
 
 static bool find_account(struct job *job)
 {
-    struct list create =
-        WORDS(job->arena, "/usr/sbin/useradd", "--system", "--user-group", "--no-create-home",
-              "--home-dir=/nonexistent", "--shell=/usr/sbin/nologin", INSTALLER_USER);
-    struct process useradd = {
-        .argv = create.items, .output = PROCESS_TO_STDERR, .errors = PROCESS_CAPTURE};
-
-    if (getpwnam(INSTALLER_USER) == NULL &&
-        !process_check(job->arena, &useradd, NULL, job->problem))
+    if (!accounts_create(job->arena, INSTALLER_USER, "", job->problem))
         return false;
 
     const struct passwd *user = getpwnam(INSTALLER_USER);

@@ -5,7 +5,7 @@
  *   /app       write   the plugin's files (version/app in the draft)
  *   /build     write   what one step hands to the next
  *   /given     read    copies of local packages, at /given + their path on the host
- *   /registry  write   the registry's settings and credentials; only REACH_REGISTRY sees it */
+ *   /registry  write   the registry's settings and credentials; only STEP_WITH_REGISTRY sees it */
 #pragma once
 
 #include "base/list.h"

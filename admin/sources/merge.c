@@ -1,7 +1,7 @@
 #include "admin/sources/merge.h"
 
-#include "admin/sources/strings.h"
 #include "admin/store/compose.h"
+#include "base/strings.h"
 #include "policy/variables.h"
 
 #include <string.h>

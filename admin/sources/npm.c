@@ -1,11 +1,11 @@
 /* npm packages: downloaded with scripts off, and then built with the network off. */
-#include "admin/import/relaxed_json.h"
+#include "admin/sources/json_fields.h"
 #include "admin/sources/kinds.h"
 #include "admin/sources/package.h"
 #include "admin/sources/runtime.h"
-#include "admin/sources/settings.h"
 #include "admin/sources/step.h"
-#include "admin/sources/strings.h"
+#include "admin/sources/tool_settings.h"
+#include "base/strings.h"
 #include "os/file.h"
 #include "policy/path.h"
 #include "policy/variables.h"
@@ -42,7 +42,7 @@ static bool download(struct job *job, const struct runtime *runtime, const char 
     struct step step = {
         .title = arena_format(arena, "downloading %s", shown),
         .cure = "the lines above say why (for a git source, run 'npm pack' and add the tarball)",
-        .reach = REACH_REGISTRY,
+        .access = STEP_WITH_REGISTRY,
         .command = npm_command(job, runtime, "install"),
     };
     struct list more =
@@ -126,7 +126,7 @@ static bool run_scripts(struct job *job, const struct runtime *runtime, bool onl
         .cure = online ? NULL
                        : "they may write only in the package's own folder and have no network; if "
                          "one must download something, add --online-scripts",
-        .reach = online ? REACH_NETWORK : REACH_NOTHING,
+        .access = online ? STEP_WITH_NETWORK : STEP_OFFLINE,
         .command = npm_command(job, runtime, "rebuild"),
     };
     struct list more = WORDS(arena, "--foreground-scripts", "--cache=" JOB_BUILD "/cache",
@@ -153,7 +153,7 @@ bool npm_build(struct job *job, struct release *release)
                            "there is no npm beside %s; install it ('apt install npm')",
                            runtime.program);
     source->runtime = runtime.found;
-    if (!settings_for_npm(job, runtime.prefix) || !forbid_programs(job) ||
+    if (!tool_settings_for_npm(job, runtime.prefix) || !forbid_programs(job) ||
         !package_locate(job, release, &packages) ||
         !download(job, &runtime, source->reference, packages.items[0]) ||
         !inspect(job, release, &programs))

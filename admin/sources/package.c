@@ -1,7 +1,6 @@
 #include "admin/sources/package.h"
 
-#include "admin/sources/strings.h"
-#include "admin/store/compose.h"
+#include "base/strings.h"
 #include "os/file.h"
 #include "policy/path.h"
 
@@ -102,5 +101,5 @@ bool package_choose_program(struct job *job, struct release *release, const char
     return problem_set(job->problem, "%s %s; choose with --entry among: %s", release->package,
                        name != NULL ? arena_format(arena, "has no program called '%s'", name)
                                     : "has several programs",
-                       compose_join(arena, programs, ", "));
+                       strings_join(arena, programs, ", "));
 }

@@ -1,12 +1,12 @@
 /* Python packages. python_steps.py does each step's work with pip; this decides what it may reach.
  */
-#include "admin/import/relaxed_json.h"
+#include "admin/sources/json_fields.h"
 #include "admin/sources/kinds.h"
 #include "admin/sources/package.h"
 #include "admin/sources/runtime.h"
-#include "admin/sources/settings.h"
 #include "admin/sources/step.h"
-#include "admin/sources/strings.h"
+#include "admin/sources/tool_settings.h"
+#include "base/strings.h"
 #include "policy/paths.h"
 
 #include <string.h>
@@ -37,7 +37,7 @@ static bool build_local_source(const struct python *python)
            run(python, "download-tools",
                (struct step){.title = "downloading its build tools",
                              .cure = NEEDS_ONLINE_BUILD,
-                             .reach = REACH_REGISTRY}) &&
+                             .access = STEP_WITH_REGISTRY}) &&
            run(python, "build",
                (struct step){.title = "building its wheel",
                              .cure = "a build may write only in its own folder and has no network; "
@@ -48,7 +48,7 @@ static bool gather_wheels(const struct python *python, const struct source_reque
 {
     struct arena *arena = python->job->arena;
     const char *package = python->packages.items[0];
-    struct step step = {.reach = REACH_REGISTRY};
+    struct step step = {.access = STEP_WITH_REGISTRY};
 
     if (source->online_scripts) {
         step.title = arena_format(arena, "downloading and building %s", source->reference);
@@ -72,7 +72,7 @@ static bool install(const struct python *python, struct release *release)
     json_t *report = json_loads(output, 0, NULL);
     const char *package = json_text(report, "package");
     const char *version = json_text(report, "version");
-    struct list programs = strings_from_json(job->arena, json_object_get(report, "programs"));
+    struct list programs = json_to_list(job->arena, json_object_get(report, "programs"));
     bool is_whole = package != NULL && version != NULL;
 
     if (is_whole) {
@@ -92,7 +92,7 @@ bool python_build(struct job *job, struct release *release)
     if (!runtime_find(job, "python3", release->source.runtime, &python.runtime))
         return false;
     release->source.runtime = python.runtime.found;
-    return settings_for_pip(job) && job_copy(job, DATA_DIR "/python_steps.py", STEPS_SCRIPT) &&
+    return tool_settings_for_pip(job) && job_copy(job, DATA_DIR "/python_steps.py", STEPS_SCRIPT) &&
            package_locate(job, release, &python.packages) &&
            gather_wheels(&python, &release->source) && install(&python, release);
 }

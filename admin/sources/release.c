@@ -1,9 +1,9 @@
 #include "admin/sources/release.h"
 
-#include "admin/import/relaxed_json.h"
+#include "admin/sources/json_fields.h"
 #include "admin/sources/kinds.h"
-#include "admin/sources/settings.h"
-#include "admin/sources/strings.h"
+#include "admin/sources/tool_settings.h"
+#include "base/strings.h"
 #include "policy/path.h"
 
 #include <stdlib.h>
@@ -39,7 +39,7 @@ static bool check_reference(const char *reference, struct problem *problem)
 {
     if (reference[0] == '\0' || reference[0] == '-')
         return problem_set(problem, "'%s' names no package or image", reference);
-    return !string_has_url_secret(reference) ||
+    return !reference_has_secret(reference) ||
            problem_set(problem, "a source is recorded where all can read it, so its URL may hold "
                                 "no user, password or query; download the file, and name its path");
 }
@@ -52,9 +52,9 @@ static bool save(struct job *job, const struct release *release)
                   "kind", release_kind_name(source->kind), "reference", source->reference,
                   "package", release->package, "version", release->version, "entry", source->entry,
                   "runtime", source->runtime, "online_scripts", source->online_scripts, "with",
-                  strings_to_json(&source->extras), "program", strings_to_json(&release->program),
-                  "default_arguments", strings_to_json(&release->default_arguments), "workdir",
-                  release->workdir, "variables", strings_to_json(&release->variables),
+                  json_from_list(&source->extras), "program", json_from_list(&release->program),
+                  "default_arguments", json_from_list(&release->default_arguments), "workdir",
+                  release->workdir, "variables", json_from_list(&release->variables),
                   "runtime_folder", release->runtime_folder, "author", (json_int_t)source->author);
     char *text = json_dumps(record, JSON_INDENT(2));
     bool good =
@@ -76,9 +76,11 @@ bool release_build(struct job *job, struct release *release)
     for (size_t index = 0; index < source->extras.count; index++)
         if (!check_reference(source->extras.items[index], job->problem))
             return false;
-    return check_reference(source->reference, job->problem) && job_make_folder(job, folder) &&
-           settings_for_network(job) && kinds[source->kind].build(job, release) &&
-           save(job, release) && job_goes_on(job);
+    if (!check_reference(source->reference, job->problem))
+        return false;
+    if (!job_make_folder(job, folder) || !tool_settings_for_network(job))
+        return false;
+    return kinds[source->kind].build(job, release) && save(job, release) && job_goes_on(job);
 }
 
 static const char *copy_text(struct arena *arena, const json_t *record, const char *key)
@@ -100,14 +102,14 @@ bool release_load(struct arena *arena, const char *folder, struct release *relea
         .source.entry = copy_text(arena, record, "entry"),
         .source.runtime = copy_text(arena, record, "runtime"),
 
-        .source.extras = strings_from_json(arena, json_object_get(record, "with")),
+        .source.extras = json_to_list(arena, json_object_get(record, "with")),
         .source.author = (uid_t)json_integer_value(json_object_get(record, "author")),
         .package = copy_text(arena, record, "package"),
         .version = copy_text(arena, record, "version"),
-        .program = strings_from_json(arena, json_object_get(record, "program")),
-        .default_arguments = strings_from_json(arena, json_object_get(record, "default_arguments")),
+        .program = json_to_list(arena, json_object_get(record, "program")),
+        .default_arguments = json_to_list(arena, json_object_get(record, "default_arguments")),
         .workdir = copy_text(arena, record, "workdir"),
-        .variables = strings_from_json(arena, json_object_get(record, "variables")),
+        .variables = json_to_list(arena, json_object_get(record, "variables")),
         .runtime_folder = copy_text(arena, record, "runtime_folder"),
     };
     json_decref(record);

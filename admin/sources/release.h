@@ -3,7 +3,7 @@
 #pragma once
 
 #include "admin/sources/job.h"
-#include "admin/sources/sources.h"
+#include "admin/sources/request.h"
 
 struct release {
     struct source_request source; /* but for its name, profiles and arguments */

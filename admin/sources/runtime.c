@@ -1,8 +1,7 @@
 #include "admin/sources/runtime.h"
 
-#include "admin/sources/settings.h"
-#include "admin/sources/strings.h"
-#include "admin/store/compose.h"
+#include "admin/sources/tool_settings.h"
+#include "base/strings.h"
 #include "os/file.h"
 #include "policy/path.h"
 #include "policy/paths.h"
@@ -79,7 +78,7 @@ static bool search(struct job *job, const char *name, struct runtime *runtime)
 {
     struct arena *arena = job->arena;
     struct list folders = string_split(
-        arena, arena_format(arena, "%s:" SYSTEM_PATH, settings_variable("PATH", "")), ":");
+        arena, arena_format(arena, "%s:" SYSTEM_PATH, tool_settings_variable("PATH", "")), ":");
     const char *passed_over = NULL;
     const char *first_reason = "PATH has none";
 
@@ -123,7 +122,7 @@ bool runtime_find(struct job *job, const char *name, const char *chosen, struct 
     for (size_t index = 0; index < system.count; index++)
         if (strcmp(system.items[index], bin) != 0)
             list_append(job->arena, &folders, system.items[index]);
-    job->search_path = compose_join(job->arena, &folders, ":");
+    job->search_path = strings_join(job->arena, &folders, ":");
     job->runtime_folder = path_is_within(runtime->program, "/usr") ? NULL : runtime->prefix;
     return true;
 }

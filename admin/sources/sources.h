@@ -1,31 +1,32 @@
-/* Plugins made from published servers: npm packages, Python packages and OCI images. */
+/* Makes plugins from published servers, and moves them to other versions. */
 #pragma once
 
-#include "admin/store/compose.h"
+#include "admin/sources/release.h"
 
-#include <sys/types.h>
-
-enum source_kind {
-    SOURCE_NPM,
-    SOURCE_PYTHON,
-    SOURCE_IMAGE,
+struct addition {
+    /* Without a reference, the arguments are a command of this host and nothing is fetched. */
+    struct source_request request;
+    struct list secrets;
+    const char *remarks; /* comment lines for the end of the manifest; or NULL */
+    bool is_private;     /* only root may read the manifest */
 };
 
-struct source_request {
-    const char *name; /* of the plugin */
-    enum source_kind kind;
-    const char *reference; /* the value of --npm, --python or --image */
-    const char *entry;     /* --entry: which of the package's programs to run; or NULL */
-    const char *runtime;   /* --runtime: the node or python3 to use; or NULL */
-    bool online_scripts;   /* --online-scripts: install scripts and builds may use the network */
-    struct list extras;    /* each --with: further packages to install beside it */
-    struct list profiles;  /* each --profile */
-    struct list arguments; /* the words after "--", for the server */
-    uid_t author;          /* who named the sources: local ones are read with that user's rights */
-    /* The rest of the manifest. Its profiles, command and folders are not used. */
-    struct manifest_draft settings;
+struct update_request {
+    const char *name;
+    const char *version;                   /* --to */
+    const char *sources[SOURCE_IMAGE + 1]; /* --npm, --python and --image */
+    struct source_request flags;           /* the others */
 };
 
-/* Fetches the server, installs it and writes its manifest, or changes nothing. The plugin must not
- * exist yet. Prints progress and errors, and returns the command's exit code. */
-int sources_add(const struct source_request *request);
+/* Refuses an empty list, and a profile that does not exist. */
+bool sources_check_profiles(struct arena *arena, const struct list *profiles,
+                            struct problem *problem);
+
+/* Installs the plugin, which must not exist yet, or changes nothing. Prints progress, and fills in
+ * the release with what was installed. */
+bool sources_add(struct arena *arena, const struct addition *addition, struct release *release,
+                 struct problem *problem);
+
+/* Keeps the plugin's manifest, secrets and state. Fills in both releases. */
+bool sources_update(struct arena *arena, const struct update_request *request, struct release *old,
+                    struct release *new, struct problem *problem);

@@ -1,8 +1,9 @@
 #include "admin/sources/step.h"
 
-#include "admin/sources/strings.h"
 #include "admin/store/compose.h"
+#include "base/clock.h"
 #include "base/escape.h"
+#include "base/strings.h"
 #include "os/file.h"
 #include "os/process.h"
 #include "policy/paths.h"
@@ -12,11 +13,9 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
+#define RELAY_PREFIX "  | "
 #define PROFILE_FILE "/installer.ini"
 #define MANIFEST_FILE "/" INSTALLER_USER ".ini"
 
@@ -36,7 +35,7 @@ static void relay_flush(struct relay *relay)
     relay->line[relay->length] = '\0';
     relay->saw_full_disk |= strcasestr(relay->line, strerror(ENOSPC)) != NULL;
     if (relay->length > 0)
-        escape_write_line(STDERR_FILENO, "  | ", relay->line);
+        escape_write_line(STDERR_FILENO, RELAY_PREFIX, relay->line);
     relay->length = 0;
 }
 
@@ -58,7 +57,7 @@ static void relay_output(struct job *job, const struct step *step, int source, p
                          struct relay *relay)
 {
     struct pollfd readable = {.fd = source, .events = POLLIN};
-    time_t started = time(NULL);
+    int64_t started = clock_now_ms();
     int quiet = 0;
 
     for (;;) {
@@ -68,7 +67,8 @@ static void relay_output(struct job *job, const struct step *step, int source, p
             kill(child, SIGKILL);
         if (poll(&readable, 1, 1000) <= 0) {
             if (++quiet % QUIET_SECONDS == 0)
-                job_say(job->name, "still %s (%ld s)", step->title, (long)(time(NULL) - started));
+                job_say(job->name, "still %s (%ld s)", step->title,
+                        (long)((clock_now_ms() - started) / 1000));
             continue;
         }
 
@@ -82,24 +82,9 @@ static void relay_output(struct job *job, const struct step *step, int source, p
     relay_flush(relay);
 }
 
-static int run_child(struct job *job, const struct process *process, int output, int errors,
-                     pid_t parent)
-{
-    struct process_result result;
-
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent || setsid() < 0 ||
-        dup2(output, STDOUT_FILENO) < 0 || dup2(errors, STDERR_FILENO) < 0)
-        return EXIT_REFUSED;
-    if (process_run(job->arena, process, &result, job->problem))
-        return result.code;
-    escape_write_line(STDERR_FILENO, "", job->problem->text);
-    return EXIT_CANNOT_LOAD;
-}
-
-static bool judge(struct job *job, const struct step *step, int status, bool disk_is_full)
+static bool judge(struct job *job, const struct step *step, int code, bool disk_is_full)
 {
     const char *cure = step->cure != NULL ? step->cure : "the lines above say why";
-    int code = WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
 
     if (!job_goes_on(job))
         return false;
@@ -113,29 +98,35 @@ static bool judge(struct job *job, const struct step *step, int status, bool dis
                                     step->title, code, cure);
 }
 
+/* With an `output` of -1, stdout is shown too. */
 static bool run_and_relay(struct job *job, const struct step *step, const struct process *process,
                           int output)
 {
-    pid_t parent = getpid();
     struct relay relay = {0};
+    int code = EXIT_CANNOT_LOAD;
     int ends[2];
-    int status;
 
     if (pipe2(ends, O_CLOEXEC) != 0)
         return problem_set(job->problem, "cannot make a pipe: %m");
-    signal(SIGCHLD, SIG_DFL);
 
-    pid_t child = fork();
+    int input = file_in_memory("");
+    const int streams[] = {input, output >= 0 ? output : ends[1], ends[1]};
+    pid_t child = -1;
 
-    if (child == 0)
-        _exit(run_child(job, process, output >= 0 ? output : ends[1], ends[1], parent));
+    if (input < 0)
+        problem_set(job->problem, "cannot hold a file in memory: %m");
+    else
+        child = process_start(process, streams, job->problem);
+    file_close(input);
     file_close(ends[1]);
     if (child > 0)
         relay_output(job, step, ends[0], child, &relay);
+    else
+        escape_write_line(STDERR_FILENO, RELAY_PREFIX, job->problem->text);
     file_close(ends[0]);
-    if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
-        return problem_set(job->problem, "cannot start %s: %m", step->title);
-    return judge(job, step, status, relay.saw_full_disk);
+    if (child > 0 && !process_wait(process, child, &code, job->problem))
+        return false;
+    return judge(job, step, code, relay.saw_full_disk);
 }
 
 static bool run(struct job *job, const struct step *step, const struct list *command,
@@ -147,6 +138,7 @@ static bool run(struct job *job, const struct step *step, const struct list *com
         .environment = variables->count > 0 ? variables->items : none,
         .directory = "/",
         .account = &job->account,
+        .leaves_terminal = true,
     };
     int output = step->output != NULL ? file_in_memory("") : -1;
 
@@ -192,7 +184,7 @@ static bool write_manifest(struct job *job, const struct step *step, const struc
         list_append(arena, &draft.write, grant(job, "/version/app", "/app"));
     if (job->search_path != NULL)
         list_append(arena, &draft.env, arena_format(arena, "PATH=%s", job->search_path));
-    if (step->reach == REACH_REGISTRY) {
+    if (step->access == STEP_WITH_REGISTRY) {
         list_append(arena, &draft.write, grant(job, JOB_REGISTRY, JOB_REGISTRY));
         list_append(arena, &draft.env, "HOME=" JOB_HOME);
     }
@@ -209,12 +201,12 @@ bool step_run(struct job *job, const struct step *step)
         WORDS(arena, TRIAL_PATH, job_path(job, PROFILE_FILE), job_path(job, MANIFEST_FILE));
     const char *profile =
         arena_format(arena, "[profile]\nuser = %s\nnetwork = %s\n", INSTALLER_USER,
-                     step->reach == REACH_NOTHING ? "none" : "external");
+                     step->access == STEP_OFFLINE ? "none" : "external");
     struct list variables = {0};
 
-    if (step->reach != REACH_NOTHING)
+    if (step->access != STEP_OFFLINE)
         strings_append_all(arena, &variables, &job->network_variables, 0);
-    if (step->reach == REACH_REGISTRY)
+    if (step->access == STEP_WITH_REGISTRY)
         strings_append_all(arena, &variables, &job->registry_variables, 0);
     return job_write(job, PROFILE_FILE, profile) && write_manifest(job, step, &variables) &&
            run(job, step, &trial, &variables);

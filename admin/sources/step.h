@@ -3,16 +3,16 @@
 
 #include "admin/sources/job.h"
 
-enum reach {
-    REACH_NOTHING,
-    REACH_NETWORK,  /* the host's network, with the proxy and CA settings */
-    REACH_REGISTRY, /* and the registry's settings and credentials */
+enum step_access {
+    STEP_OFFLINE,
+    STEP_WITH_NETWORK,  /* the host's network, with the proxy and CA settings */
+    STEP_WITH_REGISTRY, /* and the registry's settings and credentials */
 };
 
 struct step {
     const char *title; /* "downloading NAME" */
     const char *cure;  /* for when it fails; may be NULL */
-    enum reach reach;
+    enum step_access access;
     struct list command;
     char **output; /* if set, takes its stdout */
 };

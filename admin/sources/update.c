@@ -1,13 +1,11 @@
-/* switchboard plugin update */
-#include "admin/cli/command.h"
-#include "admin/cli/options.h"
+#include "admin/sources/sources.h"
+
 #include "admin/sources/kinds.h"
 #include "admin/sources/merge.h"
-#include "admin/sources/strings.h"
 #include "admin/store/lock.h"
 #include "admin/store/secrets.h"
 #include "admin/store/store.h"
-#include "base/escape.h"
+#include "base/strings.h"
 #include "os/file.h"
 #include "policy/catalog.h"
 #include "policy/path.h"
@@ -20,10 +18,8 @@
 
 struct update {
     struct job job;
-    const char *version;                   /* --to */
-    const char *sources[SOURCE_IMAGE + 1]; /* --npm, --python and --image */
-    struct source_request flags;           /* the others */
-    const char *old_files;                 /* the real path of what the manifest names */
+    const struct update_request *request;
+    const char *old_files; /* the real path of what the manifest names */
     struct release old;
     struct release new;
 };
@@ -63,17 +59,17 @@ static bool choose_reference(struct update *update)
     };
     struct job *job = &update->job;
     enum source_kind kind = update->old.source.kind;
-    const char *reference = update->sources[kind];
+    const char *reference = update->request->sources[kind];
 
-    for (size_t other = 0; other < COUNT(update->sources); other++)
-        if (other != kind && update->sources[other] != NULL)
+    for (size_t other = 0; other < COUNT(update->request->sources); other++)
+        if (other != kind && update->request->sources[other] != NULL)
             return problem_set(job->problem,
                                "'%s' came from --%s; to change that, remove it and add it again",
                                job->name, release_kind_name(kind));
-    if (reference != NULL && update->version != NULL)
+    if (reference != NULL && update->request->version != NULL)
         return problem_set(job->problem, "give --to or --%s, not both", release_kind_name(kind));
     if (reference == NULL)
-        reference = next[kind](job->arena, &update->old, update->version);
+        reference = next[kind](job->arena, &update->old, update->request->version);
     update->new.source.reference = reference;
     return reference != NULL ||
            problem_set(job->problem, "'%s' is pinned to %s; name the new source with --%s%s",
@@ -84,7 +80,7 @@ static bool choose_reference(struct update *update)
 /* Leave to use the network was given for the old version's scripts, so it is not carried over. */
 static bool choose_source(struct update *update)
 {
-    const struct source_request *flags = &update->flags;
+    const struct source_request *flags = &update->request->flags;
     struct source_request *source = &update->new.source;
 
     *source = update->old.source;
@@ -95,7 +91,7 @@ static bool choose_source(struct update *update)
     if (flags->extras.count > 0)
         source->extras = flags->extras;
     /* Once root has named every source, none is the first author's choice. */
-    if (update->sources[source->kind] != NULL &&
+    if (update->request->sources[source->kind] != NULL &&
         (flags->extras.count > 0 || source->extras.count == 0))
         source->author = 0;
     source->online_scripts = flags->online_scripts;
@@ -174,52 +170,20 @@ static bool commit(struct update *update)
     return true;
 }
 
-static int update_plugin(struct update *update)
+bool sources_update(struct arena *arena, const struct update_request *request, struct release *old,
+                    struct release *new, struct problem *problem)
 {
-    struct job *job = &update->job;
+    struct update update = {.job = {.arena = arena, .problem = problem, .name = request->name},
+                            .request = request};
 
-    if (!load_installed(update) || !choose_source(update))
-        return command_fail("%s", job->problem->text);
+    if (!load_installed(&update) || !choose_source(&update))
+        return false;
 
-    bool good = job_begin(job) && release_build(job, &update->new) && commit(update);
+    bool good =
+        job_begin(&update.job) && release_build(&update.job, &update.new) && commit(&update);
 
-    job_end(job);
-    if (!good)
-        return command_fail("%s", job->problem->text);
-    escape_write_line(STDOUT_FILENO, "",
-                      arena_format(job->arena, "Updated %s: %s@%s (was %s)", job->name,
-                                   update->new.package, update->new.version, update->old.version));
-    return COMMAND_OK;
+    job_end(&update.job);
+    *old = update.old;
+    *new = update.new;
+    return good;
 }
-
-static int update_command(int argc, char **argv)
-{
-    struct arena arena = {0};
-    struct problem problem;
-    struct update update = {.job = {.arena = &arena, .problem = &problem}};
-    const struct flag flags[] = {
-        {"to", .value = &update.version},
-        {"npm", .value = &update.sources[SOURCE_NPM]},
-        {"python", .value = &update.sources[SOURCE_PYTHON]},
-        {"image", .value = &update.sources[SOURCE_IMAGE]},
-        {"entry", .value = &update.flags.entry},
-        {"runtime", .value = &update.flags.runtime},
-        {"with", .values = &update.flags.extras},
-        {"online-scripts", .given = &update.flags.online_scripts},
-        {0},
-    };
-    struct list operands = {0};
-    int code = COMMAND_MISUSED;
-
-    if (options_parse(&arena, argc, argv, &(struct options){flags, 1, 1, NULL}, &operands)) {
-        update.job.name = operands.items[0];
-        code = update_plugin(&update);
-    }
-    arena_free(&arena);
-    return code;
-}
-
-COMMAND(update_command, "plugin update",
-        "NAME [--to=VERSION | --npm=PACKAGE | --python=PACKAGE | --image=IMAGE] [--entry=PROGRAM] "
-        "[--runtime=PATH] [--with=PACKAGE]... [--online-scripts]",
-        "Move a published server to another version, keeping its manifest, secrets and state.");

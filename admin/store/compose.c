@@ -1,6 +1,7 @@
 #include "admin/store/compose.h"
 
 #include "base/escape.h"
+#include "base/strings.h"
 #include "os/file.h"
 #include "policy/text.h"
 #include "policy/variables.h"
@@ -8,21 +9,6 @@
 #include <string.h>
 
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%"
-
-const char *compose_join(struct arena *arena, const struct list *items, const char *separator)
-{
-    size_t size = 1;
-
-    for (size_t index = 0; index < items->count; index++)
-        size += strlen(items->items[index]) + strlen(separator);
-
-    char *text = arena_allocate(arena, size);
-    char *end = text;
-
-    for (size_t index = 0; index < items->count; index++)
-        end = stpcpy(stpcpy(end, index == 0 ? "" : separator), items->items[index]);
-    return text;
-}
 
 static const char *quote_word(struct arena *arena, const char *word)
 {
@@ -40,7 +26,7 @@ static const char *quote_word(struct arena *arena, const char *word)
                     arena_format(arena, "%c%.*s%c", quote, (int)length, word, quote));
         word += length;
     } while (*word != '\0');
-    return compose_join(arena, &pieces, "");
+    return strings_join(arena, &pieces, "");
 }
 
 const char *compose_command(struct arena *arena, const struct list *words)
@@ -49,7 +35,7 @@ const char *compose_command(struct arena *arena, const struct list *words)
 
     for (size_t index = 0; index < words->count; index++)
         list_append(arena, &quoted, quote_word(arena, words->items[index]));
-    return compose_join(arena, &quoted, " ");
+    return strings_join(arena, &quoted, " ");
 }
 
 /* The reader itself is the judge, so that its rules are not stated a second time here. */
@@ -107,7 +93,7 @@ void compose_list(struct composer *composer, const char *section, const char *ke
                   const struct list *items)
 {
     if (items->count > 0)
-        compose_entry(composer, section, key, compose_join(composer->arena, items, ", "));
+        compose_entry(composer, section, key, strings_join(composer->arena, items, ", "));
 }
 
 void compose_pairs(struct composer *composer, const char *section, const struct list *pairs)
@@ -130,7 +116,7 @@ void compose_pairs(struct composer *composer, const char *section, const struct 
 bool compose_finish(struct composer *composer, const char **text)
 {
     list_append(composer->arena, &composer->lines, "");
-    *text = compose_join(composer->arena, &composer->lines, "\n");
+    *text = strings_join(composer->arena, &composer->lines, "\n");
     return !composer->failed;
 }
 
@@ -261,6 +247,6 @@ bool compose_secrets(struct arena *arena, const struct list *variables, const ch
                                name, TEXT_MAX_LINE);
         list_append(arena, &lines, arena_format(arena, "%s\n", line));
     }
-    *text = compose_join(arena, &lines, "");
+    *text = strings_join(arena, &lines, "");
     return secrets_read_back(arena, *text, variables, problem);
 }

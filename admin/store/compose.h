@@ -39,9 +39,6 @@ bool compose_secrets(struct arena *arena, const struct list *variables, const ch
 /* The words as the value of `command`, quoted where they need it. */
 const char *compose_command(struct arena *arena, const struct list *words);
 
-/* The items with the separator between them. */
-const char *compose_join(struct arena *arena, const struct list *items, const char *separator);
-
 /* Builds any INI file, an entry at a time. Start with the arena and the problem. */
 struct composer {
     struct arena *arena;

@@ -204,6 +204,19 @@ static bool prepare_library(struct arena *arena, const struct store_change *chan
 }
 
 /* The manifest comes before the files, since a plugin without one runs under every profile. */
+static bool prepare_change(struct arena *arena, const struct store_change *change,
+                           struct swap *swap, struct problem *problem)
+{
+    if (!store_check_name("plugin", change->name, problem))
+        return false;
+    if (!prepare_secrets(arena, change, swap, problem) ||
+        !prepare_manifest(arena, change, swap, problem))
+        return false;
+    if (change->draft != NULL && !prepare_folder(arena, change, swap, problem))
+        return false;
+    return change->library == NULL || prepare_library(arena, change, swap, problem);
+}
+
 bool store_commit(struct arena *arena, const struct store_change *change, struct problem *problem)
 {
     struct swap swap = {0};
@@ -212,12 +225,7 @@ bool store_commit(struct arena *arena, const struct store_change *change, struct
     if (!open_store(problem))
         return false;
 
-    bool good = store_check_name("plugin", change->name, problem) &&
-                prepare_secrets(arena, change, &swap, problem) &&
-                prepare_manifest(arena, change, &swap, problem) &&
-                (change->draft == NULL || prepare_folder(arena, change, &swap, problem)) &&
-                (change->library == NULL || prepare_library(arena, change, &swap, problem)) &&
-                swap_apply(&swap, problem);
+    bool good = prepare_change(arena, change, &swap, problem) && swap_apply(&swap, problem);
 
     if (change->draft != NULL)
         tree_remove(change->draft, &ignored);

@@ -1,3 +1,4 @@
 FUZZ_SOURCES_client_config := $(addprefix admin/import/,client_config.c \
-	relaxed_json.c replacement.c server.c server_command.c server_docker.c) admin/sources/strings.c
+	relaxed_json.c replacement.c server.c command_line.c docker_run.c) \
+	admin/sources/json_fields.c admin/sources/request.c
 FUZZ_LIBS_client_config := $(POLICY_LIBS) -ljansson

@@ -1,4 +1,4 @@
-#include "admin/sources/strings.h"
+#include "base/strings.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -15,15 +15,11 @@ bool string_ends_with(const char *text, const char *suffix)
     return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
 }
 
-bool string_is_among(const char *word, const char *words)
+bool string_is_among(const char *word, const char *const *words)
 {
-    while (*words != '\0') {
-        size_t length = strcspn(words, " ");
-
-        if (length == strlen(word) && strncmp(words, word, length) == 0)
+    for (; *words != NULL; words++)
+        if (strcmp(*words, word) == 0)
             return true;
-        words += length + (words[length] == ' ');
-    }
     return false;
 }
 
@@ -69,28 +65,6 @@ struct list strings_list(struct arena *arena, const char *const *words)
     return list;
 }
 
-struct list strings_from_json(struct arena *arena, const json_t *array)
-{
-    struct list list = {0};
-
-    for (size_t index = 0; index < json_array_size(array); index++) {
-        const char *item = json_string_value(json_array_get(array, index));
-
-        if (item != NULL)
-            list_append(arena, &list, arena_format(arena, "%s", item));
-    }
-    return list;
-}
-
-json_t *strings_to_json(const struct list *list)
-{
-    json_t *array = json_array();
-
-    for (size_t index = 0; index < list->count; index++)
-        json_array_append_new(array, json_string(list->items[index]));
-    return array;
-}
-
 const char *string_folder(struct arena *arena, const char *path)
 {
     int length = (int)(basename(path) - path);
@@ -98,15 +72,17 @@ const char *string_folder(struct arena *arena, const char *path)
     return length > 1 ? arena_format(arena, "%.*s", length - 1, path) : "/";
 }
 
-bool string_has_url_secret(const char *text)
+const char *strings_join(struct arena *arena, const struct list *items, const char *separator)
 {
-    for (const char *at = strstr(text, "://"); at != NULL; at = strstr(at + 1, "://")) {
-        const char *host = at + strlen("://");
-        /* An image's digest follows an @ too. */
-        const char *end = host + strcspn(host, "/@ ");
+    size_t size = 1;
 
-        if ((*end == '@' && !string_starts_with(end, "@sha256:")) || strchr(host, '?') != NULL)
-            return true;
-    }
-    return false;
+    for (size_t index = 0; index < items->count; index++)
+        size += strlen(items->items[index]) + strlen(separator);
+
+    char *text = arena_allocate(arena, size);
+    char *end = text;
+
+    for (size_t index = 0; index < items->count; index++)
+        end = stpcpy(stpcpy(end, index == 0 ? "" : separator), items->items[index]);
+    return text;
 }

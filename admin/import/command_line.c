@@ -1,22 +1,23 @@
 /* Converts the command line of a client's entry: npx, uvx, their relatives, and plain commands. */
 #include "admin/import/server.h"
-#include "admin/sources/strings.h"
+#include "base/strings.h"
 #include "policy/variables.h"
 
 #include <string.h>
 #include <strings.h>
 
 static const struct runner_options npx_options = {
-    "npx",
-    "-y --yes -q --quiet -s --silent --no --no-install --prefer-online --prefer-offline --bun",
-    "-p --package --loglevel",
+    .runner = "npx",
+    .switches = STRINGS("-y", "--yes", "-q", "--quiet", "-s", "--silent", "--no", "--no-install",
+                        "--prefer-online", "--prefer-offline", "--bun"),
+    .valued = STRINGS("-p", "--package", "--loglevel"),
 };
 
 static const struct runner_options uvx_options = {
-    "uvx",
-    "-q --quiet -v --verbose --isolated --refresh -n --no-cache --native-tls --no-progress -U "
-    "--upgrade",
-    "--from --spec -w --with -p --python --refresh-package",
+    .runner = "uvx",
+    .switches = STRINGS("-q", "--quiet", "-v", "--verbose", "--isolated", "--refresh", "-n",
+                        "--no-cache", "--native-tls", "--no-progress", "-U", "--upgrade"),
+    .valued = STRINGS("--from", "--spec", "-w", "--with", "-p", "--python", "--refresh-package"),
 };
 
 /* Dropping one of these would fetch a package of the same name from somebody else. */
@@ -27,8 +28,9 @@ static bool uses_default_registry(struct arena *arena, struct server *server,
         const char *name = string_before(arena, variables->items[index], "=");
 
         if (strcasecmp(name, "npm_config_registry") == 0 ||
-            string_is_among(name, "UV_INDEX UV_INDEX_URL UV_DEFAULT_INDEX UV_EXTRA_INDEX_URL "
-                                  "PIP_INDEX_URL PIP_EXTRA_INDEX_URL"))
+            string_is_among(name,
+                            STRINGS("UV_INDEX", "UV_INDEX_URL", "UV_DEFAULT_INDEX",
+                                    "UV_EXTRA_INDEX_URL", "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL")))
             return server_refuse(server, arena_format(arena,
                                                       "%s names a registry; move that setting to "
                                                       "your npmrc or pip.conf",
@@ -46,7 +48,7 @@ static bool read_npx(struct arena *arena, struct server *server, const struct li
     if (!server_read_options(arena, server, &npx_options, words, &next, &found))
         return false;
 
-    struct list packages = server_option_values(arena, &found, "-p --package");
+    struct list packages = server_option_values(arena, &found, STRINGS("-p", "--package"));
 
     request->kind = SOURCE_NPM;
     request->reference = packages.count > 0 ? packages.items[0] : words->items[next];
@@ -83,14 +85,14 @@ static bool read_uvx(struct arena *arena, struct server *server, const struct li
     if (!server_read_options(arena, server, &uvx_options, words, &next, &found))
         return false;
 
-    struct list from = server_option_values(arena, &found, "--from --spec");
+    struct list from = server_option_values(arena, &found, STRINGS("--from", "--spec"));
     const char *operand = words->items[next];
 
     request->kind = SOURCE_PYTHON;
     request->reference = pip_requirement(arena, from.count ? from.items[from.count - 1] : operand);
     request->entry = from.count > 0 ? operand : NULL;
-    request->extras = server_option_values(arena, &found, "-w --with");
-    if (server_option_values(arena, &found, "-p --python").count > 0)
+    request->extras = server_option_values(arena, &found, STRINGS("-w", "--with"));
+    if (server_option_values(arena, &found, STRINGS("-p", "--python")).count > 0)
         list_append(arena, &server->notes,
                     "its choice of Python is left out; 'switchboard plugin update --runtime' "
                     "picks another");
@@ -100,19 +102,19 @@ static bool read_uvx(struct arena *arena, struct server *server, const struct li
 }
 
 static const struct runner {
-    const char *programs;
-    const char *subcommand;
+    const char *const *programs;
+    const char *subcommand[3]; /* ends with NULL */
     bool (*read)(struct arena *arena, struct server *server, const struct list *words, size_t next,
                  const struct list *variables);
 } runners[] = {
-    {"npx bunx pnpx", "", read_npx},
-    {"npm", "exec", read_npx},
-    {"pnpm yarn", "dlx", read_npx},
-    {"uvx", "", read_uvx},
-    {"uv", "tool run", read_uvx},
-    {"pipx", "run", read_uvx},
-    {"docker podman", "run", server_read_docker_run},
-    {"docker podman", "container run", server_read_docker_run},
+    {STRINGS("npx", "bunx", "pnpx"), {NULL}, read_npx},
+    {STRINGS("npm"), {"exec"}, read_npx},
+    {STRINGS("pnpm", "yarn"), {"dlx"}, read_npx},
+    {STRINGS("uvx"), {NULL}, read_uvx},
+    {STRINGS("uv"), {"tool", "run"}, read_uvx},
+    {STRINGS("pipx"), {"run"}, read_uvx},
+    {STRINGS("docker", "podman"), {"run"}, server_read_docker_run},
+    {STRINGS("docker", "podman"), {"container", "run"}, server_read_docker_run},
 };
 
 /* The program's name, without its folder and the endings that Windows adds. */
@@ -145,7 +147,7 @@ static struct list unwrap(struct arena *arena, const struct list *words, struct 
 /* The index after the runner's own words, or 0 if the command is another's. */
 static size_t match(struct arena *arena, const struct runner *runner, const struct list *words)
 {
-    struct list subcommand = string_split(arena, runner->subcommand, " ");
+    struct list subcommand = strings_list(arena, runner->subcommand);
 
     if (!string_is_among(program_name(arena, words->items[0]), runner->programs) ||
         words->count <= subcommand.count)
@@ -166,13 +168,14 @@ static bool read_plain(struct arena *arena, struct server *server, const struct 
         server->reason = "it is jailed already";
         return true;
     }
-    if (string_is_among(program, "npm pnpm yarn uv pipx poetry docker podman"))
+    if (string_is_among(program,
+                        STRINGS("npm", "pnpm", "yarn", "uv", "pipx", "poetry", "docker", "podman")))
         return server_refuse(server,
                              arena_format(arena,
                                           "this use of %s cannot work in a jail; add the package, "
                                           "folder or image with 'switchboard plugin add'",
                                           program));
-    if (string_is_among(program, "sh bash dash zsh") && words->count > 1 &&
+    if (string_is_among(program, STRINGS("sh", "bash", "dash", "zsh")) && words->count > 1 &&
         words->items[1][0] == '-')
         return server_refuse(server, "it is a shell's command line; put the program itself in "
                                      "\"command\" and its arguments in \"args\"");
@@ -190,7 +193,7 @@ static bool source_is_fixed(struct arena *arena, struct server *server)
     for (size_t index = 0; index < sources.count; index++) {
         if (server_has_reference(sources.items[index]))
             return server_refuse(server, "its source holds a ${...}; write the value in its place");
-        if (string_has_url_secret(sources.items[index]))
+        if (reference_has_secret(sources.items[index]))
             return server_refuse(server, "its source's URL may hold a secret; download the file, "
                                          "and name its path");
     }

@@ -1,6 +1,7 @@
-#include "iptables/roster.h"
+#include "iptables/users.h"
 
-#include "iptables/tool.h"
+#include "iptables/probe.h"
+#include "os/accounts.h"
 #include "policy/account.h"
 #include "policy/catalog.h"
 #include "policy/name.h"
@@ -15,7 +16,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* setup/provision finds the accounts to purge by this text. */
+/* setup/purge.sh finds the accounts to purge by this text. */
 #define ACCOUNT_COMMENT "MCP Switchboard profile"
 
 static const struct ini_entry *user_entry(const struct profile *profile)
@@ -34,60 +35,50 @@ static bool refuse_shared(const struct profile *profile, const struct profile *o
 
 static bool create_user(struct arena *arena, const struct profile *profile, struct problem *problem)
 {
-    const char *const command[] = {"/usr/sbin/useradd",
-                                   "--system",
-                                   "--user-group",
-                                   "--no-create-home",
-                                   "--home-dir=/nonexistent",
-                                   "--shell=/usr/sbin/nologin",
-                                   "--comment=" ACCOUNT_COMMENT,
-                                   profile->user,
-                                   NULL};
-
     if (getpwnam(profile->user) != NULL)
         return true;
     if (!name_is_valid(profile->user) || isdigit((unsigned char)profile->user[0]))
         return ini_refuse(user_entry(profile), problem,
                           "cannot create the user '%.80s'; use a-z 0-9 _ - and start with a letter",
                           profile->user);
-    return tool_run(arena, command, "", NULL, problem);
+    return accounts_create(arena, profile->user, ACCOUNT_COMMENT, problem);
 }
 
-static void append(struct arena *arena, struct roster *roster, uid_t uid,
+static void append(struct arena *arena, struct firewall_users *users, uid_t uid,
                    const struct profile *profile)
 {
-    struct member **end = &roster->first;
+    struct firewall_user **end = &users->first;
 
     while (*end != NULL)
         end = &(*end)->next;
     *end = arena_allocate(arena, sizeof **end);
-    **end = (struct member){.uid = uid, .profile = profile};
+    **end = (struct firewall_user){.uid = uid, .profile = profile};
 }
 
 /* Two names may still share one UID. */
-static bool enrol(struct arena *arena, struct roster *roster, const struct profile *profile,
-                  struct problem *problem)
+static bool add_profile(struct arena *arena, struct firewall_users *users,
+                        const struct profile *profile, struct problem *problem)
 {
     struct account account;
 
     if (!account_of_profile(&profile->ini, &account, problem))
         return false;
 
-    const struct member *other = roster_find(roster, account.uid);
+    const struct firewall_user *other = users_find(users, account.uid);
 
     if (other != NULL)
         return refuse_shared(profile, other->profile, problem);
-    append(arena, roster, account.uid, profile);
+    append(arena, users, account.uid, profile);
     return true;
 }
 
-bool roster_load(struct arena *arena, bool create_users, struct roster *roster,
-                 struct problem *problem)
+bool users_load(struct arena *arena, bool create_users, struct firewall_users *users,
+                struct problem *problem)
 {
     struct list names;
 
-    *roster = (struct roster){0};
-    resolvers_read(&roster->resolvers);
+    *users = (struct firewall_users){0};
+    resolvers_read(&users->resolvers);
     if (!catalog_names(arena, PROFILES_DIR, ".ini", &names, problem))
         return false;
 
@@ -100,20 +91,22 @@ bool roster_load(struct arena *arena, bool create_users, struct roster *roster,
             if (strcmp(profiles[earlier].user, profiles[i].user) == 0)
                 return refuse_shared(&profiles[i], &profiles[earlier], problem);
     }
-    for (size_t i = 0; i < names.count; i++)
-        if ((create_users && !create_user(arena, &profiles[i], problem)) ||
-            !enrol(arena, roster, &profiles[i], problem))
+    for (size_t i = 0; i < names.count; i++) {
+        if (create_users && !create_user(arena, &profiles[i], problem))
             return false;
+        if (!add_profile(arena, users, &profiles[i], problem))
+            return false;
+    }
     return true;
 }
 
-const struct member *roster_find(const struct roster *roster, uid_t uid)
+const struct firewall_user *users_find(const struct firewall_users *users, uid_t uid)
 {
-    const struct member *member = roster->first;
+    const struct firewall_user *user = users->first;
 
-    while (member != NULL && member->uid != uid)
-        member = member->next;
-    return member;
+    while (user != NULL && user->uid != uid)
+        user = user->next;
+    return user;
 }
 
 /* A process's folder belongs to its effective UID, even when the process is not dumpable. The pid
@@ -143,8 +136,8 @@ static bool runs_jails(uid_t uid)
     return is_found;
 }
 
-void roster_keep_if_jailed(struct arena *arena, struct roster *roster, uid_t uid)
+void users_keep_if_jailed(struct arena *arena, struct firewall_users *users, uid_t uid)
 {
-    if (roster_find(roster, uid) == NULL && runs_jails(uid))
-        append(arena, roster, uid, NULL);
+    if (users_find(users, uid) == NULL && runs_jails(uid))
+        append(arena, users, uid, NULL);
 }

@@ -1,12 +1,12 @@
-#include "admin/import/import_host.h"
+#include "admin/import/host_files.h"
 
 #include "admin/import/replacement.h"
 #include "admin/import/server.h"
 #include "admin/sources/release.h"
-#include "admin/sources/settings.h"
-#include "admin/sources/strings.h"
+#include "admin/sources/tool_settings.h"
 #include "admin/store/compose.h"
 #include "admin/store/store.h"
+#include "base/strings.h"
 #include "os/file.h"
 #include "policy/path.h"
 #include "policy/text.h"
@@ -100,7 +100,7 @@ static bool is_in_every_jail(const char *path)
 /* The jail's own folders come first, since a program there needs no grant. */
 static const char *find_program(struct arena *arena, const struct server *server, const char *word)
 {
-    const char *search = settings_variable("PATH", "");
+    const char *search = tool_settings_variable("PATH", "");
     struct list folders =
         string_split(arena, arena_format(arena, "/usr/local/bin:/usr/bin:%s", search), ":");
 
@@ -117,7 +117,7 @@ static const char *find_program(struct arena *arena, const struct server *server
     return NULL;
 }
 
-bool import_host_resolve(struct arena *arena, uid_t author, struct server *server)
+bool host_files_resolve(struct arena *arena, uid_t author, struct server *server)
 {
     if (!read_env_files(arena, author, server))
         return false;
@@ -148,7 +148,10 @@ static const char *code_folder(struct arena *arena, const struct server *server,
         return path;
     if (strcmp(basename(folder), "bin") == 0)
         return string_folder(arena, folder);
-    return ending != NULL && string_is_among(ending, ".js .mjs .cjs .ts .py .rb") ? folder : path;
+    return ending != NULL &&
+                   string_is_among(ending, STRINGS(".js", ".mjs", ".cjs", ".ts", ".py", ".rb"))
+               ? folder
+               : path;
 }
 
 /* A key may start with a slash too. What is hidden among the arguments must exist to be a path. */
@@ -164,7 +167,7 @@ static bool is_hidden(struct arena *arena, const struct server *server, const ch
     return replacement_may_be_secret(server, path);
 }
 
-struct list import_host_proposals(struct arena *arena, const struct server *server)
+struct list host_files_proposals(struct arena *arena, const struct server *server)
 {
     struct list proposals = {0};
     struct list seen = {0};
@@ -192,7 +195,7 @@ static bool ends_with_words(struct arena *arena, const struct list *command,
     return string_ends_with(compose_command(arena, command), compose_command(arena, words));
 }
 
-bool import_host_has(struct arena *arena, const struct server *server)
+bool host_files_have_plugin(struct arena *arena, const struct server *server)
 {
     const struct source_request *request = &server->request;
     struct manifest manifest;

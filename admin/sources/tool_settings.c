@@ -1,7 +1,6 @@
-#include "admin/sources/settings.h"
+#include "admin/sources/tool_settings.h"
 
-#include "admin/sources/strings.h"
-#include "admin/store/compose.h"
+#include "base/strings.h"
 #include "os/file.h"
 #include "policy/path.h"
 #include "policy/text.h"
@@ -12,28 +11,34 @@
 #include <string.h>
 #include <unistd.h>
 
-#define PROXY_VARIABLES \
-    "http_proxy https_proxy all_proxy no_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY"
-#define AUTHORITY_VARIABLES \
-    "SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE CURL_CA_BUNDLE NODE_EXTRA_CA_CERTS"
-#define NPM_SCRIPT_KEYS                                                  \
-    "ignore-scripts allow-scripts allow-scripts[] strict-allow-scripts " \
-    "dangerously-allow-all-scripts"
-#define PIP_FILE_KEYS "cert client-cert find-links index-url extra-index-url constraint"
+static const char *const proxy_variables[] = {"http_proxy", "https_proxy", "all_proxy",
+                                              "no_proxy",   "HTTP_PROXY",  "HTTPS_PROXY",
+                                              "ALL_PROXY",  "NO_PROXY",    NULL};
+static const char *const authority_variables[] = {"SSL_CERT_FILE",       "SSL_CERT_DIR",
+                                                  "REQUESTS_CA_BUNDLE",  "CURL_CA_BUNDLE",
+                                                  "NODE_EXTRA_CA_CERTS", NULL};
+static const char *const npm_script_keys[] = {"ignore-scripts",
+                                              "allow-scripts",
+                                              "allow-scripts[]",
+                                              "strict-allow-scripts",
+                                              "dangerously-allow-all-scripts",
+                                              NULL};
+static const char *const pip_file_keys[] = {
+    "cert", "client-cert", "find-links", "index-url", "extra-index-url", "constraint", NULL};
 
-const char *settings_variable(const char *name, const char *otherwise)
+const char *tool_settings_variable(const char *name, const char *otherwise)
 {
     const char *value = getenv(name);
 
     return value != NULL && *value != '\0' ? value : otherwise;
 }
 
-const char *settings_in_home(struct arena *arena, const char *path)
+const char *tool_settings_in_home(struct arena *arena, const char *path)
 {
-    return path_join(arena, settings_variable("HOME", "/root"), path);
+    return path_join(arena, tool_settings_variable("HOME", "/root"), path);
 }
 
-bool settings_read_lines(struct job *job, const char *path, struct list *lines)
+bool tool_settings_read_lines(struct job *job, const char *path, struct list *lines)
 {
     char *text = "";
 
@@ -50,11 +55,11 @@ static const char *named_file(struct arena *arena, const char *word)
     const char *path = string_starts_with(word, "file://") ? word + strlen("file://") : word;
 
     if (string_starts_with(path, "~/"))
-        path = settings_in_home(arena, path + 2);
+        path = tool_settings_in_home(arena, path + 2);
     return path[0] == '/' && access(path, F_OK) == 0 ? path : NULL;
 }
 
-bool settings_give_files(struct job *job, const char *value, const char **given)
+bool tool_settings_give_files(struct job *job, const char *value, const char **given)
 {
     struct arena *arena = job->arena;
     const char *whole = text_unquote(arena, text_trim(arena_format(arena, "%s", value)));
@@ -72,7 +77,7 @@ bool settings_give_files(struct job *job, const char *value, const char **given)
             return false;
         words.items[index] = arena_format(arena, "%s%s", scheme, inside);
     }
-    *given = compose_join(arena, &words, " ");
+    *given = strings_join(arena, &words, " ");
     return true;
 }
 
@@ -87,19 +92,19 @@ static bool give_authorities(struct job *job, const char *name, const char *valu
             return false;
         paths.items[index] = inside;
     }
-    variables_set(job->arena, &job->network_variables, name, compose_join(job->arena, &paths, ":"));
+    variables_set(job->arena, &job->network_variables, name, strings_join(job->arena, &paths, ":"));
     return true;
 }
 
-bool settings_for_network(struct job *job)
+bool tool_settings_for_network(struct job *job)
 {
     for (char **variable = environ; *variable != NULL; variable++) {
         const char *name = string_before(job->arena, *variable, "=");
-        const char *value = settings_variable(name, NULL);
+        const char *value = tool_settings_variable(name, NULL);
 
-        if (value != NULL && string_is_among(name, PROXY_VARIABLES))
+        if (value != NULL && string_is_among(name, proxy_variables))
             variables_set(job->arena, &job->network_variables, name, value);
-        if (value != NULL && string_is_among(name, AUTHORITY_VARIABLES) &&
+        if (value != NULL && string_is_among(name, authority_variables) &&
             !give_authorities(job, name, value))
             return false;
     }
@@ -122,8 +127,10 @@ static void pass_referenced(struct job *job, const char *line)
     for (const char *at = strstr(line, "${"); at != NULL; at = strstr(at + 1, "${")) {
         const char *name = string_before(job->arena, at + 2, "?}");
         const char *value = variables_name_is_valid(name) ? getenv(name) : NULL;
+        bool is_set_elsewhere = string_is_among(name, STRINGS("HOME", "PATH", "TMPDIR")) ||
+                                string_is_among(name, proxy_variables);
 
-        if (value != NULL && !string_is_among(name, "HOME PATH TMPDIR " PROXY_VARIABLES))
+        if (value != NULL && !is_set_elsewhere)
             variables_set(job->arena, &job->registry_variables, name, value);
     }
 }
@@ -136,29 +143,30 @@ static bool write_npmrc(struct job *job, struct list *lines, const char *path, s
         const char *line = lines->items[index];
         const char *typed = string_before(arena, line, "=");
         const char *key = plain_key(arena, typed);
+        /* A key may begin with a registry and a colon. */
+        const char *setting = strrchr(key, ':') != NULL ? strrchr(key, ':') + 1 : key;
         const char *value = line + strlen(typed);
 
         if (key[0] == ';' || key[0] == '#')
             continue;
         pass_referenced(job, line);
-        if (string_is_among(key, NPM_SCRIPT_KEYS))
+        if (string_is_among(key, npm_script_keys))
             list_append(arena, scripts, line);
-        if (*value == '\0' || !string_is_among(strrchr(key, ':') ? strrchr(key, ':') + 1 : key,
-                                               "cafile certfile keyfile"))
+        if (*value == '\0' || !string_is_among(setting, STRINGS("cafile", "certfile", "keyfile")))
             continue;
         value += 1 + strspn(value + 1, " \t");
         if (string_starts_with(value, "${HOME}/"))
-            value = settings_in_home(arena, value + strlen("${HOME}/"));
-        if (!settings_give_files(job, value, &value))
+            value = tool_settings_in_home(arena, value + strlen("${HOME}/"));
+        if (!tool_settings_give_files(job, value, &value))
             return false;
         lines->items[index] = arena_format(arena, "%s=%s", typed, value);
     }
-    return job_write(job, path, compose_join(arena, lines, "\n"));
+    return job_write(job, path, strings_join(arena, lines, "\n"));
 }
 
 static const char *npm_variable(const char *lower, const char *upper, const char *otherwise)
 {
-    return settings_variable(lower, settings_variable(upper, otherwise));
+    return tool_settings_variable(lower, tool_settings_variable(upper, otherwise));
 }
 
 /* Variables become lines at the end of the file, where they win: some are no valid names. */
@@ -180,25 +188,25 @@ static void add_npm_variables(struct arena *arena, struct list *lines)
     }
 }
 
-bool settings_for_npm(struct job *job, const char *prefix)
+bool tool_settings_for_npm(struct job *job, const char *prefix)
 {
     struct arena *arena = job->arena;
     const char *beside_node = path_join(arena, prefix, "etc/npmrc");
     const char *global_path = npm_variable("npm_config_globalconfig", "NPM_CONFIG_GLOBALCONFIG",
                                            file_exists(beside_node) ? beside_node : "/etc/npmrc");
     const char *user_path = npm_variable("npm_config_userconfig", "NPM_CONFIG_USERCONFIG",
-                                         settings_in_home(arena, ".npmrc"));
+                                         tool_settings_in_home(arena, ".npmrc"));
     struct list global;
     struct list user;
     struct list scripts = {0};
 
-    if (!settings_read_lines(job, global_path, &global) ||
-        !settings_read_lines(job, user_path, &user))
+    if (!tool_settings_read_lines(job, global_path, &global) ||
+        !tool_settings_read_lines(job, user_path, &user))
         return false;
     add_npm_variables(arena, &user);
     return write_npmrc(job, &global, NPM_GLOBAL_CONFIG, &scripts) &&
            write_npmrc(job, &user, NPM_USER_CONFIG, &scripts) &&
-           job_write(job, NPM_SCRIPT_CONFIG, compose_join(arena, &scripts, "\n"));
+           job_write(job, NPM_SCRIPT_CONFIG, strings_join(arena, &scripts, "\n"));
 }
 
 static size_t indentation(const char *line)
@@ -213,7 +221,7 @@ static bool copy_pip_conf(struct job *job, const char *source, const char *path)
     const char *key_line = NULL;
     struct list lines;
 
-    if (!settings_read_lines(job, source, &lines))
+    if (!tool_settings_read_lines(job, source, &lines))
         return false;
     for (size_t index = 0; index < lines.count; index++) {
         const char *line = lines.items[index];
@@ -229,27 +237,28 @@ static bool copy_pip_conf(struct job *job, const char *source, const char *path)
             start = strcspn(line, "=:") + 1;
         }
         if (start > strlen(line) ||
-            !string_is_among(plain_key(arena, string_before(arena, key_line, "=:")), PIP_FILE_KEYS))
+            !string_is_among(plain_key(arena, string_before(arena, key_line, "=:")), pip_file_keys))
             continue;
-        if (!settings_give_files(job, line + start, &value))
+        if (!tool_settings_give_files(job, line + start, &value))
             return false;
         lines.items[index] = arena_format(arena, "%.*s %s", (int)start, line, value);
     }
-    return job_write(job, path, compose_join(arena, &lines, "\n"));
+    return job_write(job, path, strings_join(arena, &lines, "\n"));
 }
 
 /* In the order in which pip reads them; a later one wins. */
 static struct list pip_conf_paths(struct arena *arena)
 {
-    const char *named = settings_variable("PIP_CONFIG_FILE", NULL);
-    const char *config = settings_variable("XDG_CONFIG_HOME", settings_in_home(arena, ".config"));
+    const char *named = tool_settings_variable("PIP_CONFIG_FILE", NULL);
+    const char *config =
+        tool_settings_variable("XDG_CONFIG_HOME", tool_settings_in_home(arena, ".config"));
 
     if (named != NULL && strcmp(named, "/dev/null") == 0)
         return (struct list){0};
     if (named != NULL && file_exists(named))
         return WORDS(arena, "/etc/xdg/pip/pip.conf", "/etc/pip.conf", named);
     return WORDS(arena, "/etc/xdg/pip/pip.conf", "/etc/pip.conf",
-                 settings_in_home(arena, ".pip/pip.conf"),
+                 tool_settings_in_home(arena, ".pip/pip.conf"),
                  path_join(arena, config, "pip/pip.conf"));
 }
 
@@ -257,23 +266,23 @@ static bool pass_pip_variables(struct job *job)
 {
     for (char **variable = environ; *variable != NULL; variable++) {
         const char *name = string_before(job->arena, *variable, "=");
-        const char *value = settings_variable(name, NULL);
+        const char *value = tool_settings_variable(name, NULL);
 
         if (value == NULL || !string_starts_with(name, "PIP_") || !variables_name_is_valid(name) ||
             strcmp(name, "PIP_CONFIG_FILE") == 0)
             continue;
-        if (string_is_among(plain_key(job->arena, name + strlen("PIP_")), PIP_FILE_KEYS) &&
-            !settings_give_files(job, value, &value))
+        if (string_is_among(plain_key(job->arena, name + strlen("PIP_")), pip_file_keys) &&
+            !tool_settings_give_files(job, value, &value))
             return false;
         variables_set(job->arena, &job->registry_variables, name, value);
     }
     return true;
 }
 
-bool settings_for_pip(struct job *job)
+bool tool_settings_for_pip(struct job *job)
 {
     struct arena *arena = job->arena;
-    const char *netrc = settings_variable("NETRC", settings_in_home(arena, ".netrc"));
+    const char *netrc = tool_settings_variable("NETRC", tool_settings_in_home(arena, ".netrc"));
     struct list paths = pip_conf_paths(arena);
     struct list folders = {0};
 
@@ -285,7 +294,7 @@ bool settings_for_pip(struct job *job)
         list_append(arena, &folders, folder);
     }
     variables_set(arena, &job->registry_variables, "XDG_CONFIG_DIRS",
-                  compose_join(arena, &folders, ":"));
+                  strings_join(arena, &folders, ":"));
     return pass_pip_variables(job) &&
            (access(netrc, F_OK) != 0 || job_copy(job, netrc, JOB_HOME "/.netrc"));
 }

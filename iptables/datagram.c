@@ -1,4 +1,4 @@
-#include "iptables/token.h"
+#include "iptables/datagram.h"
 
 #include "policy/reach.h"
 
@@ -10,8 +10,8 @@
 #define HASH_START UINT64_C(0xcbf29ce484222325)
 #define HASH_PRIME UINT64_C(0x100000001b3)
 
-const struct token token_constant = {"mcp-switchboard-live"};
-const struct token token_plain = {"mcp-switchboard-drop"};
+const struct datagram datagram_always_passed = {"mcp-switchboard-live"};
+const struct datagram datagram_always_dropped = {"mcp-switchboard-drop"};
 
 static void mix(uint64_t *hash, const uint8_t *bytes, size_t size)
 {
@@ -43,15 +43,15 @@ static void mix_clause(const struct clause *clause, void *hash)
     mix_range(hash, &clause->range);
 }
 
-static struct token spell(const char *kind, uint64_t hash)
+static struct datagram spell(const char *kind, uint64_t hash)
 {
-    struct token token;
+    struct datagram datagram;
 
-    snprintf(token.text, sizeof token.text, "%.3s-%016" PRIx64, kind, hash);
-    return token;
+    snprintf(datagram.text, sizeof datagram.text, "%.3s-%016" PRIx64, kind, hash);
+    return datagram;
 }
 
-struct token token_of_policy(const struct profile *profile, uid_t uid)
+struct datagram datagram_of_policy(const struct profile *profile, uid_t uid)
 {
     uint64_t hash = HASH_START;
 
@@ -61,7 +61,7 @@ struct token token_of_policy(const struct profile *profile, uid_t uid)
     return spell("net", hash);
 }
 
-struct token token_of_resolvers(const struct resolvers *resolvers)
+struct datagram datagram_of_resolvers(const struct resolvers *resolvers)
 {
     uint64_t hash = HASH_START;
 

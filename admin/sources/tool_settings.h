@@ -10,21 +10,21 @@
 #define NPM_SCRIPT_CONFIG JOB_GIVEN "/scripts.npmrc"
 
 /* Proxies and certificate authorities. */
-bool settings_for_network(struct job *job);
+bool tool_settings_for_network(struct job *job);
 
 /* The prefix is the folder that holds bin/node. */
-bool settings_for_npm(struct job *job, const char *prefix);
-bool settings_for_pip(struct job *job);
-bool settings_for_skopeo(struct job *job);
+bool tool_settings_for_npm(struct job *job, const char *prefix);
+bool tool_settings_for_pip(struct job *job);
+bool tool_settings_for_skopeo(struct job *job);
 
 /* The variable's value, unless it is unset or empty. */
-const char *settings_variable(const char *name, const char *otherwise);
+const char *tool_settings_variable(const char *name, const char *otherwise);
 
 /* A path in the administrator's home. */
-const char *settings_in_home(struct arena *arena, const char *path);
+const char *tool_settings_in_home(struct arena *arena, const char *path);
 
 /* Copies what a setting's value names, by path or file: URL, and gives the value for the jail. */
-bool settings_give_files(struct job *job, const char *value, const char **given);
+bool tool_settings_give_files(struct job *job, const char *value, const char **given);
 
 /* The lines of a file; none if it is missing. */
-bool settings_read_lines(struct job *job, const char *path, struct list *lines);
+bool tool_settings_read_lines(struct job *job, const char *path, struct list *lines);

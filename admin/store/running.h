@@ -1,27 +1,28 @@
 /* The jails that are running, found through /proc. */
 #pragma once
 
-#include "admin/cli/selection.h"
+#include "admin/store/selection.h"
+#include "base/list.h"
 #include "base/problem.h"
 
 #include <stdint.h>
 
-struct jail {
-    struct identity identity;
+struct running_jail {
+    struct jail_names names;
     pid_t pid;        /* the supervisor's, which is the launcher's as the caller saw it */
     uint64_t started; /* clock ticks since boot; with the pid, it names one process for good */
     pid_t first;      /* the supervisor's child, whose end is the end of all the others; or 0 */
     uint64_t first_started;
 };
 
-struct jails {
-    struct jail *items;
+struct running_jails {
+    struct running_jail *items;
     size_t count;
-    struct task *tasks; /* every process, for jails_measure */
+    struct task *tasks; /* every process, for running_measure */
     size_t task_count;
 };
 
-struct usage {
+struct jail_usage {
     double age_seconds;
     double cpu_seconds;
     uint64_t memory_bytes; /* pages that processes share count once */
@@ -29,11 +30,12 @@ struct usage {
 };
 
 /* Needs root. */
-bool jails_find(struct arena *arena, const struct selection *selection, struct jails *jails,
-                struct problem *problem);
+bool running_find(struct arena *arena, const struct selection *selection,
+                  struct running_jails *jails, struct problem *problem);
 
 /* Sums the supervisor and its descendants. */
-struct usage jails_measure(const struct jails *jails, const struct jail *jail);
+struct jail_usage running_measure(const struct running_jails *jails,
+                                  const struct running_jail *jail);
 
 /* A pidfd, or -1 with errno ESRCH if that process has ended, even if its number is in use again. */
-int jails_open(pid_t pid, uint64_t started);
+int running_open(pid_t pid, uint64_t started);

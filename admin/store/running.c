@@ -1,5 +1,7 @@
-#include "admin/commands/jails.h"
+#include "admin/store/running.h"
 
+#include "base/clock.h"
+#include "base/strings.h"
 #include "os/file.h"
 #include "policy/name.h"
 #include "policy/paths.h"
@@ -8,12 +10,12 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/nsfs.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -88,18 +90,29 @@ static bool link_of(pid_t pid, const char *name, char target[PATH_MAX])
     return length > 0;
 }
 
-/* An upgrade replaces the program's file under the jails that are running. In a user namespace of
- * one's own, any program can be given this path. */
+static bool shares_user_namespace(pid_t pid)
+{
+    char theirs[PATH_MAX];
+    char ours[PATH_MAX];
+
+    return link_of(pid, "ns/user", theirs) && link_of(getpid(), "ns/user", ours) &&
+           strcmp(theirs, ours) == 0;
+}
+
 static bool runs_program(pid_t pid, const char *program)
 {
     char target[PATH_MAX];
-    char ours[PATH_MAX];
-    size_t length = strlen(program);
 
-    return link_of(pid, "exe", target) && strncmp(target, program, length) == 0 &&
-           (target[length] == '\0' || strcmp(target + length, " (deleted)") == 0) &&
-           link_of(pid, "ns/user", target) && link_of(getpid(), "ns/user", ours) &&
-           strcmp(target, ours) == 0;
+    if (!link_of(pid, "exe", target) || !string_starts_with(target, program))
+        return false;
+
+    const char *rest = target + strlen(program);
+
+    /* An upgrade replaces the program's file under the jails that are running. */
+    if (*rest != '\0' && strcmp(rest, " (deleted)") != 0)
+        return false;
+    /* In a user namespace of one's own, any program can be given this path. */
+    return shares_user_namespace(pid);
 }
 
 static bool read_users(pid_t pid, uid_t *real, uid_t *effective)
@@ -118,7 +131,7 @@ static bool read_users(pid_t pid, uid_t *real, uid_t *effective)
 }
 
 /* Whether the child has a pid namespace of its own, which belongs to our user namespace. */
-static bool is_jailed_by_root(struct arena *arena, const struct jail *jail)
+static bool is_jailed_by_root(struct arena *arena, const struct running_jail *jail)
 {
     int inside = open(arena_format(arena, "/proc/%d/ns/pid", jail->first), O_RDONLY | O_CLOEXEC);
     int owner = inside < 0 ? -1 : ioctl(inside, NS_GET_USERNS);
@@ -137,19 +150,19 @@ static bool is_jailed_by_root(struct arena *arena, const struct jail *jail)
 
 /* Anyone can execute the supervisor, but only the launcher gives it two different users. When root
  * is the caller both are the profile's, and the proof is a namespace that only root can make. */
-static bool find_caller(struct arena *arena, struct jail *jail)
+static bool find_caller(struct arena *arena, struct running_jail *jail)
 {
     uid_t real;
     uid_t effective;
 
     if (!read_users(jail->pid, &real, &effective))
         return false;
-    jail->identity.caller = real != effective ? real : 0;
+    jail->names.caller = real != effective ? real : 0;
     return real != effective || is_jailed_by_root(arena, jail);
 }
 
 /* The command line is `mcp-supervisor PROFILE PLUGIN [INSTANCE]`. */
-static bool read_identity(struct arena *arena, pid_t pid, struct identity *identity)
+static bool read_names(struct arena *arena, pid_t pid, struct jail_names *names)
 {
     char text[TEXT_SIZE];
     size_t length = read_entry(pid, "cmdline", text);
@@ -159,11 +172,10 @@ static bool read_identity(struct arena *arena, pid_t pid, struct identity *ident
         list_append(arena, &words, arena_format(arena, "%s", text + start));
     if (words.count < 3)
         return false;
-    identity->profile = words.items[1];
-    identity->plugin = words.items[2];
-    identity->instance = words.count > 3 && name_is_valid_instance(words.items[3])
-                             ? words.items[3]
-                             : DEFAULT_INSTANCE;
+    names->profile = words.items[1];
+    names->plugin = words.items[2];
+    names->instance = words.count > 3 && name_is_valid_instance(words.items[3]) ? words.items[3]
+                                                                                : DEFAULT_INSTANCE;
     return true;
 }
 
@@ -172,7 +184,7 @@ static int compare_tasks(const void *left, const void *right)
     return ((const struct task *)left)->pid - ((const struct task *)right)->pid;
 }
 
-static bool read_tasks(struct arena *arena, struct jails *jails, struct problem *problem)
+static bool read_tasks(struct arena *arena, struct running_jails *jails, struct problem *problem)
 {
     struct list names;
 
@@ -189,7 +201,7 @@ static bool read_tasks(struct arena *arena, struct jails *jails, struct problem 
     return jails->task_count > 0 || problem_set(problem, "/proc shows no process; mount it");
 }
 
-static const struct task *find_task(const struct jails *jails, pid_t pid)
+static const struct task *find_task(const struct running_jails *jails, pid_t pid)
 {
     return bsearch(&(struct task){.pid = pid}, jails->tasks, jails->task_count,
                    sizeof *jails->tasks, compare_tasks);
@@ -197,7 +209,7 @@ static const struct task *find_task(const struct jails *jails, pid_t pid)
 
 /* The steps are counted, since numbers that were used again while /proc was read can form a loop.
  */
-static void attribute_tasks(struct jails *jails)
+static void attribute_tasks(struct running_jails *jails)
 {
     for (struct task *task = jails->tasks; task < jails->tasks + jails->task_count; task++) {
         const struct task *above = task;
@@ -209,7 +221,7 @@ static void attribute_tasks(struct jails *jails)
     }
 }
 
-static void find_first(const struct jails *jails, struct jail *jail)
+static void find_first(const struct running_jails *jails, struct running_jail *jail)
 {
     for (const struct task *task = jails->tasks; task < jails->tasks + jails->task_count; task++) {
         /* The caller's own children, started before it executed the launcher, are older. */
@@ -220,25 +232,25 @@ static void find_first(const struct jails *jails, struct jail *jail)
     }
 }
 
-bool jails_find(struct arena *arena, const struct selection *selection, struct jails *jails,
-                struct problem *problem)
+bool running_find(struct arena *arena, const struct selection *selection,
+                  struct running_jails *jails, struct problem *problem)
 {
     char real[PATH_MAX];
     const char *program = realpath(SUPERVISOR_PATH, real) != NULL ? real : SUPERVISOR_PATH;
 
-    *jails = (struct jails){0};
+    *jails = (struct running_jails){0};
     if (geteuid() != 0)
         return problem_set(problem, "only root can see the jails; run this with sudo");
     if (!read_tasks(arena, jails, problem))
         return false;
     jails->items = arena_allocate(arena, jails->task_count * sizeof *jails->items);
     for (struct task *task = jails->tasks; task < jails->tasks + jails->task_count; task++) {
-        struct jail jail = {.pid = task->pid, .started = task->started};
+        struct running_jail jail = {.pid = task->pid, .started = task->started};
 
-        if (!runs_program(task->pid, program) || !read_identity(arena, task->pid, &jail.identity))
+        if (!runs_program(task->pid, program) || !read_names(arena, task->pid, &jail.names))
             continue;
         find_first(jails, &jail);
-        if (find_caller(arena, &jail) && selection_matches(selection, &jail.identity)) {
+        if (find_caller(arena, &jail) && selection_matches(selection, &jail.names)) {
             task->supervisor = task;
             jails->items[jails->count++] = jail;
         }
@@ -258,15 +270,12 @@ static uint64_t proportional_memory(pid_t pid)
     return line == NULL ? 0 : strtoull(line + strlen("\nPss:"), NULL, 10) * 1024;
 }
 
-struct usage jails_measure(const struct jails *jails, const struct jail *jail)
+struct jail_usage running_measure(const struct running_jails *jails,
+                                  const struct running_jail *jail)
 {
     double ticks = (double)sysconf(_SC_CLK_TCK);
-    struct timespec now;
-
-    clock_gettime(CLOCK_BOOTTIME, &now);
-
-    int64_t now_ticks = (int64_t)(((double)now.tv_sec + (double)now.tv_nsec / 1e9) * ticks);
-    struct usage usage = {.age_seconds = (double)(now_ticks - (int64_t)jail->started) / ticks};
+    int64_t now_ticks = clock_since_boot_ms() * (int64_t)ticks / 1000;
+    struct jail_usage usage = {.age_seconds = (double)(now_ticks - (int64_t)jail->started) / ticks};
 
     for (const struct task *task = jails->tasks; task < jails->tasks + jails->task_count; task++) {
         if (task->supervisor == NULL || task->supervisor->pid != jail->pid)
@@ -278,7 +287,7 @@ struct usage jails_measure(const struct jails *jails, const struct jail *jail)
     return usage;
 }
 
-int jails_open(pid_t pid, uint64_t started)
+int running_open(pid_t pid, uint64_t started)
 {
     struct task task;
 

@@ -1,27 +1,31 @@
 /* Converts `docker run`. Its options never widen the jail: mounts only become proposals. */
 #include "admin/import/server.h"
-#include "admin/sources/strings.h"
+#include "base/strings.h"
 #include "policy/variables.h"
 
 #include <string.h>
 
 /* What these ask for is for the profile and the manifest to decide. */
-#define OVERRULED                                                                              \
-    "--network --net --add-host --dns -p --publish -u --user -m --memory --cpus --pids-limit " \
-    "--cap-add --tmpfs --shm-size"
+static const char *const overruled_options[] = {
+    "--network", "--net",   "--add-host", "--dns",    "-p",     "--publish",
+    "-u",        "--user",  "-m",         "--memory", "--cpus", "--pids-limit",
+    "--cap-add", "--tmpfs", "--shm-size", NULL};
 
 static const struct runner_options docker_options = {
-    "docker run",
-    "-i --interactive -t --tty -it -ti --rm --init --read-only -q --quiet",
-    "-e --env --env-file -v --volume --mount -w --workdir --entrypoint --name --pull --platform "
-    "-l --label --cap-drop --security-opt --log-driver " OVERRULED,
+    .runner = "docker run",
+    .switches = STRINGS("-i", "--interactive", "-t", "--tty", "-it", "-ti", "--rm", "--init",
+                        "--read-only", "-q", "--quiet"),
+    .valued = STRINGS("-e", "--env", "--env-file", "-v", "--volume", "--mount", "-w", "--workdir",
+                      "--entrypoint", "--name", "--pull", "--platform", "-l", "--label",
+                      "--cap-drop", "--security-opt", "--log-driver"),
+    .also_valued = overruled_options,
 };
 
 /* Only the variables that -e names reach a container. The entry's own are the docker client's. */
 static bool read_variables(struct arena *arena, struct server *server, const struct list *found,
                            const struct list *variables)
 {
-    struct list values = server_option_values(arena, found, "-e --env");
+    struct list values = server_option_values(arena, found, STRINGS("-e", "--env"));
 
     for (size_t index = 0; index < values.count; index++) {
         const char *name = string_before(arena, values.items[index], "=");
@@ -31,7 +35,7 @@ static bool read_variables(struct arena *arena, struct server *server, const str
                                  *rest == '=' ? rest + 1 : variables_get(variables, name)))
             return false;
     }
-    values = server_option_values(arena, found, "--env-file");
+    values = server_option_values(arena, found, STRINGS("--env-file"));
     strings_append_all(arena, &server->env_files, &values, 0);
     return true;
 }
@@ -43,7 +47,7 @@ static void want_mount(struct arena *arena, struct server *server, const char *h
         list_append(arena, &server->notes,
                     "a volume is no absolute path of this host; grant a folder in its place, or "
                     "set 'state = yes' for a lasting /state");
-    else if (string_is_among(basename(host), "docker.sock podman.sock"))
+    else if (string_is_among(basename(host), STRINGS("docker.sock", "podman.sock")))
         list_append(arena, &server->notes,
                     "it asks for the container engine's socket, which would undo the jail");
     else
@@ -72,11 +76,11 @@ static void read_mount(struct arena *arena, struct server *server, const char *v
         const char *key = string_before(arena, fields.items[index], "=");
         const char *rest = fields.items[index] + strlen(key);
 
-        if (string_is_among(key, "ro readonly"))
-            writable = string_is_among(rest, "=false =0");
-        else if (*rest != '\0' && string_is_among(key, "src source"))
+        if (string_is_among(key, STRINGS("ro", "readonly")))
+            writable = string_is_among(rest, STRINGS("=false", "=0"));
+        else if (*rest != '\0' && string_is_among(key, STRINGS("src", "source")))
             host = rest + 1;
-        else if (*rest != '\0' && string_is_among(key, "dst destination target"))
+        else if (*rest != '\0' && string_is_among(key, STRINGS("dst", "destination", "target")))
             inside = rest + 1;
     }
     want_mount(arena, server, host, inside, writable);
@@ -88,15 +92,15 @@ static void read_other_options(struct arena *arena, struct server *server, const
         const char *name = string_before(arena, found->items[index], "=");
         const char *value = found->items[index] + strlen(name) + 1;
 
-        if (string_is_among(name, "-v --volume"))
+        if (string_is_among(name, STRINGS("-v", "--volume")))
             read_volume(arena, server, value);
         else if (strcmp(name, "--mount") == 0)
             read_mount(arena, server, value);
-        else if (string_is_among(name, "-w --workdir"))
+        else if (string_is_among(name, STRINGS("-w", "--workdir")))
             server->request.settings.workdir = value;
         else if (strcmp(name, "--entrypoint") == 0)
             server->request.entry = value;
-        else if (string_is_among(name, OVERRULED))
+        else if (string_is_among(name, overruled_options))
             list_append(arena, &server->notes,
                         arena_format(arena, "%s is left out, since the profile decides", name));
     }

@@ -5,10 +5,10 @@
 
 /* Reads the entry's env files and finds a plain command's program, or marks it as refused. The
  * author owns the client's file. */
-bool import_host_resolve(struct arena *arena, uid_t author, struct server *server);
+bool host_files_resolve(struct arena *arena, uid_t author, struct server *server);
 
 /* Lines such as "[read] path1 = /srv/notes", for the administrator to consider. */
-struct list import_host_proposals(struct arena *arena, const struct server *server);
+struct list host_files_proposals(struct arena *arena, const struct server *server);
 
 /* Whether the plugin of that name runs the very source or command that the entry names. */
-bool import_host_has(struct arena *arena, const struct server *server);
+bool host_files_have_plugin(struct arena *arena, const struct server *server);

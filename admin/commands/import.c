@@ -1,16 +1,16 @@
 /* switchboard import: the report goes to stderr, and only the replacement JSON to stdout. */
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
-#include "admin/import/import_host.h"
+#include "admin/import/host_files.h"
 #include "admin/import/relaxed_json.h"
 #include "admin/import/replacement.h"
 #include "admin/import/server.h"
-#include "admin/sources/add.h"
-#include "admin/sources/strings.h"
+#include "admin/sources/sources.h"
 #include "admin/store/compose.h"
 #include "admin/store/lock.h"
 #include "admin/store/store.h"
 #include "base/escape.h"
+#include "base/strings.h"
 #include "os/file.h"
 #include "policy/catalog.h"
 
@@ -43,7 +43,7 @@ static void say_names(struct arena *arena, const char *label, const char *title,
     for (size_t index = 0; index < variables->count; index++)
         list_append(arena, &names, string_before(arena, variables->items[index], "="));
     if (names.count > 0)
-        job_say(label, "%s: %s", title, compose_join(arena, &names, ", "));
+        job_say(label, "%s: %s", title, strings_join(arena, &names, ", "));
 }
 
 static void describe(struct arena *arena, const struct server *server, const struct list *arguments,
@@ -58,7 +58,7 @@ static void describe(struct arena *arena, const struct server *server, const str
     else
         job_say(label, "becomes the plugin '%s', a program of this host", request->name);
     if (request->extras.count > 0)
-        job_say(label, "with: %s", compose_join(arena, &request->extras, ", "));
+        job_say(label, "with: %s", strings_join(arena, &request->extras, ", "));
     if (request->entry != NULL)
         job_say(label, "entry: %s", request->entry);
     if (arguments->count > 0)
@@ -102,7 +102,7 @@ static const char *remarks(struct arena *arena, const struct list *proposals)
 static bool convert(struct import *import, struct server *server)
 {
     struct arena *arena = &import->arena;
-    struct list proposals = import_host_proposals(arena, server);
+    struct list proposals = host_files_proposals(arena, server);
     struct addition addition = {server->request, server->secrets,
                                 .remarks = remarks(arena, &proposals)};
     struct list arguments = replacement_arguments(arena, server, &addition.is_private);
@@ -115,7 +115,7 @@ static bool convert(struct import *import, struct server *server)
     describe(arena, server, &arguments, &proposals);
     if (import->dry_run)
         return true;
-    if (!add_plugin(arena, &addition, &release, &import->problem))
+    if (!sources_add(arena, &addition, &release, &import->problem))
         return server_refuse(server, arena_format(arena, "%s", import->problem.text));
     if (server->form == SERVER_PUBLISHED)
         job_say(server->label, "added %s@%s", release.package, release.version);
@@ -132,11 +132,11 @@ static bool import_server(struct import *import, struct server *server)
     server->request.profiles = WORDS(arena, import->profile);
     server->request.author = import->author;
     server->request.online_scripts = import->online_scripts;
-    if (server->reason != NULL || !import_host_resolve(arena, import->author, server))
+    if (server->reason != NULL || !host_files_resolve(arena, import->author, server))
         return false;
     if (!store_has(arena, server->request.name))
         return convert(import, server);
-    if (!import_host_has(arena, server))
+    if (!host_files_have_plugin(arena, server))
         return server_refuse(server,
                              arena_format(arena,
                                           "another plugin is called '%s'; rename the entry, "
@@ -180,7 +180,7 @@ static bool check_only(struct import *import, const struct client_config *config
         if (!list_contains(&labels, import->only.items[index]))
             return problem_set(&import->problem, "no entry is called '%s'; the file has: %s",
                                import->only.items[index],
-                               compose_join(&import->arena, &labels, ", "));
+                               strings_join(&import->arena, &labels, ", "));
     return true;
 }
 
@@ -191,7 +191,8 @@ static int import_document(struct import *import, const json_t *document, const 
     struct client_config config;
 
     if (!client_config_read(arena, document, path, &config, &import->problem) ||
-        !check_only(import, &config) || !add_check_profiles(arena, &profiles, &import->problem) ||
+        !check_only(import, &config) ||
+        !sources_check_profiles(arena, &profiles, &import->problem) ||
         (!import->dry_run && !lock_take(&import->problem)))
         return command_fail("%s", import->problem.text);
 
@@ -203,13 +204,13 @@ static int import_document(struct import *import, const json_t *document, const 
     json_decref(replacement);
     if (import->kept.count > 0)
         job_say("switchboard", "the new JSON leaves out these entries; keep them as they are: %s",
-                compose_join(arena, &import->kept, ", "));
+                strings_join(arena, &import->kept, ", "));
     if (import->dry_run)
         job_say("switchboard", "this was a dry run, so nothing was changed");
     if (import->failed.count == 0)
         return COMMAND_OK;
     return command_fail("these stay unjailed, for the reasons above: %s",
-                        compose_join(arena, &import->failed, ", "));
+                        strings_join(arena, &import->failed, ", "));
 }
 
 static int import_file(struct import *import, const char *path)

@@ -1,13 +1,13 @@
 /* The host's signature policy, registries, certificates and logins, moved to where skopeo looks
  * for an ordinary user's. */
-#include "admin/sources/settings.h"
-#include "admin/sources/strings.h"
-#include "admin/store/compose.h"
+#include "admin/sources/tool_settings.h"
+#include "base/strings.h"
 #include "os/file.h"
 #include "policy/path.h"
 #include "policy/text.h"
 #include "policy/variables.h"
 
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -17,7 +17,7 @@
 /* The administrator's own file of that name, or else the system's. */
 static const char *config_path(struct arena *arena, const char *name)
 {
-    const char *own = settings_in_home(arena, path_join(arena, ".config/containers", name));
+    const char *own = tool_settings_in_home(arena, path_join(arena, ".config/containers", name));
 
     return file_exists(own) ? own : path_join(arena, "/etc/containers", name);
 }
@@ -32,7 +32,7 @@ static bool give_keys(struct job *job, json_t *value, bool is_path)
     const char *inside;
 
     if (is_path && json_is_string(value)) {
-        if (!settings_give_files(job, json_string_value(value), &inside))
+        if (!tool_settings_give_files(job, json_string_value(value), &inside))
             return false;
         json_string_set(value, inside);
     }
@@ -96,7 +96,7 @@ static bool copy_lookaside_file(struct job *job, const char *source, const char 
 {
     struct list lines;
 
-    if (!settings_read_lines(job, source, &lines))
+    if (!tool_settings_read_lines(job, source, &lines))
         return false;
     for (size_t index = 0; index < lines.count; index++) {
         const char *line = lines.items[index];
@@ -108,12 +108,12 @@ static bool copy_lookaside_file(struct job *job, const char *source, const char 
         const char *url = string_before(job->arena, start, "\"' \t");
         const char *rest = start + strlen(url);
 
-        if (!settings_give_files(job, url, &url))
+        if (!tool_settings_give_files(job, url, &url))
             return false;
         lines.items[index] =
             arena_format(job->arena, "%.*s%s%s", (int)(start - line), line, url, rest);
     }
-    return job_write(job, path, compose_join(job->arena, &lines, "\n"));
+    return job_write(job, path, strings_join(job->arena, &lines, "\n"));
 }
 
 static bool copy_lookasides(struct job *job)
@@ -135,15 +135,16 @@ static bool copy_lookasides(struct job *job)
 static bool copy_logins(struct job *job)
 {
     struct arena *arena = job->arena;
-    const char *runtime = settings_variable("XDG_RUNTIME_DIR", NULL);
+    const char *runtime = tool_settings_variable("XDG_RUNTIME_DIR", NULL);
     const char *usual = runtime != NULL ? path_join(arena, runtime, "containers/auth.json")
                                         : "/run/containers/0/auth.json";
-    const char *docker = settings_variable("DOCKER_CONFIG", settings_in_home(arena, ".docker"));
+    const char *docker =
+        tool_settings_variable("DOCKER_CONFIG", tool_settings_in_home(arena, ".docker"));
 
     variables_set(arena, &job->registry_variables, "XDG_RUNTIME_DIR", JOB_REGISTRY);
-    return copy_if_present(job, settings_variable("REGISTRY_AUTH_FILE", usual),
+    return copy_if_present(job, tool_settings_variable("REGISTRY_AUTH_FILE", usual),
                            JOB_REGISTRY "/containers/auth.json") &&
-           copy_if_present(job, settings_in_home(arena, ".config/containers/auth.json"),
+           copy_if_present(job, tool_settings_in_home(arena, ".config/containers/auth.json"),
                            CONFIG "/auth.json") &&
            copy_if_present(job, path_join(arena, docker, "config.json"),
                            JOB_HOME "/.docker/config.json");
@@ -154,19 +155,19 @@ static bool copy_registries(struct job *job)
 {
     const char *main_file = config_path(job->arena, "registries.conf");
 
-    return copy_if_present(job, settings_variable("CONTAINERS_REGISTRIES_CONF", main_file),
+    return copy_if_present(job, tool_settings_variable("CONTAINERS_REGISTRIES_CONF", main_file),
                            CONFIG "/registries.conf") &&
            copy_if_present(job, arena_format(job->arena, "%s.d", main_file),
                            CONFIG "/registries.conf.d") &&
-           copy_if_present(job,
-                           settings_in_home(job->arena, ".config/containers/registries.conf.d"),
-                           CONFIG "/registries.conf.d");
+           copy_if_present(
+               job, tool_settings_in_home(job->arena, ".config/containers/registries.conf.d"),
+               CONFIG "/registries.conf.d");
 }
 
-bool settings_for_skopeo(struct job *job)
+bool tool_settings_for_skopeo(struct job *job)
 {
     const char *certificates[] = {"/etc/docker/certs.d", "/etc/containers/certs.d",
-                                  settings_in_home(job->arena, ".config/containers/certs.d")};
+                                  tool_settings_in_home(job->arena, ".config/containers/certs.d")};
 
     for (size_t index = 0; index < COUNT(certificates); index++)
         if (!copy_if_present(job, certificates[index], CONFIG "/certs.d"))

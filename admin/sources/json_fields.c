@@ -1,0 +1,28 @@
+#include "admin/sources/json_fields.h"
+
+const char *json_text(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+struct list json_to_list(struct arena *arena, const json_t *array)
+{
+    struct list list = {0};
+
+    for (size_t index = 0; index < json_array_size(array); index++) {
+        const char *item = json_string_value(json_array_get(array, index));
+
+        if (item != NULL)
+            list_append(arena, &list, arena_format(arena, "%s", item));
+    }
+    return list;
+}
+
+json_t *json_from_list(const struct list *list)
+{
+    json_t *array = json_array();
+
+    for (size_t index = 0; index < list->count; index++)
+        json_array_append_new(array, json_string(list->items[index]));
+    return array;
+}

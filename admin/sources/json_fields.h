@@ -1,0 +1,13 @@
+/* Strings and lists of them in JSON documents. */
+#pragma once
+
+#include "base/list.h"
+
+#include <jansson.h>
+
+/* The string under that key, or NULL. */
+const char *json_text(const json_t *object, const char *key);
+
+/* Copies of the strings in an array. */
+struct list json_to_list(struct arena *arena, const json_t *array);
+json_t *json_from_list(const struct list *list);

@@ -1,0 +1,30 @@
+/* Which published server to install: an npm package, a Python package or an OCI image. */
+#pragma once
+
+#include "admin/store/compose.h"
+
+#include <sys/types.h>
+
+enum source_kind {
+    SOURCE_NPM,
+    SOURCE_PYTHON,
+    SOURCE_IMAGE,
+};
+
+struct source_request {
+    const char *name; /* of the plugin */
+    enum source_kind kind;
+    const char *reference; /* the value of --npm, --python or --image */
+    const char *entry;     /* --entry: which of the package's programs to run; or NULL */
+    const char *runtime;   /* --runtime: the node or python3 to use; or NULL */
+    bool online_scripts;   /* --online-scripts: install scripts and builds may use the network */
+    struct list extras;    /* each --with: further packages to install beside it */
+    struct list profiles;  /* each --profile */
+    struct list arguments; /* the words after "--", for the server */
+    uid_t author;          /* who named the sources: local ones are read with that user's rights */
+    /* The rest of the manifest. Its profiles, command and folders are not used. */
+    struct manifest_draft settings;
+};
+
+/* Whether a reference holds a URL with a user, a password or a query. */
+bool reference_has_secret(const char *reference);

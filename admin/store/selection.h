@@ -1,0 +1,23 @@
+/* The four names that tell jails and state folders apart, and a choice among them. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct jail_names {
+    const char *plugin;
+    const char *profile;
+    const char *instance; /* DEFAULT_INSTANCE if none was given */
+    uid_t caller;
+};
+
+/* A NULL matches anything. */
+struct selection {
+    const char *plugin;
+    const char *profile;
+    const char *instance;
+    const char *caller; /* a user's name or number */
+};
+
+bool selection_is_everything(const struct selection *selection);
+bool selection_matches(const struct selection *selection, const struct jail_names *names);

@@ -1,0 +1,19 @@
+/* The lasting folders of plugins with `state = yes`. */
+#pragma once
+
+#include "admin/store/running.h"
+
+bool state_find(struct arena *arena, const struct selection *selection, struct list *paths,
+                struct problem *problem);
+
+/* Whose folder one of those paths is. */
+struct jail_names state_names(struct arena *arena, const char *path);
+
+/* A jail that is using the folder with these names, or NULL. */
+const struct running_jail *state_find_jail(const struct running_jails *jails,
+                                           const struct jail_names *names);
+
+/* Removes none of the folders if a jail is using one. Appends those that are gone to `removed`,
+ * after a failure too. Hold the lock. */
+bool state_remove(struct arena *arena, const struct selection *selection, struct list *removed,
+                  struct problem *problem);

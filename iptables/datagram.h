@@ -1,0 +1,26 @@
+/* The datagrams with which a launch asks whether the rules are live. A profile's chain lets exactly
+ * these through to the loopback's discard port, and drops any other, which its sender sees as
+ * EPERM. */
+#pragma once
+
+#include "policy/profile.h"
+#include "policy/reach.h"
+
+#include <sys/types.h>
+
+enum {
+    DATAGRAM_PORT = 9,
+    DATAGRAM_LENGTH = 20,
+};
+
+struct datagram {
+    char text[DATAGRAM_LENGTH + 1];
+};
+
+/* Changes with the profile's name, its UID and anything that changes its rules, resolvers aside. */
+struct datagram datagram_of_policy(const struct profile *profile, uid_t uid);
+struct datagram datagram_of_resolvers(const struct resolvers *resolvers);
+
+/* The same for every profile's chain. */
+extern const struct datagram datagram_always_passed;
+extern const struct datagram datagram_always_dropped;

@@ -1,0 +1,28 @@
+/* The users that get rules. */
+#pragma once
+
+#include "policy/profile.h"
+#include "policy/reach.h"
+
+#include <sys/types.h>
+
+struct firewall_user {
+    uid_t uid;
+    const struct profile *profile; /* NULL: it has lost its profile, but still runs jails */
+    struct firewall_user *next;
+};
+
+struct firewall_users {
+    struct firewall_user *first;
+    struct resolvers resolvers;
+};
+
+/* Reads every installed profile, and refuses two with one user. With `create_users`, missing users
+ * are made once all the files have been found valid. */
+bool users_load(struct arena *arena, bool create_users, struct firewall_users *users,
+                struct problem *problem);
+
+const struct firewall_user *users_find(const struct firewall_users *users, uid_t uid);
+
+/* Adds the user with no profile, if it is not yet among them and has a process in a jail. */
+void users_keep_if_jailed(struct arena *arena, struct firewall_users *users, uid_t uid);

@@ -1,0 +1,10 @@
+/* The host's user accounts. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/problem.h"
+
+/* Makes a system user with a group of its own, and with no home or shell, unless the name is taken.
+ * The comment may be empty. */
+bool accounts_create(struct arena *arena, const char *name, const char *comment,
+                     struct problem *problem);
