@@ -11,7 +11,7 @@ $(BUILD)/man/mcp-switchboard-profile.5: docs/profiles.md
 $(MAN_PAGES): docs/man.awk docs/man.sed $(BUILD)/settings
 	@mkdir -p $(@D)
 	awk -v prefix='$(PREFIX)' -f docs/man.awk $(filter %.md,$^) >$@.md
-	lowdown -s -Tman --out-no-smarty --nroff-nolinks --parse-no-autolink --parse-no-intraemph \
+	lowdown -s -Tman --out-no-smarty --parse-no-autolink --parse-no-intraemph \
 		--parse-no-super -M title=$$(echo $(basename $(@F)) | tr a-z A-Z) \
 		-M section=$(subst .,,$(suffix $@)) -M source='MCP Switchboard $(VERSION)' \
 		-M volume='MCP Switchboard Manual' -o $@.roff $@.md

@@ -5,7 +5,7 @@
 #   that of an INI [section].
 # - A table becomes a list with its first column as the tags, since a terminal is too narrow for
 #   columns of sentences. Past two columns, each cell is labelled with its column's heading.
-# - A link to another page is followed by that page's name.
+# - A link becomes its text, followed by the name of the page that it leads to.
 # - "PREFIX/" becomes the variable `prefix`.
 
 # The man page that is made from this file of docs/, or else the file's own name.
@@ -16,16 +16,17 @@ function page_name(file,    title) {
     return match(title, /^# [a-z-]+\([1-8]\)/) ? substr(title, 3, RLENGTH - 2) : "docs/" file
 }
 
-function name_links(line,    done, file, name) {
+function name_links(line,    done, link, text, file, name) {
     done = ""
-    while (match(line, /\]\([a-z-]+\.md[^)]*\)/)) {
-        file = substr(line, RSTART + 2, RLENGTH - 3)
-        done = done substr(line, 1, RSTART + RLENGTH - 1)
+    while (match(line, /\[[^[]*\]\([^)]*\)/)) {
+        done = done substr(line, 1, RSTART - 1)
+        split(substr(line, RSTART + 1, RLENGTH - 2), link, /\]\(/)
         line = substr(line, RSTART + RLENGTH)
+        text = link[1]
+        file = link[2]
         sub(/#.*/, "", file)
-        name = page_name(file)
-        if (!index(done, "[" name "]"))
-            done = done " (" name ")"
+        name = file ~ /\.md$/ ? page_name(file) : file
+        done = done text (name == "" || name == text ? "" : " (" name ")")
     }
     return done line
 }
