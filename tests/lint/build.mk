@@ -6,12 +6,15 @@ LINT_SHELL = $(shell grep -lsIE '^(.!/bin/(ba)?sh|. shellcheck shell=)' \
 LINT_TYPED = $(foreach file,$(filter %.py,$(LINT_FILES)),$(if \
 	$(filter test_%,$(notdir $(file)))$(findstring /fixtures/,$(file)),,$(file)))
 LINT_INCLUDES := -Iplugins/sdk -Ichatserver-shim -isystem /usr/include/postgresql
-LINT_CHECKS := lint-format lint-shell lint-python lint-types lint-javascript lint-tidy
+LINT_CHECKS := lint-layout lint-format lint-shell lint-python lint-types lint-javascript lint-tidy
 
 .PHONY: lint $(LINT_CHECKS)
 lint:
 	@setup/install-packages setup/packages.txt $(TEST_PACKAGES)
 	@$(MAKE) --silent --keep-going --output-sync $(LINT_CHECKS)
+
+lint-layout:
+	@/usr/bin/python3 -B tests/lint/layout.py $(filter-out tests/%,$(filter %.c %.h,$(LINT_FILES)))
 
 lint-format:
 	@clang-format --dry-run -Werror $(filter %.c %.h,$(LINT_FILES))
