@@ -1,7 +1,7 @@
 # Each folder's build.mk adds its products to ALL, its install rule to INSTALL and what only tests
 # need to TEST_PRODUCTS. docs/development.md lists the targets.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 PREFIX ?= /usr/local
 DESTDIR ?=
 BUILD ?= build
@@ -14,15 +14,19 @@ DATADIR = $(PREFIX)/share/mcp-switchboard
 MANDIR = $(PREFIX)/share/man
 
 CFLAGS ?= -O2
-WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Werror
+# A newer compiler's warning does not stop a user's build. CI sets WERROR=-Werror, which changes no
+# product and so is not among the SETTINGS below.
+WERROR ?=
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes $(WERROR)
 HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3 -fstack-protector-strong -fstack-clash-protection
 DEFINES := -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -DPREFIX='"$(PREFIX)"'
 LANGUAGE = -std=gnu17 -I. -I$(BUILD) $(DEFINES)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(HARDENING) -g -fPIC \
 	-ffunction-sections -fdata-sections
 LINK_FLAGS = $(LDFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections
-LINK_PROGRAM = $(CC) -pie $(LINK_FLAGS)
-LINK_STATIC = $(CC) -static-pie $(LINK_FLAGS)
+# A program's map tells which static libraries went into it.
+LINK_PROGRAM = $(CC) -pie $(LINK_FLAGS) -Wl,-Map=$@.map
+LINK_STATIC = $(CC) -static-pie $(LINK_FLAGS) -Wl,-Map=$@.map
 LINK_LIBRARY = $(CC) -shared $(LINK_FLAGS)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 

@@ -1,7 +1,8 @@
 """Lists the files of each program in reading order, with their lines of code.
 
 The files are those that the linker really took, by the program's own debug information, and the
-headers that the compiler read for them. The first program is the setuid one, and has a budget.
+headers that the compiler read for them. The programs come in tiers, each with a budget that
+covers the tiers before it too. A file counts once.
 """
 
 import argparse
@@ -24,11 +25,12 @@ def lines_of_code(text: str) -> int:
 
 
 def linked_sources(program: Path, build: Path) -> list[Path]:
-    """Leaves out the C library's start-up code, and what the build generated."""
+    """Leaves out the C library's start-up code, others' sources and what the build generated."""
     units = subprocess.run(["readelf", "--debug-dump=info", "--dwarf-depth=1", program],
                            capture_output=True, text=True, check=True).stdout
     names = map(Path, re.findall(r"DW_AT_name\b.*: (\S+\.c)$", units, re.M))
-    sources = [name for name in names if name.is_file() and not name.is_relative_to(build)]
+    sources = [name for name in names if name.is_file()
+               and not name.is_absolute() and not name.is_relative_to(build)]
     if not sources:
         sys.exit(f"audit: {program} has no debug information; build it with make")
     return sources
@@ -44,6 +46,8 @@ def reading_order(sources: list[Path]) -> list[Path]:
     code = {source: without_comments(source.read_text()) for source in sources}
     home = {name: source for source in sources
             for name in re.findall(r"^(?!static)\w[^(\n]*?\b(\w+)\(", code[source], re.M)}
+    if "main" not in home:
+        return sources
     order = [home["main"]]
     helpers, main_function = code[order[0]].split("\nint main(")
     code[order[0]] = main_function + helpers
@@ -61,8 +65,8 @@ def files_of(program: Path, build: Path) -> list[Path]:
     return list(dict.fromkeys(paired + headers))
 
 
-def report(program: Path, build: Path, seen: set[Path]) -> int:
-    """Prints the files that no earlier program had, and returns the size of the whole."""
+def report(program: Path, build: Path, seen: dict[Path, int]) -> None:
+    """Prints the files that no earlier program had, and adds their sizes to `seen`."""
     sizes = {file: lines_of_code(file.read_text()) for file in files_of(program, build)}
     print(program.relative_to(build))
     for file, size in sizes.items():
@@ -72,21 +76,29 @@ def report(program: Path, build: Path, seen: set[Path]) -> int:
         print(f"{shared:7}  in files listed above")
     print(f"{sum(sizes.values()):7}  in all\n")
     seen.update(sizes)
-    return sum(sizes.values())
 
 
 def main() -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True)
-    parser.add_argument("--budget", type=int, required=True)
-    parser.add_argument("programs", type=Path, nargs="+")
+    parser.add_argument("--tier", action="append", nargs="+", required=True,
+                        metavar=("TITLE BUDGET", "PROGRAM"))
     options = parser.parse_args()
-    seen: set[Path] = set()
-    setuid, *_ = [report(program, options.build, seen) for program in options.programs]
-    print(f"The setuid program has {setuid} lines of code, of a budget of {options.budget}.")
-    if setuid > options.budget:
-        sys.exit("audit: over budget; move what does not need root out of the setuid program")
+    seen: dict[Path, int] = {}
+    totals, excesses = [], []
+    for title, budget, *programs in options.tier:
+        for program in programs:
+            report(Path(program), options.build, seen)
+        lines = sum(seen.values())
+        totals.append(f"{title} has {lines} lines of code in {len(seen)} files, "
+                      f"of a budget of {budget}.")
+        if lines > int(budget):
+            excesses.append(f"audit: over budget of {budget} by {lines - int(budget)}; "
+                            "move what needs less trust out of that tier")
+    print("\n".join(totals))
+    if excesses:
+        sys.exit("\n".join(excesses))
 
 
 if __name__ == "__main__":

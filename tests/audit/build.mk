@@ -1,6 +1,28 @@
+# What must be trusted, in three tiers. A tier's budget covers the tiers before it too.
 AUDIT_BUDGET := 2000
-AUDITED := $(BUILD)/bin/launcher $(addprefix $(BUILD)/libexec/,supervisor builder loader)
+AUDIT_SETUID := $(BUILD)/bin/launcher
+
+AUDIT_LAUNCH_BUDGET := 9000
+AUDIT_LAUNCH := $(addprefix $(BUILD)/libexec/,supervisor builder loader loader-static) \
+	$(FILTER_GENERATOR)
+
+# A program that holds secrets, or writes or enforces rules, is added here.
+AUDIT_KEEPERS_BUDGET := 18000
+AUDIT_KEEPERS := $(BUILD)/libexec/proxy $(BUILD)/audit/firewall-writer $(BUILD)/audit/secrets-writer
+
+# These two are parts of `switchboard`. Linked alone, each takes from the archives what it calls.
+$(BUILD)/audit/firewall-writer: $(call objects,$(wildcard iptables/*.c) admin/commands/firewall.c)
+$(BUILD)/audit/secrets-writer: $(call objects,admin/commands/secret.c admin/store/secrets.c)
+$(BUILD)/audit/%-writer: $(call archives,$(SHARED_FOLDERS))
+	@mkdir -p $(@D)
+	$(LD) --relocatable -o $@ $(filter %.o,$^) $(filter %.a,$^)
+
+TEST_PRODUCTS += $(AUDIT_KEEPERS)
 
 .PHONY: audit
-audit: $(AUDITED) $(FILTER_GENERATOR)
-	@python3 -B tests/audit/audit.py --build=$(BUILD) --budget=$(AUDIT_BUDGET) $^
+audit: $(AUDIT_SETUID) $(AUDIT_LAUNCH) $(AUDIT_KEEPERS)
+	@python3 -B tests/audit/audit.py --build=$(BUILD) \
+		--tier 'The setuid program' $(AUDIT_BUDGET) $(AUDIT_SETUID) \
+		--tier 'With the rest of a launch, it' $(AUDIT_LAUNCH_BUDGET) $(AUDIT_LAUNCH) \
+		--tier 'With those who hold secrets or write rules, it' $(AUDIT_KEEPERS_BUDGET) \
+			$(AUDIT_KEEPERS)

@@ -5,10 +5,13 @@ import re
 
 import pytest
 from audit import lines_of_code
-from support import ROOT, paths, run
+from support import ROOT, compile_c, paths, run
 
 PROGRAMS = [paths.LAUNCHER, *(path for path in sorted(paths.LIBEXEC.iterdir())
                               if path.read_bytes().startswith(b"\x7fELF"))]
+OUTSIDE_THE_JAIL = [paths.LAUNCHER, paths.LIBEXEC / "supervisor", paths.LIBEXEC / "builder"]
+STATIC_LIBRARIES = {"libc", "libc_nonshared", "libgcc", "libgcc_eh", "libcap", "libbsd",
+                    "libiniparser", "libmd"}
 
 
 def audit(*settings):
@@ -42,6 +45,22 @@ def test_audit_fails_one_line_past_the_budget(listing):
     assert audit(f"AUDIT_BUDGET={total}").returncode == 0
     result = audit(f"AUDIT_BUDGET={total - 1}")
     assert result.returncode != 0 and "over budget" in result.stderr
+
+
+@pytest.mark.parametrize("tier, budget", [(1, "AUDIT_LAUNCH_BUDGET"), (2, "AUDIT_KEEPERS_BUDGET")])
+def test_each_further_tier_fails_one_line_past_its_budget(listing, tier, budget):
+    total = int(re.findall(r"has (\d+) lines", listing)[tier])
+    assert audit(f"{budget}={total}").returncode == 0
+    result = audit(f"{budget}={total - 1}")
+    assert result.returncode != 0 and "over budget" in result.stderr
+
+
+def test_the_last_tier_counts_each_file_once_with_the_proxy_and_the_firewalls_writer(listing):
+    rows = re.findall(r"^ +(\d+)  (\S+\.[ch])$", listing, re.M)
+    sizes = {name: int(size) for size, name in rows}
+    assert f"has {sum(sizes.values())} lines of code in {len(rows)} files" in listing
+    for folder in ("launcher/builder", "launcher/supervisor", "loader", "proxy", "iptables"):
+        assert {str(path.relative_to(ROOT)) for path in (ROOT / folder).glob("*.c")} <= set(sizes)
 
 
 def test_audit_counts_the_file_of_every_function_in_the_setuid_program(listing):
@@ -80,14 +99,33 @@ def test_a_program_is_fortified_and_guards_its_stack(program):
         assert "-fstack-protector-strong" in flags and "-fstack-clash-protection" in flags
 
 
-@pytest.mark.parametrize("program", [paths.LAUNCHER, paths.LIBEXEC / "supervisor",
-                                     paths.LIBEXEC / "builder"], ids=lambda path: path.name)
+@pytest.mark.parametrize("program", OUTSIDE_THE_JAIL, ids=lambda path: path.name)
 def test_no_json_tls_or_http_code_is_linked_outside_the_jail(program):
     needed = set(re.findall(r"NEEDED.*\[(lib\w+)\.", readelf(program, "--dynamic")))
     assert needed <= {"libc", "libcap", "libbsd", "libiniparser", "libmd"}
     symbols = readelf(program, "--symbols")
     assert " main\n" in symbols
     assert not re.search(r" (json|SSL|EVP|X509|curl|evhttp|nghttp2|llhttp)_", symbols)
+
+
+def static_libraries(program):
+    """The system's archives that the linker took code from, by the map that it left."""
+    linker_map = program.with_name(f"{program.name}.map").read_text()
+    return set(re.findall(r"^/\S+/(lib[^/\s]+)\.a\(", linker_map, re.M))
+
+
+@pytest.mark.parametrize("program", OUTSIDE_THE_JAIL, ids=lambda path: path.name)
+def test_no_other_library_is_linked_statically_outside_the_jail(program):
+    built = paths.BUILD / ("bin" if program == paths.LAUNCHER else "libexec") / program.name
+    assert built.read_bytes() == program.read_bytes()
+    assert set() < static_libraries(built) <= STATIC_LIBRARIES
+
+
+def test_a_library_in_a_static_program_is_noticed(tmp_path):
+    program = tmp_path / "program"
+    compile_c("#include <seccomp.h>\nint main(void) { return !seccomp_init(0); }", program,
+              ["-static", "-lseccomp", f"-Wl,-Map={program}.map"], shared=False)
+    assert static_libraries(program) - STATIC_LIBRARIES == {"libseccomp"}
 
 
 def test_the_launcher_is_the_only_setuid_or_setgid_file():
