@@ -22,10 +22,23 @@ def outcomes(program):
     return [pytest.param(verdict, output, id=f"{program.name}:{name}") for name, verdict in found]
 
 
-def pytest_generate_tests(metafunc):
-    files = sorted((paths.BUILD / "tests/unit").glob("*"))
+def outcomes_in(folder):
+    files = sorted(folder.glob("*"))
     programs = [path for path in files if path.is_file() and path.stat().st_mode & 0o100]
-    metafunc.parametrize("verdict, output", [row for path in programs for row in outcomes(path)])
+    if not programs:
+        return [pytest.param("not ok", f"{folder} holds no program", id="there_are_unit_tests")]
+    return [row for path in programs for row in outcomes(path)]
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.function is test_cmocka:
+        metafunc.parametrize("verdict, output", outcomes_in(paths.BUILD / "tests/unit"))
+
+
+def test_an_empty_folder_of_unit_tests_fails_the_run(tmp_path):
+    [row] = outcomes_in(tmp_path)
+    with pytest.raises(pytest.fail.Exception, match="holds no program"):
+        test_cmocka(*row.values)
 
 
 def test_cmocka(verdict, output):
