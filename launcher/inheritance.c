@@ -14,7 +14,7 @@
 
 /* The jail gets its limits from policy. These only make sure that no step fails half way. */
 static const struct limit {
-    int resource;
+    unsigned resource;
     const char *name;
     struct rlimit wanted;
     rlim_t least; /* in a container, even root may be unable to raise a hard limit */
@@ -63,7 +63,7 @@ static bool reset_signals(struct problem *problem)
     sigset_t none;
     bool is_reset = true;
 
-    for (int timer = ITIMER_REAL; timer <= ITIMER_PROF; timer++)
+    for (unsigned timer = ITIMER_REAL; timer <= ITIMER_PROF; timer++)
         is_reset &= setitimer(timer, &stopped, NULL) == 0;
     /* The C library's sigaction skips two signals that it keeps for itself. */
     for (int number = 1; number < NSIG; number++)

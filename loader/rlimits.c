@@ -6,7 +6,7 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 
-static void lower(int resource, const char *name, rlim_t most)
+static void lower(unsigned resource, const char *name, rlim_t most)
 {
     struct rlimit limit;
 

@@ -135,7 +135,7 @@ static void examine_namespaces(struct report *report)
     pid_t child = fork();
 
     if (child == 0)
-        _exit(try_namespaces());
+        _exit((int)try_namespaces());
 
     enum namespace_outcome outcome = outcome_of(child);
 
