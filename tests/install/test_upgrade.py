@@ -19,7 +19,7 @@ REPORTS = ["check", "plugin list", "profile list", "secret list", "state list",
 MISTAKES = [(CALLER, ["launcher", "--frobnicate"]),
             (CALLER, launcher("disconnected", "absent")),
             (CALLER, launcher("disconnected", "diary")),
-            (CALLER, ["chatserver-shim", "call", "--profile=local", "--plugin=hash", "absent", "{}"]),
+            (CALLER, ["chatserver-shim", "call", "--profile=local", "--plugin=hash", "none", "{}"]),
             (OUTSIDER, ["switchboard", "secret", "list"]),
             ("root", ["switchboard", "frobnicate"])]
 
@@ -88,7 +88,8 @@ def stored():
     files = [paths.PROFILES / "office.ini", paths.PROFILES / "local.ini",
              *(paths.MANIFESTS / f"{name}.ini" for name in ("diary", "reader", "greeter", "tiny")),
              paths.PLUGINS / "greeter.so", paths.PLUGINS / "tiny/source.json",
-             *paths.SECRETS.iterdir(), *paths.STATE.rglob("diary"), *paths.PLUGINS.glob(".store/**/*")]
+             *paths.SECRETS.iterdir(), *paths.STATE.rglob("diary"),
+             *paths.PLUGINS.glob(".store/**/*")]
     return {path: (path.stat().st_uid, path.stat().st_mode, path.is_file() and path.read_bytes())
             for path in files}
 
