@@ -36,8 +36,7 @@ static void mix_range(uint64_t *hash, const struct range *range)
 
 static void mix_clause(const struct clause *clause, void *hash)
 {
-    const uint8_t flags[] = {clause->permits, (uint8_t)clause->destination,
-                             clause->before_translation};
+    const uint8_t flags[] = {clause->permits, (uint8_t)clause->kind, clause->before_translation};
 
     mix(hash, flags, sizeof flags);
     mix_range(hash, &clause->range);

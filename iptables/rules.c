@@ -30,7 +30,7 @@ static void write_destination(struct buffer *output, const struct clause *clause
 
     if (is_original)
         buffer_add_string(output, " -m conntrack --ctstate DNAT");
-    if (clause->destination == DESTINATION_RANGE) {
+    if (clause->kind == CLAUSE_RANGE) {
         range_format(&clause->range, range);
         buffer_add_format(output, " %s %s", is_original ? "--ctorigdst" : "-d", range);
     }
@@ -40,9 +40,9 @@ static void write_destination(struct buffer *output, const struct clause *clause
     if (ports.last != ports.first)
         buffer_add_format(output, ":%u", ports.last);
     /* A host that routes IPv6 also answers at the first address of each of its networks. */
-    if (clause->destination == DESTINATION_THIS_HOST)
+    if (clause->kind == CLAUSE_THIS_HOST)
         buffer_add_string(output, " -m addrtype --dst-type LOCAL,ANYCAST");
-    if (clause->destination == DESTINATION_BROADCAST)
+    if (clause->kind == CLAUSE_BROADCAST)
         buffer_add_string(output, " -m addrtype --dst-type BROADCAST");
 }
 
@@ -71,8 +71,8 @@ static void write_clause(const struct clause *clause, void *context)
 {
     struct chain *chain = context;
 
-    if ((clause->destination == DESTINATION_RANGE && clause->range.family != chain->family) ||
-        (clause->destination == DESTINATION_BROADCAST && chain->family != AF_INET))
+    if ((clause->kind == CLAUSE_RANGE && clause->range.family != chain->family) ||
+        (clause->kind == CLAUSE_BROADCAST && chain->family != AF_INET))
         return;
     if (strcmp(clause->reason, chain->last_reason) != 0)
         buffer_add_format(chain->output, "# %s\n", clause->reason);
@@ -139,7 +139,7 @@ static void write_user(struct buffer *output, const struct firewall_users *users
                       user->uid, profile ? "profile " : "jails with no profile",
                       profile ? profile->name : "", user->uid);
     if (profile == NULL) {
-        write_rule(&chain, &(struct clause){.destination = DESTINATION_ANY}, "", false);
+        write_rule(&chain, &(struct clause){.kind = CLAUSE_ANY}, "", false);
         return;
     }
     write_probe_rules(&chain, profile, &users->resolvers);

@@ -1,7 +1,5 @@
 #include "policy/reach.h"
 
-#include "policy/reach_ranges.h"
-
 #include <netinet/in.h>
 #include <string.h>
 
@@ -11,20 +9,20 @@ enum {
     IPV4_IN_IPV6 = 12, /* where mapped and NAT64 addresses hold their IPv4 address */
 };
 
-struct walk {
+struct clause_walk {
     const struct profile *profile;
     clause_visitor *visit;
     void *context;
 };
 
-static struct clause anywhere(enum destination destination, const char *reason)
+static struct clause anywhere(enum clause_kind kind, const char *reason)
 {
-    return (struct clause){.destination = destination, .reason = reason};
+    return (struct clause){.kind = kind, .reason = reason};
 }
 
 static struct clause within(const struct range *range, const char *reason)
 {
-    return (struct clause){.destination = DESTINATION_RANGE, .range = *range, .reason = reason};
+    return (struct clause){.kind = CLAUSE_RANGE, .range = *range, .reason = reason};
 }
 
 static struct clause at_port(struct clause clause, uint16_t port)
@@ -39,14 +37,14 @@ static struct clause translated_or_not(struct clause clause)
     return clause;
 }
 
-static void permit(const struct walk *walk, struct clause clause)
+static void permit(const struct clause_walk *walk, struct clause clause)
 {
     clause.permits = true;
     walk->visit(&clause, walk->context);
 }
 
 /* A NAT64 gateway gives every IPv4 address a second name, in 64:ff9b::/96. */
-static void reject(const struct walk *walk, struct clause clause)
+static void reject(const struct clause_walk *walk, struct clause clause)
 {
     static const uint8_t nat64[IPV4_IN_IPV6] = {0, 0x64, 0xff, 0x9b};
 
@@ -61,7 +59,7 @@ static void reject(const struct walk *walk, struct clause clause)
     walk->visit(&clause, walk->context);
 }
 
-static void permit_listed_ports(const struct walk *walk, struct clause clause)
+static void permit_listed_ports(const struct clause_walk *walk, struct clause clause)
 {
     if (!walk->profile->limits_ports)
         permit(walk, clause);
@@ -71,9 +69,9 @@ static void permit_listed_ports(const struct walk *walk, struct clause clause)
     }
 }
 
-typedef void decision(const struct walk *walk, struct clause clause);
+typedef void decision(const struct clause_walk *walk, struct clause clause);
 
-static void decide_known(const struct walk *walk, enum range_kind kind, decision *decide)
+static void decide_known(const struct clause_walk *walk, enum range_kind kind, decision *decide)
 {
     for (size_t i = 0; i < reach_range_count; i++) {
         struct clause clause = within(&reach_ranges[i].range, reach_ranges[i].reason);
@@ -85,15 +83,15 @@ static void decide_known(const struct walk *walk, enum range_kind kind, decision
     }
 }
 
-static void decide_local(const struct walk *walk, decision *decide)
+static void decide_local(const struct clause_walk *walk, decision *decide)
 {
-    decide(walk, anywhere(DESTINATION_THIS_HOST, "this host"));
+    decide(walk, anywhere(CLAUSE_THIS_HOST, "this host"));
     decide_known(walk, RANGE_LOCAL, decide);
     for (size_t i = 0; i < walk->profile->lan.count; i++)
         decide(walk, within(&walk->profile->lan.items[i], "lan"));
 }
 
-static void decide_exceptions(const struct walk *walk, const struct resolvers *resolvers)
+static void decide_exceptions(const struct clause_walk *walk, const struct resolvers *resolvers)
 {
     const struct profile *profile = walk->profile;
 
@@ -101,7 +99,7 @@ static void decide_exceptions(const struct walk *walk, const struct resolvers *r
         permit(walk,
                translated_or_not(at_port(within(&resolvers->items[i], "resolver"), DNS_PORT)));
     decide_known(walk, RANGE_FORBIDDEN, reject);
-    reject(walk, anywhere(DESTINATION_BROADCAST, "broadcast"));
+    reject(walk, anywhere(CLAUSE_BROADCAST, "broadcast"));
     for (size_t i = 0; i < profile->allow.count; i++)
         permit(walk, translated_or_not(within(&profile->allow.items[i], "allow")));
     for (size_t i = 0; i < profile->deny.count; i++)
@@ -109,7 +107,7 @@ static void decide_exceptions(const struct walk *walk, const struct resolvers *r
     if (profile->dns)
         return;
 
-    struct clause dns = translated_or_not(anywhere(DESTINATION_ANY, "DNS is off"));
+    struct clause dns = translated_or_not(anywhere(CLAUSE_ANY, "DNS is off"));
 
     reject(walk, at_port(dns, DNS_PORT));
     reject(walk, at_port(dns, DNS_OVER_TLS_PORT));
@@ -118,7 +116,7 @@ static void decide_exceptions(const struct walk *walk, const struct resolvers *r
 void reach_walk(const struct profile *profile, const struct resolvers *resolvers,
                 clause_visitor *visit, void *context)
 {
-    const struct walk walk = {profile, visit, context};
+    const struct clause_walk walk = {profile, visit, context};
 
     if (profile->network != NETWORK_NONE)
         decide_exceptions(&walk, resolvers);
@@ -127,9 +125,9 @@ void reach_walk(const struct profile *profile, const struct resolvers *resolvers
     if (profile->network == NETWORK_EXTERNAL) {
         decide_local(&walk, reject);
         decide_known(&walk, RANGE_RESERVED, reject);
-        permit_listed_ports(&walk, anywhere(DESTINATION_ANY, "the internet"));
+        permit_listed_ports(&walk, anywhere(CLAUSE_ANY, "the internet"));
     }
-    reject(&walk, anywhere(DESTINATION_ANY, "everything else"));
+    reject(&walk, anywhere(CLAUSE_ANY, "everything else"));
 }
 
 struct question {
@@ -147,10 +145,10 @@ static bool matches(const struct clause *clause, const struct question *question
 
     if (ports.first != 0 && (question->port < ports.first || question->port > ports.last))
         return false;
-    if (clause->destination == DESTINATION_RANGE)
+    if (clause->kind == CLAUSE_RANGE)
         return range_contains(&clause->range, question->family, question->address);
-    return clause->destination == DESTINATION_ANY ||
-           (clause->destination == DESTINATION_THIS_HOST && question->is_own_address);
+    return clause->kind == CLAUSE_ANY ||
+           (clause->kind == CLAUSE_THIS_HOST && question->is_own_address);
 }
 
 static void answer(const struct clause *clause, void *context)

@@ -14,17 +14,34 @@ struct resolvers {
     size_t count;
 };
 
-enum destination {
-    DESTINATION_ANY,
-    DESTINATION_RANGE,
-    DESTINATION_THIS_HOST, /* any address that the host has at that moment */
-    DESTINATION_BROADCAST, /* that of any attached IPv4 network */
+/* reach_ranges.c lists the address ranges that are not simply "the internet". */
+enum range_kind {
+    RANGE_FORBIDDEN, /* no profile reaches it, whatever `allow` says */
+    RANGE_LOCAL,     /* `local` reaches it, and `external` does not */
+    RANGE_RESERVED,  /* neither does, unless `allow` or `lan` names it */
+};
+
+struct known_range {
+    enum range_kind kind;
+    const char *reason;
+    struct range range;
+};
+
+extern const struct known_range reach_ranges[];
+extern const size_t reach_range_count;
+
+/* Which destinations a clause is about. */
+enum clause_kind {
+    CLAUSE_ANY,
+    CLAUSE_RANGE,
+    CLAUSE_THIS_HOST, /* any address that the host has at that moment */
+    CLAUSE_BROADCAST, /* that of any attached IPv4 network */
 };
 
 struct clause {
     bool permits;
-    enum destination destination;
-    struct range range;      /* its ports count for every kind of destination */
+    enum clause_kind kind;
+    struct range range;      /* its ports count for every kind of clause */
     bool before_translation; /* also matches what the plugin asked for, before any DNAT */
     const char *reason;
 };

@@ -1,4 +1,4 @@
-#include "policy/reach_ranges.h"
+#include "policy/reach.h"
 
 #include "base/problem.h"
 

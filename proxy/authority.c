@@ -1,4 +1,4 @@
-#include "proxy/authority.h"
+#include "proxy/tls.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>

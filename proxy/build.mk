@@ -1,5 +1,5 @@
 PROXY_SOURCES := $(wildcard proxy/*.c)
-PROXY_HTTP_SOURCES := $(patsubst %,proxy/%.c,destination message rewrite route scrub secret)
+PROXY_HTTP_SOURCES := $(patsubst %,proxy/%.c,destination http_message rewrite route scrub substitution)
 PROXY_LIBS = $(LLHTTP_LIBS) -lssl -lcrypto $(POLICY_LIBS) -pthread
 
 # Debian 13 has llhttp as a library. Debian 12 has its sources, in the package node-llhttp.

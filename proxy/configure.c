@@ -19,7 +19,7 @@ static bool read_file(struct proxy *proxy, const struct setup_record *record,
     struct arena *arena = &proxy->arena;
     if (record->kind == SETUP_PROFILE)
         return profile_read(arena, record->descriptor, record->text,
-                            proxy->reporter.subject.request.profile, &proxy->profile, problem);
+                            proxy->notifier.subject.request.profile, &proxy->profile, problem);
     if (record->kind == SETUP_MANIFEST)
         return ini_read(arena, record->descriptor, record->text, schema_manifest, &proxy->manifest,
                         problem) &&
@@ -59,30 +59,33 @@ static bool take_record(struct proxy *proxy, const struct setup_record *record, 
                problem_set(problem, "a listener is unusable: %m");
     }
     case SETUP_AUDIT:
-        proxy->reporter.audit = record->descriptor;
+        proxy->notifier.audit = record->descriptor;
         return true;
     case SETUP_DENIED:
-        proxy->reporter.denied = record->descriptor;
+        proxy->notifier.denied = record->descriptor;
         return true;
     default:
         return problem_set(problem, "it is of another version than the launcher; install again");
     }
 }
 
-static bool gather_secrets(struct proxy *proxy, const struct given *given, struct problem *problem)
+static bool gather_substitutions(struct proxy *proxy, const struct given *given,
+                                 struct problem *problem)
 {
     const struct egress *egress = &proxy->egress;
-    struct secrets *secrets = &proxy->secrets;
-    secrets->items =
-        arena_allocate(&proxy->arena, egress->credential_count * sizeof(struct secret));
+    struct substitutions *substitutions = &proxy->substitutions;
+    substitutions->items =
+        arena_allocate(&proxy->arena, egress->credential_count * sizeof(struct substitution));
     for (size_t i = 0; i < egress->credential_count; i++) {
         const char *name = egress->credentials[i].variable;
-        const struct secret secret = {&egress->credentials[i], variables_get(&given->secrets, name),
-                                      variables_get(&given->placeholders, name)};
-        if (!secret.value || !secret.placeholder)
+        const struct substitution substitution = {&egress->credentials[i],
+                                                  variables_get(&given->secrets, name),
+                                                  variables_get(&given->placeholders, name)};
+        if (!substitution.value || !substitution.placeholder)
             continue;
-        secrets->items[secrets->count++] = secret;
-        if (!scrub_table_add(&proxy->arena, &secrets->table, secret.value, secret.placeholder))
+        substitutions->items[substitutions->count++] = substitution;
+        if (!scrub_table_add(&proxy->arena, &substitutions->table, substitution.value,
+                             substitution.placeholder))
             return problem_set(problem, "it is out of memory; raise 'memory' under [limits]");
     }
     return true;
@@ -92,13 +95,13 @@ bool proxy_configure(struct proxy *proxy, int socket, struct problem *problem)
 {
     struct given given = {0};
     struct setup_record record;
-    proxy->reporter = (struct reporter){.audit = -1, .denied = -1};
+    proxy->notifier = (struct notifier){.audit = -1, .denied = -1};
     proxy->verifier.bundle = "";
-    const bool is_greeted = recv(socket, &proxy->reporter.subject, sizeof(struct audit_subject),
+    const bool is_greeted = recv(socket, &proxy->notifier.subject, sizeof(struct audit_subject),
                                  MSG_TRUNC) == sizeof(struct audit_subject);
     while (is_greeted && setup_receive(&proxy->arena, socket, &record)) {
         if (record.kind == SETUP_END)
-            return gather_secrets(proxy, &given, problem);
+            return gather_substitutions(proxy, &given, problem);
         if (!take_record(proxy, &record, &given, problem))
             return false;
     }

@@ -1,9 +1,7 @@
-#include "proxy/exchange.h"
+#include "proxy/circuit.h"
 
 #include "proxy/rewrite.h"
 #include "proxy/transfer.h"
-#include "proxy/tunnel.h"
-#include "proxy/upstream.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -13,9 +11,9 @@ enum {
 };
 
 struct exchange {
-    struct session *session;
-    struct message *request;
-    struct message response;
+    struct circuit *circuit;
+    struct http_message *request;
+    struct http_message response;
     bool is_guarded;
     uint64_t read_before; /* from the server, in earlier exchanges */
     bool is_uploaded;
@@ -26,75 +24,82 @@ struct exchange {
 static const struct scrub_table no_secrets;
 
 /* A client that has only closed its own half still gets its answer, as long as that flows. */
-static bool await_hang_up(const struct session *session)
+static bool await_hang_up(const struct circuit *circuit)
 {
-    if (!fiber_wait(session->client.socket, POLLRDHUP, NO_DEADLINE))
+    if (!fiber_wait(circuit->client.socket, POLLRDHUP, NO_DEADLINE))
         return false;
     uint64_t seen;
     do {
-        seen = session->server.total_read;
+        seen = circuit->server.total_read;
         fiber_wait(-1, 0, fiber_deadline(HANG_UP_MS));
         if (errno == ECANCELED)
             return false;
-    } while (seen != session->server.total_read);
+    } while (seen != circuit->server.total_read);
     return true;
 }
 
 static void upload(void *argument)
 {
     struct exchange *exchange = argument;
-    struct session *session = exchange->session;
-    const enum pump_result result =
-        transfer_body(&(struct transfer){&session->client, exchange->request, &session->server,
-                                         exchange->request->framing, &no_secrets, SESSION_IDLE_MS});
+    struct circuit *circuit = exchange->circuit;
+    const struct transfer body = {
+        .from = &circuit->client,
+        .message = exchange->request,
+        .to = &circuit->server,
+        .framing = exchange->request->framing,
+        .table = &no_secrets,
+        .idle_ms = CIRCUIT_IDLE_MS,
+    };
+    const enum pump_result result = transfer_body(&body);
     exchange->is_uploaded = result == PUMP_ENDED;
-    if (result == PUMP_CANNOT_READ && !exchange->is_answered && !session->refusal)
-        session_refuse(session, HTTP_STATUS_BAD_REQUEST,
+    if (result == PUMP_CANNOT_READ && !exchange->is_answered && !circuit->refusal)
+        circuit_refuse(circuit, HTTP_STATUS_BAD_REQUEST,
                        "the body of the request is malformed or has stalled");
-    if (result == PUMP_CANNOT_READ || await_hang_up(session))
-        stream_interrupt(&session->server);
+    if (result == PUMP_CANNOT_READ || await_hang_up(circuit))
+        connection_interrupt(&circuit->server);
 }
 
-static bool send_head(struct stream *stream, struct buffer *head)
+static bool send_head(struct connection *connection, struct buffer *head)
 {
-    const bool is_sent = !head->has_failed && stream_write(stream, head->bytes, head->length);
+    const bool is_sent =
+        !head->has_failed && connection_write(connection, head->bytes, head->length);
     buffer_free(head);
     return is_sent;
 }
 
 static const struct scrub_table *table_of(const struct exchange *exchange)
 {
-    return exchange->is_guarded ? &exchange->session->proxy->secrets.table : &no_secrets;
+    return exchange->is_guarded ? &exchange->circuit->proxy->substitutions.table : &no_secrets;
 }
 
 static bool send_response_head(struct exchange *exchange, enum framing framing, bool keeps_alive)
 {
     struct buffer head = {0};
     rewrite_response(&exchange->response, framing, keeps_alive, table_of(exchange), &head);
-    return send_head(&exchange->session->client, &head);
+    return send_head(&exchange->circuit->client, &head);
 }
 
 static bool refuse_response(struct exchange *exchange, const char *fault)
 {
-    struct session *session = exchange->session;
+    struct circuit *circuit = exchange->circuit;
     char host[DESTINATION_TEXT_SIZE];
     /* A server may close a kept connection just as a request sets out. Clients try again when they
      * see that for themselves, and would not after a 502. */
     const bool is_stale =
-        exchange->read_before > 0 && session->server.total_read == exchange->read_before;
-    if (session->refusal || is_stale || session->server.is_interrupted)
+        exchange->read_before > 0 && circuit->server.total_read == exchange->read_before;
+    if (circuit->refusal || is_stale || circuit->server.is_interrupted)
         return false;
-    session_refuse(session, HTTP_STATUS_BAD_GATEWAY, "%s %s",
-                   destination_format(&session->connected, 0, host), fault);
-    report_notice(&session->proxy->reporter, "%s", session->explanation);
+    circuit_refuse(circuit, HTTP_STATUS_BAD_GATEWAY, "%s %s",
+                   destination_format(&circuit->connected, 0, host), fault);
+    notifier_tell(&circuit->proxy->notifier, "%s", circuit->explanation);
     return false;
 }
 
 /* Passes on interim responses, such as 100 Continue, and stops at the final one. */
 static bool read_response_head(struct exchange *exchange)
 {
-    struct message *response = &exchange->response;
-    while (transfer_head(&exchange->session->server, response, HTTP_RESPONSE, NO_DEADLINE)) {
+    struct http_message *response = &exchange->response;
+    while (transfer_head(&exchange->circuit->server, response, HTTP_RESPONSE, NO_DEADLINE)) {
         const unsigned status = response->parser.status_code;
         if (status >= HTTP_STATUS_OK || (response->is_websocket && exchange->request->is_websocket))
             return true;
@@ -109,51 +114,57 @@ static bool read_response_head(struct exchange *exchange)
 
 static enum framing choose_framing(struct exchange *exchange)
 {
-    struct message *response = &exchange->response;
+    struct http_message *response = &exchange->response;
     const unsigned status = response->parser.status_code;
     if (exchange->request->parser.method == HTTP_HEAD || status == HTTP_STATUS_NO_CONTENT ||
         status == HTTP_STATUS_NOT_MODIFIED)
-        response->stage = MESSAGE_COMPLETE;
+        response->stage = HTTP_MESSAGE_COMPLETE;
     if (response->framing == FRAMING_LENGTH)
         return FRAMING_LENGTH;
-    if (response->stage == MESSAGE_COMPLETE)
+    if (response->stage == HTTP_MESSAGE_COMPLETE)
         return FRAMING_NONE;
     return exchange->request->parser.http_minor > 0 ? FRAMING_CHUNKED : FRAMING_UNTIL_CLOSE;
 }
 
 static bool download(struct exchange *exchange)
 {
-    struct session *session = exchange->session;
-    const struct message *request = exchange->request;
+    struct circuit *circuit = exchange->circuit;
+    const struct http_message *request = exchange->request;
     if (!read_response_head(exchange))
         return false;
     const enum framing framing = choose_framing(exchange);
-    if (exchange->is_guarded && exchange->response.stage == MESSAGE_IN_BODY &&
+    if (exchange->is_guarded && exchange->response.stage == HTTP_MESSAGE_IN_BODY &&
         rewrite_is_encoded(&exchange->response))
         return refuse_response(exchange, "sent a compressed reply although asked not to; it could "
                                          "hide the secret, so it was withheld");
     exchange->keeps_alive =
         request->keeps_alive && request->parser.http_minor > 0 && exchange->is_uploaded;
     exchange->is_answered = true;
+    const struct transfer body = {
+        .from = &circuit->server,
+        .message = &exchange->response,
+        .to = &circuit->client,
+        .framing = framing,
+        .table = table_of(exchange),
+    };
     return send_response_head(exchange, framing, exchange->keeps_alive) &&
-           transfer_body(&(struct transfer){&session->server, &exchange->response, &session->client,
-                                            framing, table_of(exchange), 0}) == PUMP_ENDED;
+           transfer_body(&body) == PUMP_ENDED;
 }
 
 static bool converse(struct exchange *exchange, const struct route *route)
 {
-    struct session *session = exchange->session;
+    struct circuit *circuit = exchange->circuit;
     struct buffer head = {0};
-    rewrite_request(&session->proxy->secrets, route, exchange->request, &head);
+    rewrite_request(&circuit->proxy->substitutions, route, exchange->request, &head);
     struct fiber *uploader =
-        send_head(&session->server, &head) ? fiber_start(upload, exchange) : NULL;
+        send_head(&circuit->server, &head) ? fiber_start(upload, exchange) : NULL;
     if (!uploader)
         return refuse_response(exchange, "could not be sent the request");
     const bool is_whole = download(exchange);
-    const llhttp_status_t refusal = session->refusal;
+    const llhttp_status_t refusal = circuit->refusal;
     fiber_cancel(uploader);
     fiber_join(uploader);
-    session->refusal = exchange->is_answered ? 0 : refusal;
+    circuit->refusal = exchange->is_answered ? 0 : refusal;
     return is_whole;
 }
 
@@ -161,7 +172,7 @@ static bool converse(struct exchange *exchange, const struct route *route)
  * the plugin the choice of the Host header, and of the place, with which the next secret goes. */
 static bool may_have_left_body(const struct exchange *exchange)
 {
-    const struct message *request = exchange->request;
+    const struct http_message *request = exchange->request;
     const llhttp_method_t method = request->parser.method;
     const bool has_body = request->framing == FRAMING_CHUNKED || request->content_length > 0;
     const bool takes_body = method == HTTP_POST || method == HTTP_PUT || method == HTTP_PATCH;
@@ -169,30 +180,30 @@ static bool may_have_left_body(const struct exchange *exchange)
            (!takes_body || exchange->response.parser.status_code >= HTTP_STATUS_MULTIPLE_CHOICES);
 }
 
-bool exchange_run(struct session *session, const struct route *route, struct message *request)
+bool exchange_run(struct circuit *circuit, const struct route *route, struct http_message *request)
 {
-    if (!upstream_connect(session, route))
+    if (!upstream_connect(circuit, route))
         return false;
     struct exchange exchange = {
-        .session = session,
+        .circuit = circuit,
         .request = request,
-        .is_guarded = rewrite_is_guarded(&session->proxy->secrets, route),
-        .read_before = session->server.total_read,
-        .is_uploaded = request->stage == MESSAGE_COMPLETE,
+        .is_guarded = rewrite_is_guarded(&circuit->proxy->substitutions, route),
+        .read_before = circuit->server.total_read,
+        .is_uploaded = request->stage == HTTP_MESSAGE_COMPLETE,
     };
     const bool is_whole = converse(&exchange, route);
     const bool is_websocket = exchange.response.is_websocket;
-    const bool is_server_kept = exchange.response.keeps_alive && !session->server.is_interrupted &&
+    const bool is_server_kept = exchange.response.keeps_alive && !circuit->server.is_interrupted &&
                                 !may_have_left_body(&exchange);
-    message_free(&exchange.response);
+    http_message_free(&exchange.response);
 
     if (is_whole && is_websocket)
-        tunnel_run_websocket(session, exchange.is_guarded);
+        tunnel_run_websocket(circuit, exchange.is_guarded);
     else if (is_whole && !exchange.keeps_alive)
-        stream_linger(&session->client);
+        connection_linger(&circuit->client);
     else if (!is_whole && exchange.is_answered)
-        stream_abort(&session->client);
+        connection_abort(&circuit->client);
     if (!is_server_kept)
-        stream_close(&session->server);
+        connection_close(&circuit->server);
     return is_whole && !is_websocket && exchange.keeps_alive;
 }

@@ -1,11 +1,12 @@
 #include "proxy/fiber.h"
 
+#include "base/clock.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <ucontext.h>
 
 enum {
@@ -37,9 +38,7 @@ static struct {
 
 int64_t fiber_deadline(int64_t milliseconds)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000 + milliseconds;
+    return clock_now_ms() + milliseconds;
 }
 
 static void enter(void)
@@ -135,6 +134,14 @@ bool fiber_share(void)
     return !scheduler.current->is_cancelled;
 }
 
+static int timeout_until(int64_t deadline)
+{
+    const int64_t remaining = deadline - clock_now_ms();
+    if (remaining > INT_MAX)
+        return -1;
+    return remaining < 0 ? 0 : (int)remaining;
+}
+
 static bool poll_fibers(void)
 {
     static struct pollfd awaited[FIBER_MAX];
@@ -144,9 +151,7 @@ static bool poll_fibers(void)
         if (scheduler.fibers[i]->deadline < earliest)
             earliest = scheduler.fibers[i]->deadline;
     }
-    int64_t timeout = earliest - fiber_deadline(0);
-    timeout = timeout < 0 ? 0 : timeout > INT_MAX ? -1 : timeout;
-    if (poll(awaited, scheduler.count, (int)timeout) < 0)
+    if (poll(awaited, scheduler.count, timeout_until(earliest)) < 0)
         return errno == EINTR;
     for (size_t i = 0; i < scheduler.count; i++)
         scheduler.fibers[i]->awaited.revents = awaited[i].revents;
@@ -164,7 +169,7 @@ static void retire(struct fiber *fiber)
 
 static void run_ready_fibers(void)
 {
-    const int64_t now = fiber_deadline(0);
+    const int64_t now = clock_now_ms();
     for (size_t i = 0; i < scheduler.count;) {
         struct fiber *fiber = scheduler.fibers[i];
         if (fiber->awaited.revents || fiber->deadline <= now) {

@@ -10,7 +10,7 @@ enum {
     NAME_OFFSET = 5,
 };
 
-struct finding {
+struct greeting {
     enum hello hello;
     struct destination *destination;
 };
@@ -24,23 +24,23 @@ bool hello_may_be_tls(const char *bytes, size_t length)
 
 static int on_hello(SSL *tls, int *alert, void *unused)
 {
-    struct finding *finding = SSL_get_app_data(tls);
+    struct greeting *greeting = SSL_get_app_data(tls);
     const unsigned char *list;
     size_t length;
     (void)alert;
     (void)unused;
     if (!SSL_client_hello_get0_ext(tls, TLSEXT_TYPE_server_name, &list, &length))
-        finding->hello = HELLO_NAMELESS;
+        greeting->hello = HELLO_NAMELESS;
     else if (length > NAME_OFFSET && list[NAME_TYPE_OFFSET] == TLSEXT_NAMETYPE_host_name &&
              (size_t)(list[NAME_LENGTH_OFFSET] << 8 | list[NAME_LENGTH_OFFSET + 1]) ==
                  length - NAME_OFFSET &&
-             destination_set(finding->destination, (const char *)list + NAME_OFFSET,
-                             length - NAME_OFFSET, finding->destination->port))
-        finding->hello = HELLO_NAMED;
+             destination_set(greeting->destination, (const char *)list + NAME_OFFSET,
+                             length - NAME_OFFSET, greeting->destination->port))
+        greeting->hello = HELLO_NAMED;
     return SSL_CLIENT_HELLO_RETRY;
 }
 
-/* A session that reads the bytes, writes to nowhere and stops at the greeting. */
+/* A TLS state that reads the bytes, writes to nowhere and stops at the greeting. */
 static SSL *make_listener(const char *bytes, size_t length)
 {
     static SSL_CTX *context;
@@ -66,12 +66,12 @@ enum hello hello_read(const char *bytes, size_t length, struct destination *dest
         return HELLO_INCOMPLETE;
     if (!hello_may_be_tls(bytes, length))
         return HELLO_NOT_TLS;
-    struct finding finding = {HELLO_MALFORMED, destination};
+    struct greeting greeting = {HELLO_MALFORMED, destination};
     SSL *tls = make_listener(bytes, length);
     ERR_clear_error();
-    if (tls && SSL_set_app_data(tls, &finding) &&
+    if (tls && SSL_set_app_data(tls, &greeting) &&
         SSL_get_error(tls, SSL_accept(tls)) == SSL_ERROR_WANT_READ)
-        finding.hello = HELLO_INCOMPLETE;
+        greeting.hello = HELLO_INCOMPLETE;
     SSL_free(tls);
-    return finding.hello;
+    return greeting.hello;
 }

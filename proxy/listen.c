@@ -1,6 +1,4 @@
-#include "proxy/serve.h"
-
-#include "proxy/upstream.h"
+#include "proxy/circuit.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -15,31 +13,31 @@ enum {
     RETRY_MS = 50
 };
 
-static void serve(struct session *session, void (*protocol)(struct session *))
+static void serve(struct circuit *circuit, void (*protocol)(struct circuit *))
 {
-    protocol(session);
-    stream_close(&session->client);
-    stream_close(&session->server);
-    session->proxy->connection_count--;
-    free(session);
+    protocol(circuit);
+    connection_close(&circuit->client);
+    connection_close(&circuit->server);
+    circuit->proxy->circuit_count--;
+    free(circuit);
 }
 
-static void run_proxy_session(void *session)
+static void run_proxy_circuit(void *circuit)
 {
-    serve(session, serve_proxy_client);
+    serve(circuit, serve_proxy_client);
 }
 
-static void run_port_session(void *session)
+static void run_port_circuit(void *circuit)
 {
-    serve(session, serve_port_client);
+    serve(circuit, serve_port_client);
 }
 
 static void turn_away(const struct listener *listener, int socket)
 {
     static const char busy[] =
         "HTTP/1.1 503 Service Unavailable\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
-    report_notice(&listener->proxy->reporter,
-                  "a connection was refused, as the plugin already has %d open", SESSION_MAX);
+    notifier_tell(&listener->proxy->notifier,
+                  "a connection was refused, as the plugin already has %d open", CIRCUIT_MAX);
     if (listener->kind == SETUP_PROXY_LISTENER)
         (void)!write(socket, busy, strlen(busy));
     close(socket);
@@ -48,21 +46,20 @@ static void turn_away(const struct listener *listener, int socket)
 static void admit(const struct listener *listener, int socket)
 {
     struct proxy *proxy = listener->proxy;
-    struct session *session =
-        proxy->connection_count < SESSION_MAX ? malloc(sizeof *session) : NULL;
-    if (!session) {
+    struct circuit *circuit = proxy->circuit_count < CIRCUIT_MAX ? malloc(sizeof *circuit) : NULL;
+    if (!circuit) {
         turn_away(listener, socket);
         return;
     }
-    *session = (struct session){.proxy = proxy, .server.socket = -1};
-    if (stream_open(&session->client, socket) &&
-        fiber_detach(listener->kind == SETUP_PROXY_LISTENER ? run_proxy_session : run_port_session,
-                     session)) {
-        proxy->connection_count++;
+    *circuit = (struct circuit){.proxy = proxy, .server.socket = -1};
+    if (connection_open(&circuit->client, socket) &&
+        fiber_detach(listener->kind == SETUP_PROXY_LISTENER ? run_proxy_circuit : run_port_circuit,
+                     circuit)) {
+        proxy->circuit_count++;
         return;
     }
-    stream_close(&session->client);
-    free(session);
+    connection_close(&circuit->client);
+    free(circuit);
 }
 
 static void accept_clients(void *argument)
@@ -111,7 +108,7 @@ static void report_resets(void *argument)
             names_find(&listener->proxy->names,
                        inet_ntop(AF_INET, &reset.header.ip_src, address, sizeof address));
         if (name && destination_set(&destination, name, strlen(name), ntohs(reset.source_port)))
-            upstream_check_listed(&(struct session){.proxy = listener->proxy}, &destination);
+            upstream_check_listed(&(struct circuit){.proxy = listener->proxy}, &destination);
     }
 }
 

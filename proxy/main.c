@@ -43,6 +43,6 @@ int main(void)
     close(SETUP_DESCRIPTOR);
 
     if (!fiber_run())
-        report_notice(&proxy.reporter, "the proxy has failed (%m); start the plugin again");
+        notifier_tell(&proxy.notifier, "the proxy has failed (%m); start the plugin again");
     return EXIT_REFUSED;
 }

@@ -2,11 +2,10 @@
 #pragma once
 
 #include "policy/profile.h"
-#include "proxy/authority.h"
 #include "proxy/names.h"
-#include "proxy/report.h"
-#include "proxy/secret.h"
-#include "proxy/verifier.h"
+#include "proxy/notifier.h"
+#include "proxy/substitution.h"
+#include "proxy/tls.h"
 #include "wire/proxy_setup.h"
 
 struct listener {
@@ -21,12 +20,12 @@ struct proxy {
     struct profile profile;
     struct ini manifest;
     struct egress egress;
-    struct secrets secrets;
+    struct substitutions substitutions;
     struct authority authority;
     struct verifier verifier;
-    struct reporter reporter;
+    struct notifier notifier;
     struct listener *listeners;
-    size_t connection_count;
+    size_t circuit_count;
     struct names names;
 };
 

@@ -1,4 +1,4 @@
-#include "proxy/pump.h"
+#include "proxy/transfer.h"
 
 #include "proxy/websocket.h"
 
@@ -26,8 +26,8 @@ enum {
 };
 
 struct pump {
-    struct stream *from;
-    struct stream *to;
+    struct connection *from;
+    struct connection *to;
     size_t flowed;
     enum pump_result result;
 };
@@ -110,25 +110,26 @@ static bool splice_some(struct pump *pump, struct pipe *pipe)
 
 static bool copy_some(struct pump *pump)
 {
-    struct stream *from = pump->from;
-    if (stream_unread_length(from) == 0 && !stream_fill(from, NO_DEADLINE)) {
+    struct connection *from = pump->from;
+    if (connection_unread_length(from) == 0 && !connection_fill(from, NO_DEADLINE)) {
         pump->result = from->is_at_end ? PUMP_ENDED : PUMP_CANNOT_READ;
         return false;
     }
     pump->result = PUMP_CANNOT_WRITE;
-    const bool is_sent = stream_write(pump->to, stream_unread(from), stream_unread_length(from));
+    const bool is_sent =
+        connection_write(pump->to, connection_unread(from), connection_unread_length(from));
     from->start = from->end;
     return is_sent;
 }
 
 /* At the mark of TCP's urgent data, splice moves nothing while poll says that there is more. */
-static bool may_splice(const struct stream *from, const struct stream *to)
+static bool may_splice(const struct connection *from, const struct connection *to)
 {
-    return !from->tls && !to->tls && stream_unread_length(from) == 0 &&
+    return !from->tls && !to->tls && connection_unread_length(from) == 0 &&
            sockatmark(from->socket) == 0;
 }
 
-enum pump_result pump_bytes(struct stream *from, struct stream *to)
+enum pump_result pump_bytes(struct connection *from, struct connection *to)
 {
     struct pump pump = {.from = from, .to = to};
     for (;;) {
@@ -138,19 +139,19 @@ enum pump_result pump_bytes(struct stream *from, struct stream *to)
     }
 }
 
-enum pump_result pump_frames(struct stream *from, struct stream *to,
+enum pump_result pump_frames(struct connection *from, struct connection *to,
                              const struct scrub_table *table)
 {
     struct websocket websocket = {.scrubber.table = table};
     struct buffer frames = {0};
     bool is_sent = true;
     size_t used;
-    while (websocket_scrub(&websocket, stream_unread(from), stream_unread_length(from), &used,
-                           &frames)) {
+    while (websocket_scrub(&websocket, connection_unread(from), connection_unread_length(from),
+                           &used, &frames)) {
         from->start += used;
-        is_sent = stream_write(to, frames.bytes, frames.length);
+        is_sent = connection_write(to, frames.bytes, frames.length);
         frames.length = 0;
-        if (!is_sent || !stream_fill(from, NO_DEADLINE))
+        if (!is_sent || !connection_fill(from, NO_DEADLINE))
             break;
     }
     scrub_free(&websocket.scrubber);

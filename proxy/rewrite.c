@@ -34,7 +34,7 @@ static bool is_among(const char *const *names, const char *name)
     return *names != NULL;
 }
 
-static void end_head(const struct message *message, enum framing framing, bool keeps_alive,
+static void end_head(const struct http_message *message, enum framing framing, bool keeps_alive,
                      struct buffer *output)
 {
     if (framing == FRAMING_LENGTH)
@@ -48,32 +48,32 @@ static void end_head(const struct message *message, enum framing framing, bool k
     buffer_add_string(output, "\r\n");
 }
 
-bool rewrite_is_guarded(const struct secrets *secrets, const struct route *route)
+bool rewrite_is_guarded(const struct substitutions *substitutions, const struct route *route)
 {
-    return route->is_secure && secrets_concern(secrets, &route->destination);
+    return route->is_secure && substitutions_concern(substitutions, &route->destination);
 }
 
-void rewrite_request(const struct secrets *secrets, const struct route *route,
-                     const struct message *request, struct buffer *output)
+void rewrite_request(const struct substitutions *substitutions, const struct route *route,
+                     const struct http_message *request, struct buffer *output)
 {
-    const bool is_guarded = rewrite_is_guarded(secrets, route);
+    const bool is_guarded = rewrite_is_guarded(substitutions, route);
     char host[DESTINATION_TEXT_SIZE];
     buffer_add_format(output, "%s %s", llhttp_method_name(request->parser.method),
                       route->path[0] == '/' || route->path[0] == '*' ? "" : "/");
-    bool holds_secret = secrets_swap_in_path(secrets, route, output);
+    bool holds_secret = substitutions_apply_to_path(substitutions, route, output);
     buffer_add_format(output, " HTTP/1.1\r\nHost: %s\r\n",
                       destination_format(&route->destination, route_default_port(route), host));
 
-    const struct header *const end = request->headers + request->header_count;
-    for (const struct header *header = request->headers; header < end; header++) {
+    const struct http_header *const end = request->headers + request->header_count;
+    for (const struct http_header *header = request->headers; header < end; header++) {
         if (is_among(of_one_hop, header->name) || is_among(slicing, header->name) ||
             (is_guarded && is_among(compressing, header->name)))
             continue;
         buffer_add_format(output, "%s: ", header->name);
-        holds_secret |= secrets_swap_in_value(secrets, route, header, output);
+        holds_secret |= substitutions_apply_to_value(substitutions, route, header, output);
         buffer_add_string(output, "\r\n");
     }
-    for (const struct header *header = request->headers; header < end; header++)
+    for (const struct http_header *header = request->headers; header < end; header++)
         if (!holds_secret && is_among(slicing, header->name))
             buffer_add_format(output, "%s: %s\r\n", header->name, header->value);
     if (is_guarded)
@@ -81,23 +81,23 @@ void rewrite_request(const struct secrets *secrets, const struct route *route,
     end_head(request, request->framing, true, output);
 }
 
-bool rewrite_is_encoded(const struct message *response)
+bool rewrite_is_encoded(const struct http_message *response)
 {
-    const struct header *const end = response->headers + response->header_count;
-    for (const struct header *header = response->headers; header < end; header++)
+    const struct http_header *const end = response->headers + response->header_count;
+    for (const struct http_header *header = response->headers; header < end; header++)
         if (strcasecmp(header->name, "Content-Encoding") == 0 && *header->value != '\0' &&
             strcasecmp(header->value, "identity") != 0)
             return true;
     return false;
 }
 
-void rewrite_response(const struct message *response, enum framing framing, bool keeps_alive,
+void rewrite_response(const struct http_message *response, enum framing framing, bool keeps_alive,
                       const struct scrub_table *table, struct buffer *output)
 {
     struct buffer lines = {0};
     buffer_add_format(&lines, "%s\r\n", response->target);
-    const struct header *const end = response->headers + response->header_count;
-    for (const struct header *header = response->headers; header < end; header++)
+    const struct http_header *const end = response->headers + response->header_count;
+    for (const struct http_header *header = response->headers; header < end; header++)
         if (!is_among(of_one_hop, header->name))
             buffer_add_format(&lines, "%s: %s\r\n", header->name, header->value);
 

@@ -1,17 +1,17 @@
 /* Writes the heads that the proxy passes on. */
 #pragma once
 
-#include "proxy/secret.h"
+#include "proxy/substitution.h"
 
 /* Whether the exchange may carry a secret, so that the reply must be scrubbed. */
-bool rewrite_is_guarded(const struct secrets *secrets, const struct route *route);
+bool rewrite_is_guarded(const struct substitutions *substitutions, const struct route *route);
 
-void rewrite_request(const struct secrets *secrets, const struct route *route,
-                     const struct message *request, struct buffer *output);
+void rewrite_request(const struct substitutions *substitutions, const struct route *route,
+                     const struct http_message *request, struct buffer *output);
 
 /* Whether the body is in an encoding in which a secret could not be found. */
-bool rewrite_is_encoded(const struct message *response);
+bool rewrite_is_encoded(const struct http_message *response);
 
 /* The framing is the one towards the client. */
-void rewrite_response(const struct message *response, enum framing framing, bool keeps_alive,
+void rewrite_response(const struct http_message *response, enum framing framing, bool keeps_alive,
                       const struct scrub_table *table, struct buffer *output);

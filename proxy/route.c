@@ -20,28 +20,36 @@ static bool parse_url(const char *url, struct route *route)
 }
 
 /* The server is sent a Host header of the proxy's own, so a port left out here does no harm. */
-static enum route_result check_host(const struct message *request, const struct route *route,
+static enum route_result check_host(const struct http_message *request, const struct route *route,
                                     struct destination *other)
 {
-    const char *host = message_header(request, "Host");
+    const char *host = http_message_header(request, "Host");
     if (!host)
         return request->parser.http_minor == 0 ? ROUTE_FOUND : ROUTE_MALFORMED;
-    if (message_count_headers(request, "Host") > 1 ||
+    if (http_message_count_headers(request, "Host") > 1 ||
         !destination_parse(other, host, strlen(host), route->destination.port))
         return ROUTE_MALFORMED;
     return destination_equals(other, &route->destination) ? ROUTE_FOUND : ROUTE_FORGED;
 }
 
-enum route_result route_find(const struct message *request, const struct route *fixed,
+/* A CONNECT has no body, and cannot stand inside another's tunnel. */
+static enum route_result find_for_connect(const struct http_message *request,
+                                          const struct route *fixed, struct route *route)
+{
+    const char *target = request->target;
+    if (fixed || request->stage != HTTP_MESSAGE_COMPLETE ||
+        !destination_parse(&route->destination, target, strlen(target), 0))
+        return ROUTE_MALFORMED;
+    return ROUTE_FOUND;
+}
+
+enum route_result route_find(const struct http_message *request, const struct route *fixed,
                              struct route *route, struct destination *other)
 {
     const char *target = request->target;
     *route = (struct route){.path = ""};
     if (request->parser.method == HTTP_CONNECT)
-        return !fixed && request->stage == MESSAGE_COMPLETE &&
-                       destination_parse(&route->destination, target, strlen(target), 0)
-                   ? ROUTE_FOUND
-                   : ROUTE_MALFORMED;
+        return find_for_connect(request, fixed, route);
     if (fixed && (target[0] == '/' || strcmp(target, "*") == 0)) {
         *route = *fixed;
         route->path = target;

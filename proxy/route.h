@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proxy/destination.h"
-#include "proxy/message.h"
+#include "proxy/http_message.h"
 
 struct route {
     struct destination destination;
@@ -17,7 +17,7 @@ enum route_result {
 };
 
 /* `fixed` is the route that the connection is tied to, or NULL on the proxy's own port. */
-enum route_result route_find(const struct message *request, const struct route *fixed,
+enum route_result route_find(const struct http_message *request, const struct route *fixed,
                              struct route *route, struct destination *other);
 
 uint16_t route_default_port(const struct route *route);

@@ -122,9 +122,11 @@ static bool add_spellings(struct arena *arena, struct scrub_table *table, const 
         spell_backslashed(&text, secret, backslashed[i]);
         succeeded &= add_spelling(arena, table, &text, placeholder);
     }
-    for (size_t i = 0; i < 3 * COUNT(alphabets); i++) {
-        spell_base64(&text, secret, (int)(i % 3), alphabets[i / 3]);
-        succeeded &= add_spelling(arena, table, &text, placeholder);
+    for (size_t i = 0; i < COUNT(alphabets); i++) {
+        for (int offset = 0; offset < 3; offset++) {
+            spell_base64(&text, secret, offset, alphabets[i]);
+            succeeded &= add_spelling(arena, table, &text, placeholder);
+        }
     }
     return succeeded;
 }

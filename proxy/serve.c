@@ -1,10 +1,7 @@
-#include "proxy/serve.h"
+#include "proxy/circuit.h"
 
-#include "proxy/exchange.h"
 #include "proxy/hello.h"
 #include "proxy/transfer.h"
-#include "proxy/tunnel.h"
-#include "proxy/upstream.h"
 
 #include <errno.h>
 #include <string.h>
@@ -13,109 +10,114 @@ enum {
     FIRST_WORD_MS = 1000 /* how long a refusal waits to learn which protocol the client speaks */
 };
 
-static bool await_input(struct stream *client, int64_t milliseconds)
+static bool await_input(struct connection *client, int64_t milliseconds)
 {
-    return stream_unread_length(client) > 0 || stream_fill(client, fiber_deadline(milliseconds));
+    return connection_unread_length(client) > 0 ||
+           connection_fill(client, fiber_deadline(milliseconds));
 }
 
-static bool read_request(struct session *session, struct message *request)
+static bool starts_tls(const struct connection *client)
 {
-    if (transfer_head(&session->client, request, HTTP_REQUEST, fiber_deadline(SESSION_HEAD_MS)))
+    return hello_may_be_tls(connection_unread(client), connection_unread_length(client));
+}
+
+static bool read_request(struct circuit *circuit, struct http_message *request)
+{
+    if (transfer_head(&circuit->client, request, HTTP_REQUEST, fiber_deadline(CIRCUIT_HEAD_MS)))
         return true;
-    if (request->stage == MESSAGE_OVERSIZED)
-        return session_refuse(session, HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE,
+    if (request->stage == HTTP_MESSAGE_OVERSIZED)
+        return circuit_refuse(circuit, HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE,
                               "the head of a request may have %d bytes and %d headers",
-                              MESSAGE_MAX_REQUEST_HEAD, MESSAGE_MAX_HEADERS);
-    if (request->stage == MESSAGE_IN_HEAD && errno == ETIMEDOUT)
-        return session_refuse(session, HTTP_STATUS_REQUEST_TIMEOUT,
+                              HTTP_MESSAGE_MAX_REQUEST_HEAD, HTTP_MESSAGE_MAX_HEADERS);
+    if (request->stage == HTTP_MESSAGE_IN_HEAD && errno == ETIMEDOUT)
+        return circuit_refuse(circuit, HTTP_STATUS_REQUEST_TIMEOUT,
                               "the head of a request must arrive within %d seconds",
-                              SESSION_HEAD_MS / 1000);
+                              CIRCUIT_HEAD_MS / 1000);
     return request->head_length > 0 &&
-           session_refuse(session, HTTP_STATUS_BAD_REQUEST, "the request is not valid HTTP/1");
+           circuit_refuse(circuit, HTTP_STATUS_BAD_REQUEST, "the request is not valid HTTP/1");
 }
 
-static bool find_route(struct session *session, const struct message *request,
+static bool find_route(struct circuit *circuit, const struct http_message *request,
                        const struct route *fixed, struct route *route)
 {
     struct destination other;
     const enum route_result result = route_find(request, fixed, route, &other);
     if (result == ROUTE_FORGED)
-        return session_deny_forgery(session, &route->destination, &other);
+        return circuit_deny_forgery(circuit, &route->destination, &other);
     return result == ROUTE_FOUND ||
-           session_refuse(session, HTTP_STATUS_BAD_REQUEST,
+           circuit_refuse(circuit, HTTP_STATUS_BAD_REQUEST,
                           "the request's target or its Host header is missing or not valid");
 }
 
 /* Serves requests until the connection is over, or until a CONNECT, for which it returns true. */
-static bool serve_requests(struct session *session, const struct route *fixed, struct route *route)
+static bool serve_requests(struct circuit *circuit, const struct route *fixed, struct route *route)
 {
-    struct message request = {0};
+    struct http_message request = {0};
     bool is_connect = false;
-    bool goes_on = !fixed || await_input(&session->client, SESSION_IDLE_MS);
-    while (goes_on && read_request(session, &request) &&
-           find_route(session, &request, fixed, route)) {
+    bool goes_on = !fixed || await_input(&circuit->client, CIRCUIT_IDLE_MS);
+    while (goes_on && read_request(circuit, &request) &&
+           find_route(circuit, &request, fixed, route)) {
         is_connect = request.parser.method == HTTP_CONNECT;
-        goes_on = !is_connect && exchange_run(session, route, &request) &&
-                  await_input(&session->client, SESSION_IDLE_MS);
+        goes_on = !is_connect && exchange_run(circuit, route, &request) &&
+                  await_input(&circuit->client, CIRCUIT_IDLE_MS);
     }
-    message_free(&request);
-    if (session->refusal)
-        session_send_refusal(session, false);
+    http_message_free(&request);
+    if (circuit->refusal)
+        circuit_send_refusal(circuit, false);
     return is_connect;
 }
 
-static bool end_tls(struct session *session, const struct destination *destination)
+static bool end_tls(struct circuit *circuit, const struct destination *destination)
 {
     char host[DESTINATION_TEXT_SIZE];
-    if (stream_secure(&session->client, authority_pose_as(&session->proxy->authority, destination),
-                      fiber_deadline(SESSION_HANDSHAKE_MS)))
+    if (connection_secure(&circuit->client,
+                          authority_pose_as(&circuit->proxy->authority, destination),
+                          fiber_deadline(CIRCUIT_HANDSHAKE_MS)))
         return true;
     const char *advice = authority_advice();
     if (advice)
-        report_notice(&session->proxy->reporter, "TLS for %s failed: %s",
+        notifier_tell(&circuit->proxy->notifier, "TLS for %s failed: %s",
                       destination_format(destination, 0, host), advice);
     return false;
 }
 
 /* The server is already connected. */
-static void serve_destination(struct session *session, const struct destination *destination)
+static void serve_destination(struct circuit *circuit, const struct destination *destination)
 {
-    struct stream *client = &session->client;
-    const bool gets_secret = secrets_concern(&session->proxy->secrets, destination);
+    struct connection *client = &circuit->client;
+    const bool gets_secret = substitutions_concern(&circuit->proxy->substitutions, destination);
     /* On HTTP's own port the Host header chooses the site, so it must be read. */
     if (!gets_secret && destination->port != HTTP_PORT) {
-        tunnel_run(session);
+        tunnel_run(circuit);
         return;
     }
-    if (!await_input(client, SESSION_IDLE_MS))
+    if (!await_input(client, CIRCUIT_IDLE_MS))
         return;
-    const struct route fixed = {
-        .destination = *destination,
-        .is_secure =
-            gets_secret && hello_may_be_tls(stream_unread(client), stream_unread_length(client))};
+    const struct route fixed = {.destination = *destination,
+                                .is_secure = gets_secret && starts_tls(client)};
     struct route route;
-    if (!fixed.is_secure || end_tls(session, destination))
-        serve_requests(session, &fixed, &route);
+    if (!fixed.is_secure || end_tls(circuit, destination))
+        serve_requests(circuit, &fixed, &route);
 }
 
-void serve_proxy_client(struct session *session)
+void serve_proxy_client(struct circuit *circuit)
 {
     static const char established[] = "HTTP/1.1 200 Connection established\r\n\r\n";
     struct route route;
-    if (!serve_requests(session, NULL, &route))
+    if (!serve_requests(circuit, NULL, &route))
         return;
-    stream_close(&session->server);
-    if (!upstream_connect(session, &route))
-        session_send_refusal(session, false);
-    else if (stream_write(&session->client, established, strlen(established)))
-        serve_destination(session, &route.destination);
+    connection_close(&circuit->server);
+    if (!upstream_connect(circuit, &route))
+        circuit_send_refusal(circuit, false);
+    else if (connection_write(&circuit->client, established, strlen(established)))
+        serve_destination(circuit, &route.destination);
 }
 
 /* The address that the client dialled is a name's, a listed one, or the jail's own loopback. */
-static bool find_dialled(const struct session *session, struct destination *destination)
+static bool find_dialled(const struct circuit *circuit, struct destination *destination)
 {
-    const struct proxy *proxy = session->proxy;
-    if (!destination_of_socket(destination, session->client.socket))
+    const struct proxy *proxy = circuit->proxy;
+    if (!destination_of_socket(destination, circuit->client.socket))
         return false;
     const char *name = names_find(&proxy->names, destination->host);
     if (!name && !egress_matches(&proxy->egress.hosts, destination->host, destination->port) &&
@@ -126,27 +128,29 @@ static bool find_dialled(const struct session *session, struct destination *dest
 
 /* A client that starts TLS at once can be told a status only from inside that. The answer waits for
  * the request, since clients take an earlier one for a fault. */
-static void refuse_dialled(struct session *session, const struct destination *destination)
+static void refuse_dialled(struct circuit *circuit, const struct destination *destination)
 {
-    struct stream *client = &session->client;
+    struct connection *client = &circuit->client;
     if (!await_input(client, FIRST_WORD_MS)) {
-        stream_abort(client);
+        connection_abort(client);
         return;
     }
-    if (!hello_may_be_tls(stream_unread(client), stream_unread_length(client)) ||
-        (stream_secure(client, authority_pose_as(&session->proxy->authority, destination),
-                       fiber_deadline(SESSION_HEAD_MS)) &&
-         await_input(client, SESSION_HEAD_MS)))
-        session_send_refusal(session, false);
+    if (starts_tls(client)) {
+        SSL *tls = authority_pose_as(&circuit->proxy->authority, destination);
+        if (!connection_secure(client, tls, fiber_deadline(CIRCUIT_HEAD_MS)) ||
+            !await_input(client, CIRCUIT_HEAD_MS))
+            return;
+    }
+    circuit_send_refusal(circuit, false);
 }
 
-void serve_port_client(struct session *session)
+void serve_port_client(struct circuit *circuit)
 {
     struct route route = {0};
-    if (!find_dialled(session, &route.destination))
+    if (!find_dialled(circuit, &route.destination))
         return;
-    if (upstream_connect(session, &route))
-        serve_destination(session, &route.destination);
+    if (upstream_connect(circuit, &route))
+        serve_destination(circuit, &route.destination);
     else
-        refuse_dialled(session, &route.destination);
+        refuse_dialled(circuit, &route.destination);
 }

@@ -1,10 +1,10 @@
-#include "proxy/tunnel.h"
+#include "proxy/circuit.h"
 
 #include "proxy/hello.h"
-#include "proxy/pump.h"
+#include "proxy/transfer.h"
 
 struct tunnel {
-    struct session *session;
+    struct circuit *circuit;
     bool checks_greeting;
     bool is_guarded;
     struct fiber *upload;
@@ -13,39 +13,39 @@ struct tunnel {
 };
 
 /* One address often serves many sites, and tells them apart by the name in the greeting. */
-static bool check_greeting(struct session *session)
+static bool check_greeting(struct circuit *circuit)
 {
-    struct stream *client = &session->client;
-    struct destination named = session->connected;
+    struct connection *client = &circuit->client;
+    struct destination named = circuit->connected;
     if (named.is_address)
         return true;
-    if (stream_unread_length(client) == 0 && !stream_fill(client, NO_DEADLINE))
+    if (connection_unread_length(client) == 0 && !connection_fill(client, NO_DEADLINE))
         return client->is_at_end;
-    const int64_t deadline = fiber_deadline(SESSION_HEAD_MS);
+    const int64_t deadline = fiber_deadline(CIRCUIT_HEAD_MS);
     enum hello hello;
     do
-        hello = hello_read(stream_unread(client), stream_unread_length(client), &named);
-    while (hello == HELLO_INCOMPLETE && stream_fill(client, deadline));
+        hello = hello_read(connection_unread(client), connection_unread_length(client), &named);
+    while (hello == HELLO_INCOMPLETE && connection_fill(client, deadline));
     if (hello == HELLO_INCOMPLETE || hello == HELLO_MALFORMED)
-        return session_refuse(session, HTTP_STATUS_BAD_REQUEST, "the TLS greeting is malformed");
-    return egress_matches(&session->proxy->egress.hosts, named.host, named.port) ||
-           session_deny_forgery(session, &session->connected, &named);
+        return circuit_refuse(circuit, HTTP_STATUS_BAD_REQUEST, "the TLS greeting is malformed");
+    return egress_matches(&circuit->proxy->egress.hosts, named.host, named.port) ||
+           circuit_deny_forgery(circuit, &circuit->connected, &named);
 }
 
 static void upload(void *argument)
 {
     struct tunnel *tunnel = argument;
-    struct session *session = tunnel->session;
-    const enum pump_result result = !tunnel->checks_greeting || check_greeting(session)
-                                        ? pump_bytes(&session->client, &session->server)
+    struct circuit *circuit = tunnel->circuit;
+    const enum pump_result result = !tunnel->checks_greeting || check_greeting(circuit)
+                                        ? pump_bytes(&circuit->client, &circuit->server)
                                         : PUMP_CANNOT_READ;
     /* A server that has stopped listening may still have an answer under way. */
     if (result == PUMP_CANNOT_WRITE)
         return;
     if (result == PUMP_ENDED) {
-        stream_finish(&session->server);
+        connection_finish(&circuit->server);
         /* Until the download has ended too, or the client is found to be gone. */
-        fiber_wait(session->client.socket, 0, NO_DEADLINE);
+        fiber_wait(circuit->client.socket, 0, NO_DEADLINE);
     } else {
         tunnel->is_broken = true;
     }
@@ -56,13 +56,13 @@ static void upload(void *argument)
 static void download(void *argument)
 {
     struct tunnel *tunnel = argument;
-    struct session *session = tunnel->session;
+    struct circuit *circuit = tunnel->circuit;
     const enum pump_result result =
         tunnel->is_guarded
-            ? pump_frames(&session->server, &session->client, &session->proxy->secrets.table)
-            : pump_bytes(&session->server, &session->client);
+            ? pump_frames(&circuit->server, &circuit->client, &circuit->proxy->substitutions.table)
+            : pump_bytes(&circuit->server, &circuit->client);
     if (result == PUMP_ENDED) {
-        stream_finish(&session->client);
+        connection_finish(&circuit->client);
     } else {
         tunnel->is_broken = true;
         fiber_cancel(tunnel->upload);
@@ -71,7 +71,7 @@ static void download(void *argument)
 
 static void run(struct tunnel *tunnel)
 {
-    struct session *session = tunnel->session;
+    struct circuit *circuit = tunnel->circuit;
     tunnel->upload = fiber_start(upload, tunnel);
     if (!tunnel->upload)
         return;
@@ -82,18 +82,18 @@ static void run(struct tunnel *tunnel)
         fiber_cancel(tunnel->upload);
     tunnel->download = NULL;
     fiber_join(tunnel->upload);
-    if (session->refusal)
-        session_send_refusal(session, true);
+    if (circuit->refusal)
+        circuit_send_refusal(circuit, true);
     else if (tunnel->is_broken)
-        stream_abort(&session->client);
+        connection_abort(&circuit->client);
 }
 
-void tunnel_run(struct session *session)
+void tunnel_run(struct circuit *circuit)
 {
-    run(&(struct tunnel){.session = session, .checks_greeting = true});
+    run(&(struct tunnel){.circuit = circuit, .checks_greeting = true});
 }
 
-void tunnel_run_websocket(struct session *session, bool is_guarded)
+void tunnel_run_websocket(struct circuit *circuit, bool is_guarded)
 {
-    run(&(struct tunnel){.session = session, .is_guarded = is_guarded});
+    run(&(struct tunnel){.circuit = circuit, .is_guarded = is_guarded});
 }

@@ -1,4 +1,4 @@
-#include "proxy/verifier.h"
+#include "proxy/tls.h"
 
 #include <errno.h>
 #include <openssl/err.h>

@@ -34,20 +34,19 @@ static json_t *describe_ports(struct port_range ports)
 static void describe_clause(const struct clause *clause, void *rules)
 {
     static const char *const destinations[] = {
-        [DESTINATION_ANY] = "any",
-        [DESTINATION_THIS_HOST] = "this-host",
-        [DESTINATION_BROADCAST] = "broadcast",
+        [CLAUSE_ANY] = "any",
+        [CLAUSE_THIS_HOST] = "this-host",
+        [CLAUSE_BROADCAST] = "broadcast",
     };
     char range[RANGE_TEXT_SIZE];
 
-    if (clause->destination == DESTINATION_RANGE)
+    if (clause->kind == CLAUSE_RANGE)
         range_format(&clause->range, range);
     json_array_append_new(
         rules,
         json_pack("{ss ss so ss?}", "action", clause->permits ? "allow" : "deny", "destination",
-                  clause->destination == DESTINATION_RANGE ? range
-                                                           : destinations[clause->destination],
-                  "ports", describe_ports(clause->range.ports), "reason", clause->reason));
+                  clause->kind == CLAUSE_RANGE ? range : destinations[clause->kind], "ports",
+                  describe_ports(clause->range.ports), "reason", clause->reason));
 }
 
 static json_t *describe_network(const struct preview *preview)

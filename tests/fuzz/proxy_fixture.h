@@ -1,7 +1,7 @@
 /* What the fuzz targets of the proxy share: one secret, for api.example.com. */
 #pragma once
 
-#include "proxy/secret.h"
+#include "proxy/substitution.h"
 
 #include <assert.h>
 #include <string.h>
@@ -9,7 +9,7 @@
 #define SECRET "Zq8/real+secret_value=="
 #define PLACEHOLDER "PLACEHOLDER"
 
-static inline const struct secrets *fixture_secrets(void)
+static inline const struct substitutions *fixture_substitutions(void)
 {
     static struct arena arena;
     static struct host_pattern host = {.name = "api.example.com", .port = HTTPS_PORT};
@@ -17,12 +17,12 @@ static inline const struct secrets *fixture_secrets(void)
         {"IN_HEADER", {&host, 1}, CREDENTIAL_IN_HEADER, "Authorization"},
         {"IN_QUERY", {&host, 1}, CREDENTIAL_IN_QUERY, "key"},
     };
-    static struct secret items[] = {{&credentials[0], SECRET, PLACEHOLDER},
-                                    {&credentials[1], SECRET, PLACEHOLDER}};
-    static struct secrets secrets = {.items = items, .count = 2};
-    if (!secrets.table.spellings)
-        scrub_table_add(&arena, &secrets.table, SECRET, PLACEHOLDER);
-    return &secrets;
+    static struct substitution items[] = {{&credentials[0], SECRET, PLACEHOLDER},
+                                          {&credentials[1], SECRET, PLACEHOLDER}};
+    static struct substitutions substitutions = {.items = items, .count = 2};
+    if (!substitutions.table.spellings)
+        scrub_table_add(&arena, &substitutions.table, SECRET, PLACEHOLDER);
+    return &substitutions;
 }
 
 static inline bool fixture_holds_secret(const void *bytes, size_t length)
@@ -31,13 +31,15 @@ static inline bool fixture_holds_secret(const void *bytes, size_t length)
 }
 
 /* Feeds a message in pieces of the given size, and gathers its body. Returns the bytes used. */
-static inline size_t fixture_parse(struct message *message, llhttp_type_t type, const char *bytes,
-                                   size_t length, size_t step, struct buffer *body)
+static inline size_t fixture_parse(struct http_message *message, llhttp_type_t type,
+                                   const char *bytes, size_t length, size_t step,
+                                   struct buffer *body)
 {
     size_t used = 0;
-    message_begin(message, type);
-    while (used < length && message->stage <= MESSAGE_IN_BODY) {
-        used += message_parse(message, bytes + used, step < length - used ? step : length - used);
+    http_message_begin(message, type);
+    while (used < length && message->stage <= HTTP_MESSAGE_IN_BODY) {
+        used +=
+            http_message_parse(message, bytes + used, step < length - used ? step : length - used);
         buffer_add(body, message->body.bytes, message->body.length);
     }
     return used;

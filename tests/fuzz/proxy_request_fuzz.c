@@ -3,22 +3,22 @@
 #include "proxy/rewrite.h"
 #include "tests/fuzz/proxy_fixture.h"
 
-static void check_forwarded(const struct message *request, const struct route *route,
+static void check_forwarded(const struct http_message *request, const struct route *route,
                             const struct buffer *head, bool knew_secret)
 {
-    static struct message again;
+    static struct http_message again;
     struct buffer body = {0};
     struct destination named;
     fixture_check_head(head);
     const size_t used =
         fixture_parse(&again, HTTP_REQUEST, head->bytes, head->length, SIZE_MAX, &body);
     buffer_free(&body);
-    if (again.stage == MESSAGE_OVERSIZED)
+    if (again.stage == HTTP_MESSAGE_OVERSIZED)
         return;
-    assert(used == head->length && again.stage != MESSAGE_MALFORMED);
+    assert(used == head->length && again.stage != HTTP_MESSAGE_MALFORMED);
     assert(again.framing == request->framing && again.content_length == request->content_length);
-    const char *host = message_header(&again, "Host");
-    assert(message_count_headers(&again, "Host") == 1);
+    const char *host = http_message_header(&again, "Host");
+    assert(http_message_count_headers(&again, "Host") == 1);
     assert(destination_parse(&named, host, strlen(host), route_default_port(route)));
     assert(destination_equals(&named, &route->destination));
     for (size_t i = 0; !knew_secret && i < again.header_count; i++)
@@ -30,7 +30,7 @@ static void check_forwarded(const struct message *request, const struct route *r
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const struct route inside_tls = {{"api.example.com", false, HTTPS_PORT}, true, NULL};
-    static struct message request;
+    static struct http_message request;
     struct buffer body = {0};
     struct buffer head = {0};
     struct route route;
@@ -39,10 +39,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     fixture_parse(&request, HTTP_REQUEST, (const char *)data + 1, size - 1, 1U + data[0] / 2,
                   &body);
-    if ((request.stage == MESSAGE_IN_BODY || request.stage == MESSAGE_COMPLETE) &&
+    if ((request.stage == HTTP_MESSAGE_IN_BODY || request.stage == HTTP_MESSAGE_COMPLETE) &&
         route_find(&request, data[0] % 2 ? &inside_tls : NULL, &route, &other) == ROUTE_FOUND &&
         request.parser.method != HTTP_CONNECT) {
-        rewrite_request(fixture_secrets(), &route, &request, &head);
+        rewrite_request(fixture_substitutions(), &route, &request, &head);
         check_forwarded(&request, &route, &head, fixture_holds_secret(data, size));
     }
     buffer_free(&body);

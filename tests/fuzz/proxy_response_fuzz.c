@@ -5,7 +5,7 @@
 
 static struct buffer scrub_in_pieces(const struct buffer *body, size_t step)
 {
-    struct scrubber scrubber = {.table = &fixture_secrets()->table};
+    struct scrubber scrubber = {.table = &fixture_substitutions()->table};
     struct buffer result = {0};
     for (size_t used = 0; used < body->length; used += step) {
         const bool is_last = body->length - used <= step;
@@ -32,14 +32,14 @@ static void check_body(const struct buffer *body, size_t step)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static struct message response;
+    static struct http_message response;
     struct buffer body = {0};
     struct buffer head = {0};
     if (size == 0)
         return 0;
     fixture_parse(&response, HTTP_RESPONSE, (const char *)data + 1, size - 1, 1U + data[0], &body);
-    if (response.stage == MESSAGE_IN_BODY || response.stage == MESSAGE_COMPLETE) {
-        rewrite_response(&response, FRAMING_CHUNKED, true, &fixture_secrets()->table, &head);
+    if (response.stage == HTTP_MESSAGE_IN_BODY || response.stage == HTTP_MESSAGE_COMPLETE) {
+        rewrite_response(&response, FRAMING_CHUNKED, true, &fixture_substitutions()->table, &head);
         fixture_check_head(&head);
         assert(!fixture_holds_secret(head.bytes, head.length));
         check_body(&body, 1U + data[0]);

@@ -6,7 +6,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const struct scrub_table no_secrets;
-    struct websocket first = {.scrubber.table = &fixture_secrets()->table};
+    struct websocket first = {.scrubber.table = &fixture_substitutions()->table};
     struct websocket second = {.scrubber.table = &no_secrets};
     struct buffer frames = {0};
     struct buffer again = {0};

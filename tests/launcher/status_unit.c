@@ -1,4 +1,4 @@
-#include "tests/policy/unit.h"
+#include "tests/base/unit.h"
 #include "wire/status.h"
 
 #include <fcntl.h>

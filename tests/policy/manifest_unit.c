@@ -1,6 +1,6 @@
 #include "plan/plan.h"
 #include "policy/variables.h"
-#include "tests/policy/unit.h"
+#include "tests/base/unit.h"
 
 static struct arena arena;
 static struct problem problem;

@@ -3,7 +3,7 @@
 #include "policy/profile.h"
 #include "policy/text.h"
 #include "policy/values.h"
-#include "tests/policy/unit.h"
+#include "tests/base/unit.h"
 
 #include <stdio.h>
 #include <sys/socket.h>

@@ -1,4 +1,4 @@
-#include "proxy/lookup.h"
+#include "proxy/address.h"
 
 #include "proxy/fiber.h"
 
@@ -62,7 +62,7 @@ static bool look_up_in_thread(struct lookup *lookup)
     return has_started;
 }
 
-int lookup_addresses(const struct destination *destination, struct addrinfo **addresses)
+int address_look_up(const struct destination *destination, struct addrinfo **addresses)
 {
     struct lookup lookup = {.destination = destination, .addresses = addresses};
     if (destination->is_address || !look_up_in_thread(&lookup))

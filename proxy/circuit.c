@@ -1,39 +1,39 @@
-#include "proxy/session.h"
+#include "proxy/circuit.h"
 
 #include <openssl/ssl.h>
 #include <stdarg.h>
 #include <string.h>
 
-bool session_refuse(struct session *session, llhttp_status_t status, const char *format, ...)
+bool circuit_refuse(struct circuit *circuit, llhttp_status_t status, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(session->explanation, sizeof session->explanation, format, arguments);
+    vsnprintf(circuit->explanation, sizeof circuit->explanation, format, arguments);
     va_end(arguments);
-    session->refusal = status;
+    circuit->refusal = status;
     return false;
 }
 
-bool session_deny(struct session *session, const struct destination *destination,
+bool circuit_deny(struct circuit *circuit, const struct destination *destination,
                   const char *reason, const char *format, ...)
 {
-    char sentence[sizeof session->explanation];
+    char sentence[sizeof circuit->explanation];
     char host[DESTINATION_TEXT_SIZE];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(sentence, sizeof sentence, format, arguments);
     va_end(arguments);
-    report_denial(&session->proxy->reporter, destination, reason, sentence);
+    notifier_tell_denial(&circuit->proxy->notifier, destination, reason, sentence);
     /* The sentence is for the administrator: it may hold an address on the LAN. */
-    return session_refuse(session, HTTP_STATUS_FORBIDDEN, "this plugin may not reach %s (%s)",
+    return circuit_refuse(circuit, HTTP_STATUS_FORBIDDEN, "this plugin may not reach %s (%s)",
                           destination_format(destination, 0, host), reason);
 }
 
-bool session_deny_forgery(struct session *session, const struct destination *permitted,
+bool circuit_deny_forgery(struct circuit *circuit, const struct destination *permitted,
                           const struct destination *other)
 {
     char host[DESTINATION_TEXT_SIZE];
-    return session_deny(session, other, "forged",
+    return circuit_deny(circuit, other, "forged",
                         "it was named inside a connection to %s; a client must connect to the "
                         "host that it names",
                         destination_format(permitted, 0, host));
@@ -55,11 +55,11 @@ static const char *phrase_of(llhttp_status_t status)
     }
 }
 
-void session_send_refusal(struct session *session, bool as_alert)
+void circuit_send_refusal(struct circuit *circuit, bool as_alert)
 {
     struct buffer answer = {0};
     if (as_alert) {
-        const char cause = session->refusal == HTTP_STATUS_FORBIDDEN ? TLS1_AD_ACCESS_DENIED
+        const char cause = circuit->refusal == HTTP_STATUS_FORBIDDEN ? TLS1_AD_ACCESS_DENIED
                                                                      : SSL3_AD_HANDSHAKE_FAILURE;
         const char alert[] = {SSL3_RT_ALERT, 3, 3, 0, 2, SSL3_AL_FATAL, cause};
         buffer_add(&answer, alert, sizeof alert);
@@ -68,11 +68,11 @@ void session_send_refusal(struct session *session, bool as_alert)
         buffer_add_format(&answer,
                           "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n"
                           "Connection: close\r\n\r\n%s%s\n",
-                          session->refusal, phrase_of(session->refusal),
-                          strlen(speaker) + strlen(session->explanation) + 1, speaker,
-                          session->explanation);
+                          circuit->refusal, phrase_of(circuit->refusal),
+                          strlen(speaker) + strlen(circuit->explanation) + 1, speaker,
+                          circuit->explanation);
     }
-    if (stream_write(&session->client, answer.bytes, answer.length))
-        stream_linger(&session->client);
+    if (connection_write(&circuit->client, answer.bytes, answer.length))
+        connection_linger(&circuit->client);
     buffer_free(&answer);
 }

@@ -1,4 +1,4 @@
-#include "proxy/message.h"
+#include "proxy/http_message.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -8,8 +8,8 @@
 /* Trailers come through the same callbacks as headers, and are dropped. */
 static int on_string(llhttp_t *parser, const char *bytes, size_t length)
 {
-    struct message *message = parser->data;
-    if (message->stage != MESSAGE_IN_HEAD)
+    struct http_message *message = parser->data;
+    if (message->stage != HTTP_MESSAGE_IN_HEAD)
         return HPE_OK;
     buffer_add(&message->strings, bytes, length);
     return memchr(bytes, '\0', length) ? -1 : HPE_OK;
@@ -17,9 +17,9 @@ static int on_string(llhttp_t *parser, const char *bytes, size_t length)
 
 static int on_string_complete(llhttp_t *parser)
 {
-    struct message *message = parser->data;
+    struct http_message *message = parser->data;
     struct buffer *strings = &message->strings;
-    if (message->stage != MESSAGE_IN_HEAD)
+    if (message->stage != HTTP_MESSAGE_IN_HEAD)
         return HPE_OK;
     while (strings->length > 0 && (strings->bytes[strings->length - 1] == ' ' ||
                                    strings->bytes[strings->length - 1] == '\t'))
@@ -30,22 +30,23 @@ static int on_string_complete(llhttp_t *parser)
 
 static int on_url_complete(llhttp_t *parser)
 {
-    struct message *message = parser->data;
+    struct http_message *message = parser->data;
     message->is_past_url = true;
     return on_string_complete(parser);
 }
 
 static int on_header_complete(llhttp_t *parser)
 {
-    struct message *message = parser->data;
-    if (message->stage == MESSAGE_IN_HEAD && ++message->header_count > MESSAGE_MAX_HEADERS) {
-        message->stage = MESSAGE_OVERSIZED;
+    struct http_message *message = parser->data;
+    if (message->stage == HTTP_MESSAGE_IN_HEAD &&
+        ++message->header_count > HTTP_MESSAGE_MAX_HEADERS) {
+        message->stage = HTTP_MESSAGE_OVERSIZED;
         return -1;
     }
     return on_string_complete(parser);
 }
 
-static bool index_strings(struct message *message)
+static bool index_strings(struct http_message *message)
 {
     const char *next = message->strings.bytes;
     message->target = next;
@@ -58,14 +59,14 @@ static bool index_strings(struct message *message)
     return true;
 }
 
-static bool find_framing(struct message *message)
+static bool find_framing(struct http_message *message)
 {
     const llhttp_t *parser = &message->parser;
-    const char *coding = message_header(message, "Transfer-Encoding");
+    const char *coding = http_message_header(message, "Transfer-Encoding");
     if (coding) {
         message->framing = FRAMING_CHUNKED;
         return strcasecmp(coding, "chunked") == 0 && (parser->flags & F_CHUNKED) &&
-               message_count_headers(message, "Transfer-Encoding") == 1;
+               http_message_count_headers(message, "Transfer-Encoding") == 1;
     }
     message->content_length = parser->content_length;
     if (parser->flags & F_CONTENT_LENGTH)
@@ -77,33 +78,33 @@ static bool find_framing(struct message *message)
 
 static int on_head_complete(llhttp_t *parser)
 {
-    struct message *message = parser->data;
+    struct http_message *message = parser->data;
     if (parser->http_major != 1 || !index_strings(message) || !find_framing(message))
         return -1;
     const bool has_body = message->framing >= FRAMING_CHUNKED || message->content_length > 0;
-    const char *protocol = message_header(message, "Upgrade");
+    const char *protocol = http_message_header(message, "Upgrade");
     message->is_websocket =
         parser->upgrade && !has_body && protocol && strcasecmp(protocol, "websocket") == 0;
     message->keeps_alive = llhttp_should_keep_alive(parser);
-    message->stage = has_body ? MESSAGE_IN_BODY : MESSAGE_COMPLETE;
+    message->stage = has_body ? HTTP_MESSAGE_IN_BODY : HTTP_MESSAGE_COMPLETE;
     return HPE_PAUSED;
 }
 
 static int on_body(llhttp_t *parser, const char *bytes, size_t length)
 {
-    struct message *message = parser->data;
+    struct http_message *message = parser->data;
     buffer_add(&message->body, bytes, length);
     return message->body.has_failed ? -1 : HPE_OK;
 }
 
 static int on_message_complete(llhttp_t *parser)
 {
-    struct message *message = parser->data;
-    message->stage = MESSAGE_COMPLETE;
+    struct http_message *message = parser->data;
+    message->stage = HTTP_MESSAGE_COMPLETE;
     return HPE_PAUSED;
 }
 
-void message_begin(struct message *message, llhttp_type_t type)
+void http_message_begin(struct http_message *message, llhttp_type_t type)
 {
     static const llhttp_settings_t settings = {
         .on_url = on_string,
@@ -118,7 +119,7 @@ void message_begin(struct message *message, llhttp_type_t type)
         .on_body = on_body,
         .on_message_complete = on_message_complete,
     };
-    message_free(message);
+    http_message_free(message);
     llhttp_init(&message->parser, type, &settings);
     message->parser.data = message;
 }
@@ -140,12 +141,12 @@ static llhttp_errno_t parse_request_line(llhttp_t *parser, const char *bytes, si
     return llhttp_execute(parser, escape, strlen(escape)) == HPE_OK ? HPE_OK : HPE_INVALID_URL;
 }
 
-size_t message_parse(struct message *message, const char *bytes, size_t length)
+size_t http_message_parse(struct http_message *message, const char *bytes, size_t length)
 {
     llhttp_t *parser = &message->parser;
-    const size_t limit =
-        parser->type == HTTP_REQUEST ? MESSAGE_MAX_REQUEST_HEAD : MESSAGE_MAX_RESPONSE_HEAD;
-    const bool was_in_head = message->stage == MESSAGE_IN_HEAD;
+    const size_t limit = parser->type == HTTP_REQUEST ? HTTP_MESSAGE_MAX_REQUEST_HEAD
+                                                      : HTTP_MESSAGE_MAX_RESPONSE_HEAD;
+    const bool was_in_head = message->stage == HTTP_MESSAGE_IN_HEAD;
     if (was_in_head && length > limit - message->head_length)
         length = limit - message->head_length;
     message->body.length = 0;
@@ -156,17 +157,17 @@ size_t message_parse(struct message *message, const char *bytes, size_t length)
     if (result == HPE_PAUSED) {
         length = (size_t)(llhttp_get_error_pos(parser) - bytes);
         llhttp_resume(parser);
-    } else if (result != HPE_OK && message->stage != MESSAGE_OVERSIZED) {
-        message->stage = MESSAGE_MALFORMED;
+    } else if (result != HPE_OK && message->stage != HTTP_MESSAGE_OVERSIZED) {
+        message->stage = HTTP_MESSAGE_MALFORMED;
     }
     if (was_in_head)
         message->head_length += length;
-    if (message->stage == MESSAGE_IN_HEAD && message->head_length == limit)
-        message->stage = MESSAGE_OVERSIZED;
+    if (message->stage == HTTP_MESSAGE_IN_HEAD && message->head_length == limit)
+        message->stage = HTTP_MESSAGE_OVERSIZED;
     return length;
 }
 
-const char *message_header(const struct message *message, const char *name)
+const char *http_message_header(const struct http_message *message, const char *name)
 {
     for (size_t i = 0; i < message->header_count; i++)
         if (strcasecmp(message->headers[i].name, name) == 0)
@@ -174,7 +175,7 @@ const char *message_header(const struct message *message, const char *name)
     return NULL;
 }
 
-size_t message_count_headers(const struct message *message, const char *name)
+size_t http_message_count_headers(const struct http_message *message, const char *name)
 {
     size_t count = 0;
     for (size_t i = 0; i < message->header_count; i++)
@@ -182,7 +183,7 @@ size_t message_count_headers(const struct message *message, const char *name)
     return count;
 }
 
-void message_free(struct message *message)
+void http_message_free(struct http_message *message)
 {
     buffer_free(&message->strings);
     buffer_free(&message->body);

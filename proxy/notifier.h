@@ -7,11 +7,11 @@
 #include "wire/audit.h"
 
 enum {
-    REPORT_MAX_LINES = 64,        /* of denials, and as many of notices */
-    REPORT_MAX_FILE = 256 * 1024, /* the file of denials starts afresh at this size */
+    NOTIFIER_MAX_LINES = 64,        /* of denials, and as many of notices */
+    NOTIFIER_MAX_FILE = 256 * 1024, /* the file of denials starts afresh at this size */
 };
 
-struct reporter {
+struct notifier {
     struct audit_subject subject;
     int audit; /* each descriptor may be -1 */
     int denied;
@@ -22,9 +22,9 @@ struct reporter {
 
 /* Goes to stderr, the audit log and the file that `switchboard denied` reads. The reason is a word
  * that programs see, and the sentence follows "denied HOST:PORT: ". */
-void report_denial(struct reporter *reporter, const struct destination *destination,
-                   const char *reason, const char *sentence);
+void notifier_tell_denial(struct notifier *notifier, const struct destination *destination,
+                          const char *reason, const char *sentence);
 
 /* Goes to stderr alone. */
-void report_notice(struct reporter *reporter, const char *format, ...)
+void notifier_tell(struct notifier *notifier, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

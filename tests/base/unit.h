@@ -1,4 +1,4 @@
-/* What the policy reader's unit tests share. */
+/* What the unit tests share. */
 #pragma once
 
 #include <setjmp.h>

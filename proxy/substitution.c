@@ -1,4 +1,4 @@
-#include "proxy/secret.h"
+#include "proxy/substitution.h"
 
 #include <openssl/evp.h>
 #include <string.h>
@@ -13,10 +13,11 @@ struct field {
     size_t name_length;
 };
 
-bool secrets_concern(const struct secrets *secrets, const struct destination *destination)
+bool substitutions_concern(const struct substitutions *substitutions,
+                           const struct destination *destination)
 {
-    for (size_t i = 0; i < secrets->count; i++)
-        if (egress_matches(&secrets->items[i].credential->hosts, destination->host,
+    for (size_t i = 0; i < substitutions->count; i++)
+        if (egress_matches(&substitutions->items[i].credential->hosts, destination->host,
                            destination->port))
             return true;
     return false;
@@ -34,19 +35,20 @@ static bool belongs(const struct credential *credential, const struct route *rou
 }
 
 /* Finds the first placeholder that may be swapped here, and narrows `end` to its start. */
-static const struct secret *find_placeholder(const struct secrets *secrets,
-                                             const struct route *route, const struct field *field,
-                                             const char *start, const char **end)
+static const struct substitution *find_placeholder(const struct substitutions *substitutions,
+                                                   const struct route *route,
+                                                   const struct field *field, const char *start,
+                                                   const char **end)
 {
-    const struct secret *first = NULL;
-    for (size_t i = 0; i < secrets->count; i++) {
-        const struct secret *secret = &secrets->items[i];
-        if (!belongs(secret->credential, route, field))
+    const struct substitution *first = NULL;
+    for (size_t i = 0; i < substitutions->count; i++) {
+        const struct substitution *substitution = &substitutions->items[i];
+        if (!belongs(substitution->credential, route, field))
             continue;
-        const char *found =
-            memmem(start, (size_t)(*end - start), secret->placeholder, strlen(secret->placeholder));
+        const char *found = memmem(start, (size_t)(*end - start), substitution->placeholder,
+                                   strlen(substitution->placeholder));
         if (found) {
-            first = secret;
+            first = substitution;
             *end = found;
         }
     }
@@ -59,28 +61,29 @@ static bool continues_escape(const char *start, const char *place)
     return (place - start >= 1 && place[-1] == '%') || (place - start >= 2 && place[-2] == '%');
 }
 
-static bool swap(const struct secrets *secrets, const struct route *route,
+static bool swap(const struct substitutions *substitutions, const struct route *route,
                  const struct field *field, const char *value, size_t length, struct buffer *output)
 {
     const char *const value_end = value + length;
     for (bool has_swapped = false;; has_swapped = true) {
         const char *end = value_end;
-        const struct secret *secret = find_placeholder(secrets, route, field, value, &end);
+        const struct substitution *substitution =
+            find_placeholder(substitutions, route, field, value, &end);
         buffer_add(output, value, (size_t)(end - value));
-        if (!secret)
+        if (!substitution)
             return has_swapped;
         if (continues_escape(value, end))
-            buffer_add_string(output, secret->placeholder);
+            buffer_add_string(output, substitution->placeholder);
         else if (field->place == CREDENTIAL_IN_QUERY)
-            buffer_add_percent_encoded(output, secret->value);
+            buffer_add_percent_encoded(output, substitution->value);
         else
-            buffer_add_string(output, secret->value);
-        value = end + strlen(secret->placeholder);
+            buffer_add_string(output, substitution->value);
+        value = end + strlen(substitution->placeholder);
     }
 }
 
-bool secrets_swap_in_path(const struct secrets *secrets, const struct route *route,
-                          struct buffer *output)
+bool substitutions_apply_to_path(const struct substitutions *substitutions,
+                                 const struct route *route, struct buffer *output)
 {
     const char *rest = route->path + strcspn(route->path, "?#");
     bool has_swapped = false;
@@ -91,7 +94,7 @@ bool secrets_swap_in_path(const struct secrets *secrets, const struct route *rou
         const size_t length = strcspn(rest, "&;#");
         const struct field field = {CREDENTIAL_IN_QUERY, rest, strcspn(rest, "=&;#")};
         buffer_add(output, rest, field.name_length);
-        has_swapped |= swap(secrets, route, &field, rest + field.name_length,
+        has_swapped |= swap(substitutions, route, &field, rest + field.name_length,
                             length - field.name_length, output);
         rest += length;
     }
@@ -99,7 +102,7 @@ bool secrets_swap_in_path(const struct secrets *secrets, const struct route *rou
 }
 
 /* Adds nothing unless the user or the password holds a placeholder. */
-static bool swap_in_basic(const struct secrets *secrets, const struct route *route,
+static bool swap_in_basic(const struct substitutions *substitutions, const struct route *route,
                           const struct field *field, const char *value, struct buffer *output)
 {
     if (strncasecmp(value, BASIC, strlen(BASIC)) != 0)
@@ -116,7 +119,7 @@ static bool swap_in_basic(const struct secrets *secrets, const struct route *rou
         count--;
     struct buffer swapped = {0};
     const bool has_swapped =
-        count > 0 && swap(secrets, route, field, (char *)decoded, (size_t)count, &swapped);
+        count > 0 && swap(substitutions, route, field, (char *)decoded, (size_t)count, &swapped);
     output->has_failed |= swapped.has_failed;
     if (has_swapped) {
         buffer_add_string(output, BASIC);
@@ -127,10 +130,11 @@ static bool swap_in_basic(const struct secrets *secrets, const struct route *rou
     return has_swapped;
 }
 
-bool secrets_swap_in_value(const struct secrets *secrets, const struct route *route,
-                           const struct header *header, struct buffer *output)
+bool substitutions_apply_to_value(const struct substitutions *substitutions,
+                                  const struct route *route, const struct http_header *header,
+                                  struct buffer *output)
 {
     const struct field field = {CREDENTIAL_IN_HEADER, header->name, strlen(header->name)};
-    return swap_in_basic(secrets, route, &field, header->value, output) ||
-           swap(secrets, route, &field, header->value, strlen(header->value), output);
+    return swap_in_basic(substitutions, route, &field, header->value, output) ||
+           swap(substitutions, route, &field, header->value, strlen(header->value), output);
 }

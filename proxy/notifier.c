@@ -1,0 +1,71 @@
+#include "proxy/notifier.h"
+
+#include "base/escape.h"
+
+#include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <syslog.h>
+#include <time.h>
+#include <unistd.h>
+
+/* The caller's stderr is shared, so it cannot be made non-blocking. */
+static void tell(const struct notifier *notifier, const char *text)
+{
+    struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
+    char line[LINE_SIZE];
+    snprintf(line, sizeof line, "%s: %s", notifier->subject.request.plugin, text);
+    if (poll(&output, 1, 0) == 1)
+        escape_write_line(STDERR_FILENO, "launcher: ", line);
+}
+
+static bool is_news(struct notifier *notifier, struct list *told, const char *key)
+{
+    if (told->count == NOTIFIER_MAX_LINES || list_contains(told, key))
+        return false;
+    list_append(&notifier->arena, told, arena_format(&notifier->arena, "%s", key));
+    return true;
+}
+
+static void record(const struct notifier *notifier, const char *key)
+{
+    struct stat status;
+    char line[LINE_SIZE];
+    if (notifier->denied < 0 || fstat(notifier->denied, &status) != 0 ||
+        (status.st_size >= NOTIFIER_MAX_FILE && ftruncate(notifier->denied, 0) != 0))
+        return;
+    snprintf(line, sizeof line, "%lld %s %s", (long long)time(NULL),
+             notifier->subject.request.profile, key);
+    escape_write_line(notifier->denied, "", line);
+}
+
+void notifier_tell_denial(struct notifier *notifier, const struct destination *destination,
+                          const char *reason, const char *sentence)
+{
+    char host[DESTINATION_TEXT_SIZE];
+    char text[LINE_SIZE / 2];
+    snprintf(text, sizeof text, "%s %s", reason, destination_format(destination, 0, host));
+    if (!is_news(notifier, &notifier->denials, text))
+        return;
+    record(notifier, text);
+    audit_send(notifier->audit, &notifier->subject, LOG_WARNING, "denied", text);
+    snprintf(text, sizeof text, "denied %s: %s", host, sentence);
+    tell(notifier, text);
+    if (notifier->denials.count == NOTIFIER_MAX_LINES) {
+        static const char muted[] = "further denials in this launch are not reported";
+        audit_send(notifier->audit, &notifier->subject, LOG_WARNING, "denied", muted);
+        tell(notifier, muted);
+    }
+}
+
+void notifier_tell(struct notifier *notifier, const char *format, ...)
+{
+    char text[LINE_SIZE / 2];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (is_news(notifier, &notifier->notices, text))
+        tell(notifier, text);
+}
