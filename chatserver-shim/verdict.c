@@ -1,6 +1,7 @@
 #include "chatserver-shim/verdict.h"
 
 #include "base/problem.h"
+#include "base/reason.h"
 #include "chatserver-shim/text.h"
 
 #include <signal.h>
@@ -20,22 +21,25 @@ static void copy_launcher_line(char *line, size_t size, const char *errors)
     snprintf(line, size, "%.*s", (int)strcspn(found, "\n"), found);
 }
 
-/* For a host that reaps children itself, on a kernel that then forgets the exit code. */
-static enum chatshim_status classify_by_line(const char *line, bool spoke)
+/* Cuts the tag off the line, if it ends with it. */
+static bool take_tag(char *line, const char *tag)
 {
-    if (strstr(line, "memory limit") || strstr(line, "start-up limit") ||
-        strstr(line, "lifetime limit"))
-        return CHATSHIM_LIMIT;
-    if (strstr(line, "forbidden system call"))
-        return CHATSHIM_FORBIDDEN;
-    return *line && !spoke ? CHATSHIM_REFUSED : CHATSHIM_CRASH;
+    size_t length = strlen(line);
+    if (length < strlen(tag) || strcmp(line + length - strlen(tag), tag) != 0)
+        return false;
+    line[length - strlen(tag)] = '\0';
+    return true;
 }
 
-static enum chatshim_status classify(int exit_code, const char *line, bool spoke)
+static enum chatshim_status classify(int exit_code, char *line, bool spoke)
 {
+    bool met_limit = take_tag(line, REASON_LIMIT);
+    bool was_forbidden = take_tag(line, REASON_FORBIDDEN);
     switch (exit_code) {
-    case -1:
-        return classify_by_line(line, spoke);
+    case -1: /* the host reaps children itself, and this kernel then forgets the exit code */
+        if (met_limit || was_forbidden)
+            return met_limit ? CHATSHIM_LIMIT : CHATSHIM_FORBIDDEN;
+        return *line && !spoke ? CHATSHIM_REFUSED : CHATSHIM_CRASH;
     case EXIT_TIMED_OUT:
         return *line ? CHATSHIM_LIMIT : CHATSHIM_CRASH;
     case EXIT_REFUSED:
@@ -43,7 +47,7 @@ static enum chatshim_status classify(int exit_code, const char *line, bool spoke
     case EXIT_NO_SUCH_PLUGIN:
         return spoke ? CHATSHIM_CRASH : CHATSHIM_REFUSED;
     case EXIT_SIGNAL_BASE + SIGKILL:
-        return strstr(line, "memory limit") ? CHATSHIM_LIMIT : CHATSHIM_CRASH;
+        return met_limit ? CHATSHIM_LIMIT : CHATSHIM_CRASH;
     case EXIT_SIGNAL_BASE + SIGSYS:
         return CHATSHIM_FORBIDDEN;
     default:

@@ -1,21 +1,18 @@
-#include "launcher/cgroup.h"
+#include "launcher/launcher.h"
 
+#include "plan/cgroup.h"
 #include "policy/paths.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
-/* Memory comes first. Where it cannot be had, as in a container with processes in its top cgroup,
- * enabling the others would turn that cgroup into a threaded one. */
+/* Memory comes first: without it, enabling the others could turn a cgroup into a threaded one. */
 static const struct control {
     enum slot slot;
     const char *file;
@@ -63,27 +60,24 @@ bool cgroup_create(struct arena *arena, struct handoff *handoff, int *folder,
 {
     const char *path = arena_format(arena, CGROUP_DIR "/%d-%s", handoff->subject.pid,
                                     handoff->subject.request.plugin);
-    struct statfs filesystem;
+    bool is_offered;
 
     *folder = -1;
-    if (statfs(CGROUP_ROOT, &filesystem) != 0)
-        return errno == ENOENT || problem_set(problem, "cannot examine " CGROUP_ROOT ": %m");
-    if (filesystem.f_type != CGROUP2_SUPER_MAGIC || (filesystem.f_flags & ST_RDONLY))
+    if (!cgroup_is_offered(&is_offered, problem))
+        return false;
+    if (!is_offered)
         return true;
     rmdir(path); /* left by an earlier launch that had our pid */
-    if ((mkdir(CGROUP_DIR, 0755) != 0 && errno != EEXIST) || mkdir(path, 0755) != 0 ||
-        (*folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+    if ((mkdir(CGROUP_DIR, 0755) == 0 || errno == EEXIST) && mkdir(path, 0755) == 0)
+        *folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (*folder < 0)
         return problem_set(problem, "cannot create the cgroup %s: %m; run 'switchboard doctor'",
                            path);
-    for (size_t i = 0; i < COUNT(controls) && *folder >= 0; i++) {
-        if (!open_control(*folder, &controls[i], &handoff->slots[controls[i].slot]))
+    for (size_t i = 0; i < COUNT(controls); i++)
+        if (!open_control(*folder, &controls[i], &handoff->slots[controls[i].slot]) ||
+            handoff->slots[SLOT_MEMORY_MAX] < 0)
             return problem_set(problem, "cannot open %s in %s: %m; run 'switchboard doctor'",
                                controls[i].file, path);
-        if (handoff->slots[SLOT_MEMORY_MAX] < 0) {
-            *folder = -1;
-            rmdir(path);
-        }
-    }
     return true;
 }
 

@@ -1,4 +1,4 @@
-#include "launcher/decision.h"
+#include "launcher/launcher.h"
 
 #include "policy/admission.h"
 #include "policy/catalog.h"

@@ -1,4 +1,4 @@
-#include "launcher/inheritance.h"
+#include "launcher/launcher.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -8,13 +8,8 @@
  * bwrap gets the jail's root only on the supervisor's word, so no plugin runs while either process
  * is root, or before the firewall is confirmed and the launch is in the audit trail. */
 #include "base/escape.h"
-#include "launcher/cgroup.h"
-#include "launcher/decision.h"
-#include "launcher/inheritance.h"
-#include "launcher/privilege.h"
-#include "launcher/request.h"
-#include "launcher/spawn.h"
-#include "launcher/storage.h"
+#include "launcher/launcher.h"
+#include "wire/status.h"
 
 #include <stdio.h>
 #include <syslog.h>
@@ -53,13 +48,12 @@ static bool open_root_only_files(struct arena *arena, struct handoff *handoff,
 }
 
 /* The child's stderr leads to the supervisor, which reports and audits its failure. */
-static int become_builder(struct handoff *handoff, struct problem *problem)
+static noreturn void become_builder(struct handoff *handoff, struct problem *problem)
 {
     if (handoff_make_proc(handoff, problem) &&
         privilege_drop(handoff->account.uid, &handoff->account, problem)) /* root ends here */
         handoff_to_builder(handoff, problem);
-    escape_write_line(STDERR_FILENO, "", problem->text);
-    return EXIT_REFUSED;
+    status_fail(problem);
 }
 
 /* With the caller's real UID, the caller can signal the supervisor. Root can without it. */
@@ -81,21 +75,24 @@ int main(int argc, char **argv)
     int cgroup;
 
     handoff_begin(&handoff);
-    if (!inheritance_reset(&problem) || !handoff_take_environment(&handoff, &problem) ||
-        !request_parse(argc, argv, &handoff.subject.request, &problem))
+    if (!inheritance_reset(&problem) || !handoff_take_environment(&handoff, &problem))
+        return refuse(&handoff, &problem);
+    if (!request_parse(argc, argv, &handoff.subject.request, &problem))
         return refuse(&handoff, &problem);
     if (handoff.subject.request.action != ACTION_LAUNCH)
         return describe(handoff.subject.request.action);
 
     decision_name_caller(&handoff.subject);
-    if (!decision_check_caller(&problem) || !decision_check_programs(&problem) ||
-        !open_root_only_files(&arena, &handoff, &problem) ||
-        !cgroup_create(&arena, &handoff, &cgroup, &problem) ||
+    if (!decision_check_caller(&problem) || !decision_check_programs(&problem))
+        return refuse(&handoff, &problem);
+    if (!open_root_only_files(&arena, &handoff, &problem))
+        return refuse(&handoff, &problem);
+    if (!cgroup_create(&arena, &handoff, &cgroup, &problem) ||
         !spawn_jail(&handoff, 0, cgroup, &problem))
         return refuse(&handoff, &problem);
 
     if (handoff.jail_pid == 0)
-        return become_builder(&handoff, &problem);
+        become_builder(&handoff, &problem);
     if (cgroup >= 0)
         cgroup_remove_ended();
     return become_supervisor(&handoff, &problem);

@@ -1,4 +1,4 @@
-#include "launcher/request.h"
+#include "launcher/launcher.h"
 
 #include <bsd/string.h>
 #include <string.h>
@@ -12,6 +12,17 @@ struct name_flag {
 static bool is_flag(const char *argument, const char *flag)
 {
     return strcspn(argument, "=") == strlen(flag) && strncmp(argument, flag, strlen(flag)) == 0;
+}
+
+/* What follows the "=", or else the next argument, which is then used up. NULL if there is none. */
+static const char *take_value(int argc, char *const argv[], int *index)
+{
+    const char *equals = strchr(argv[*index], '=');
+
+    if (equals != NULL)
+        return equals + 1;
+    *index += 1;
+    return *index < argc ? argv[*index] : NULL;
 }
 
 static bool take_name(const struct name_flag *flag, const char *value, struct problem *problem)
@@ -47,7 +58,6 @@ bool request_parse(int argc, char *const argv[], struct request *request, struct
 
     for (int i = 1; i < argc; i++) {
         const struct name_flag *flag = flags;
-        const char *equals = strchr(argv[i], '=');
 
         if (strcmp(argv[i], "--verbose") == 0) {
             if (request->verbose)
@@ -59,7 +69,7 @@ bool request_parse(int argc, char *const argv[], struct request *request, struct
             flag++;
         if (flag == flags + COUNT(flags))
             return problem_set(problem, "unknown argument '%.80s'; usage: " REQUEST_USAGE, argv[i]);
-        if (!take_name(flag, equals ? equals + 1 : ++i < argc ? argv[i] : NULL, problem))
+        if (!take_name(flag, take_value(argc, argv, &i), problem))
             return false;
     }
     if (request->profile[0] == '\0' || request->plugin[0] == '\0')

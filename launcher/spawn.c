@@ -1,4 +1,4 @@
-#include "launcher/spawn.h"
+#include "launcher/launcher.h"
 
 #include <fcntl.h>
 #include <linux/sched.h>

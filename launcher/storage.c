@@ -1,4 +1,4 @@
-#include "launcher/storage.h"
+#include "launcher/launcher.h"
 
 #include "policy/paths.h"
 #include "policy/trust.h"

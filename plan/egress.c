@@ -4,7 +4,6 @@
 #include "policy/paths.h"
 #include "policy/text.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +11,6 @@
 #include <unistd.h>
 
 #define TRUST_FOLDER "/etc/ssl/certs"
-#define PROXY_INSIDE "/app/mcp-proxy"
 #define NODE_TRUST_OPTION "--use-openssl-ca"
 #define PLACEHOLDER_PREFIX "placeholder_"
 
@@ -231,18 +229,9 @@ static bool plan_bundle(const struct planner *planner)
            plan_tree(planner, java, TRUST_FOLDER "/java", ACCESS_INHERITED);
 }
 
-static bool find_proxy(enum trust trust, struct trusted_path *found, struct problem *problem)
-{
-    if (trust_resolve(PROXY_PATH, trust, found, problem))
-        return true;
-    return problem->error_number == ENOENT &&
-           problem_set(problem, PROXY_PATH " is missing; install MCP Switchboard again");
-}
-
 bool plan_egress(const struct planner *planner)
 {
     const struct egress *egress = &planner->input->manifest->egress;
-    struct trusted_path proxy;
 
     if (!egress->enabled)
         return true;
@@ -251,56 +240,5 @@ bool plan_egress(const struct planner *planner)
             return false;
     set_proxy_variables(planner);
     plan_find_node(planner->plan, "/etc/resolv.conf")->source = "nameserver 127.0.0.1\n";
-    return plan_bundle(planner) &&
-           find_proxy(planner->input->is_trial ? TRUST_ANYONE : TRUST_ROOT_ONLY, &proxy,
-                      planner->problem);
-}
-
-/* The proxy gets nothing that it could write to, and of /etc only what a look-up reads. */
-static bool proxy_needs(const char *inside)
-{
-    if (path_is_within(inside, "/etc"))
-        return strcmp(inside, "/etc") == 0 || strcmp(inside, "/etc/resolv.conf") == 0 ||
-               strcmp(inside, "/etc/ld.so.cache") == 0;
-    return !path_is_within(inside, "/dev") && !path_is_within(inside, "/tmp");
-}
-
-static void add_bind(struct arena *arena, struct plan *plan, const char *inside, const char *host)
-{
-    plan_add_node(arena, plan,
-                  (struct node){.kind = NODE_BIND,
-                                .inside = inside,
-                                .source = arena_format(arena, "%s", host)});
-}
-
-bool plan_egress_proxy(struct arena *arena, const struct plan_input *input,
-                       const struct plan *plugin, struct plan *plan, struct problem *problem)
-{
-    static const char *command[] = {PROXY_INSIDE, NULL};
-    const struct manifest manifest = {.name = "mcp-proxy", .command = {command, 1}};
-    /* The plugin's plan has checked who owns the program. In a user namespace that cannot be seen.
-     */
-    const struct plan_input proxy_input = {.profile = input->profile,
-                                           .manifest = &manifest,
-                                           .account = input->account,
-                                           .landlock_abi = input->landlock_abi,
-                                           .is_trial = true};
-    struct trusted_path found;
-    size_t kept = 0;
-
-    if (!plan_make(arena, &proxy_input, plan, problem) ||
-        !find_proxy(TRUST_ANYONE, &found, problem))
-        return false;
-    for (size_t i = 0; i < plan->node_count; i++)
-        if (proxy_needs(plan->nodes[i].inside))
-            plan->nodes[kept++] = plan->nodes[i];
-    plan->node_count = kept;
-    plan_add_node(arena, plan, (struct node){NODE_FOLDER, ACCESS_READ, "/app", NULL, true, NULL});
-    add_bind(arena, plan, PROXY_INSIDE, found.path);
-    if (trust_resolve("/etc/hosts", TRUST_ANYONE, &found, problem))
-        add_bind(arena, plan, "/etc/hosts", found.path);
-    /* Enough for the most connections that it accepts, whose stacks count even where untouched. */
-    plan->limits = (struct limits){
-        .memory = 384 << 20, .tasks = 8, .open_files = 1024, .nice = plugin->limits.nice};
-    return true;
+    return plan_bundle(planner) && plan_check_own_program(planner, PROXY_PATH);
 }

@@ -1,5 +1,4 @@
-/* The part of a plan that [egress] and [credentials] change, and the plan of the proxy's own jail.
- */
+/* The part of a plan that [egress] and [credentials] change. */
 #pragma once
 
 #include "plan/parts.h"
@@ -31,7 +30,3 @@ const char *plan_egress_value(const struct plan *plan, const char *name);
 /* What the plugin would be given for this variable if it were no credential. */
 const char *plan_egress_secret(struct arena *arena, const struct plan_input *input,
                                const char *name);
-
-/* Plans the proxy's jail, for a plugin whose own plan has been made. */
-bool plan_egress_proxy(struct arena *arena, const struct plan_input *input,
-                       const struct plan *plugin, struct plan *plan, struct problem *problem);

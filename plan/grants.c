@@ -47,6 +47,15 @@ static bool may_hold_grants(const struct node *node)
     return node->kind == NODE_FOLDER || node->kind == NODE_TMPFS;
 }
 
+/* An install script builds a plugin's folder at the path where it will run. */
+static bool builds_own_folder(const struct planner *planner, const struct grant *grant)
+{
+    const struct manifest *manifest = planner->input->manifest;
+
+    return planner->input->is_uninstalled && strcmp(grant->inside, "/app") == 0 &&
+           manifest->command.count > 0 && manifest->directory == NULL;
+}
+
 static bool check_inside(const struct planner *planner, const struct grant *grant)
 {
     bool is_image = planner->input->manifest->rootfs != NULL;
@@ -65,9 +74,7 @@ static bool check_inside(const struct planner *planner, const struct grant *gran
             obstacle = node->inside;
         }
     }
-    /* A trial may build a plugin's folder at the path where it will run. */
-    if (obstacle == NULL && planner->input->is_trial && strcmp(grant->inside, "/app") == 0 &&
-        planner->input->manifest->command.count > 0 && planner->input->manifest->directory == NULL)
+    if (obstacle == NULL && builds_own_folder(planner, grant))
         return true;
     for (size_t i = 0; i < COUNT(reserved) && obstacle == NULL; i++)
         if (path_is_within(reserved[i].inside, grant->inside) ||
@@ -110,8 +117,9 @@ static bool resolve(const struct planner *planner, const struct grant *grant,
 {
     struct problem walk;
 
-    if (trust_resolve(grant->host, planner->input->is_trial ? TRUST_ANYONE : TRUST_ROOT_LINKS,
-                      found, &walk))
+    if (trust_resolve(grant->host,
+                      planner->input->trusts_any_owner ? TRUST_ANYONE : TRUST_ROOT_LINKS, found,
+                      &walk))
         return true;
     if (walk.error_number == EACCES) {
         *strrchr(found->path, '/') = '\0';

@@ -23,7 +23,19 @@ void plan_set_variable(struct arena *arena, struct plan *plan, const char *name,
 /* What a bind of this host path would show of other jails, of policy or of state; or NULL. */
 const char *plan_private_path_in(const char *host);
 
+/* Who may own a file that the jail will execute. */
+enum trust plan_trust_in_code(const struct planner *planner);
+bool plan_check_own_program(const struct planner *planner, const char *path);
+
+/* Whether the jail would see the host's abstract Unix sockets, for want of a scope in Landlock. */
+bool plan_exposes_abstract_sockets(const struct plan *plan);
+
+/* Parts of plan_system that our own programs' jails have too. */
+bool plan_host_libraries(const struct planner *planner);
+bool plan_resolver(const struct planner *planner);
+
 /* In the order in which they run. */
+bool plan_cgroup(const struct planner *planner);
 void plan_variables(const struct planner *planner);
 bool plan_system(const struct planner *planner);
 bool plan_grants(const struct planner *planner);

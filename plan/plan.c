@@ -41,6 +41,16 @@ const char *plan_private_path_in(const char *host)
     return NULL;
 }
 
+enum trust plan_trust_in_code(const struct planner *planner)
+{
+    return planner->input->trusts_any_owner ? TRUST_ANYONE : TRUST_ROOT_ONLY;
+}
+
+bool plan_exposes_abstract_sockets(const struct plan *plan)
+{
+    return plan->shares_network && plan->landlock_abi < LANDLOCK_WITH_SCOPES;
+}
+
 static bool has_grant(const struct manifest *manifest, enum grant_kind kind)
 {
     for (size_t i = 0; i < manifest->grant_count; i++)
@@ -56,8 +66,7 @@ static void plan_older_kernel(const struct planner *planner)
     const struct manifest *manifest = planner->input->manifest;
     bool has_sockets = has_grant(manifest, GRANT_SOCKET);
 
-    plan->denies_unix_sockets =
-        plan->landlock_abi < LANDLOCK_WITH_SCOPES && plan->shares_network && !has_sockets;
+    plan->denies_unix_sockets = plan_exposes_abstract_sockets(plan) && !has_sockets;
 
     const struct {
         int since;
@@ -105,7 +114,10 @@ bool plan_make(struct arena *arena, const struct plan_input *input, struct plan 
         return problem_set(problem, "this kernel has no Landlock; use Linux 5.13 or later, with "
                                     "'landlock' in its lsm= list");
     plan_older_kernel(&planner);
+    if (!limits_read(&manifest->ini, &plan->limits, problem) || !plan_cgroup(&planner))
+        return false;
     plan_variables(&planner);
-    return limits_read(&manifest->ini, &plan->limits, problem) && plan_system(&planner) &&
-           plan_egress(&planner) && plan_grants(&planner) && plan_program(&planner);
+    if (!plan_system(&planner) || !plan_egress(&planner))
+        return false;
+    return plan_grants(&planner) && plan_program(&planner);
 }

@@ -4,6 +4,7 @@
  * a launch would see, make it with the effective IDs of the profile's user and no other group. */
 #pragma once
 
+#include "plan/cgroup.h"
 #include "policy/access.h"
 #include "policy/account.h"
 #include "policy/manifest.h"
@@ -11,6 +12,9 @@
 #include "policy/trust.h"
 
 #define PLAN_HOST_NAME "mcp-sandbox"
+#define PLAN_WITHOUT_CGROUP                                                                   \
+    "Without a cgroup, memory is limited for each process and not for the jail, tasks by an " \
+    "rlimit, and cpu, io_read and io_write not at all"
 
 enum node_kind {
     NODE_BIND,  /* source: a host path free of symlinks */
@@ -59,7 +63,9 @@ struct plan_input {
     struct list secrets;            /* "NAME=value" */
     struct list caller_environment; /* "NAME=value" */
     int landlock_abi;               /* from plan_landlock_abi */
-    bool is_trial;                  /* files may belong to anyone */
+    struct controllers controllers;
+    bool trusts_any_owner; /* the user picked the files, and gains no privilege by them */
+    bool is_uninstalled;   /* nothing comes from the plugin store, and a grant may be /app */
 };
 
 struct plan {
@@ -73,9 +79,11 @@ struct plan {
     const char *workdir;
     const char *sha256; /* or NULL */
     struct limits limits;
+    bool has_cgroup; /* else an rlimit stands in for its memory limit */
+    bool enforces_every_limit;
     int landlock_abi;
     bool denies_unix_sockets; /* by the filter, where Landlock cannot scope abstract sockets */
-    struct list caveats;      /* sentences: what this kernel cannot enforce for this plan */
+    struct list caveats;      /* sentences: what this host cannot enforce for this plan */
 };
 
 /* The running kernel's Landlock version, or 0 without Landlock. */
@@ -84,3 +92,7 @@ int plan_landlock_abi(void);
 /* A missing plugin sets problem->exit_code to EXIT_NO_SUCH_PLUGIN. */
 bool plan_make(struct arena *arena, const struct plan_input *input, struct plan *plan,
                struct problem *problem);
+
+/* Plans the proxy's jail, for a plugin whose own plan has been made. */
+bool plan_make_proxy(struct arena *arena, const struct plan_input *input, const struct plan *plugin,
+                     struct plan *plan, struct problem *problem);

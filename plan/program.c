@@ -1,25 +1,13 @@
 /* The plugin's own files: a library, a folder or an image. */
 #include "plan/parts.h"
 #include "policy/path.h"
-#include "policy/paths.h"
+#include "policy/plugin_files.h"
 #include "policy/values.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
-
-static bool exists(const char *path)
-{
-    struct stat status;
-
-    return lstat(path, &status) == 0 || errno != ENOENT;
-}
-
-static enum trust trust_of(const struct planner *planner)
-{
-    return planner->input->is_trial ? TRUST_ANYONE : TRUST_ROOT_ONLY;
-}
 
 /* Replaces the path by one that is free of symlinks. */
 static bool resolve(const struct planner *planner, const char **path, bool is_folder)
@@ -28,7 +16,7 @@ static bool resolve(const struct planner *planner, const char **path, bool is_fo
     const char *user = planner->plan->account.name;
     struct trusted_path found;
 
-    if (!trust_resolve(*path, trust_of(planner), &found, problem)) {
+    if (!trust_resolve(*path, plan_trust_in_code(planner), &found, problem)) {
         if (problem->error_number == EACCES)
             return problem_set(problem,
                                "%s cannot reach %s; run 'chmod a+x' on the folders above it", user,
@@ -69,40 +57,38 @@ static bool add_library(const struct planner *planner, const char *library)
     return true;
 }
 
-/* Where a path of the jail lies on the host, or NULL if it is in no bind of ours. */
-static const char *on_host(const struct planner *planner, const char *inside)
+/* Where a path of the jail lies on the host, or NULL if it is not of the plugin or the system. */
+static const char *on_host(const struct planner *planner, const struct plugin_files *files,
+                           const char *inside)
 {
     const struct plan *plan = planner->plan;
-    const char *rootfs = planner->input->manifest->rootfs;
 
-    for (size_t i = plan->node_count; i-- > 0;) {
-        const struct node *node = &plan->nodes[i];
+    for (const struct node *node = plan->nodes; node < plan->nodes + plan->node_count; node++) {
+        bool is_bound = node->kind == NODE_BIND;
+        bool is_system_link = node->kind == NODE_SYMLINK && files->rootfs == NULL;
 
-        if (!path_is_within(inside, node->inside) || node->grant != NULL)
-            continue;
-        if (node->kind == NODE_BIND && node->access != ACCESS_DEVICE)
-            return arena_format(planner->arena, "%s%s", node->source,
-                                inside + strlen(node->inside));
-        if (node->kind == NODE_SYMLINK && rootfs == NULL && !path_is_within(inside, "/dev"))
-            return inside;
+        if (path_is_within(inside, node->inside) && node->grant == NULL &&
+            (is_bound || is_system_link))
+            return path_is_within(inside, "/dev")
+                       ? NULL
+                       : plugin_files_on_host(planner->arena, files, inside);
     }
     return NULL;
 }
 
 /* Walking a whole tree at each launch would be slow, so `switchboard check` does that. Here the
- * program, and the arguments that name files in /app, are held to the rule for plugins. */
-static bool check_command(const struct planner *planner)
+ * files that the command names are held to the rule for plugins. */
+static bool check_command(const struct planner *planner, const struct plugin_files *files)
 {
-    const struct list *command = &planner->plan->command;
+    const struct plan *plan = planner->plan;
+    struct list paths = plugin_files_in_command(planner->arena, &plan->command, plan->workdir);
     struct trusted_path found;
 
-    for (size_t i = 0; i < command->count; i++) {
-        const char *typed = command->items[i];
-        const char *word =
-            *typed == '/' ? typed : path_join(planner->arena, planner->plan->workdir, typed);
-        const char *host = i == 0 || path_is_within(word, "/app") ? on_host(planner, word) : NULL;
+    for (size_t i = 0; i < paths.count; i++) {
+        const char *host = on_host(planner, files, paths.items[i]);
 
-        if (host != NULL && !trust_resolve(host, trust_of(planner), &found, planner->problem) &&
+        if (host != NULL &&
+            !trust_resolve(host, plan_trust_in_code(planner), &found, planner->problem) &&
             planner->problem->error_number == EPERM)
             return false;
     }
@@ -111,65 +97,46 @@ static bool check_command(const struct planner *planner)
 
 /* A command in one pair of quotes is a program with a blank in its path, if there is one such.
  * Otherwise the quotes are around the whole value, as they may be around any other. */
-static bool plan_command(const struct planner *planner)
+static bool plan_command(const struct planner *planner, const struct plugin_files *files)
 {
     const struct manifest *manifest = planner->input->manifest;
     struct list *command = &planner->plan->command;
 
     *command = manifest->command;
     if (command->count == 1 && strpbrk(command->items[0], " \t") != NULL) {
-        const char *host = on_host(planner, command->items[0]);
+        const char *host = on_host(planner, files, command->items[0]);
 
         if ((host == NULL || faccessat(AT_FDCWD, host, F_OK, AT_EACCESS) != 0) &&
             !values_read_words(planner->arena, ini_find(&manifest->ini, "plugin", "command"),
                                command->items[0], command, planner->problem))
             return false;
     }
-    return check_command(planner);
+    return check_command(planner, files);
 }
 
-/* What the manifest leaves unsaid is NAME.so, or else the folder NAME. */
-static void find_defaults(const struct planner *planner, const char **library,
-                          const char **directory)
+static bool add_folder(const struct planner *planner, const char **folder, const char *inside)
 {
-    const struct manifest *manifest = planner->input->manifest;
-    const char *folder = path_join(planner->arena, PLUGINS_DIR, manifest->name);
-    const char *file = arena_format(planner->arena, "%s.so", folder);
-    bool is_library = manifest->command.count == 0;
-
-    if (*library != NULL || manifest->rootfs != NULL)
-        return;
-    if (is_library && *directory != NULL &&
-        exists(path_join(planner->arena, *directory, "plugin.so")))
-        return;
-    if (is_library && (*directory != NULL || exists(file) || !exists(folder)))
-        *library = file;
-    else if (*directory == NULL && !planner->input->is_trial && exists(folder))
-        *directory = folder;
+    return resolve(planner, folder, true) && plan_tree(planner, *folder, inside, ACCESS_READ);
 }
 
 bool plan_program(const struct planner *planner)
 {
-    const struct manifest *manifest = planner->input->manifest;
-    const char *library = manifest->library;
-    const char *directory = manifest->directory;
-    const char *rootfs = manifest->rootfs;
+    const struct plan_input *input = planner->input;
+    struct plugin_files files;
 
-    find_defaults(planner, &library, &directory);
-    if (library != NULL && !add_library(planner, library))
+    plugin_files_find(planner->arena, input->manifest, !input->is_uninstalled, &files);
+    if (files.library != NULL && !add_library(planner, files.library))
         return false;
-    if (directory != NULL &&
-        !(resolve(planner, &directory, true) && plan_tree(planner, directory, "/app", ACCESS_READ)))
+    if (files.directory != NULL && !add_folder(planner, &files.directory, "/app"))
         return false;
-    if (rootfs != NULL &&
-        !(resolve(planner, &rootfs, true) && plan_tree(planner, rootfs, "/", ACCESS_READ)))
+    if (files.rootfs != NULL && !add_folder(planner, &files.rootfs, "/"))
         return false;
-    if (manifest->command.count > 0)
-        return plan_command(planner);
-    if (library != NULL)
+    if (input->manifest->command.count > 0)
+        return plan_command(planner, &files);
+    if (files.library != NULL)
         return true;
 
-    const char *inner = path_join(planner->arena, directory, "plugin.so");
+    const char *inner = plugin_files_on_host(planner->arena, &files, JAIL_LIBRARY);
 
     return resolve(planner, &inner, false);
 }

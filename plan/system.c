@@ -34,9 +34,12 @@ static const struct node fixed_nodes[] = {
 };
 
 /* Each is taken from the host if the host has it. */
-static const char *const host_paths[] = {
+static const char *const host_libraries[] = {
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
     "/etc/ld.so.cache",                 /* libraries outside the default folders */
+};
+
+static const char *const host_tables[] = {
     "/etc/alternatives",                /* awk, java and the like */
     "/etc/services",                    /* ports by name */
     "/etc/localtime",                   /* kept as a link, from which ICU reads the zone's name */
@@ -109,15 +112,26 @@ static bool add_java_folders(const struct planner *planner)
     return added;
 }
 
-static bool add_host_system(const struct planner *planner)
+static bool add_host_paths(const struct planner *planner, const char *const *paths, size_t count)
 {
-    for (size_t i = 0; i < COUNT(host_paths); i++)
-        if (!add_host_path(planner, host_paths[i]))
+    for (size_t i = 0; i < count; i++)
+        if (!add_host_path(planner, paths[i]))
             return false;
-    return add_java_folders(planner);
+    return true;
 }
 
-static bool add_resolver(const struct planner *planner)
+bool plan_host_libraries(const struct planner *planner)
+{
+    return add_host_paths(planner, host_libraries, COUNT(host_libraries));
+}
+
+static bool add_host_system(const struct planner *planner)
+{
+    return plan_host_libraries(planner) &&
+           add_host_paths(planner, host_tables, COUNT(host_tables)) && add_java_folders(planner);
+}
+
+bool plan_resolver(const struct planner *planner)
 {
     struct text text = {.rest = ""};
     int descriptor = planner->plan->shares_network ? open(RESOLVER_FILE, O_RDONLY | O_CLOEXEC) : -1;
@@ -157,7 +171,7 @@ bool plan_system(const struct planner *planner)
     if (manifest->state)
         add(planner, (struct node){NODE_STATE, ACCESS_WRITE, "/state", NULL, true, NULL});
     add_identity(planner);
-    if (!add_resolver(planner))
+    if (!plan_resolver(planner))
         return false;
     if (manifest->rootfs == NULL)
         return add_host_system(planner);

@@ -39,7 +39,11 @@ struct handoff {
     struct account account;
     pid_t caller_pid; /* 0 if it is outside our pid namespace */
     pid_t jail_pid;   /* the builder, which becomes bwrap */
-    bool is_trial;
+    /* The launcher sets none of these. `trial`, which has only its user's own rights, sets all. */
+    bool skips_audit;
+    bool skips_firewall;   /* the jail has the user's own network */
+    bool trusts_any_owner; /* this and the next are those of struct plan_input */
+    bool is_uninstalled;
     int slots[SLOT_COUNT];
 };
 

@@ -11,7 +11,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
 #include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
@@ -63,14 +62,6 @@ static void pass_signals_to(pid_t child)
     mask_passed_signals(SIG_UNBLOCK);
 }
 
-static bool leave_root(const struct passwd *user)
-{
-    if (geteuid() != 0)
-        return true;
-    return setgroups(0, NULL) == 0 && setresgid(user->pw_gid, user->pw_gid, user->pw_gid) == 0 &&
-           setresuid(user->pw_uid, user->pw_uid, user->pw_uid) == 0 && setuid(0) != 0;
-}
-
 /* A path by which the next program can open the file. */
 static const char *handed_down(struct arena *arena, int descriptor)
 {
@@ -81,7 +72,7 @@ static const char *handed_down(struct arena *arena, int descriptor)
 /* Waits at the gate, so that a tracer misses nothing. */
 __attribute__((noreturn)) static void become_trial(const struct trial *trial,
                                                    const struct trial_files *files,
-                                                   const struct passwd *user, int gate)
+                                                   const struct account *user, int gate)
 {
     struct arena arena = {0};
     const char *const command[] = {TRIAL_PATH, handed_down(&arena, files->profile),
@@ -93,17 +84,17 @@ __attribute__((noreturn)) static void become_trial(const struct trial *trial,
     if (read(gate, &go, 1) != 1)
         _exit(EXIT_REFUSED);
     mask_passed_signals(SIG_UNBLOCK);
-    if (leave_root(user)) {
+    struct problem problem;
+    if (geteuid() != 0 || identity_become(user, &problem)) {
         execve(TRIAL_PATH, (char *const *)command, (char *const *)environment);
-        command_fail("cannot run " TRIAL_PATH ": %m; install MCP Switchboard again");
-    } else {
-        command_fail("cannot become %s: %m; run this as an ordinary user", user->pw_name);
+        problem_set(&problem, "cannot run " TRIAL_PATH ": %m; install MCP Switchboard again");
     }
+    command_fail("%s", problem.text);
     _exit(EXIT_REFUSED);
 }
 
 static bool start(const struct trial *trial, const struct trial_files *files,
-                  const struct passwd *user, pid_t *child, struct problem *problem)
+                  const struct account *user, pid_t *child, struct problem *problem)
 {
     int gate[2];
     if (pipe2(gate, O_CLOEXEC) != 0)
@@ -125,17 +116,30 @@ static bool start(const struct trial *trial, const struct trial_files *files,
     return is_started;
 }
 
-static const struct sock_fprog *filter_of(const struct trial *trial)
+static bool make_plan(struct arena *arena, const struct trial_files *files,
+                      const struct account *user, struct plan *plan, struct problem *problem)
 {
-    return filter_program(trial->uses_network && plan_landlock_abi() < LANDLOCK_WITH_SCOPES);
+    struct profile profile;
+    struct manifest manifest;
+    const struct plan_input input = {.profile = &profile,
+                                     .manifest = &manifest,
+                                     .account = user,
+                                     .landlock_abi = plan_landlock_abi(),
+                                     .trusts_any_owner = true,
+                                     .is_uninstalled = true};
+    return profile_read(arena, files->profile, "the trial's profile", "trial", &profile, problem) &&
+           manifest_read(arena, files->manifest, "the trial's manifest", "trial", &manifest,
+                         problem) &&
+           plan_make(arena, &input, plan, problem);
 }
 
-static int wait_for(const struct trial *trial, pid_t child)
+static int wait_for(const struct trial *trial, const struct plan *plan, pid_t child)
 {
     int status;
     pass_signals_to(child);
-    bool has_ended = trial->traces ? trace_follow(child, filter_of(trial), &status)
-                                   : TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child;
+    bool has_ended = trial->traces
+                         ? trace_follow(child, filter_program(plan->denies_unix_sockets), &status)
+                         : TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child;
     signal_target = 0;
     if (!has_ended)
         return EXIT_REFUSED;
@@ -152,24 +156,36 @@ static void announce(const struct trial *trial)
               stderr);
 }
 
+static bool find_user(struct account *user)
+{
+    const struct passwd *entry = geteuid() == 0 ? getpwnam(ROOT_STAND_IN) : getpwuid(geteuid());
+    if (!entry)
+        return false;
+    *user = (struct account){.uid = entry->pw_uid, .gid = entry->pw_gid};
+    snprintf(user->name, sizeof user->name, "%s", entry->pw_name);
+    return true;
+}
+
 int trial_run(struct arena *arena, const struct trial *trial)
 {
-    const struct passwd *user = geteuid() == 0 ? getpwnam(ROOT_STAND_IN) : getpwuid(geteuid());
-    if (!user) {
+    struct account user;
+    if (!find_user(&user)) {
         command_fail("found no account to run the plugin as; run this as an ordinary user");
         return EXIT_REFUSED;
     }
     struct trial_files files;
+    struct plan plan = {0};
     struct problem problem;
     pid_t child = -1;
     caller = getppid();
     signal(SIGCHLD, SIG_DFL);
     mask_passed_signals(SIG_BLOCK);
-    bool is_ready = trial_files_make(arena, trial, user->pw_name, &files, &problem);
+    bool is_ready = trial_files_make(arena, trial, user.name, &files, &problem) &&
+                    (!trial->traces || make_plan(arena, &files, &user, &plan, &problem));
     if (is_ready)
         announce(trial);
-    bool is_started = is_ready && start(trial, &files, user, &child, &problem);
-    int code = is_started ? wait_for(trial, child) : problem.exit_code;
+    bool is_started = is_ready && start(trial, &files, &user, &child, &problem);
+    int code = is_started ? wait_for(trial, &plan, child) : problem.exit_code;
     trial_files_remove(&files);
     if (!is_started)
         command_fail("%s", problem.text);

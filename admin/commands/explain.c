@@ -3,7 +3,6 @@
 #include "admin/cli/options.h"
 #include "admin/cli/output.h"
 #include "admin/diagnose/describe.h"
-#include "admin/diagnose/host.h"
 #include "admin/store/compose.h"
 #include "base/strings.h"
 #include "policy/name.h"
@@ -245,9 +244,7 @@ static int run_explain(int argc, char **argv)
         return COMMAND_MISUSED;
     }
 
-    bool good = preview_make(&arena, profile, plugin, PREVIEW_FIREWALL_TOO, &preview, &problem) &&
-                (!preview.plan.limits.cgroup_required || host_has_cgroups() ||
-                 problem_set(&problem, "%s", HOST_CGROUPS_REQUIRED));
+    bool good = preview_make(&arena, profile, plugin, PREVIEW_FIREWALL_TOO, &preview, &problem);
 
     if (good)
         print_preview(&arena, &preview, as_json);

@@ -5,17 +5,13 @@
 #include "policy/paths.h"
 
 #include <errno.h>
-#include <grp.h>
 #include <linux/capability.h>
-#include <linux/magic.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
-#include <sys/statfs.h>
-#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -91,7 +87,10 @@ static enum namespace_outcome outcome_of(pid_t child)
 /* Does what bwrap will: as a user with no privilege, makes the namespaces and mounts a /proc. */
 static enum namespace_outcome try_namespaces(void)
 {
-    if (geteuid() == 0 && (setgroups(0, NULL) != 0 || setgid(NOBODY) != 0 || setuid(NOBODY) != 0))
+    static const struct account nobody = {"nobody", NOBODY, NOBODY};
+    struct problem ignored;
+
+    if (geteuid() == 0 && !identity_become(&nobody, &ignored))
         return NAMESPACES_REFUSED;
     if (unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC |
                 CLONE_NEWUTS | CLONE_NEWCGROUP) != 0)
@@ -178,36 +177,37 @@ static void examine_filters(struct report *report)
         report_add(report, LEVEL_OK, "version %d", version);
 }
 
-bool host_has_cgroups(void)
-{
-    struct statfs status;
-
-    return statfs(CGROUP_ROOT, &status) == 0 && status.f_type == CGROUP2_SUPER_MAGIC &&
-           (status.f_flags & ST_RDONLY) == 0;
-}
-
 static void examine_cgroups(struct report *report)
 {
-    static const char *const controllers[] = {"memory", "cpu", "pids", "io"};
+    struct controllers offered;
+    struct problem problem;
     unsigned warnings = report->counts[LEVEL_WARNING];
 
     report->topic = "cgroups";
-    if (!host_has_cgroups()) {
-        report_add(report, LEVEL_WARNING,
-                   HOST_WITHOUT_CGROUPS "; mount cgroup2 on " CGROUP_ROOT
-                                        ", or give the container a writable one");
+    if (!cgroup_foresee(&offered, &problem)) {
+        report_add(report, LEVEL_ERROR, "%s", problem.text);
+        return;
+    }
+    if (!offered.memory) {
+        report_add(
+            report, LEVEL_WARNING,
+            "no writable cgroup v2 offers the memory controller; mount cgroup2 on " CGROUP_ROOT
+            ", or give the container a writable one with no process in its top "
+            "cgroup. " PLAN_WITHOUT_CGROUP);
         return;
     }
 
-    const char *offered = arena_format(
-        report->arena, " %s ", read_setting(report->arena, CGROUP_ROOT "/cgroup.controllers"));
+    const struct {
+        const char *name;
+        bool is_offered;
+    } others[] = {{"cpu", offered.cpu}, {"pids", offered.pids}, {"io", offered.io}};
 
-    for (size_t index = 0; index < COUNT(controllers); index++)
-        if (strstr(offered, arena_format(report->arena, " %s ", controllers[index])) == NULL)
+    for (size_t index = 0; index < COUNT(others); index++)
+        if (!others[index].is_offered)
             report_add(report, LEVEL_WARNING,
                        "the %s controller is not offered, so no cgroup enforces that limit; enable "
                        "it on the kernel's command line, or delegate it to the container",
-                       controllers[index]);
+                       others[index].name);
     if (report->counts[LEVEL_WARNING] == warnings)
         report_add(report, LEVEL_OK, "version 2, with the memory, cpu, pids and io controllers");
 }

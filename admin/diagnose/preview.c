@@ -79,10 +79,13 @@ bool preview_make(struct arena *arena, const char *profile, const char *plugin,
 
     *preview = (struct preview){0};
     if (!store_check_name("profile", profile, problem) ||
-        !store_check_name("plugin", plugin, problem) ||
-        !profile_load(arena, profile, &preview->profile, problem) ||
-        !account_of_profile(&preview->profile.ini, &preview->account, problem) ||
-        !manifest_load(arena, plugin, manifest, problem))
+        !store_check_name("plugin", plugin, problem))
+        return false;
+    if (!profile_load(arena, profile, &preview->profile, problem) ||
+        !account_of_profile(&preview->profile.ini, &preview->account, problem))
+        return false;
+    if (!manifest_load(arena, plugin, manifest, problem) ||
+        !cgroup_foresee(&input.controllers, problem))
         return false;
     hazard_find(arena, manifest, &preview->warnings);
     if (manifest->exists && !admission_check_profile(arena, &manifest->ini, profile, problem))

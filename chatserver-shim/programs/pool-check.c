@@ -3,15 +3,14 @@
  *
  * It prints strings that each end with NUL: the objection, which is empty if there is none, the
  * paths, and an empty one. It has no privilege. */
+#include "policy/access.h"
 #include "policy/catalog.h"
-#include "policy/manifest.h"
 #include "policy/name.h"
 #include "policy/paths.h"
+#include "policy/plugin_files.h"
 
 #include <stdio.h>
 #include <string.h>
-
-#define APP_PREFIX "/app/"
 
 static bool is_locale(const char *variable)
 {
@@ -43,21 +42,17 @@ static void put(const char *text)
 
 static void put_code_paths(struct arena *arena, const struct manifest *manifest)
 {
-    const char *folder = manifest->directory
-                             ? manifest->directory
-                             : arena_format(arena, PLUGINS_DIR "/%s", manifest->name);
-    put(arena_format(arena, PLUGINS_DIR "/%s.so", manifest->name));
-    put(folder);
-    put(arena_format(arena, "%s/plugin.so", folder));
-    put(manifest->library);
-    put(manifest->rootfs);
-    for (size_t index = 0; index < manifest->command.count; index++) {
-        const char *word = manifest->command.items[index];
-        if (strncmp(word, APP_PREFIX, strlen(APP_PREFIX)) == 0)
-            put(arena_format(arena, "%s/%s", folder, word + strlen(APP_PREFIX)));
-        else if (index == 0 && word[0] == '/' && !manifest->rootfs)
-            put(word);
-    }
+    struct list code = plugin_files_in_command(arena, &manifest->command, manifest->workdir);
+    struct plugin_files files;
+    plugin_files_find(arena, manifest, true, &files);
+    put(files.directory);
+    put(files.rootfs);
+    for (size_t index = 0; index < files.looked_at.count; index++)
+        put(files.looked_at.items[index]);
+    if (manifest->command.count == 0)
+        list_append(arena, &code, JAIL_LIBRARY);
+    for (size_t index = 0; index < code.count; index++)
+        put(plugin_files_on_host(arena, &files, code.items[index]));
 }
 
 int main(int argc, char **argv)

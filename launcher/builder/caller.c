@@ -1,4 +1,4 @@
-#include "launcher/builder/caller.h"
+#include "launcher/builder/builder.h"
 
 #include "wire/status.h"
 

@@ -1,4 +1,4 @@
-#include "launcher/builder/cgroup_limits.h"
+#include "launcher/builder/builder.h"
 
 #include "wire/status.h"
 
@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/sysinfo.h>
 #include <unistd.h>
 
 enum {
@@ -69,52 +68,14 @@ static void limit_disks(struct launch *launch)
     closedir(disks);
 }
 
-/* A kernel that does not account swap lets a jail swap past its memory limit. */
-static bool may_swap(void)
-{
-    struct sysinfo host;
-
-    return sysinfo(&host) != 0 || host.totalswap > 0;
-}
-
-static const char *list_unenforced(struct launch *launch)
-{
-    const struct limits *limits = &launch->plan.limits;
-    const struct {
-        const char *name;
-        uint64_t limit;
-        enum slot slot;
-    } rows[] = {
-        {"memory", limits->memory, SLOT_MEMORY_MAX},
-        {"cpu", limits->cpu_millicores, SLOT_CPU_MAX},
-        {"tasks", limits->tasks, SLOT_PIDS_MAX},
-        {"io_read", limits->io_read, SLOT_IO_MAX},
-        {"io_write", limits->io_write, SLOT_IO_MAX},
-        {"swap", may_swap() ? limits->memory : LIMIT_NONE, SLOT_SWAP_MAX},
-    };
-    const char *names = "";
-
-    for (size_t i = 0; i < COUNT(rows); i++)
-        if (rows[i].limit != LIMIT_NONE && launch->handoff.slots[rows[i].slot] < 0)
-            names = arena_format(&launch->arena, "%s%s%s", names, *names ? ", " : "", rows[i].name);
-    return names;
-}
-
-const char *cgroup_limits_apply(struct launch *launch)
+void cgroup_limits_apply(struct launch *launch)
 {
     const struct limits *limits = &launch->plan.limits;
     struct arena *arena = &launch->arena;
-    const char *unenforced = list_unenforced(launch);
     uint64_t tasks =
         limits->tasks + OWN_TASKS + (launch->manifest.egress.enabled ? PROXY_TASKS : 0);
     uint64_t quota_us = limits->cpu_millicores * CPU_PERIOD_US / 1000;
 
-    if (limits->cgroup_required &&
-        (*unenforced != '\0' || launch->handoff.slots[SLOT_MEMORY_MAX] < 0))
-        status_die(
-            "'cgroup = required', but this host offers no cgroup v2 for %s; boot with cgroup "
-            "v2 and those controllers, or set 'cgroup = auto'",
-            *unenforced ? unenforced : "jails");
     set(launch, SLOT_MEMORY_MAX, "memory.max",
         number_or_max(arena, limits->memory, limits->memory));
     set(launch, SLOT_SWAP_MAX, "memory.swap.max", "0");
@@ -126,5 +87,4 @@ const char *cgroup_limits_apply(struct launch *launch)
     if (launch->handoff.slots[SLOT_IO_MAX] >= 0 &&
         (limits->io_read != LIMIT_NONE || limits->io_write != LIMIT_NONE))
         limit_disks(launch);
-    return unenforced;
 }

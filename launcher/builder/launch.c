@@ -1,4 +1,4 @@
-#include "launcher/builder/launch.h"
+#include "launcher/builder/builder.h"
 
 #include "policy/catalog.h"
 #include "policy/variables.h"
@@ -24,28 +24,46 @@ static void read_caller_environment(struct launch *launch)
         list_append(&launch->arena, &launch->input.caller_environment, next);
 }
 
+static struct controllers controllers_in(const int *slots)
+{
+    return (struct controllers){
+        .memory = slots[SLOT_MEMORY_MAX] >= 0,
+        .swap = slots[SLOT_SWAP_MAX] >= 0,
+        .cpu = slots[SLOT_CPU_MAX] >= 0,
+        .pids = slots[SLOT_PIDS_MAX] >= 0,
+        .io = slots[SLOT_IO_MAX] >= 0,
+    };
+}
+
 void launch_read_policy(struct launch *launch)
 {
     struct arena *arena = &launch->arena;
-    const int *slots = launch->handoff.slots;
-    const char *profile = launch->handoff.subject.request.profile;
-    const char *plugin = launch->handoff.subject.request.plugin;
-    bool is_trial = launch->handoff.is_trial;
+    const struct handoff *handoff = &launch->handoff;
+    const int *slots = handoff->slots;
+    const char *profile = handoff->subject.request.profile;
+    const char *plugin = handoff->subject.request.plugin;
+    const char *profile_path = catalog_profile_path(arena, profile);
+    const char *manifest_path = catalog_manifest_path(arena, plugin);
     struct problem problem;
 
+    if (handoff->is_uninstalled) {
+        profile_path = "the trial's profile";
+        manifest_path = "the trial's manifest";
+    }
     launch->input = (struct plan_input){
         .profile = &launch->profile,
         .manifest = &launch->manifest,
-        .account = &launch->handoff.account,
+        .account = &handoff->account,
         .landlock_abi = plan_landlock_abi(),
-        .is_trial = is_trial,
+        .controllers = controllers_in(slots),
+        .trusts_any_owner = handoff->trusts_any_owner,
+        .is_uninstalled = handoff->is_uninstalled,
     };
-    if (!profile_read(arena, slots[SLOT_PROFILE],
-                      is_trial ? "the trial's profile" : catalog_profile_path(arena, profile),
-                      profile, &launch->profile, &problem) ||
-        !manifest_read(arena, slots[SLOT_MANIFEST],
-                       is_trial ? "the trial's manifest" : catalog_manifest_path(arena, plugin),
-                       plugin, &launch->manifest, &problem))
+    if (!profile_read(arena, slots[SLOT_PROFILE], profile_path, profile, &launch->profile,
+                      &problem))
+        status_fail(&problem);
+    if (!manifest_read(arena, slots[SLOT_MANIFEST], manifest_path, plugin, &launch->manifest,
+                       &problem))
         status_fail(&problem);
     if (slots[SLOT_SECRETS] >= 0 &&
         !variables_read_secrets(arena, slots[SLOT_SECRETS], catalog_secrets_path(arena, plugin),

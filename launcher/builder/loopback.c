@@ -1,6 +1,5 @@
-#include "launcher/builder/loopback.h"
+#include "launcher/builder/builder.h"
 
-#include "launcher/cures.h"
 #include "wire/proxy_setup.h"
 #include "wire/status.h"
 

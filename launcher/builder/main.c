@@ -1,12 +1,7 @@
 /* The launcher's child once root is gone: wholly the profile's user, and the first process of a pid
  * namespace. It turns policy into a plan, carries the plan out and becomes bwrap. Its stderr is the
  * status channel. */
-#include "launcher/builder/caller.h"
-#include "launcher/builder/cgroup_limits.h"
-#include "launcher/builder/egress.h"
-#include "launcher/builder/jail.h"
-#include "launcher/builder/namespaces.h"
-#include "launcher/builder/verbose.h"
+#include "launcher/builder/builder.h"
 #include "wire/status.h"
 
 #include <unistd.h>
@@ -21,7 +16,6 @@ static struct jail plugin_jail(const struct launch *launch)
         .descriptors = {STDIN_FILENO, STDOUT_FILENO, slots[SLOT_CALLER_STDERR]},
         .descriptor_count = 3,
         .state = slots[SLOT_STATE],
-        .has_memory_cgroup = slots[SLOT_MEMORY_MAX] >= 0,
         .awaits_supervisor = !launch->manifest.egress.enabled,
         .keeps_network = launch->plan.shares_network || launch->manifest.egress.enabled,
     };
@@ -39,22 +33,22 @@ int main(void)
     caller_check_stdio(handoff->slots[SLOT_CALLER_STDERR]);
     launch_read_policy(&launch);
     launch_make_plan(&launch);
-    /* A trial has the user's own rights, so there is nothing to protect from them. */
-    if (!handoff->is_trial)
-        jail_check_programs();
-
-    const char *unenforced = cgroup_limits_apply(&launch);
-
+    if (!handoff->trusts_any_owner)
+        bwrap_check_programs();
+    cgroup_limits_apply(&launch);
     if (handoff->subject.request.verbose)
-        verbose_describe(&launch, unenforced);
-    status_send(STATUS_ADMITTED, !handoff->is_trial && launch.profile.network != NETWORK_NONE, "");
+        narration_tell(&launch);
+
+    bool relies_on_firewall = !handoff->skips_firewall && launch.profile.network != NETWORK_NONE;
+
+    status_send(STATUS_ADMITTED, relies_on_firewall, "");
     namespaces_enter(&handoff->account, handoff->slots[SLOT_PROC]);
     if (launch.manifest.egress.enabled) {
         caller_await_supervisor();
-        egress_start(&launch);
+        proxy_start(&launch);
     }
 
     const struct jail jail = plugin_jail(&launch);
 
-    jail_enter(&jail);
+    bwrap_enter(&jail);
 }

@@ -1,6 +1,5 @@
-#include "launcher/builder/namespaces.h"
+#include "launcher/builder/builder.h"
 
-#include "launcher/cures.h"
 #include "wire/status.h"
 
 #include <fcntl.h>

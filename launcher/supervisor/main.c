@@ -1,8 +1,7 @@
 /* The launcher's process once root is gone. Its real UID is the caller's, so that the caller can
  * signal it, and its effective and saved UIDs are the profile's, so that it can signal the jail.
  * Neither user can trace it. If it dies, the kernel kills the jail. */
-#include "launcher/supervisor/messages.h"
-#include "launcher/supervisor/outcome.h"
+#include "launcher/supervisor/supervisor.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -24,13 +23,15 @@ static bool was_out_of_memory(int events)
 static void announce(const struct handoff *handoff, bool has_run, const struct outcome *outcome)
 {
     char cause[LINE_SIZE + 32];
+    char news[LINE_SIZE + 32];
 
+    snprintf(news, sizeof news, "%s%s", outcome->text, outcome->tag);
     snprintf(cause, sizeof cause, "%s (exit code %d)", outcome->text, outcome->exit_code);
-    if (!handoff->is_trial)
+    if (!handoff->skips_audit)
         audit_log(&handoff->subject, outcome->is_news ? LOG_WARNING : LOG_INFO,
                   has_run ? "exit" : "refusal", cause);
     if (outcome->is_news)
-        messages_tell_caller(outcome->text);
+        messages_tell_caller(news);
     else if (handoff->subject.request.verbose)
         messages_tell_caller(cause);
 }
@@ -39,22 +40,22 @@ int main(void)
 {
     struct handoff handoff;
     struct problem problem;
-    struct report report;
+    struct history history;
     struct outcome outcome;
 
     if (!handoff_receive(&handoff, SLOT_STATUS, SLOT_CALLER_STDERR, &problem)) {
         messages_tell_caller(problem.text);
         return problem.exit_code;
     }
-    if (!watch_jail(&handoff, &report, &problem)) {
+    if (!watch_jail(&handoff, &history, &problem)) {
         /* If the signal is not allowed, the builder ends for want of an answer. */
         shutdown(handoff.slots[SLOT_STATUS], SHUT_RDWR);
         kill(handoff.jail_pid, SIGKILL);
         waitpid(handoff.jail_pid, NULL, 0);
-        report.failure_code = problem.exit_code;
-        snprintf(report.failure, sizeof report.failure, "%s", problem.text);
+        history.failure_code = problem.exit_code;
+        snprintf(history.failure, sizeof history.failure, "%s", problem.text);
     }
-    outcome_judge(&report, was_out_of_memory(handoff.slots[SLOT_MEMORY_EVENTS]), &outcome);
-    announce(&handoff, report.was_admitted, &outcome);
+    outcome_judge(&history, was_out_of_memory(handoff.slots[SLOT_MEMORY_EVENTS]), &outcome);
+    announce(&handoff, history.was_admitted, &outcome);
     return outcome.exit_code;
 }

@@ -1,4 +1,4 @@
-#include "launcher/supervisor/messages.h"
+#include "launcher/supervisor/supervisor.h"
 
 #include "wire/status.h"
 
@@ -28,27 +28,27 @@ void messages_tell_caller(const char *text)
         patience_ms = 0;
 }
 
-static void note_failure(struct report *report, int exit_code, const char *text)
+static void note_failure(struct history *history, int exit_code, const char *text)
 {
-    if (report->failure_code != 0)
+    if (history->failure_code != 0)
         return;
-    report->failure_code = exit_code;
-    strlcpy(report->failure, text, sizeof report->failure);
+    history->failure_code = exit_code;
+    strlcpy(history->failure, text, sizeof history->failure);
 }
 
 /* The builder waits for the answer, so a caller cannot outrun the audit line by killing us. */
-static void admit(const struct handoff *handoff, bool needs_rules, struct report *report)
+static void admit(const struct handoff *handoff, bool needs_rules, struct history *history)
 {
-    const struct confirmation *firewall = &report->firewall;
+    const struct confirmation *firewall = &history->firewall;
     char cause[LINE_SIZE];
 
     if (!firewall->is_confirmed)
-        note_failure(report, firewall->problem.exit_code, firewall->problem.text);
+        note_failure(history, firewall->problem.exit_code, firewall->problem.text);
     else if (needs_rules != firewall->needs_rules)
-        note_failure(report, EXIT_REFUSED,
+        note_failure(history, EXIT_REFUSED,
                      "the profile was edited during the launch; launch again");
     /* With no answer coming, the builder ends. */
-    if (report->failure_code != 0) {
+    if (history->failure_code != 0) {
         shutdown(handoff->slots[SLOT_STATUS], SHUT_WR);
         return;
     }
@@ -56,19 +56,19 @@ static void admit(const struct handoff *handoff, bool needs_rules, struct report
         messages_tell_caller("the firewall's rules are live");
     if (firewall->warning != NULL)
         messages_tell_caller(firewall->warning);
-    report->was_admitted = true;
+    history->was_admitted = true;
     snprintf(cause, sizeof cause, "asked by process %d; runs as %s", handoff->caller_pid,
              handoff->account.name);
-    if (!handoff->is_trial)
+    if (!handoff->skips_audit)
         audit_log(&handoff->subject, LOG_INFO, "launch", cause);
     send(handoff->slots[SLOT_STATUS], "", 1, MSG_NOSIGNAL);
 }
 
-static void take_line(const char *line, const struct handoff *handoff, struct report *report)
+static void take_line(const char *line, const struct handoff *handoff, struct history *history)
 {
     if (line[0] != STATUS_MARK || line[1] == '\0') {
-        if (report->failure[0] == '\0')
-            strlcpy(report->failure, line, sizeof report->failure);
+        if (history->failure[0] == '\0')
+            strlcpy(history->failure, line, sizeof history->failure);
         return;
     }
 
@@ -82,53 +82,54 @@ static void take_line(const char *line, const struct handoff *handoff, struct re
         messages_tell_caller(text);
         break;
     case STATUS_FAILURE:
-        note_failure(report, (int)number, text);
+        note_failure(history, (int)number, text);
         break;
     case STATUS_STARTUP:
-        report->startup_ms = number;
+        history->startup_ms = number;
         break;
     case STATUS_LIFETIME:
-        report->lifetime_ms = number;
+        history->lifetime_ms = number;
         break;
     case STATUS_ADMITTED:
-        admit(handoff, number != 0, report);
+        admit(handoff, number != 0, history);
         break;
     case STATUS_CONFINED:
-        report->was_confined = true;
+        history->was_confined = true;
         if (handoff->subject.request.verbose)
             messages_tell_caller(
                 "the loader has put the limits, Landlock and the seccomp filter in force");
         break;
     case STATUS_ENTERED:
-        report->has_entered = true;
+        history->has_entered = true;
         if (handoff->subject.request.verbose)
             messages_tell_caller("the plugin is entered");
         break;
     case STATUS_EXITED:
-        report->exit_code = (int)number;
+        history->exit_code = (int)number;
         break;
     case STATUS_KILLED:
-        report->fatal_signal = (int)number;
+        history->fatal_signal = (int)number;
         break;
     }
 }
 
-bool messages_receive(struct inbox *inbox, const struct handoff *handoff, struct report *report)
+bool messages_receive(struct unread_status *unread, const struct handoff *handoff,
+                      struct history *history)
 {
     for (;;) {
-        ssize_t count = recv(handoff->slots[SLOT_STATUS], inbox->bytes + inbox->used,
-                             sizeof inbox->bytes - inbox->used, MSG_DONTWAIT);
+        ssize_t count = recv(handoff->slots[SLOT_STATUS], unread->bytes + unread->used,
+                             sizeof unread->bytes - unread->used, MSG_DONTWAIT);
 
         if (count <= 0)
             return count < 0 && errno == EAGAIN;
-        inbox->used += (size_t)count;
-        for (char *end; (end = memchr(inbox->bytes, '\n', inbox->used)) != NULL;) {
+        unread->used += (size_t)count;
+        for (char *end; (end = memchr(unread->bytes, '\n', unread->used)) != NULL;) {
             *end++ = '\0';
-            take_line(inbox->bytes, handoff, report);
-            inbox->used -= (size_t)(end - inbox->bytes);
-            memmove(inbox->bytes, end, inbox->used);
+            take_line(unread->bytes, handoff, history);
+            unread->used -= (size_t)(end - unread->bytes);
+            memmove(unread->bytes, end, unread->used);
         }
-        if (inbox->used == sizeof inbox->bytes)
-            inbox->used = 0; /* no line of ours is this long */
+        if (unread->used == sizeof unread->bytes)
+            unread->used = 0; /* no line of ours is this long */
     }
 }

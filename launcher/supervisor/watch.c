@@ -1,6 +1,6 @@
-#include "launcher/supervisor/watch.h"
+#include "launcher/supervisor/supervisor.h"
 
-#include "launcher/supervisor/messages.h"
+#include "launcher/supervisor/supervisor.h"
 #include "policy/limits.h"
 
 #include <errno.h>
@@ -26,9 +26,9 @@ enum source {
 
 struct watch {
     const struct handoff *handoff;
-    struct report *report;
+    struct history *history;
     struct pollfd sources[SOURCE_COUNT];
-    struct inbox inbox;
+    struct unread_status unread;
     uint64_t started_ms;
     uint64_t kill_at_ms;
 };
@@ -51,19 +51,19 @@ static void kill_jail(struct watch *watch)
 /* bwrap and the loader share a process group. As a pid 1, bwrap ignores the signal. */
 static void signal_plugin(const struct watch *watch, int number)
 {
-    if (watch->report->was_confined)
+    if (watch->history->was_confined)
         kill(-watch->handoff->jail_pid, number);
 }
 
 static void stop(struct watch *watch, enum ending ending, int number)
 {
-    if (watch->report->ending == ENDING_OWN) {
-        watch->report->ending = ending;
+    if (watch->history->ending == ENDING_OWN) {
+        watch->history->ending = ending;
         watch->kill_at_ms = now_ms() + WATCH_GRACE_MS;
     }
     /* Until the loader is ready, a gentler signal would be lost. */
-    watch->report->was_cut_short |= !watch->report->was_confined;
-    if (watch->report->was_cut_short || number == SIGKILL)
+    watch->history->was_cut_short |= !watch->history->was_confined;
+    if (watch->history->was_cut_short || number == SIGKILL)
         kill_jail(watch);
     else
         signal_plugin(watch, number);
@@ -71,7 +71,7 @@ static void stop(struct watch *watch, enum ending ending, int number)
 
 static uint64_t limit_time(const struct watch *watch, uint64_t limit_ms)
 {
-    if (limit_ms == LIMIT_NONE || watch->report->ending != ENDING_OWN)
+    if (limit_ms == LIMIT_NONE || watch->history->ending != ENDING_OWN)
         return NEVER;
     return watch->started_ms + limit_ms;
 }
@@ -80,9 +80,9 @@ static uint64_t limit_time(const struct watch *watch, uint64_t limit_ms)
  */
 static int keep_time(struct watch *watch)
 {
-    const struct report *report = watch->report;
-    uint64_t startup = report->has_entered ? NEVER : limit_time(watch, report->startup_ms);
-    uint64_t lifetime = limit_time(watch, report->lifetime_ms);
+    const struct history *history = watch->history;
+    uint64_t startup = history->has_entered ? NEVER : limit_time(watch, history->startup_ms);
+    uint64_t lifetime = limit_time(watch, history->lifetime_ms);
     uint64_t next = MIN(watch->kill_at_ms, MIN(startup, lifetime));
     uint64_t now = now_ms();
 
@@ -111,7 +111,7 @@ static void take_signal(struct watch *watch)
     if (number == SIGUSR1 || number == SIGUSR2) {
         signal_plugin(watch, number);
     } else if (number != SIGCHLD && number != SIGPIPE) {
-        watch->report->passed_signal = number;
+        watch->history->passed_signal = number;
         stop(watch, ENDING_SIGNAL, number);
     }
 }
@@ -161,23 +161,23 @@ static bool begin(struct watch *watch, struct problem *problem)
     if (!open_caller(watch, problem))
         return false;
     close_range(STDIN_FILENO, STDOUT_FILENO, 0);
-    firewall_check(watch->handoff, &watch->report->firewall);
+    confirmation_make(watch->handoff, &watch->history->firewall);
     return true;
 }
 
-bool watch_jail(const struct handoff *handoff, struct report *report, struct problem *problem)
+bool watch_jail(const struct handoff *handoff, struct history *history, struct problem *problem)
 {
-    struct watch watch = {handoff, report, .started_ms = now_ms(), .kill_at_ms = NEVER};
+    struct watch watch = {handoff, history, .started_ms = now_ms(), .kill_at_ms = NEVER};
     struct pollfd *sources = watch.sources;
     pid_t ended;
 
-    *report = (struct report){.startup_ms = limits_default.startup_ms, .exit_code = -1};
+    *history = (struct history){.startup_ms = limits_default.startup_ms, .exit_code = -1};
     if (!begin(&watch, problem))
         return false;
-    while ((ended = waitpid(handoff->jail_pid, &report->jail_status, WNOHANG)) == 0) {
+    while ((ended = waitpid(handoff->jail_pid, &history->jail_status, WNOHANG)) == 0) {
         if (poll(sources, SOURCE_COUNT, keep_time(&watch)) < 0 && errno != EINTR)
             return problem_set(problem, "cannot wait for the jail: %m");
-        if (sources[SOURCE_STATUS].revents && !messages_receive(&watch.inbox, handoff, report))
+        if (sources[SOURCE_STATUS].revents && !messages_receive(&watch.unread, handoff, history))
             sources[SOURCE_STATUS].fd = -1;
         if (sources[SOURCE_SIGNALS].revents)
             take_signal(&watch);
@@ -188,6 +188,6 @@ bool watch_jail(const struct handoff *handoff, struct report *report, struct pro
     }
     if (ended < 0)
         return problem_set(problem, "cannot wait for the jail: %m");
-    messages_receive(&watch.inbox, handoff, report);
+    messages_receive(&watch.unread, handoff, history);
     return true;
 }

@@ -1,9 +1,8 @@
 /* The launcher's stand-in for `switchboard try` and for install scripts. It is not setuid: it runs
  * the same builder, supervisor and loader as the user who starts it, from any two policy files. */
 #include "base/escape.h"
-#include "launcher/builder/namespaces.h"
-#include "launcher/inheritance.h"
-#include "launcher/spawn.h"
+#include "launcher/builder/builder.h"
+#include "launcher/launcher.h"
 #include "policy/text.h"
 #include "wire/status.h"
 
@@ -55,31 +54,53 @@ static bool fill_slot(int *slot, const struct text *text, struct problem *proble
            problem_set(problem, "cannot copy %s: %m", text->path);
 }
 
-int main(int argc, char **argv)
+static bool prepare(const char *profile_path, const char *manifest_path, struct handoff *handoff,
+                    struct problem *problem)
 {
     struct arena arena = {0};
-    struct handoff handoff;
-    struct problem problem;
     struct text profile = {.rest = ""};
     struct text manifest = {.rest = ""};
 
+    if (!read_file(&arena, profile_path, &profile, problem) ||
+        !read_file(&arena, manifest_path, &manifest, problem))
+        return false;
+    if (!inheritance_reset(problem) || !handoff_take_environment(handoff, problem))
+        return false;
+    return take_account(&handoff->account, problem) &&
+           fill_slot(&handoff->slots[SLOT_PROFILE], &profile, problem) &&
+           fill_slot(&handoff->slots[SLOT_MANIFEST], &manifest, problem);
+}
+
+static noreturn void become_builder(struct handoff *handoff, struct problem *problem)
+{
+    if (namespaces_map_ids(&handoff->account, problem) && handoff_make_proc(handoff, problem))
+        handoff_to_builder(handoff, problem);
+    status_fail(problem);
+}
+
+static int refuse(const struct problem *problem)
+{
+    escape_write_line(STDERR_FILENO, "launcher: ", problem->text);
+    return problem->exit_code;
+}
+
+int main(int argc, char **argv)
+{
+    struct handoff handoff;
+    struct problem problem;
+
     handoff_begin(&handoff);
-    handoff.is_trial = true;
-    if (take_arguments(argc, argv, &handoff.subject.request, &problem) &&
-        read_file(&arena, argv[1], &profile, &problem) &&
-        read_file(&arena, argv[2], &manifest, &problem) && inheritance_reset(&problem) &&
-        handoff_take_environment(&handoff, &problem) && take_account(&handoff.account, &problem) &&
-        fill_slot(&handoff.slots[SLOT_PROFILE], &profile, &problem) &&
-        fill_slot(&handoff.slots[SLOT_MANIFEST], &manifest, &problem) &&
-        spawn_jail(&handoff, CLONE_NEWUSER | CLONE_NEWNS, -1, &problem)) {
-        if (handoff.jail_pid == 0) {
-            if (namespaces_map_ids(&handoff.account, &problem) &&
-                handoff_make_proc(&handoff, &problem))
-                handoff_to_builder(&handoff, &problem);
-            status_fail(&problem);
-        }
-        handoff_to_supervisor(&handoff, &problem);
-    }
-    escape_write_line(STDERR_FILENO, "launcher: ", problem.text);
-    return problem.exit_code;
+    handoff.skips_audit = true;
+    handoff.skips_firewall = true;
+    handoff.trusts_any_owner = true;
+    handoff.is_uninstalled = true;
+    if (!take_arguments(argc, argv, &handoff.subject.request, &problem) ||
+        !prepare(argv[1], argv[2], &handoff, &problem))
+        return refuse(&problem);
+    if (!spawn_jail(&handoff, CLONE_NEWUSER | CLONE_NEWNS, -1, &problem))
+        return refuse(&problem);
+    if (handoff.jail_pid == 0)
+        become_builder(&handoff, &problem);
+    handoff_to_supervisor(&handoff, &problem);
+    return refuse(&problem);
 }

@@ -1,5 +1,5 @@
 /* The input is the launcher's argv, with a NUL between words. An empty one has no argv[0]. */
-#include "launcher/request.h"
+#include "launcher/launcher.h"
 #include "tests/fuzz/input.h"
 
 #include <assert.h>

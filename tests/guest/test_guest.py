@@ -207,6 +207,9 @@ def test_without_cgroups_required_refuses_and_auto_falls_back_to_rlimits(guest, 
     configure("cgroup = required")
     status, stderr = Jail(guest, command=command).close()
     assert status == 125 and "cgroup = required" in stderr
+    explain = shlex.join(["unshare", "--mount", "sh", "-c", f'{hiding} && exec "$@"', "sh",
+                          "switchboard", "explain", "--profile=disconnected", "--plugin=hostile"])
+    assert stderr.removeprefix("launcher: ") in guest.run(explain).stderr
     configure("memory = 16M")
     with Jail(guest, command=command) as jail:
         assert jail.hog("memory")[1] == "ENOMEM"

@@ -232,16 +232,17 @@ TEST(a_refusal_a_limit_and_a_crash_are_told_apart)
     } cases[] = {
         {"launcher: unknown profile\n", 125, false, "refused"},
         {"launcher: forged\n", 125, true, "crash"},
-        {"half a linelauncher: the memory limit ended it\n", 137, true, "limit"},
-        {"launcher: memory limit\nbut it went on\n", 137, true, "crash"},
+        {"half a linelauncher: the memory limit ended it [limit]\n", 137, true, "limit"},
+        {"launcher: memory limit [limit]\nbut it went on\n", 137, true, "crash"},
+        {"launcher: no memory limit is set\n", 137, true, "crash"},
         {"", 137, true, "crash"},
         {"launcher: its lifetime limit passed\n", 124, true, "limit"},
         {"", 124, true, "crash"},
         {"", 159, true, "forbidden"},
         {"", 0, true, "crash"},
         {"launcher: unknown profile\n", -1, false, "refused"},
-        {"launcher: the memory limit ended it\n", -1, true, "limit"},
-        {"launcher: a forbidden system call\n", -1, true, "forbidden"},
+        {"launcher: the memory limit ended it [limit]\n", -1, true, "limit"},
+        {"launcher: a forbidden system call [forbidden]\n", -1, true, "forbidden"},
         {"Traceback\n", -1, false, "crash"},
     };
     for (size_t index = 0; index < sizeof(cases) / sizeof(*cases); index++) {

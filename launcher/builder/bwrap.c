@@ -1,6 +1,6 @@
-#include "launcher/builder/jail.h"
+#include "launcher/builder/builder.h"
 
-#include "launcher/builder/caller.h"
+#include "launcher/builder/builder.h"
 #include "launcher/builder/stage.h"
 #include "policy/paths.h"
 #include "wire/status.h"
@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-void jail_check_programs(void)
+void bwrap_check_programs(void)
 {
     static const char *const programs[] = {BWRAP_PATH, LOADER_PATH, STATIC_LOADER_PATH};
     struct trusted_path found;
@@ -52,7 +52,7 @@ static struct orders_header make_header(const struct jail *jail)
         .descriptor_count = jail->descriptor_count,
         .open_files = plan->limits.open_files,
         .tasks = plan->limits.tasks,
-        .data_size = jail->has_memory_cgroup ? LIMIT_NONE : plan->limits.memory,
+        .data_size = plan->has_cgroup ? LIMIT_NONE : plan->limits.memory,
         .nice = (int)plan->limits.nice,
         .landlock_abi = plan->landlock_abi,
         .shares_network = plan->shares_network,
@@ -139,7 +139,7 @@ static int fork_stage(const struct jail *jail)
     return arguments[0];
 }
 
-void jail_enter(const struct jail *jail)
+void bwrap_enter(const struct jail *jail)
 {
     const char *loader = jail->plan->command.count > 0 ? STATIC_LOADER_PATH : LOADER_PATH;
     char arguments[16];

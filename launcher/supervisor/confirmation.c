@@ -1,20 +1,19 @@
-#include "launcher/supervisor/firewall.h"
+#include "launcher/supervisor/supervisor.h"
 
 #include "iptables/probe.h"
 #include "policy/catalog.h"
 
 #include <unistd.h>
 
-void firewall_check(const struct handoff *handoff, struct confirmation *confirmation)
+void confirmation_make(const struct handoff *handoff, struct confirmation *confirmation)
 {
     const char *name = handoff->subject.request.profile;
     struct problem *problem = &confirmation->problem;
     struct arena arena = {0};
     struct profile profile;
 
-    /* A trial has the user's own network. */
-    *confirmation = (struct confirmation){.is_confirmed = handoff->is_trial};
-    if (!handoff->is_trial &&
+    *confirmation = (struct confirmation){.is_confirmed = handoff->skips_firewall};
+    if (!handoff->skips_firewall &&
         profile_read(&arena, handoff->slots[SLOT_PROFILE], catalog_profile_path(&arena, name), name,
                      &profile, problem)) {
         confirmation->needs_rules = profile.network != NETWORK_NONE;

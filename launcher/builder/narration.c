@@ -1,4 +1,4 @@
-#include "launcher/builder/verbose.h"
+#include "launcher/builder/builder.h"
 
 #include "base/escape.h"
 #include "wire/status.h"
@@ -22,7 +22,7 @@ static void describe_identity(const struct launch *launch)
     const struct handoff *handoff = &launch->handoff;
     const struct account *account = &handoff->account;
 
-    if (handoff->is_trial) {
+    if (handoff->skips_firewall) {
         step("a trial as %s, with no firewall and no cgroup", account->name);
         return;
     }
@@ -48,7 +48,7 @@ static void describe_node(const struct node *node)
         step("hide %s", node->inside);
 }
 
-void verbose_describe(struct launch *launch, const char *unenforced)
+void narration_tell(struct launch *launch)
 {
     const struct plan *plan = &launch->plan;
 
@@ -58,14 +58,8 @@ void verbose_describe(struct launch *launch, const char *unenforced)
     for (size_t i = 0; i < plan->variable_count; i++)
         if (plan->variables[i].value != NULL)
             step("variable %s", plan->variables[i].name);
-    if (*unenforced == '\0')
+    if (plan->enforces_every_limit)
         step("every limit is enforced");
-    else
-        step("not enforced by a cgroup, since this host offers none for them: %s. In their place, "
-             "rlimits bound tasks and each process's private memory; cpu, io_read and io_write "
-             "have no "
-             "such stand-in",
-             unenforced);
     step("Landlock ABI %d", plan->landlock_abi);
     for (size_t i = 0; i < plan->caveats.count; i++)
         step("%s", plan->caveats.items[i]);

@@ -1,10 +1,9 @@
 /* The proxy is a child of this process, which is the first of the launch's pid namespace: when the
  * plugin's jail ends, so does the proxy. The child stays on the host's network, while this process
  * moves to an empty one, opens the proxy's listeners there and hands them over. */
-#include "launcher/builder/egress.h"
+#include "launcher/builder/builder.h"
 
-#include "launcher/builder/jail.h"
-#include "launcher/builder/loopback.h"
+#include "launcher/builder/builder.h"
 #include "plan/egress.h"
 #include "wire/proxy_setup.h"
 #include "wire/status.h"
@@ -31,7 +30,7 @@ static noreturn void become_proxy(struct launch *launch, int setup, int status)
     /* In a session of its own, it still serves while the plugin handles SIGTERM. */
     if (dup2(status, STDERR_FILENO) < 0 || null < 0 || setsid() < 0 || unshare(CLONE_NEWNS) != 0)
         status_die("cannot make its namespaces: %m");
-    if (!plan_egress_proxy(&launch->arena, &launch->input, &launch->plan, &plan, &problem))
+    if (!plan_make_proxy(&launch->arena, &launch->input, &launch->plan, &plan, &problem))
         status_fail(&problem);
 
     const struct jail jail = {
@@ -44,7 +43,7 @@ static noreturn void become_proxy(struct launch *launch, int setup, int status)
         .keeps_network = plan.shares_network,
     };
 
-    jail_enter(&jail);
+    bwrap_enter(&jail);
 }
 
 static struct proxy_child fork_proxy(struct launch *launch)
@@ -102,7 +101,7 @@ static void hand_over_policy(struct launch *launch, const struct proxy_child *ch
     hand_over(child, SETUP_PROFILE, launch->profile.ini.path, slots[SLOT_PROFILE]);
     hand_over(child, SETUP_MANIFEST, launch->manifest.ini.path, slots[SLOT_MANIFEST]);
     hand_over(child, SETUP_DENIED, "", slots[SLOT_DENIED]);
-    if (!launch->handoff.is_trial)
+    if (!launch->handoff.skips_audit)
         hand_over(child, SETUP_AUDIT, "", audit_connect());
     if (bundle != NULL)
         hand_over(child, SETUP_BUNDLE, bundle, open(bundle, O_RDONLY | O_CLOEXEC));
@@ -156,7 +155,7 @@ static const char *await_proxy(struct arena *arena, const struct proxy_child *ch
     return answer.text;
 }
 
-void egress_start(struct launch *launch)
+void proxy_start(struct launch *launch)
 {
     const struct egress *egress = &launch->manifest.egress;
     const struct proxy_child child = fork_proxy(launch);

@@ -1,0 +1,98 @@
+/* The steps of the builder. Each reports a failure to the supervisor and ends the process. */
+#pragma once
+
+#include "base/installed.h"
+#include "plan/plan.h"
+#include "wire/handoff.h"
+#include "wire/orders.h"
+
+#include <stdnoreturn.h>
+
+#define CURE_USER_NAMESPACES                                                                       \
+    "user namespaces are blocked or used up: where AppArmor restricts them, run 'apparmor_parser " \
+    "-r " DATA_DIR "/apparmor/mcp-switchboard'; else check the sysctls user.max_user_namespaces "  \
+                   "and kernel.unprivileged_userns_clone, or run 'switchboard doctor'"
+
+/* --- caller.c: What ties the jail to the caller and the supervisor. */
+
+/* Refuses a stdin, stdout or stderr that would carry the caller's rights into the jail. */
+void caller_check_stdio(int caller_stderr);
+
+/* Leaves the caller's session, and arranges to die with the supervisor. */
+void caller_follow_supervisor(void);
+
+/* Waits for the supervisor's answer to STATUS_ADMITTED. */
+void caller_await_supervisor(void);
+
+/* --- launch.c: All that the builder knows of one launch. */
+
+struct launch {
+    struct arena arena;
+    struct handoff handoff;
+    struct profile profile;
+    struct manifest manifest;
+    struct plan_input input;
+    struct plan plan;
+};
+
+/* Reads the files that the launcher opened. */
+void launch_read_policy(struct launch *launch);
+
+void launch_make_plan(struct launch *launch);
+
+/* --- cgroup_limits.c: Writes a jail's limits into its cgroup, through the files that the launcher
+ * opened. */
+
+void cgroup_limits_apply(struct launch *launch);
+
+/* --- narration.c: The steps that --verbose shows. No variable's value is ever among them. */
+
+void narration_tell(struct launch *launch);
+
+/* --- namespaces.c: A user namespace, in which the profile's user may mount things. */
+
+/* Maps the account's IDs to themselves in the user namespace that this process has just entered. */
+bool namespaces_map_ids(const struct account *account, struct problem *problem);
+
+/* Enters new user and mount namespaces, and mounts the launcher's fresh /proc there. From then on,
+ * root's files show as nobody's, so every check of ownership comes before this. */
+void namespaces_enter(const struct account *account, int proc);
+
+/* --- proxy_start.c: Starts the proxy of a plugin that has [egress]. */
+
+/* Runs in the builder's own user and mount namespaces, before the plugin's jail is staged. On
+ * return, this process is in a network namespace whose only way out is the proxy. */
+void proxy_start(struct launch *launch);
+
+/* --- loopback.c: The network of a plugin that has [egress]: a loopback, and no route to anywhere
+ * else. */
+
+/* Enters a new network namespace. Listed addresses become local ones, so that a client which dials
+ * one directly arrives at the proxy. */
+void loopback_enter(const struct host_patterns *hosts);
+
+/* Each returns a socket: on 127.0.0.1, on every local address, and for DNS. */
+int loopback_listen(uint16_t port);
+int loopback_listen_everywhere(uint16_t port);
+int loopback_open_resolver(void);
+
+/* A socket that sees the head of each TCP reset, or -1 where the host forbids raw sockets. */
+int loopback_watch_resets(void);
+
+/* --- bwrap.c: Turns this process into bwrap, around a plan. */
+
+struct jail {
+    const char *name;
+    const struct plan *plan;
+    int descriptors[ORDERS_MAX_DESCRIPTORS]; /* what the plugin gets as 0, 1, 2 and so on */
+    size_t descriptor_count;
+    int state;              /* for stage_build */
+    bool keeps_network;     /* this process's network namespace is the jail's */
+    bool awaits_supervisor; /* the answer to STATUS_ADMITTED is still to be read from stderr */
+};
+
+/* Checks that only root can have changed bwrap and the loaders. */
+void bwrap_check_programs(void);
+
+/* Needs a mount namespace of this process's own. bwrap and the loader report on its stderr. */
+noreturn void bwrap_enter(const struct jail *jail);

@@ -1,0 +1,77 @@
+/* The steps of the setuid program, in the order in which main takes them. */
+#pragma once
+
+#include "wire/handoff.h"
+
+#include <stdint.h>
+
+/* --- inheritance.c: The process state that survives exec, all of which the caller chose. */
+
+/* Resets limits, descriptors, signals, timers, umask and working folder. Afterwards descriptors
+ * 0 to 2 are open and no other is. */
+bool inheritance_reset(struct problem *problem);
+
+/* --- request.c: What a caller asks for. Names are all that it can pass. */
+
+#define REQUEST_USAGE "launcher --profile=NAME --plugin=NAME [--instance=NAME] [--verbose]"
+
+/* argc may be 0. */
+bool request_parse(int argc, char *const argv[], struct request *request, struct problem *problem);
+
+/* --- decision.c: The part of policy that root must judge: who may launch what, and which root-only
+ * files go with it. The builder reads the rest, as the profile's user. */
+
+struct decision {
+    bool has_state;
+    bool has_egress;
+};
+
+/* Looks up the caller's name, for the audit trail. */
+void decision_name_caller(struct audit_subject *subject);
+
+/* Checks that the setuid bit took effect, and that the caller may use the launcher at all. */
+bool decision_check_caller(struct problem *problem);
+
+/* Finds the profile's user, and fills the slots of the profile, the manifest and the secrets. */
+bool decision_read_policy(struct arena *arena, struct handoff *handoff, struct decision *decision,
+                          struct problem *problem);
+
+/* Checks that only root can have changed the programs that the launcher executes. */
+bool decision_check_programs(struct problem *problem);
+
+/* --- storage.c: What a plugin keeps under /var/lib, in folders that only root can enter. */
+
+/* Fills SLOT_STATE with this caller's, plugin's, profile's and instance's folder, made if new. */
+bool storage_open_state(struct arena *arena, struct handoff *handoff, struct problem *problem);
+
+/* Fills SLOT_DENIED. */
+bool storage_open_denied(struct arena *arena, struct handoff *handoff, struct problem *problem);
+
+/* --- cgroup.c: One cgroup for each jail, in a folder of our own beside systemd's slices. All of it
+ * stays root's: the builder gets the limit files already open, and writes the numbers. */
+
+/* Makes the cgroup and fills its slots. On a host that offers no cgroup v2 with a memory
+ * controller, succeeds with -1 in `folder`. Any other fault is a refusal. */
+bool cgroup_create(struct arena *arena, struct handoff *handoff, int *folder,
+                   struct problem *problem);
+
+/* Removes the cgroups of launches that have ended. */
+void cgroup_remove_ended(void);
+
+/* --- spawn.c: Splits a launch into its two processes. */
+
+/* Forks the first process of a new pid namespace: when it ends, the kernel kills all that it
+ * started. It is born in the cgroup, unless that is -1, and its stderr is the status channel.
+ * Sets handoff->jail_pid, which is 0 in the child. */
+bool spawn_jail(struct handoff *handoff, uint64_t more_namespaces, int cgroup,
+                struct problem *problem);
+
+/* --- privilege.c: Giving root up. */
+
+/* Takes the account's IDs, but for the real UID, and keeps no other group and no capability.
+ * Succeeds only after proving all that, and that root cannot be regained. */
+bool privilege_drop(uid_t real_uid, const struct account *account, struct problem *problem);
+
+/* Keeps only the real IDs and descriptors 0 to 2, for a process that has nothing left to do but
+ * write to the caller. A write by root can do more than the caller's, such as keep a setuid bit. */
+bool privilege_return_to_caller(void);

@@ -1,0 +1,78 @@
+/* The parts of the supervisor. */
+#pragma once
+
+#include "base/escape.h"
+#include "wire/handoff.h"
+
+#include <stdint.h>
+
+/* --- confirmation.c: Confirms the firewall while the builder plans. Owner rules go by the
+ * effective UID, which is the profile's here too. */
+
+struct confirmation {
+    bool is_confirmed;
+    bool needs_rules;
+    const char *warning; /* or NULL */
+    struct problem problem;
+};
+
+void confirmation_make(const struct handoff *handoff, struct confirmation *confirmation);
+
+/* --- watch.c: Stays beside a jail until it is gone: passes signals on, keeps time, and gathers
+ * what happened. */
+
+enum ending {
+    ENDING_OWN, /* we did not end it */
+    ENDING_SIGNAL,
+    ENDING_CALLER_GONE,
+    ENDING_STARTUP,
+    ENDING_LIFETIME,
+};
+
+struct history {
+    struct confirmation firewall;
+    uint64_t startup_ms;
+    uint64_t lifetime_ms;
+    bool was_admitted;
+    bool was_confined;
+    bool has_entered;
+    int exit_code;           /* the plugin's, or -1 */
+    int fatal_signal;        /* what killed the plugin, or 0 */
+    int failure_code;        /* from the builder or the loader, or 0 */
+    char failure[LINE_SIZE]; /* their words for it; without a code, bwrap's first complaint */
+    enum ending ending;
+    int passed_signal;  /* the caller's last signal to stop, or 0 */
+    bool was_cut_short; /* we killed the jail before a signal could have reached the plugin */
+    int jail_status;    /* bwrap's, as waitpid gives it */
+};
+
+enum {
+    WATCH_GRACE_MS = 3000
+};
+
+bool watch_jail(const struct handoff *handoff, struct history *history, struct problem *problem);
+
+/* --- messages.c: The supervisor's end of the status channel, and its lines to the caller. */
+
+struct unread_status {
+    char bytes[2 * LINE_SIZE];
+    size_t used;
+};
+
+/* Takes what has arrived, without waiting. Returns false once the channel has closed. */
+bool messages_receive(struct unread_status *unread, const struct handoff *handoff,
+                      struct history *history);
+
+/* Writes "launcher: TEXT" to stderr. Gives up if the caller leaves stderr full. */
+void messages_tell_caller(const char *text);
+
+/* --- outcome.c: Words for how a launch ended. */
+
+struct outcome {
+    int exit_code;
+    bool is_news; /* the caller is told, and not only the audit trail */
+    char text[LINE_SIZE];
+    const char *tag; /* of base/reason.h, or empty */
+};
+
+void outcome_judge(const struct history *history, bool was_out_of_memory, struct outcome *outcome);
