@@ -190,7 +190,7 @@ static void print_remarks(const struct page *page, const char *label, const char
 
 static void print_preview(struct arena *arena, const struct preview *preview, bool as_json)
 {
-    json_t *description = describe_preview(arena, preview);
+    json_t *description = describe_preview(preview);
     const struct page page = {arena, description};
 
     if (as_json) {

@@ -1,7 +1,6 @@
 #include "admin/diagnose/describe.h"
 
 #include "admin/cli/output.h"
-#include "admin/diagnose/host.h"
 #include "iptables/resolvers.h"
 #include "policy/reach.h"
 
@@ -70,12 +69,11 @@ static json_t *describe_hosts(const struct host_patterns *hosts)
     for (const struct host_pattern *host = hosts->items; host < hosts->items + hosts->count;
          host++) {
         bool is_ipv6 = strchr(host->name, ':') != NULL;
+        const char *wildcard = host->any_subdomain ? "*." : "";
 
-        json_array_append_new(names, json_sprintf("%s%s%s:%u",
-                                                  is_ipv6               ? "["
-                                                  : host->any_subdomain ? "*."
-                                                                        : "",
-                                                  host->name, is_ipv6 ? "]" : "", host->port));
+        json_array_append_new(names,
+                              is_ipv6 ? json_sprintf("[%s]:%u", host->name, host->port)
+                                      : json_sprintf("%s%s:%u", wildcard, host->name, host->port));
     }
     return names;
 }
@@ -168,20 +166,15 @@ static json_t *describe_layers(const struct preview *preview)
     return json_pack("{so sb sb si sb sb sb}", "namespaces", namespaces, "seccomp", true,
                      "unix_sockets", !plan->denies_unix_sockets, "landlock_abi", plan->landlock_abi,
                      "firewall", preview->profile.network != NETWORK_NONE, "proxy",
-                     preview->manifest.egress.enabled, "cgroup", host_has_cgroups());
+                     preview->manifest.egress.enabled, "cgroup", plan->has_cgroup);
 }
 
-json_t *describe_preview(struct arena *arena, const struct preview *preview)
+json_t *describe_preview(const struct preview *preview)
 {
     const struct manifest *manifest = &preview->manifest;
     const struct plan *plan = &preview->plan;
     bool limits_callers = manifest->exists && ini_find(&manifest->ini, "plugin", "callers") != NULL;
-    struct list caveats = {0};
 
-    for (size_t index = 0; index < plan->caveats.count; index++)
-        list_append(arena, &caveats, plan->caveats.items[index]);
-    if (!host_has_cgroups())
-        list_append(arena, &caveats, HOST_WITHOUT_CGROUPS);
     return json_pack("{ss ss so s{ss sI sI} so so so so so so so so so so so so so}", "plugin",
                      manifest->name, "profile", preview->profile.name, "manifest",
                      output_string(manifest->exists ? manifest->ini.path : NULL), "user", "name",
@@ -193,6 +186,7 @@ json_t *describe_preview(struct arena *arena, const struct preview *preview)
                      output_string(plan->sha256), "network", describe_network(preview), "egress",
                      describe_egress(manifest), "mounts", describe_mounts(plan), "variables",
                      describe_variables(plan), "limits", describe_limits(&plan->limits), "layers",
-                     describe_layers(preview), "caveats", output_strings(&caveats), "warnings",
-                     output_strings(&preview->warnings), "notes", output_strings(&preview->notes));
+                     describe_layers(preview), "caveats", output_strings(&plan->caveats),
+                     "warnings", output_strings(&preview->warnings), "notes",
+                     output_strings(&preview->notes));
 }

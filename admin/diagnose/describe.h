@@ -6,4 +6,4 @@
 #include <jansson.h>
 
 /* It holds no secret's value. docs/switchboard.md lists the fields. */
-json_t *describe_preview(struct arena *arena, const struct preview *preview);
+json_t *describe_preview(const struct preview *preview);
