@@ -34,3 +34,6 @@ struct list strings_list(struct arena *arena, const char *const *words);
 
 /* The items with the separator between them. */
 const char *strings_join(struct arena *arena, const struct list *items, const char *separator);
+
+/* The word that a misspelt one is nearest to, or NULL if none is near. Case does not count. */
+const char *strings_nearest(const char *typed, const struct list *words);

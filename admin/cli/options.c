@@ -2,7 +2,7 @@
 #include "base/problem.h"
 
 #include "admin/cli/command.h"
-#include "admin/diagnose/spelling.h"
+#include "base/strings.h"
 
 #include <string.h>
 
@@ -22,7 +22,7 @@ static bool refuse_unknown(struct arena *arena, const struct flag *flags, const 
     for (const struct flag *flag = flags; flag != NULL && flag->name != NULL; flag++)
         list_append(arena, &names, flag->name);
 
-    const char *likely = spelling_nearest(typed + strspn(typed, "-"), &names);
+    const char *likely = strings_nearest(typed + strspn(typed, "-"), &names);
 
     if (likely != NULL)
         return problem_set(problem, "unknown flag %s; did you mean --%s?", typed, likely);

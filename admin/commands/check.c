@@ -1,7 +1,7 @@
 /* switchboard check */
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
-#include "admin/diagnose/review.h"
+#include "admin/diagnose/examine.h"
 
 static int run_check(int argc, char **argv)
 {

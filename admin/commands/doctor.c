@@ -1,9 +1,8 @@
 /* switchboard doctor */
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
+#include "admin/diagnose/examine.h"
 #include "admin/diagnose/host.h"
-#include "admin/diagnose/installation.h"
-#include "admin/diagnose/review.h"
 #include "admin/store/lock.h"
 #include "admin/store/store.h"
 #include "chatserver-shim/chatshim.h"

@@ -5,7 +5,7 @@
 #include "admin/diagnose/preview.h"
 #include "admin/sources/sources.h"
 #include "admin/store/compose.h"
-#include "admin/store/library.h"
+#include "admin/store/library_check.h"
 #include "admin/store/lock.h"
 #include "admin/store/store.h"
 #include "os/file.h"

@@ -1,4 +1,4 @@
-#include "admin/diagnose/installation.h"
+#include "admin/diagnose/examine.h"
 
 #include "os/process.h"
 #include "policy/account.h"

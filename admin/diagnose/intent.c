@@ -1,6 +1,5 @@
 #include "admin/diagnose/intent.h"
 
-#include "admin/diagnose/spelling.h"
 #include "base/strings.h"
 #include "os/file.h"
 #include "policy/manifest.h"
@@ -61,7 +60,7 @@ static const char *guess(const char *typed, const struct list *words)
         if (strcasecmp(typed, synonyms[index].typed) == 0 &&
             list_contains(words, synonyms[index].meant))
             return synonyms[index].meant;
-    return spelling_nearest(typed, words);
+    return strings_nearest(typed, words);
 }
 
 /* The section that has the key or, for a NULL key, that is called so. */

@@ -1,8 +1,7 @@
-#include "admin/diagnose/review.h"
+#include "admin/diagnose/examine.h"
 
 #include "admin/diagnose/intent.h"
 #include "admin/diagnose/preview.h"
-#include "admin/diagnose/spelling.h"
 #include "admin/store/secrets.h"
 #include "admin/store/store.h"
 #include "base/strings.h"
@@ -127,7 +126,7 @@ static void review_names(struct review *review, const struct manifest *manifest)
 
     for (size_t index = 0; index < manifest->profiles.count; index++) {
         const char *name = manifest->profiles.items[index];
-        const char *likely = spelling_nearest(name, &review->profiles);
+        const char *likely = strings_nearest(name, &review->profiles);
 
         if (list_contains(&review->profiles, name))
             continue;

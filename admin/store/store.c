@@ -1,11 +1,11 @@
 #include "admin/store/store.h"
 
-#include "admin/diagnose/spelling.h"
 #include "admin/store/collect.h"
 #include "admin/store/compose.h"
-#include "admin/store/library.h"
+#include "admin/store/library_check.h"
 #include "admin/store/lock.h"
 #include "admin/store/secrets.h"
+#include "base/strings.h"
 #include "os/file.h"
 #include "os/swap.h"
 #include "os/tree.h"
@@ -87,7 +87,7 @@ bool store_check_installed(struct arena *arena, const char *name, struct problem
     if (!store_check_name("plugin", name, problem) || !store_names(arena, &names, problem))
         return false;
 
-    const char *likely = spelling_nearest(name, &names);
+    const char *likely = strings_nearest(name, &names);
 
     if (likely != NULL)
         return problem_set(problem, "no plugin is called '%s'; did you mean '%s'?", name, likely);

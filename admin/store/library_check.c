@@ -1,4 +1,4 @@
-#include "admin/store/library.h"
+#include "admin/store/library_check.h"
 
 #include "os/file.h"
 

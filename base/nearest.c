@@ -1,4 +1,5 @@
-#include "admin/diagnose/spelling.h"
+/* Guesses what a misspelt word was meant to be. */
+#include "base/strings.h"
 
 #include <ctype.h>
 #include <stdint.h>
@@ -50,7 +51,7 @@ static bool is_near(const char *typed, const char *word, size_t edits)
            (shorter >= SHORTEST_ABBREVIATION && strncasecmp(typed, word, shorter) == 0);
 }
 
-const char *spelling_nearest(const char *typed, const struct list *words)
+const char *strings_nearest(const char *typed, const struct list *words)
 {
     const char *nearest = NULL;
     size_t fewest = SIZE_MAX;
