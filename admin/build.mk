@@ -1,7 +1,7 @@
 ADMIN_SOURCES := $(wildcard admin/*.c admin/*/*.c)
 ADMIN_OBJECTS = $(call objects,$(ADMIN_SOURCES) $(wildcard iptables/*.c) $(CHATSHIM_SOURCES))
 
-$(BUILD)/bin/switchboard: $(ADMIN_OBJECTS) $(call archives,plan wire os policy base)
+$(BUILD)/bin/switchboard: $(ADMIN_OBJECTS) $(call archives,mcp plan wire os policy base)
 	@mkdir -p $(@D)
 	$(LINK_PROGRAM) -o $@ $^ $(POLICY_LIBS) -ljansson -lseccomp -lmd -pthread
 

@@ -1,6 +1,6 @@
 # The folders that programs share. Each is an archive, of which a program takes only what it calls.
 # A folder stands before those that it uses, as the linker wants them.
-SHARED_FOLDERS := plan wire os policy base
+SHARED_FOLDERS := mcp plan wire os policy base
 
 # $(call archives,FOLDERS[,KIND]) names their archives. KIND is objects, sanitized or fuzzed.
 archives = $(patsubst %,$(BUILD)/$(or $(2),objects)/%.a,$(filter $(1),$(SHARED_FOLDERS)))

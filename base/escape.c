@@ -10,8 +10,7 @@ enum {
     ESCAPE_LENGTH = 4
 };
 
-/* C0 and C1 controls, and the Unicode characters that break a line or turn its direction. */
-static bool is_control(uint32_t point)
+bool escape_is_control(uint32_t point)
 {
     return point < 0x20 || (point >= 0x7f && point < 0xa0) ||
            (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
@@ -26,7 +25,7 @@ static size_t harmless_length(const char *bytes, size_t size, unsigned options)
     bool is_layout =
         point == '\n' || point == '\t' || (point == '\r' && size > 1 && bytes[1] == '\n');
 
-    return !is_control(point) || (is_layout && (options & ESCAPE_KEEP_LINES)) ? length : 0;
+    return !escape_is_control(point) || (is_layout && (options & ESCAPE_KEEP_LINES)) ? length : 0;
 }
 
 size_t escape_bytes(char *escaped, size_t room, const char *bytes, size_t size, unsigned options)

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum {
     LINE_SIZE = 4000
@@ -12,6 +13,9 @@ enum escape_option {
     ESCAPE_HEX = 1,        /* writes \x1b, not \033 */
     ESCAPE_KEEP_LINES = 2, /* newlines and tabs stay */
 };
+
+/* C0 and C1 controls, and the Unicode characters that break a line or turn its direction. */
+bool escape_is_control(uint32_t point);
 
 /* Copies as many whole characters as fit, with a final NUL, and returns how many bytes of the input
  * that took. Control characters, those that turn the direction of writing, and broken UTF-8 become

@@ -1,4 +1,5 @@
-# `switchboard` links these too. Only the chatshim_ functions leave the shared library.
+# `switchboard` links these too, with mcp/ and base/. Only the chatshim_ functions leave the shared
+# library.
 CHATSHIM_SOURCES := $(wildcard chatserver-shim/*.c)
 CHATSHIM_LIBS := -ljansson -pthread
 CHATSHIM_SONAME := libchatshim.so.0
@@ -10,17 +11,19 @@ CHATSHIM_PRODUCTS := $(CHATSHIM_LIBRARY) $(BUILD)/lib/pkgconfig/chatshim.pc \
 ALL += $(CHATSHIM_PRODUCTS)
 INSTALL += install-shim
 
-$(CHATSHIM_LIBRARY): $(call objects,$(CHATSHIM_SOURCES)) chatserver-shim/chatshim.map
+$(CHATSHIM_LIBRARY): $(call objects,$(CHATSHIM_SOURCES)) $(call archives,mcp base) \
+		chatserver-shim/chatshim.map
 	@mkdir -p $(@D)
 	$(LINK_LIBRARY) -Wl,-soname,$(CHATSHIM_SONAME),--no-undefined \
-		-Wl,--version-script=chatserver-shim/chatshim.map $(filter %.o,$^) $(CHATSHIM_LIBS) -o $@
+		-Wl,--version-script=chatserver-shim/chatshim.map $(filter %.o %.a,$^) $(CHATSHIM_LIBS) -o $@
 
 $(BUILD)/lib/pkgconfig/chatshim.pc: chatserver-shim/chatshim.pc.in $(BUILD)/settings
 	@mkdir -p $(@D)
 	sed 's|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@VERSION@|$(VERSION)|' $< >$@
 
 $(BUILD)/bin/chatserver-shim: \
-		$(call objects,chatserver-shim/programs/chatserver-shim.c $(CHATSHIM_SOURCES))
+		$(call objects,chatserver-shim/programs/chatserver-shim.c $(CHATSHIM_SOURCES)) \
+		$(call archives,mcp base)
 	@mkdir -p $(@D)
 	$(LINK_PROGRAM) $^ $(CHATSHIM_LIBS) -o $@
 

@@ -77,6 +77,12 @@ enum chatshim_era {
     CHATSHIM_ERA_LEGACY = 2, /* revisions up to 2025-11-25 */
 };
 
+enum chatshim_flag {
+    /* For a host that passes messages on. A number that is no json_int_t arrives as a string of
+     * the byte 0xFF and the number's text, and such a string is sent as that number. */
+    CHATSHIM_KEEP_NUMBERS = 1,
+};
+
 /* Zero or NULL gives a field its default. Everything is copied. */
 struct chatshim_options {
     size_t size; /* sizeof(struct chatshim_options); CHATSHIM_OPTIONS sets it */
@@ -100,6 +106,7 @@ struct chatshim_options {
     int timeout_ms;     /* for the handshake and for each request; default 60,000 */
     int grace_ms;       /* from the end of its input to SIGTERM; default 1,000 */
     size_t max_message; /* bytes in a line, or in all pages of a list; default 32 MiB */
+    uint64_t flags;     /* a set of chatshim_flag */
 };
 
 /* struct chatshim_options options = CHATSHIM_OPTIONS(.profile = "external", .plugin = "weather") */
@@ -206,6 +213,9 @@ void chatshim_pool_close(struct chatshim_pool *pool);
 
 /* "refused", "limit", "crash", "protocol" and so on. */
 const char *chatshim_status_name(enum chatshim_status status);
+
+/* The exit code, 2 to 127, with which the chatserver-shim command reports this error. */
+int chatshim_exit_code(const struct chatshim_error *error);
 
 #ifdef __cplusplus
 }

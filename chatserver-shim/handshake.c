@@ -1,40 +1,15 @@
 /* Follows "Backward Compatibility" in the stdio transport of MCP revision 2026-07-28. */
-#include "base/problem.h"
 #include "chatserver-shim/session.h"
 
-#include <string.h>
-
-#define MODERN_VERSION "2026-07-28"
-#define META "io.modelcontextprotocol/"
-
 enum {
-    PROBE_PATIENCE_MS = 2000,
-    UNSUPPORTED_VERSION = -32022,
+    PROBE_PATIENCE_MS = 2000
 };
 
-static const char *const legacy_versions[] = {"2025-11-25", "2025-06-18", "2025-03-26",
-                                              "2024-11-05"};
-
-static bool is_legacy(const char *version)
+static bool offers(const json_t *versions, bool (*is_of_era)(enum revision))
 {
-    for (size_t index = 0; index < COUNT(legacy_versions); index++)
-        if (strcmp(version, legacy_versions[index]) == 0)
+    for (size_t index = 0; index < json_array_size(versions); index++)
+        if (is_of_era(revision_named(json_array_get(versions, index))))
             return true;
-    return false;
-}
-
-static bool is_modern(const char *version)
-{
-    return strcmp(version, MODERN_VERSION) == 0;
-}
-
-static bool offers(const json_t *versions, bool (*wanted)(const char *))
-{
-    for (size_t index = 0; index < json_array_size(versions); index++) {
-        const char *version = json_string_value(json_array_get(versions, index));
-        if (version && wanted(version))
-            return true;
-    }
     return false;
 }
 
@@ -42,9 +17,10 @@ bool shim_handshake_stamp(const struct chatshim *session, json_t *meta)
 {
     const struct shim_settings *settings = &session->settings;
     return json_object_update_missing_new(
-               meta, json_pack("{ss sO sO sO*}", META "protocolVersion", MODERN_VERSION,
-                               META "clientInfo", settings->client, META "clientCapabilities",
-                               settings->capabilities, META "logLevel", settings->log_level)) == 0;
+               meta,
+               json_pack("{ss sO sO sO*}", META_PROTOCOL_VERSION, revision_name(REVISION_LATEST),
+                         META_CLIENT_INFO, settings->client, META_CLIENT_CAPABILITIES,
+                         settings->capabilities, META_LOG_LEVEL, settings->log_level)) == 0;
 }
 
 /* A slow starter answers the probe after this, so that answer is kept in case initialize fails. */
@@ -53,8 +29,8 @@ void shim_handshake_give_up_probe(struct chatshim *session)
     session->phase = SHIM_INITIALIZING;
     session->initialize_id = ++session->last_id;
     shim_write_call(session, session->initialize_id, "initialize",
-                    json_pack("{ss sO sO}", "protocolVersion", legacy_versions[0], "capabilities",
-                              session->settings.capabilities, "clientInfo",
+                    json_pack("{ss sO sO}", "protocolVersion", revision_name(REVISION_LAST_LEGACY),
+                              "capabilities", session->settings.capabilities, "clientInfo",
                               session->settings.client));
 }
 
@@ -79,19 +55,20 @@ void shim_handshake_begin(struct chatshim *session)
     shim_write_call(session, session->probe_id, "server/discover", params);
 }
 
-static void become_ready(struct chatshim *session, const char *version, json_t *result,
+static void become_ready(struct chatshim *session, enum revision revision, json_t *result,
                          json_t *identity)
 {
     if (!shim_is_live(session))
         return;
-    session->server = json_pack("{ss sO* sO* sO*}", "protocolVersion", version, "capabilities",
-                                json_object_get(result, "capabilities"), "serverInfo", identity,
-                                "instructions", json_object_get(result, "instructions"));
+    session->server =
+        json_pack("{ss sO* sO* sO*}", "protocolVersion", revision_name(revision), "capabilities",
+                  json_object_get(result, "capabilities"), "serverInfo", identity, "instructions",
+                  json_object_get(result, "instructions"));
     if (!session->server) {
         shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
         return;
     }
-    session->modern = is_modern(version);
+    session->modern = revision_is_modern(revision);
     session->phase = SHIM_READY;
     session->phase_deadline = SHIM_NEVER;
     for (struct shim_request *request = TAILQ_FIRST(&session->open); request && !request->finished;
@@ -104,8 +81,8 @@ static void become_ready(struct chatshim *session, const char *version, json_t *
 
 static void become_modern(struct chatshim *session, json_t *result)
 {
-    become_ready(session, MODERN_VERSION, result,
-                 json_object_get(json_object_get(result, "_meta"), META "serverInfo"));
+    become_ready(session, REVISION_LATEST, result,
+                 json_object_get(json_object_get(result, "_meta"), META_SERVER_INFO));
 }
 
 static void refuse_versions(struct chatshim *session, const json_t *versions)
@@ -121,8 +98,8 @@ static void refuse_versions(struct chatshim *session, const json_t *versions)
 static void take_probe_reply(struct chatshim *session, json_t *result, json_t *failure)
 {
     const json_t *versions = json_object_get(result, "supportedVersions");
-    bool usable = offers(versions, is_modern);
-    if (json_integer_value(json_object_get(failure, "code")) == UNSUPPORTED_VERSION)
+    bool usable = offers(versions, revision_is_modern);
+    if (json_integer_value(json_object_get(failure, "code")) == RPC_UNSUPPORTED_VERSION)
         versions = json_object_get(json_object_get(failure, "data"), "supported");
 
     if (session->phase == SHIM_INITIALIZING) {
@@ -131,7 +108,7 @@ static void take_probe_reply(struct chatshim *session, json_t *result, json_t *f
     } else if (usable) {
         become_modern(session, result);
     } else if (session->settings.era == CHATSHIM_ERA_ANY &&
-               (!versions || offers(versions, is_legacy))) {
+               (!versions || offers(versions, revision_is_legacy))) {
         shim_handshake_give_up_probe(session);
     } else {
         refuse_versions(session, versions);
@@ -140,7 +117,7 @@ static void take_probe_reply(struct chatshim *session, json_t *result, json_t *f
 
 static void take_initialize_reply(struct chatshim *session, json_t *result, json_t *failure)
 {
-    const char *version = shim_string(result, "protocolVersion");
+    enum revision revision = revision_named(json_object_get(result, "protocolVersion"));
     if (failure && session->discovery) {
         become_modern(session, session->discovery);
     } else if (failure) {
@@ -148,7 +125,7 @@ static void take_initialize_reply(struct chatshim *session, json_t *result, json
         shim_rejection(&error, "initialize", failure);
         error.status = CHATSHIM_PROTOCOL;
         shim_abort(session, &error);
-    } else if (!is_legacy(version)) {
+    } else if (!revision_is_legacy(revision)) {
         refuse_versions(session, json_object_get(result, "protocolVersion"));
     } else {
         shim_write_call(session, 0, "notifications/initialized", NULL);
@@ -156,7 +133,7 @@ static void take_initialize_reply(struct chatshim *session, json_t *result, json
             json_object_get(json_object_get(result, "capabilities"), "logging"))
             shim_write_call(session, ++session->last_id, "logging/setLevel",
                             json_pack("{sO}", "level", session->settings.log_level));
-        become_ready(session, version, result, json_object_get(result, "serverInfo"));
+        become_ready(session, revision, result, json_object_get(result, "serverInfo"));
     }
 }
 

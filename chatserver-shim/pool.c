@@ -92,7 +92,7 @@ static bool review(struct chatshim_pool *pool, struct chatshim_error *error)
         if (!shim_snapshot_take(&pool->snapshot, pool->profile, pool->plugin, error))
             return false;
     }
-    retire(pool, shim_now());
+    retire(pool, clock_now_ms());
     return shim_snapshot_allows_pooling(&pool->snapshot, error);
 }
 
@@ -176,7 +176,7 @@ static void *keep(void *argument)
     pthread_mutex_lock(&pool->lock);
     while (!pool->closing) {
         bool wanted = review(pool, NULL) && wants_a_jail(pool);
-        int64_t pause_ms = pool->paused_until - shim_now();
+        int64_t pause_ms = pool->paused_until - clock_now_ms();
         if (wanted && pause_ms <= 0)
             add_jail(pool);
         else

@@ -36,11 +36,11 @@ static void ask_host(struct chatshim *session, json_t *key, struct shim_request 
     TAILQ_INSERT_TAIL(&session->questions, question, link);
     session->question_count++;
 
-    const char *method = shim_string(call, "method");
+    const char *method = rpc_member_text(call, "method");
     if (!request && strcmp(method, "ping") == 0)
         chatshim_answer(session, id, NULL);
     else if (!session->settings.handler || json_object_size(session->settings.capabilities) == 0)
-        chatshim_decline(session, id, SHIM_METHOD_NOT_FOUND, "this client takes no requests");
+        chatshim_decline(session, id, RPC_METHOD_NOT_FOUND, "this client takes no requests");
     else
         shim_emit(session, &(struct chatshim_event){.kind = CHATSHIM_EVENT_REQUEST,
                                                     .id = id,
@@ -52,7 +52,7 @@ static void ask_host(struct chatshim *session, json_t *key, struct shim_request 
 void shim_question_from_request(struct chatshim *session, json_t *message)
 {
     /* Our own requests stop at max_message, so only unread answers can fill twice as much. */
-    if (session->outgoing.size > 2 * session->settings.max_message)
+    if (session->outgoing.length > 2 * session->settings.max_message)
         shim_abort_with(session, CHATSHIM_PROTOCOL,
                         "the plugin sends requests and does not read the answers");
     else
@@ -109,7 +109,7 @@ static void settle_input(struct chatshim *session, struct shim_request *request,
     if (failure) {
         struct chatshim_error error;
         shim_error(&error, CHATSHIM_CANCELLED, "%s needs the input \"%s\", which was declined: %s",
-                   request->method, json_string_value(key), shim_string(failure, "message"));
+                   request->method, json_string_value(key), rpc_member_text(failure, "message"));
         shim_request_fail(session, request, &error);
     } else if (json_object_set(json_object_get(request->retry, "inputResponses"),
                                json_string_value(key), result) < 0) {
@@ -134,8 +134,8 @@ static bool settle(struct chatshim *session, int64_t id, json_t *result, json_t 
         if (request)
             settle_input(session, request, key, result, failure);
         else
-            shim_write(session, json_pack("{ss sO sO* sO*}", "jsonrpc", "2.0", "id", key, "result",
-                                          result, "error", failure));
+            shim_write(session,
+                       failure ? rpc_error_reply(key, failure) : rpc_result_reply(key, result));
         json_decref(key);
     }
     json_decref(result);

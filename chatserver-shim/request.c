@@ -1,4 +1,3 @@
-#include "base/problem.h"
 #include "chatserver-shim/session.h"
 
 #include <stdlib.h>
@@ -8,24 +7,6 @@ enum {
     MOST_PAGES = 10000,
     MOST_INPUT_ROUNDS = 32,
 };
-
-static const struct {
-    const char *method;
-    const char *items_key;
-} paged_methods[] = {
-    {"tools/list", "tools"},
-    {"resources/list", "resources"},
-    {"resources/templates/list", "resourceTemplates"},
-    {"prompts/list", "prompts"},
-};
-
-static const char *items_key(const char *method, const json_t *params)
-{
-    for (size_t index = 0; index < COUNT(paged_methods); index++)
-        if (strcmp(method, paged_methods[index].method) == 0 && !json_object_get(params, "cursor"))
-            return paged_methods[index].items_key;
-    return NULL;
-}
 
 static void request_free(struct shim_request *request)
 {
@@ -52,9 +33,9 @@ static bool can_send(const struct chatshim *session, const char *method, const j
             *error = session->failure;
         return false;
     }
-    if (session->outgoing.size > session->settings.max_message)
+    if (session->outgoing.length > session->settings.max_message)
         return shim_error(error, CHATSHIM_BUSY, "the plugin has yet to read %zu bytes",
-                          session->outgoing.size);
+                          session->outgoing.length);
     return true;
 }
 
@@ -75,7 +56,7 @@ struct shim_request *shim_request_add(struct chatshim *session, const char *meth
         return NULL;
     }
     request->id = ++session->last_id;
-    request->items_key = items_key(method, params);
+    request->items_key = json_object_get(params, "cursor") ? NULL : rpc_list_key(method);
     request->timeout_ms = timeout_ms ? timeout_ms : session->settings.timeout_ms;
     request->deadline = shim_deadline(request->timeout_ms);
     TAILQ_INSERT_TAIL(&session->open, request, link);
@@ -155,7 +136,7 @@ static void take_page(struct chatshim *session, struct shim_request *request, js
     } else if ((gathered && json_array_extend(gathered, items) < 0) ||
                (cursor && json_object_set(request->params, "cursor", cursor) < 0)) {
         shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
-    } else if (json_is_string(cursor)) {
+    } else if (rpc_is_string(cursor)) {
         shim_request_transmit(session, request);
     } else {
         json_object_del(request->result, "nextCursor");
@@ -198,7 +179,7 @@ void shim_requests_reply(struct chatshim *session, int64_t id, json_t *message, 
         finish(session, request, json_incref(failure));
     } else if (request->items_key) {
         take_page(session, request, result, weight);
-    } else if (strcmp(shim_string(result, "resultType"), "input_required") != 0) {
+    } else if (strcmp(rpc_member_text(result, "resultType"), "input_required") != 0) {
         finish(session, request, json_incref(result));
     } else if (request->rounds > MOST_INPUT_ROUNDS) {
         break_protocol(session, request, "asks for input again and again");
@@ -241,7 +222,7 @@ void shim_requests_expire(struct chatshim *session, int64_t now)
         struct chatshim_error error;
         shim_error(&error, CHATSHIM_TIMEOUT, "timed out: no answer to %s within %g s%s",
                    request->method, request->timeout_ms / 1000.0,
-                   session->outgoing.size ? "; the plugin is not reading its input" : "");
+                   session->outgoing.length ? "; the plugin is not reading its input" : "");
         session->unresponsive = true;
         withdraw(session, request, &error);
     }

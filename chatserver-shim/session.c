@@ -19,16 +19,9 @@ enum {
     WATCHED_DESCRIPTORS = 5,
 };
 
-int64_t shim_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 int64_t shim_deadline(int timeout_ms)
 {
-    return timeout_ms < 0 ? SHIM_NEVER : shim_now() + timeout_ms;
+    return timeout_ms < 0 ? SHIM_NEVER : clock_now_ms() + timeout_ms;
 }
 
 bool shim_is_live(const struct chatshim *session)
@@ -70,7 +63,7 @@ static void end_input(struct chatshim *session)
     if (session->child.input >= 0)
         shutdown(session->child.input, SHUT_WR);
     shim_unwatch(session, &session->child.input);
-    shim_buffer_clear(&session->outgoing);
+    buffer_free(&session->outgoing);
     session->awaits_room = false;
 }
 
@@ -80,7 +73,7 @@ static void release_child(struct chatshim *session)
     shim_unwatch(session, &session->child.output);
     shim_unwatch(session, &session->child.errors);
     shim_unwatch(session, &session->child.process);
-    shim_buffer_clear(&session->incoming);
+    rpc_reader_free(&session->incoming);
 }
 
 static bool launch(struct chatshim *session, struct chatshim_error *error)
@@ -191,7 +184,7 @@ static void ring(struct chatshim *session)
 {
     timerfd_settime(session->timer, 0, &(struct itimerspec){0}, NULL);
     session->alarm = SHIM_NEVER;
-    int64_t now = shim_now();
+    int64_t now = clock_now_ms();
     if (session->phase == SHIM_PROBING && now >= session->probe_deadline)
         shim_handshake_give_up_probe(session);
     if (now >= session->hang_up_deadline)
@@ -251,8 +244,8 @@ static void destroy(struct chatshim *session)
     shim_close(&session->poller);
     shim_close(&session->timer);
     shim_close(&session->wake);
-    shim_buffer_clear(&session->incoming);
-    shim_buffer_clear(&session->outgoing);
+    rpc_reader_free(&session->incoming);
+    buffer_free(&session->outgoing);
     shim_settings_free(&session->settings);
     json_decref(session->discovery);
     json_decref(session->server);
@@ -277,6 +270,7 @@ struct chatshim *shim_session_start(struct shim_settings *settings, struct chats
         .wake = -1,
         .alarm = SHIM_NEVER,
         .child = SHIM_NO_CHILD,
+        .incoming = {.limit = settings->max_message},
         .phase_deadline = shim_deadline(settings->timeout_ms),
         .open = TAILQ_HEAD_INITIALIZER(session->open),
         .finished = TAILQ_HEAD_INITIALIZER(session->finished),

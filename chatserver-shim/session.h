@@ -2,6 +2,7 @@
  *
  *   session.c    its life: start, the events of the process, timers, stop, close
  *   stream.c     bytes in and out, and the sorting of incoming messages
+ *   message.c    one line from the plugin, checked
  *   handshake.c  finding the plugin's era
  *   request.c    our requests, their pages and their replies
  *   question.c   the plugin's requests to us, in either era
@@ -9,10 +10,12 @@
  */
 #pragma once
 
-#include "chatserver-shim/buffer.h"
+#include "base/clock.h"
 #include "chatserver-shim/child.h"
 #include "chatserver-shim/settings.h"
 #include "chatserver-shim/text.h"
+#include "mcp/lines.h"
+#include "mcp/protocol.h"
 
 #include <pthread.h>
 #include <sys/queue.h>
@@ -21,7 +24,6 @@
 
 enum {
     SHIM_TAIL_SIZE = 4096,
-    SHIM_METHOD_NOT_FOUND = -32601,
 };
 
 enum shim_phase {
@@ -86,8 +88,8 @@ struct chatshim {
     int64_t alarm; /* when the timer is set to ring */
 
     struct shim_child child;
-    struct shim_buffer incoming;
-    struct shim_buffer outgoing;
+    struct rpc_reader incoming;
+    struct buffer outgoing;
     bool awaits_room;
     char tail[SHIM_TAIL_SIZE];
     size_t tail_size;
@@ -113,7 +115,6 @@ struct chatshim {
 };
 
 /* session.c */
-int64_t shim_now(void);
 int64_t shim_deadline(int timeout_ms);
 /* Takes over the settings, also on failure. */
 struct chatshim *shim_session_start(struct shim_settings *settings, struct chatshim_error *error);
@@ -134,6 +135,11 @@ void shim_flush(struct chatshim *session);
 void shim_write(struct chatshim *session, json_t *message);
 /* Takes over the params. An ID of 0 makes a notification. */
 void shim_write_call(struct chatshim *session, int64_t id, const char *method, json_t *params);
+
+/* message.c: the message, or NULL with CHATSHIM_PROTOCOL. `weight` is what it counts against
+ * max_message: its size, or more if it has many small values. */
+json_t *shim_message_parse(const struct rpc_line *line, const struct shim_settings *settings,
+                           size_t *weight, struct chatshim_error *error);
 
 /* handshake.c */
 void shim_handshake_begin(struct chatshim *session);

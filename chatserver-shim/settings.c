@@ -2,6 +2,7 @@
 
 #include "base/installed.h"
 #include "chatserver-shim/text.h"
+#include "mcp/json.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -58,8 +59,10 @@ bool shim_settings_copy(struct shim_settings *copy, const struct shim_settings *
     copy->capabilities =
         settings->capabilities ? json_deep_copy(settings->capabilities) : json_object();
     copy->log_level = json_deep_copy(settings->log_level);
-    if (copy->command && copy->client && copy->capabilities &&
-        !copy->environment == !settings->environment && !copy->log_level == !settings->log_level)
+    bool lacks_environment = settings->environment && !copy->environment;
+    bool lacks_log_level = settings->log_level && !copy->log_level;
+    if (copy->command && copy->client && copy->capabilities && !lacks_environment &&
+        !lacks_log_level)
         return true;
     shim_settings_free(copy);
     return shim_memory_error(error);
@@ -79,6 +82,8 @@ static const char *find_fault(const struct chatshim_options *options)
         return "grace_ms cannot be negative";
     if (options->max_message > LARGEST_MAX_MESSAGE)
         return "max_message cannot be above 1 GiB";
+    if (options->flags & ~(uint64_t)CHATSHIM_KEEP_NUMBERS)
+        return "a flag needs a newer libchatshim";
     return NULL;
 }
 
@@ -109,12 +114,14 @@ bool shim_settings_read(struct shim_settings *settings, const struct chatshim_op
         .timeout_ms = given.timeout_ms ? given.timeout_ms : DEFAULT_TIMEOUT_MS,
         .grace_ms = given.grace_ms ? given.grace_ms : DEFAULT_GRACE_MS,
         .max_message = given.max_message ? given.max_message : DEFAULT_MAX_MESSAGE,
+        .parse_options =
+            given.flags & CHATSHIM_KEEP_NUMBERS ? RPC_MEND | RPC_KEEP_NUMBERS : RPC_MEND,
         .handler = given.handler,
         .context = given.context,
     };
-    bool copied = borrowed.client && !borrowed.log_level == !given.log_level
-                      ? shim_settings_copy(settings, &borrowed, error)
-                      : shim_error(error, CHATSHIM_MISUSE, "the options' text must be UTF-8");
+    bool is_utf8 = borrowed.client && (borrowed.log_level || !given.log_level);
+    bool copied = is_utf8 ? shim_settings_copy(settings, &borrowed, error)
+                          : shim_error(error, CHATSHIM_MISUSE, "the options' text must be UTF-8");
     json_decref(borrowed.client);
     json_decref(borrowed.log_level);
     return copied;

@@ -13,6 +13,7 @@ struct shim_settings {
     int timeout_ms;
     int grace_ms;
     size_t max_message;
+    unsigned parse_options; /* for rpc_parse */
     chatshim_handler *handler;
     void *context;
 };

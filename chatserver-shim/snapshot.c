@@ -39,7 +39,7 @@ static const char *next_string(const char *string)
     return string + strlen(string) + 1;
 }
 
-static bool run_check(struct shim_buffer *report, const char *profile, const char *plugin,
+static bool run_check(struct buffer *report, const char *profile, const char *plugin,
                       struct chatshim_error *error)
 {
     const char *command[] = {POOL_CHECK_PATH, profile, plugin, NULL};
@@ -51,11 +51,12 @@ static bool run_check(struct shim_buffer *report, const char *profile, const cha
     ssize_t size;
     do
         size = TEMP_FAILURE_RETRY(read(child.output, bytes, sizeof(bytes)));
-    while (size > 0 && shim_buffer_add(report, bytes, (size_t)size));
+    while (size > 0 && buffer_add(report, bytes, (size_t)size));
     shim_close(&child.output);
     shim_child_reap(&child);
     shim_child_release(&child);
-    if (size == 0 && report->size >= 2 && memcmp(report->bytes + report->size - 2, "\0", 2) == 0)
+    if (size == 0 && report->length >= 2 &&
+        memcmp(report->bytes + report->length - 2, "\0", 2) == 0)
         return true;
     shim_error(error, CHATSHIM_SYSTEM, "%s gave no whole answer", POOL_CHECK_PATH);
     return false;
@@ -65,7 +66,7 @@ static bool add_stamps(struct shim_snapshot *snapshot, struct chatshim_error *er
 {
     for (const char *path = next_string(snapshot->report.bytes); *path; path = next_string(path)) {
         struct stamp stamp = stamp_of(path);
-        if (!shim_buffer_add(&snapshot->stamps, (const char *)&stamp, sizeof(stamp)))
+        if (!buffer_add(&snapshot->stamps, &stamp, sizeof(stamp)))
             return shim_memory_error(error);
     }
     return true;
@@ -78,13 +79,13 @@ bool shim_snapshot_take(struct shim_snapshot *snapshot, const char *profile, con
     bool examined = true;
     bool steady = false;
     for (int attempt = 0; attempt < MOST_ATTEMPTS && examined && !steady; attempt++) {
-        struct shim_buffer second = {0};
+        struct buffer second = {0};
         shim_snapshot_clear(snapshot);
         examined = run_check(&snapshot->report, profile, plugin, error) &&
                    add_stamps(snapshot, error) && run_check(&second, profile, plugin, error);
-        steady = examined && second.size == snapshot->report.size &&
-                 memcmp(second.bytes, snapshot->report.bytes, second.size) == 0;
-        shim_buffer_clear(&second);
+        steady = examined && second.length == snapshot->report.length &&
+                 memcmp(second.bytes, snapshot->report.bytes, second.length) == 0;
+        buffer_free(&second);
     }
     if (!steady)
         shim_snapshot_clear(snapshot);
@@ -102,7 +103,7 @@ bool shim_snapshot_allows_pooling(const struct shim_snapshot *snapshot,
 
 bool shim_snapshot_is_current(const struct shim_snapshot *snapshot)
 {
-    if (snapshot->stamps.size == 0)
+    if (snapshot->stamps.length == 0)
         return false;
     const char *taken = snapshot->stamps.bytes;
     for (const char *path = next_string(snapshot->report.bytes); *path; path = next_string(path)) {
@@ -116,6 +117,6 @@ bool shim_snapshot_is_current(const struct shim_snapshot *snapshot)
 
 void shim_snapshot_clear(struct shim_snapshot *snapshot)
 {
-    shim_buffer_clear(&snapshot->report);
-    shim_buffer_clear(&snapshot->stamps);
+    buffer_free(&snapshot->report);
+    buffer_free(&snapshot->stamps);
 }

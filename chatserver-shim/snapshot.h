@@ -1,13 +1,13 @@
 /* What a pool knows of its plugin's policy: whether it may be pooled, and how its files looked. */
 #pragma once
 
-#include "chatserver-shim/buffer.h"
+#include "base/buffer.h"
 #include "chatserver-shim/chatshim.h"
 
 /* Start with {0}, which is never current. */
 struct shim_snapshot {
-    struct shim_buffer report; /* from pool-check */
-    struct shim_buffer stamps; /* one for each of its paths */
+    struct buffer report; /* from pool-check */
+    struct buffer stamps; /* one for each of its paths */
 };
 
 /* Replaces the snapshot. It fails only if the policy cannot be examined at all. */

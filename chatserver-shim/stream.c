@@ -1,4 +1,4 @@
-#include "chatserver-shim/message.h"
+#include "base/escape.h"
 #include "chatserver-shim/session.h"
 
 #include <errno.h>
@@ -25,7 +25,7 @@ static void take_notification(struct chatshim *session, json_t *message)
 {
     struct chatshim_event event = {
         .kind = CHATSHIM_EVENT_NOTIFICATION,
-        .method = shim_string(message, "method"),
+        .method = rpc_member_text(message, "method"),
         .data = json_object_get(message, "params"),
     };
     if (strcmp(event.method, "notifications/progress") == 0) {
@@ -44,70 +44,50 @@ static int64_t reply_id(const json_t *id)
 {
     if (!id || json_is_null(id))
         return 0;
-    double number = json_number_value(id);
+    double number = rpc_number(id);
     return number >= 1 && number < 0x1p53 ? (int64_t)number : -1;
 }
 
-static void take_line(struct chatshim *session, char *line, size_t size)
+static void take_line(struct chatshim *session, const struct rpc_line *line)
 {
-    if (size == 0 || (size == 1 && line[0] == '\r'))
-        return;
     struct chatshim_error error;
     size_t weight;
-    json_t *message =
-        shim_message_parse(line, size, session->settings.max_message, &weight, &error);
+    json_t *message = shim_message_parse(line, &session->settings, &weight, &error);
     const json_t *id = json_object_get(message, "id");
-    bool is_reply = !json_object_get(message, "method");
+    enum rpc_kind kind = rpc_classify(message);
     if (!message)
         shim_abort(session, &error);
-    else if (is_reply && session->phase == SHIM_READY)
-        shim_requests_reply(session, reply_id(id), message, weight);
-    else if (is_reply)
-        shim_handshake_reply(session, reply_id(id), message);
-    else if (id)
+    else if (kind == RPC_REQUEST)
         shim_question_from_request(session, message);
-    else
+    else if (kind == RPC_NOTIFICATION)
         take_notification(session, message);
+    else if (session->phase == SHIM_READY)
+        shim_requests_reply(session, reply_id(id), message, weight);
+    else
+        shim_handshake_reply(session, reply_id(id), message);
     json_decref(message);
     shim_requests_deliver(session);
 }
 
-static void take_bytes(struct chatshim *session, char *bytes, size_t size)
-{
-    struct shim_buffer *line = &session->incoming;
-    struct chatshim_error error;
-    while (size > 0 && shim_is_live(session)) {
-        char *newline = memchr(bytes, '\n', size);
-        size_t length = newline ? (size_t)(newline - bytes) : size;
-        if (line->size + length > session->settings.max_message) {
-            shim_error(&error, CHATSHIM_PROTOCOL, "the plugin wrote a line of more than %zu bytes",
-                       session->settings.max_message);
-            shim_abort(session, &error);
-        } else if (!shim_buffer_add(line, bytes, length)) {
-            shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
-        } else if (newline) {
-            take_line(session, line->bytes, line->size);
-            shim_buffer_clear(line);
-            length++;
-        }
-        bytes += length;
-        size -= length;
-    }
-}
-
 bool shim_read_output(struct chatshim *session)
 {
-    char bytes[READ_SIZE];
     if (session->child.output < 0)
         return false;
-    ssize_t size = read(session->child.output, bytes, sizeof(bytes));
-    if (size == 0 || (size < 0 && errno != EAGAIN))
+    ssize_t size = rpc_reader_fill(&session->incoming, session->child.output);
+    if (size < 0 && errno == ENOMEM) {
+        shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
+    } else if (size == 0 || (size < 0 && errno != EAGAIN)) {
+        /* Half a line is the mark of a crash, of which the exit code says more. */
+        rpc_reader_free(&session->incoming);
         note_hang_up(session, &session->child.output);
-    if (size <= 0)
-        return false;
-    session->spoke = true;
-    take_bytes(session, bytes, (size_t)size);
-    return true;
+    }
+    session->spoke |= size > 0;
+    struct rpc_line line;
+    while (shim_is_live(session) && rpc_reader_take(&session->incoming, &line))
+        take_line(session, &line);
+    if (!shim_is_live(session))
+        rpc_reader_free(&session->incoming);
+    return size > 0;
 }
 
 static void keep_tail(struct chatshim *session, const char *bytes, size_t size)
@@ -142,7 +122,8 @@ void chatshim_stderr(struct chatshim *session, char *text, size_t size)
     if (size == 0)
         return;
     pthread_mutex_lock(&session->lock);
-    shim_escape(escaped, sizeof(escaped), session->tail, session->tail_size, SHIM_KEEP_LINES);
+    escape_bytes(escaped, sizeof(escaped), session->tail, session->tail_size,
+                 ESCAPE_HEX | ESCAPE_KEEP_LINES);
     pthread_mutex_unlock(&session->lock);
     size_t length = strlen(escaped);
     const char *start = length < size ? escaped : escaped + length - (size - 1);
@@ -153,28 +134,25 @@ void chatshim_stderr(struct chatshim *session, char *text, size_t size)
 
 void shim_flush(struct chatshim *session)
 {
-    struct shim_buffer *outgoing = &session->outgoing;
+    struct buffer *outgoing = &session->outgoing;
     int input = session->child.input;
-    ssize_t sent = send(input, outgoing->bytes, outgoing->size, MSG_NOSIGNAL);
+    ssize_t sent = send(input, outgoing->bytes, outgoing->length, MSG_NOSIGNAL);
     if (sent < 0 && errno != EAGAIN) {
         note_hang_up(session, &session->child.input);
-        shim_buffer_clear(outgoing);
+        buffer_free(outgoing);
         return;
     }
     if (sent > 0)
-        shim_buffer_consume(outgoing, (size_t)sent);
-    if (session->awaits_room == (outgoing->size > 0))
+        buffer_drop(outgoing, (size_t)sent);
+    if (outgoing->length == 0) /* so that idle sessions stay small */
+        buffer_free(outgoing);
+    if (session->awaits_room == (outgoing->length > 0))
         return;
-    session->awaits_room = outgoing->size > 0;
+    session->awaits_room = outgoing->length > 0;
     struct epoll_event interest = {.events = EPOLLOUT, .data.fd = input};
     if (epoll_ctl(session->poller, session->awaits_room ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, input,
                   &interest) < 0)
         shim_abort_with(session, CHATSHIM_SYSTEM, "cannot watch the plugin's stdin");
-}
-
-static int queue_bytes(const char *bytes, size_t size, void *buffer)
-{
-    return shim_buffer_add(buffer, bytes, size) ? 0 : -1;
 }
 
 void shim_write(struct chatshim *session, json_t *message)
@@ -183,10 +161,7 @@ void shim_write(struct chatshim *session, json_t *message)
         json_decref(message);
         return;
     }
-    struct shim_buffer *outgoing = &session->outgoing;
-    bool queued = message &&
-                  json_dump_callback(message, queue_bytes, outgoing, JSON_COMPACT) == 0 &&
-                  shim_buffer_add(outgoing, "\n", 1);
+    bool queued = rpc_dump_line(&session->outgoing, message);
     json_decref(message);
     if (!queued)
         shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
@@ -196,7 +171,8 @@ void shim_write(struct chatshim *session, json_t *message)
 
 void shim_write_call(struct chatshim *session, int64_t id, const char *method, json_t *params)
 {
-    shim_write(session,
-               json_pack("{ss so* ss so*}", "jsonrpc", "2.0", "id", id ? json_integer(id) : NULL,
-                         "method", method, "params", params));
+    json_t *number = id ? json_integer(id) : NULL;
+    shim_write(session, id && !number ? NULL : rpc_request(number, method, params));
+    json_decref(number);
+    json_decref(params);
 }

@@ -10,7 +10,14 @@ INSTALL += install-plugins
 # A plugin that takes the SDK in still exports nothing but mcp_main.
 $(call objects,$(SDK_SOURCES)): EXTRA_CFLAGS := -fvisibility=hidden
 
-$(SDK_ARCHIVE): $(call objects,$(SDK_SOURCES))
+# One object with all that it needs of mcp/ and base/, whose names are made local so that they
+# cannot clash with a plugin's own.
+OBJCOPY ?= objcopy
+$(BUILD)/objects/plugins/sdk.o: $(call objects,$(SDK_CORE_SOURCES)) $(call archives,mcp base)
+	$(CC) -r -nostdlib $^ -o $@
+	$(OBJCOPY) --wildcard --keep-global-symbol='mcp_*' $@
+
+$(SDK_ARCHIVE): $(BUILD)/objects/plugins/sdk.o $(call objects,plugins/sdk/standard_streams.c)
 	@mkdir -p $(@D)
 	rm -f $@
 	$(AR) rcs $@ $^

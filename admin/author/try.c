@@ -3,7 +3,9 @@
 #include "admin/author/trial.h"
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
-#include "chatserver-shim/print.h"
+#include "chatserver-shim/chatshim.h"
+#include "mcp/print.h"
+#include "mcp/protocol.h"
 #include "policy/variables.h"
 
 #include <poll.h>
@@ -12,7 +14,6 @@
 
 enum {
     MOST_SECONDS = 1000000,
-    METHOD_NOT_FOUND = -32601,
 };
 
 struct request {
@@ -138,7 +139,7 @@ static bool list_everything(struct chatshim *session, struct chatshim_error *err
         if (!json_object_get(json_object_get(server, "capabilities"), kinds[i].capability))
             continue;
         json_t *items = kinds[i].list(session, error);
-        is_listed = items || error->rpc_code == METHOD_NOT_FOUND; /* templates are optional */
+        is_listed = items || error->rpc_code == RPC_METHOD_NOT_FOUND; /* templates are optional */
         if (json_array_size(items) > 0) {
             printf("%s:\n", kinds[i].heading);
             print_list(stdout, items);
@@ -189,8 +190,8 @@ static int converse(struct arena *arena, const struct request *request)
         has_spoken && (error.status == CHATSHIM_REFUSED || error.status == CHATSHIM_LIMIT ||
                        error.status == CHATSHIM_FORBIDDEN);
     if (!is_repetition)
-        print_failure(stderr, "switchboard", NULL, &error);
-    return print_exit_code(&error);
+        fprintf(stderr, "switchboard: %s\n", error.message);
+    return chatshim_exit_code(&error);
 }
 
 static int carry_out(struct arena *arena, struct request *request)

@@ -1,7 +1,7 @@
 /* chatserver-shim: one request to a plugin, from the command line. */
 #include "base/problem.h"
-#include "chatserver-shim/print.h"
 #include "chatserver-shim/text.h"
+#include "mcp/print.h"
 
 #include <getopt.h>
 #include <limits.h>
@@ -222,6 +222,25 @@ static bool show(const json_t *result, bool json, struct chatshim_error *error)
     return (fflush(stdout) == 0 && !ferror(stdout)) || shim_system_error(error, "write the result");
 }
 
+/* The message, then the end of the plugin's stderr unless the session is NULL. */
+static void show_failure(struct chatshim *session, const struct chatshim_error *error)
+{
+    char errors[4096] = "";
+    if (session)
+        chatshim_stderr(session, errors, sizeof(errors));
+    fprintf(stderr, PROGRAM ": %s\n", error->message);
+
+    /* The launcher's line is already the message. */
+    char *repeated = strstr(errors, "launcher: ");
+    if (repeated && strstr(repeated, error->message) &&
+        (repeated == errors || repeated[-1] == '\n'))
+        *repeated = '\0';
+    if (*errors) {
+        fputs(PROGRAM ": the end of the plugin's stderr:\n", stderr);
+        print_indented(stderr, errors);
+    }
+}
+
 int main(int argc, char **argv)
 {
     struct invocation invocation = {
@@ -239,8 +258,8 @@ int main(int argc, char **argv)
     int exit_code = json_is_true(json_object_get(result, "isError")) ? EXIT_FAILURE : EXIT_SUCCESS;
     if (!result || !show(result, invocation.json, &error)) {
         bool tail_helps = !invocation.options.handler && error.status != CHATSHIM_REJECTED;
-        print_failure(stderr, PROGRAM, tail_helps ? session : NULL, &error);
-        exit_code = print_exit_code(&error);
+        show_failure(tail_helps ? session : NULL, &error);
+        exit_code = chatshim_exit_code(&error);
     }
     chatshim_close(session);
     json_decref(result);

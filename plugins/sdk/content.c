@@ -1,5 +1,5 @@
 /* What a handler adds to its result, shaped for a tool, a prompt or a resource. */
-#include "plugins/sdk/session.h"
+#include "plugins/sdk/sdk.h"
 
 #include <string.h>
 
@@ -7,13 +7,14 @@ void mcp_content(struct mcp_call *call, json_t *block)
 {
     if (!json_is_object(block)) {
         json_decref(block);
-        mcp_refuse(call, ERROR_INTERNAL, "%s made content that is no JSON object", call->subject);
+        sdk_refuse(call, RPC_INTERNAL_ERROR, "%s made content that is no JSON object",
+                   call->subject);
         return;
     }
     if (call->kind == CALL_PROMPT)
         block = json_pack("{s:s, s:o}", "role", call->speaker == MCP_USER ? "user" : "assistant",
                           "content", block);
-    call->content = mcp_appended(call->content, block);
+    call->content = sdk_appended(call->content, block);
 }
 
 static json_t *resource_part(const char *uri, const char *mime_type, const char *key, json_t *value)
@@ -25,7 +26,7 @@ void mcp_text(struct mcp_call *call, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    json_t *text = mcp_format(format, arguments);
+    json_t *text = sdk_format(format, arguments);
     va_end(arguments);
     mcp_content(call, call->kind == CALL_RESOURCE
                           ? resource_part(call->subject, call->mime_type, "text", text)
@@ -44,7 +45,7 @@ static const char *media_type(const struct mcp_call *call, const char *mime_type
 
 void mcp_bytes(struct mcp_call *call, const char *mime_type, const void *bytes, size_t size)
 {
-    json_t *data = mcp_base64(bytes, size);
+    json_t *data = sdk_base64(bytes, size);
     const char *type = media_type(call, mime_type);
     if (call->kind == CALL_RESOURCE) {
         mcp_content(call, resource_part(call->subject, mime_type ? mime_type : call->mime_type,
@@ -65,7 +66,7 @@ void mcp_structured(struct mcp_call *call, json_t *object)
     json_decref(call->structured);
     call->structured = object;
     if (!json_is_object(object))
-        mcp_refuse(call, ERROR_INTERNAL, "%s made a structured result that is no JSON object",
+        sdk_refuse(call, RPC_INTERNAL_ERROR, "%s made a structured result that is no JSON object",
                    call->subject);
 }
 

@@ -1,5 +1,5 @@
 /* One table of fields gives both the JSON Schema that the client sees and the check of values. */
-#include "plugins/sdk/session.h"
+#include "plugins/sdk/sdk.h"
 
 #include <string.h>
 
@@ -17,7 +17,7 @@ static bool is_bounded(const struct mcp_field *field)
 static json_t *bound(const struct mcp_field *field, double number)
 {
     json_t *real = is_bounded(field) ? json_real(number) : NULL;
-    if (!mcp_is_whole(real))
+    if (!sdk_is_whole(real))
         return real;
     json_decref(real);
     return json_integer((json_int_t)number);
@@ -27,7 +27,7 @@ static json_t *choices_of(const struct mcp_field *field)
 {
     json_t *choices = field->choices ? json_array() : NULL;
     for (const char *const *choice = field->choices; choice && *choice; choice++)
-        choices = mcp_appended(choices, json_string(*choice));
+        choices = sdk_appended(choices, json_string(*choice));
     return choices;
 }
 
@@ -44,7 +44,7 @@ static json_t *schema_of(const struct mcp_field *field)
     return NULL;
 }
 
-json_t *mcp_fields_schema(const struct mcp_field *fields)
+json_t *sdk_fields_schema(const struct mcp_field *fields)
 {
     json_t *properties = json_object();
     json_t *required = json_array();
@@ -54,14 +54,14 @@ json_t *mcp_fields_schema(const struct mcp_field *fields)
             properties = NULL;
         }
         if (!field->optional)
-            required = mcp_appended(required, json_string(field->name));
+            required = sdk_appended(required, json_string(field->name));
     }
     return json_pack("{s:s, s:o, s:o, s:b}", "type", "object", "properties", properties, "required",
                      required, "additionalProperties", false);
 }
 
 /* Adds to the fault's text, and returns false for the caller to return in turn. */
-__attribute__((format(printf, 2, 3))) static bool blame(struct mcp_fault *fault, const char *format,
+__attribute__((format(printf, 2, 3))) static bool blame(struct sdk_fault *fault, const char *format,
                                                         ...)
 {
     size_t used = strlen(fault->text);
@@ -78,7 +78,7 @@ static bool has_type(const json_t *value, enum mcp_type type)
     case MCP_STRING:
         return json_is_string(value);
     case MCP_INTEGER:
-        return mcp_is_whole(value);
+        return sdk_is_whole(value);
     case MCP_NUMBER:
         return json_is_number(value);
     case MCP_BOOLEAN:
@@ -92,10 +92,10 @@ static bool has_type(const json_t *value, enum mcp_type type)
 }
 
 static bool check_choice(const struct mcp_field *field, const json_t *value,
-                         struct mcp_fault *fault)
+                         struct sdk_fault *fault)
 {
     for (const char *const *choice = field->choices; *choice; choice++)
-        if (mcp_equals(value, *choice))
+        if (rpc_equals(value, *choice))
             return true;
     blame(fault, "\"%s\" must be one of:", field->name);
     for (const char *const *choice = field->choices; *choice; choice++)
@@ -103,7 +103,7 @@ static bool check_choice(const struct mcp_field *field, const json_t *value,
     return false;
 }
 
-static bool check_value(const struct mcp_field *field, const json_t *value, struct mcp_fault *fault)
+static bool check_value(const struct mcp_field *field, const json_t *value, struct sdk_fault *fault)
 {
     if (!has_type(value, field->type))
         return blame(fault, "\"%s\" must be of type %s", field->name, type_names[field->type]);
@@ -112,12 +112,12 @@ static bool check_value(const struct mcp_field *field, const json_t *value, stru
         (number < field->minimum || number > field->maximum))
         return blame(fault, "\"%s\" must be from %.15g to %.15g", field->name, field->minimum,
                      field->maximum);
-    if (json_is_string(value) && !field->allows_nul && !mcp_c_string(value))
+    if (json_is_string(value) && !field->allows_nul && !rpc_c_string(value))
         return blame(fault, "\"%s\" must not hold U+0000", field->name);
     return !field->choices || check_choice(field, value, fault);
 }
 
-static bool check_name(const struct mcp_field *fields, const char *name, struct mcp_fault *fault)
+static bool check_name(const struct mcp_field *fields, const char *name, struct sdk_fault *fault)
 {
     for (const struct mcp_field *field = fields; field && field->name; field++)
         if (strcmp(field->name, name) == 0)
@@ -129,7 +129,7 @@ static bool check_name(const struct mcp_field *fields, const char *name, struct 
 }
 
 /* Models write null for what they mean to leave out, so an optional null is taken out. */
-bool mcp_fields_check(const struct mcp_field *fields, json_t *object, struct mcp_fault *fault)
+bool sdk_fields_check(const struct mcp_field *fields, json_t *object, struct sdk_fault *fault)
 {
     fault->text[0] = '\0';
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))

@@ -1,4 +1,4 @@
-#include "plugins/sdk/session.h"
+#include "plugins/sdk/sdk.h"
 
 #include <string.h>
 
@@ -6,34 +6,34 @@ static json_t *describe(const struct mcp_prompt *prompt)
 {
     json_t *arguments = json_array();
     for (const struct mcp_field *field = prompt->arguments; field && field->name; field++)
-        arguments = mcp_appended(arguments,
+        arguments = sdk_appended(arguments,
                                  json_pack("{s:s, s:s*, s:b}", "name", field->name, "description",
                                            field->description, "required", !field->optional));
     return json_pack("{s:s, s:s*, s:s*, s:o}", "name", prompt->name, "title", prompt->title,
                      "description", prompt->description, "arguments", arguments);
 }
 
-json_t *mcp_prompts_list(struct mcp_call *call)
+json_t *sdk_prompts_list(struct mcp_call *call)
 {
     json_t *list = json_array();
     for (const struct mcp_prompt *prompt = call->session->server->prompts; prompt->name; prompt++)
-        list = mcp_appended(list, describe(prompt));
+        list = sdk_appended(list, describe(prompt));
     return json_pack("{s:o}", "prompts", list);
 }
 
-json_t *mcp_prompts_get(struct mcp_call *call)
+json_t *sdk_prompts_get(struct mcp_call *call)
 {
-    if (!mcp_call_read_name_and_arguments(call))
+    if (!sdk_call_read_name_and_arguments(call))
         return NULL;
     const struct mcp_prompt *prompt = call->session->server->prompts;
     while (prompt->name && strcmp(prompt->name, call->subject) != 0)
         prompt++;
     if (!prompt->name)
-        return mcp_refuse(call, ERROR_INVALID_PARAMS, "Unknown prompt: %.200s", call->subject);
-    struct mcp_fault fault;
-    if (!mcp_fields_check(prompt->arguments, call->arguments, &fault))
-        return mcp_refuse(call, ERROR_INVALID_PARAMS, "Invalid arguments: %s", fault.text);
-    if (!mcp_call_run(call, CALL_PROMPT, prompt->run))
+        return sdk_refuse(call, RPC_INVALID_PARAMS, "Unknown prompt: %.200s", call->subject);
+    struct sdk_fault fault;
+    if (!sdk_fields_check(prompt->arguments, call->arguments, &fault))
+        return sdk_refuse(call, RPC_INVALID_PARAMS, "Invalid arguments: %s", fault.text);
+    if (!sdk_call_run(call, CALL_PROMPT, prompt->run))
         return NULL;
     return json_pack("{s:s*, s:O}", "description", prompt->description, "messages", call->content);
 }

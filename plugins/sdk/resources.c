@@ -1,5 +1,5 @@
 /* Resources, and the two kinds of expression of RFC 6570 that their templates may hold. */
-#include "plugins/sdk/session.h"
+#include "plugins/sdk/sdk.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -10,7 +10,7 @@ static json_t *list(const struct mcp_call *call, bool of_templates)
     for (const struct mcp_resource *row = call->session->server->resources; row->uri; row++) {
         if ((strchr(row->uri, '{') != NULL) != of_templates)
             continue;
-        rows = mcp_appended(
+        rows = sdk_appended(
             rows, json_pack("{s:s, s:s, s:s*, s:s*, s:s*}", of_templates ? "uriTemplate" : "uri",
                             row->uri, "name", row->name ? row->name : row->uri, "title", row->title,
                             "description", row->description, "mimeType", row->mime_type));
@@ -18,12 +18,12 @@ static json_t *list(const struct mcp_call *call, bool of_templates)
     return json_pack("{s:o}", of_templates ? "resourceTemplates" : "resources", rows);
 }
 
-json_t *mcp_resources_list(struct mcp_call *call)
+json_t *sdk_resources_list(struct mcp_call *call)
 {
     return list(call, false);
 }
 
-json_t *mcp_resources_list_templates(struct mcp_call *call)
+json_t *sdk_resources_list_templates(struct mcp_call *call)
 {
     return list(call, true);
 }
@@ -87,24 +87,23 @@ void mcp_not_found(struct mcp_call *call)
 {
     if (call->error)
         return;
-    mcp_refuse(call,
-               call->revision > LAST_WITH_HANDSHAKE ? ERROR_INVALID_PARAMS : ERROR_NO_SUCH_RESOURCE,
+    sdk_refuse(call, revision_is_modern(call->revision) ? RPC_INVALID_PARAMS : RPC_NO_SUCH_RESOURCE,
                "Resource not found");
     json_object_set_new(call->error, "data", json_pack("{s:s}", "uri", call->subject));
 }
 
-json_t *mcp_resources_read(struct mcp_call *call)
+json_t *sdk_resources_read(struct mcp_call *call)
 {
-    call->subject = mcp_c_string(json_object_get(call->params, "uri"));
+    call->subject = rpc_c_string(json_object_get(call->params, "uri"));
     if (!call->subject)
-        return mcp_refuse(call, ERROR_INVALID_PARAMS, "uri must be a string");
+        return sdk_refuse(call, RPC_INVALID_PARAMS, "uri must be a string");
     call->arguments = json_object();
     for (const struct mcp_resource *row = call->session->server->resources; row->uri; row++) {
         json_object_clear(call->arguments);
         if (!match(row->uri, call->subject, call->arguments))
             continue;
         call->mime_type = row->mime_type;
-        if (!mcp_call_run(call, CALL_RESOURCE, row->run))
+        if (!sdk_call_run(call, CALL_RESOURCE, row->run))
             return NULL;
         return json_pack("{s:O}", "contents", call->content);
     }

@@ -1,4 +1,4 @@
-#include "plugins/sdk/session.h"
+#include "plugins/sdk/sdk.h"
 
 #include <string.h>
 
@@ -14,22 +14,22 @@ static json_t *annotations_of(unsigned hints)
 
 static json_t *describe(const struct mcp_tool *tool)
 {
-    json_t *results = tool->results ? mcp_fields_schema(tool->results) : NULL;
+    json_t *results = tool->results ? sdk_fields_schema(tool->results) : NULL;
     if (tool->results && !results)
         return NULL;
     return json_pack("{s:s, s:s*, s:s*, s:o, s:o*, s:o*}", "name", tool->name, "title", tool->title,
                      "description", tool->description, "inputSchema",
-                     mcp_fields_schema(tool->arguments), "outputSchema", results, "annotations",
+                     sdk_fields_schema(tool->arguments), "outputSchema", results, "annotations",
                      annotations_of(tool->hints));
 }
 
-json_t *mcp_tools_list(struct mcp_call *call)
+json_t *sdk_tools_list(struct mcp_call *call)
 {
     json_t *list = json_array();
     for (const struct mcp_tool *tool = call->session->server->tools; tool->name; tool++) {
-        list = mcp_appended(list, describe(tool));
+        list = sdk_appended(list, describe(tool));
         if (!list)
-            return mcp_refuse(call, ERROR_INTERNAL,
+            return sdk_refuse(call, RPC_INTERNAL_ERROR,
                               "The row of %s has a .schema that is no JSON object, or broken UTF-8",
                               tool->name);
     }
@@ -43,45 +43,47 @@ static json_t *failure(struct mcp_call *call)
 }
 
 /* From 2025-11-25 on, wrong arguments are the tool's failure, which lets the model try again. */
-static json_t *refuse_arguments(struct mcp_call *call, const struct mcp_fault *fault)
+static json_t *refuse_arguments(struct mcp_call *call, const struct sdk_fault *fault)
 {
     if (call->revision < REVISION_2025_11_25)
-        return mcp_refuse(call, ERROR_INVALID_PARAMS, "Invalid arguments: %s", fault->text);
+        return sdk_refuse(call, RPC_INVALID_PARAMS, "Invalid arguments: %s", fault->text);
     mcp_error(call, "Invalid arguments: %s", fault->text);
     return failure(call);
 }
 
 static json_t *success(struct mcp_call *call, const struct mcp_tool *tool)
 {
-    struct mcp_fault fault = {"mcp_structured was not called"};
+    struct sdk_fault fault = {"mcp_structured was not called"};
     if (tool->results &&
-        (!call->structured || !mcp_fields_check(tool->results, call->structured, &fault)))
-        return mcp_refuse(call, ERROR_INTERNAL, "The result of %s does not fit its .results: %s",
-                          tool->name, fault.text);
+        (!call->structured || !sdk_fields_check(tool->results, call->structured, &fault)))
+        return sdk_refuse(call, RPC_INTERNAL_ERROR,
+                          "The result of %s does not fit its .results: %s", tool->name, fault.text);
     if (call->structured && json_array_size(call->content) == 0) {
-        char *text = mcp_dump(call->structured);
-        if (!text)
+        struct buffer text = {0};
+        bool is_dumped = rpc_dump(&text, call->structured);
+        if (is_dumped)
+            mcp_text(call, "%s", text.bytes);
+        buffer_free(&text);
+        if (!is_dumped)
             return NULL;
-        mcp_text(call, "%s", text);
-        free(text);
     }
     return json_pack("{s:O, s:O*}", "content", call->content, "structuredContent",
                      call->structured);
 }
 
-json_t *mcp_tools_call(struct mcp_call *call)
+json_t *sdk_tools_call(struct mcp_call *call)
 {
-    if (!mcp_call_read_name_and_arguments(call))
+    if (!sdk_call_read_name_and_arguments(call))
         return NULL;
     const struct mcp_tool *tool = call->session->server->tools;
     while (tool->name && strcmp(tool->name, call->subject) != 0)
         tool++;
     if (!tool->name)
-        return mcp_refuse(call, ERROR_INVALID_PARAMS, "Unknown tool: %.200s", call->subject);
-    struct mcp_fault fault;
-    if (!mcp_fields_check(tool->arguments, call->arguments, &fault))
+        return sdk_refuse(call, RPC_INVALID_PARAMS, "Unknown tool: %.200s", call->subject);
+    struct sdk_fault fault;
+    if (!sdk_fields_check(tool->arguments, call->arguments, &fault))
         return refuse_arguments(call, &fault);
-    if (!mcp_call_run(call, CALL_TOOL, tool->run))
+    if (!sdk_call_run(call, CALL_TOOL, tool->run))
         return NULL;
     return call->tool_failure ? failure(call) : success(call, tool);
 }

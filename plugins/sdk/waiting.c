@@ -1,47 +1,40 @@
 /* Long calls. There is no second thread: the client is heard whenever the handler asks. */
-#include "plugins/sdk/session.h"
+#include "base/clock.h"
+#include "plugins/sdk/sdk.h"
 
 #include <errno.h>
 #include <math.h>
 #include <poll.h>
-#include <time.h>
 
 enum {
     FREE_PROGRESS_REPORTS = 100,
     PROGRESS_INTERVAL_MS = 100,
 };
 
-static long long now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
-}
-
 /* One poll(2) on the client and the handler's descriptor. Says whether the latter is ready. */
 static bool attend(struct mcp_call *call, int descriptor, short events, int milliseconds)
 {
-    struct session *session = call->session;
-    struct mcp_stream *stream = &session->stream;
-    bool listens = !stream->input_ended && mcp_inbox_has_room(session);
+    struct sdk_session *session = call->session;
+    struct sdk_connection *connection = &session->connection;
+    bool listens = !connection->input_ended && sdk_inbox_has_room(session);
     struct pollfd watched[] = {
         {.fd = descriptor, .events = events},
-        {.fd = listens ? stream->input : -1, .events = POLLIN},
-        {.fd = stream->output}, /* no events: only its closing is reported */
+        {.fd = listens ? connection->input : -1, .events = POLLIN},
+        {.fd = connection->output}, /* no events: only its closing is reported */
     };
     if (poll(watched, 3, milliseconds) < 0 && errno != EINTR)
-        mcp_stream_fail(stream, errno);
+        sdk_disconnect(connection, errno);
     if (watched[1].revents)
-        mcp_inbox_receive(session);
+        sdk_inbox_receive(session);
     if (watched[2].revents)
-        mcp_stream_fail(stream, EPIPE);
-    call->is_cancelled |= stream->output_ended;
+        sdk_disconnect(connection, EPIPE);
+    call->is_cancelled |= connection->output_ended;
     return watched[0].revents;
 }
 
 enum mcp_wait mcp_wait(struct mcp_call *call, int descriptor, short events, int milliseconds)
 {
-    long long deadline = now_ms() + milliseconds;
+    int64_t deadline = clock_now_ms() + milliseconds;
     for (int left = milliseconds; !call->is_cancelled;) {
         bool is_ready = attend(call, descriptor, events, left);
         if (call->is_cancelled)
@@ -49,7 +42,7 @@ enum mcp_wait mcp_wait(struct mcp_call *call, int descriptor, short events, int 
         if (is_ready)
             return MCP_READY;
         if (milliseconds >= 0) {
-            left = (int)(deadline - now_ms());
+            left = (int)(deadline - clock_now_ms());
             if (left <= 0)
                 return MCP_TIMED_OUT;
         }
@@ -68,20 +61,20 @@ static bool is_worth_reporting(const struct mcp_call *call, double done, double 
     if (call->progress_count > 0 && done <= call->progress)
         return false;
     return call->progress_count < FREE_PROGRESS_REPORTS || done == total ||
-           now_ms() - call->progress_time >= PROGRESS_INTERVAL_MS;
+           clock_now_ms() - call->progress_time >= PROGRESS_INTERVAL_MS;
 }
 
 void mcp_progress(struct mcp_call *call, double done, double total, const char *message)
 {
     json_t *token = json_object_get(call->meta, "progressToken");
-    if (!mcp_is_id(token) || !isfinite(done) || call->is_cancelled ||
+    if (!sdk_is_id(token) || !isfinite(done) || call->is_cancelled ||
         !is_worth_reporting(call, done, total))
         return;
     call->progress = done;
     call->progress_count++;
-    call->progress_time = now_ms();
-    mcp_notify(call->session, "notifications/progress",
+    call->progress_time = clock_now_ms();
+    sdk_notify(call->session, "notifications/progress",
                json_pack("{s:O, s:f, s:o*, s:o*}", "progressToken", token, "progress", done,
                          "total", total > 0 ? json_real(total) : NULL, "message",
-                         mcp_mended(message)));
+                         sdk_mended(message)));
 }

@@ -6,7 +6,8 @@ ROUNDS ?= 300
 TEST_PRODUCTS += $(BENCH_TOOLS)
 
 $(BENCH_BUILD)/tools/driver: $(call objects,tests/bench/driver.c)
-$(BENCH_BUILD)/tools/pool-driver: $(call objects,tests/bench/pool_driver.c $(CHATSHIM_SOURCES))
+$(BENCH_BUILD)/tools/pool-driver: $(call objects,tests/bench/pool_driver.c $(CHATSHIM_SOURCES)) \
+	$(call archives,mcp base)
 $(BENCH_BUILD)/tools/hash: $(call objects,tests/bench/plain_main.c plugins/examples/hash.c) \
 	$(SDK_ARCHIVE)
 $(BENCH_TOOLS):

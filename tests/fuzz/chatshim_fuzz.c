@@ -1,6 +1,6 @@
 /* What a plugin writes to libchatshim: parsed, and then printed as the commands would. */
-#include "chatserver-shim/message.h"
-#include "chatserver-shim/print.h"
+#include "chatserver-shim/session.h"
+#include "mcp/print.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +14,8 @@ static void insist_on_safe_text(const char *text, size_t size)
         if ((byte < 0x20 && !layout) || byte == 0x7f || (byte == 0xc2 && next < 0xa0))
             abort();
     }
+    if (memmem(text, size, "\xe2\x80\xae", 3)) /* U+202E */
+        abort();
     json_t *as_utf8 = json_stringn(text, size);
     if (!as_utf8)
         abort();
@@ -32,10 +34,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct chatshim_error error;
     size_t weight;
-    json_t *message = shim_message_parse(line, size, 1 << 16, &weight, &error);
+    struct shim_settings settings = {.max_message = 1 << 16, .parse_options = RPC_MEND};
+    json_t *message =
+        shim_message_parse(&(struct rpc_line){line, size}, &settings, &weight, &error);
     const json_t *result = json_object_get(message, "result");
     if (!message)
-        print_failure(stream, "fuzz", NULL, &error);
+        fputs(error.message, stream);
     print_text(stream, (const char *)data, size);
     print_json(stream, message);
     print_result(stream, result);

@@ -2,7 +2,8 @@ SHOWCASE_SOURCES := tests/plugins/showcase.c tests/plugins/showcase_main.c
 
 TEST_PRODUCTS += $(BUILD)/tests/showcase $(BUILD)/tests/showcase.so $(BUILD)/tests/unit/sdk_memory
 
-$(BUILD)/tests/showcase: $(call sanitized,$(SHOWCASE_SOURCES) $(SDK_SOURCES))
+$(BUILD)/tests/showcase: $(call sanitized,$(SHOWCASE_SOURCES) $(SDK_SOURCES)) \
+		$(call archives,mcp base,sanitized)
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) $^ -ljansson -o $@
 
@@ -11,6 +12,6 @@ $(BUILD)/tests/showcase.so: $(call objects,$(SHOWCASE_SOURCES)) $(SDK_ARCHIVE)
 	$(LINK_LIBRARY) $^ -ljansson -o $@
 
 $(BUILD)/tests/unit/sdk_memory: $(call sanitized,tests/plugins/sdk_memory_unit.c \
-		tests/plugins/showcase.c $(SDK_CORE_SOURCES))
+		tests/plugins/showcase.c $(SDK_CORE_SOURCES)) $(call archives,mcp base,sanitized)
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) $^ -ljansson -lcmocka -o $@

@@ -97,3 +97,24 @@ def test_an_idle_plugin_is_one_thread_asleep_in_read():
 def test_an_example_exports_only_its_entry_point(example):
     symbols = run(["nm", "-Dj", "--defined-only", paths.DATA / f"examples/{example}.so"])
     assert symbols.stdout.split() == ["mcp_main"]
+
+
+def test_the_sdk_defines_only_the_names_of_its_header():
+    symbols = run(["nm", "-gj", "--defined-only", paths.PREFIX / "lib/libmcp-plugin.a"], check=True)
+    names = set(re.findall(r"^[\w.]+$", symbols.stdout, re.M))
+    header = (paths.PREFIX / "include/mcp-plugin.h").read_text()
+    assert "mcp_serve_on" in names and names <= set(re.findall(r"\b(mcp_\w+)\(", header))
+
+
+def test_a_plugin_may_use_the_names_of_the_sdks_helpers_for_its_own(host):
+    plugin = host.c_plugin("""
+        #include <mcp-plugin.h>
+        const char *buffer_add(void) { return "mine"; }
+        int utf8_decode, clock_now_ms, rpc_parse;
+        static void run(struct mcp_call *call) { mcp_text(call, "%s", buffer_add()); }
+        static const struct mcp_tool tools[] = {{.name = "own", .run = run}, {0}};
+        void mcp_main(void) { mcp_serve(&(struct mcp_server){.tools = tools}); }
+        """, flags=["-lmcp-plugin", "-ljansson", "-Wl,-z,defs"])
+    with Session(launcher("disconnected", plugin)) as session:
+        session.initialize()
+        assert session.call("own")["content"][0]["text"] == "mine"

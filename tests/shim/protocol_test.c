@@ -1,4 +1,5 @@
 /* libchatshim as an MCP client. */
+#include "mcp/json.h"
 #include "tests/shim/puppet.h"
 
 #include <stdlib.h>
@@ -223,6 +224,27 @@ TEST(stopping_answers_every_open_request_and_then_ends)
     chatshim_close(session);
 }
 
+static void expect_numbers(uint64_t flags, const char *expected)
+{
+    struct chatshim *session = puppet_start("modern", (struct chatshim_options){.flags = flags});
+    json_t *arguments = json_pack("{s{s[io]}}", "result", "numbers", 7,
+                                  json_string_nocheck("\377100000000000000000001"));
+    json_t *result = chatshim_call_tool(session, "result", arguments, NULL);
+    struct buffer text = {0};
+    assert_true(rpc_dump(&text, json_object_get(result, "numbers")));
+    assert_string_equal(text.bytes, expected);
+    buffer_free(&text);
+    json_decref(result);
+    json_decref(arguments);
+    chatshim_close(session);
+}
+
+TEST(a_huge_number_changes_no_other_and_can_be_kept)
+{
+    expect_numbers(0, "[7,1e20]");
+    expect_numbers(CHATSHIM_KEEP_NUMBERS, "[7,100000000000000000001]");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -232,6 +254,7 @@ int main(void)
         cmocka_unit_test(a_modern_server_that_starts_slowly_is_still_modern),
         cmocka_unit_test(no_revision_in_common_is_a_protocol_error),
         cmocka_unit_test(a_list_holds_every_page_unless_a_cursor_is_given),
+        cmocka_unit_test(a_huge_number_changes_no_other_and_can_be_kept),
         cmocka_unit_test(endless_pages_are_cut_off),
         cmocka_unit_test(a_rejection_has_its_code_and_the_session_goes_on),
         cmocka_unit_test(progress_logs_and_other_notifications_reach_the_handler),

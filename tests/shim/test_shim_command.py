@@ -184,6 +184,29 @@ def test_a_plugin_cannot_drive_the_terminal(puppet):
     assert json.loads(exact)["content"][0]["text"] == text and not CONTROL.search(exact)
 
 
+@pytest.mark.parametrize("character", "\u202e\u2066\u2028")
+def test_a_plugin_cannot_turn_the_direction_of_writing(puppet, character):
+    text = f"a{character}b"
+    in_bytes = "a" + "".join(f"\\x{byte:02x}" for byte in character.encode()) + "b"
+    in_json = json.dumps(text)[1:-1]
+    as_written = text.encode().decode("latin-1")
+    rejection = '{"jsonrpc": "2.0", "id": ID, "error": {"code": 1, "message": "%s"}}\n' % in_json
+    log = '{"jsonrpc": "2.0", "method": "notifications/message", "params": {"data": "%s"}}\n.\n'
+    for words, shown in [
+        (["echo", {"text": text}], in_bytes),
+        (["--json", "echo", {"text": text}], in_json),
+        (["result", {"result": {"structuredContent": {text: 1}}}], in_json),
+        (["raw", {"text": as_written + "\n"}], in_bytes),
+        (["raw", {"text": rejection}], in_bytes),
+        (["--verbose", "raw", {"text": log % in_json}], in_json),
+        (["exit", {"code": 1, "words": text}], in_bytes),
+        (["--verbose", "exit", {"code": 1, "words": text}], in_bytes),
+    ]:
+        done = shim("call", puppet, *words)
+        output = done.stdout + done.stderr
+        assert shown in output and character not in output, words
+
+
 def test_valid_json_that_jansson_would_refuse_is_accepted(puppet):
     content = r'[{"text": "\ud83d\ude00 \ud83d \\ud83d \ude00", "size": 99999999999999999999}]'
     line = f'\r\n{{"jsonrpc": "2.0", "id": ID, "result": {{"content": {content}}}}}\r\n'

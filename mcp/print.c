@@ -1,40 +1,46 @@
-#include "chatserver-shim/print.h"
+#include "mcp/print.h"
 
+#include "base/escape.h"
 #include "base/problem.h"
-#include "chatserver-shim/text.h"
+#include "base/utf8.h"
+#include "mcp/json.h"
 
 #include <string.h>
 
-static void print_escaped(FILE *stream, const char *bytes, size_t size, enum shim_keep keep)
+static void print_escaped(FILE *stream, const char *bytes, size_t size, unsigned options)
 {
     char escaped[4096];
     for (size_t done = 0; done < size;) {
-        done += shim_escape(escaped, sizeof(escaped), bytes + done, size - done, keep);
+        done +=
+            escape_bytes(escaped, sizeof(escaped), bytes + done, size - done, options | ESCAPE_HEX);
         fputs(escaped, stream);
     }
 }
 
 void print_text(FILE *stream, const char *bytes, size_t size)
 {
-    print_escaped(stream, bytes, size, SHIM_KEEP_LINES);
+    print_escaped(stream, bytes, size, ESCAPE_KEEP_LINES);
 }
 
 static void print_word(FILE *stream, const char *text)
 {
-    print_escaped(stream, text, strlen(text), SHIM_KEEP_NOTHING);
+    print_escaped(stream, text, strlen(text), 0);
 }
 
-/* jansson leaves DEL and the C1 controls as they are. They can only stand inside strings. */
+/* jansson escapes only the controls below U+0020. The others can only stand inside strings, which
+ * it hands over in whole characters. */
 static int write_json_piece(const char *bytes, size_t size, void *stream)
 {
-    for (size_t index = 0; index < size; index++) {
-        unsigned char byte = (unsigned char)bytes[index];
-        if (byte == 0xc2 && index + 1 < size && (unsigned char)bytes[index + 1] < 0xa0)
-            fprintf(stream, "\\u%04x", (unsigned char)bytes[++index]);
-        else if (byte == 0x7f)
-            fputs("\\u007f", stream);
+    for (size_t at = 0; at < size;) {
+        uint32_t point;
+        size_t length = utf8_decode(bytes + at, size - at, &point);
+        if (length == 0)
+            return -1;
+        if (escape_is_control(point))
+            fprintf(stream, "\\u%04x", point);
         else
-            putc(byte, stream);
+            fwrite(bytes + at, 1, length, stream);
+        at += length;
     }
     return 0;
 }
@@ -78,19 +84,19 @@ static void print_arguments(FILE *stream, const json_t *item)
          entry = json_object_iter_next(properties, entry)) {
         const char *name = json_object_iter_key(entry);
         print_argument(stream, entry == json_object_iter(properties), name,
-                       shim_string(json_object_iter_value(entry), "type"),
+                       rpc_member_text(json_object_iter_value(entry), "type"),
                        json_object_get(required, name) != NULL);
     }
     for (size_t index = 0; index < json_array_size(listed); index++) {
         const json_t *argument = json_array_get(listed, index);
-        print_argument(stream, index == 0, shim_string(argument, "name"), "",
+        print_argument(stream, index == 0, rpc_member_text(argument, "name"), "",
                        json_is_true(json_object_get(argument, "required")));
     }
     putc(')', stream);
     json_decref(required);
 }
 
-static void print_indented(FILE *stream, const char *text)
+void print_indented(FILE *stream, const char *text)
 {
     while (*text) {
         size_t length = strcspn(text, "\n");
@@ -105,12 +111,12 @@ void print_list(FILE *stream, const json_t *items)
 {
     for (size_t index = 0; index < json_array_size(items); index++) {
         const json_t *item = json_array_get(items, index);
-        const char *uri = shim_string(item, "uri");
-        uri = *uri ? uri : shim_string(item, "uriTemplate");
-        print_word(stream, *uri ? uri : shim_string(item, "name"));
+        const char *uri = rpc_member_text(item, "uri");
+        uri = *uri ? uri : rpc_member_text(item, "uriTemplate");
+        print_word(stream, *uri ? uri : rpc_member_text(item, "name"));
         print_arguments(stream, item);
         putc('\n', stream);
-        print_indented(stream, shim_string(item, "description"));
+        print_indented(stream, rpc_member_text(item, "description"));
     }
 }
 
@@ -128,11 +134,11 @@ static void print_content(FILE *stream, const json_t *content)
         return;
     }
     static const char *const details[] = {"uri", "mimeType"};
-    const char *type = shim_string(content, "type");
+    const char *type = rpc_member_text(content, "type");
     putc('[', stream);
     print_word(stream, *type ? type : "blob");
     for (size_t index = 0; index < COUNT(details); index++) {
-        const char *detail = shim_string(content, details[index]);
+        const char *detail = rpc_member_text(content, details[index]);
         fputs(*detail ? " " : "", stream);
         print_word(stream, detail);
     }
@@ -147,7 +153,7 @@ bool print_result(FILE *stream, const json_t *result)
     contents = contents ? contents : json_object_get(result, "contents");
     for (size_t index = 0; index < json_array_size(messages); index++) {
         const json_t *message = json_array_get(messages, index);
-        print_word(stream, shim_string(message, "role"));
+        print_word(stream, rpc_member_text(message, "role"));
         fputs(": ", stream);
         print_content(stream, json_object_get(message, "content"));
     }
@@ -156,48 +162,4 @@ bool print_result(FILE *stream, const json_t *result)
     if (structured && json_array_size(contents) == 0)
         print_json(stream, structured);
     return !json_is_true(json_object_get(result, "isError"));
-}
-
-void print_failure(FILE *stream, const char *program, struct chatshim *session,
-                   const struct chatshim_error *error)
-{
-    char errors[4096] = "";
-    if (session)
-        chatshim_stderr(session, errors, sizeof(errors));
-    fprintf(stream, "%s: %s\n", program, error->message);
-
-    /* The launcher's line is already the message. */
-    char *repeated = strstr(errors, "launcher: ");
-    if (repeated && strstr(repeated, error->message) &&
-        (repeated == errors || repeated[-1] == '\n'))
-        *repeated = '\0';
-    if (*errors) {
-        fprintf(stream, "%s: the end of the plugin's stderr:\n", program);
-        print_indented(stream, errors);
-    }
-}
-
-int print_exit_code(const struct chatshim_error *error)
-{
-    switch (error->status) {
-    case CHATSHIM_MISUSE:
-        return 2;
-    case CHATSHIM_REJECTED:
-    case CHATSHIM_CANCELLED:
-        return 3;
-    case CHATSHIM_PROTOCOL:
-        return 4;
-    case CHATSHIM_CRASH:
-        return 5;
-    case CHATSHIM_LIMIT:
-        return 6;
-    case CHATSHIM_FORBIDDEN:
-        return 7;
-    case CHATSHIM_TIMEOUT:
-        return EXIT_TIMED_OUT;
-    case CHATSHIM_REFUSED:
-        return error->exit_code > 0 ? error->exit_code : EXIT_REFUSED;
-    default:
-        return 8;
-    }
 }
