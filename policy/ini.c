@@ -10,7 +10,9 @@
 #include <string.h>
 #include <strings.h>
 
-#define INDEX_NAME_SIZE (2 * INI_MAX_KEY)
+enum {
+    INDEX_NAME_SIZE = 2 * INI_MAX_KEY
+};
 
 bool ini_refuse(const struct ini_entry *entry, struct problem *problem, const char *format, ...)
 {
