@@ -20,7 +20,8 @@ static const char *after(const char *text, const char *prefix)
 
 static bool names_our_chain(const char *text)
 {
-    return text != NULL && (after(text, MAIN_CHAIN " ") || after(text, MAIN_CHAIN "-"));
+    return text != NULL &&
+           (string_starts_with(text, MAIN_CHAIN " ") || string_starts_with(text, MAIN_CHAIN "-"));
 }
 
 static void read_line(struct arena *arena, struct loaded_rules *table, const char *line)
@@ -32,7 +33,7 @@ static void read_line(struct arena *arena, struct loaded_rules *table, const cha
                     arena_format(arena, "%.*s", (int)strcspn(chain, " "), chain));
     if (names_our_chain(after(line, "-A ")))
         list_append(arena, &table->rules, line);
-    if (table->first_rule == NULL && after(line, "-A OUTPUT "))
+    if (table->first_rule == NULL && string_starts_with(line, "-A OUTPUT "))
         table->first_rule = line;
     if (strcmp(line, "-A " MAIN_JUMP) == 0)
         table->jumps++;
@@ -69,7 +70,7 @@ bool loaded_rules_read(struct arena *arena, int family, struct loaded_rules *tab
     const char *const command[] = {family == AF_INET ? "/usr/sbin/iptables-save"
                                                      : "/usr/sbin/ip6tables-save",
                                    "--table=filter", NULL};
-    struct list lines;
+    struct list lines = {0};
 
     *table = (struct loaded_rules){.family = family};
     if (!run_iptables(arena, command, "", &lines, problem))
@@ -82,10 +83,11 @@ bool loaded_rules_read(struct arena *arena, int family, struct loaded_rules *tab
 static bool is_user_chain(const char *chain, uid_t *uid)
 {
     const char *number = after(chain, MAIN_CHAIN "-");
-    char *end = NULL;
+    char *end;
 
-    if (number != NULL)
-        *uid = (uid_t)strtoul(number, &end, 10);
+    if (number == NULL)
+        return false;
+    *uid = (uid_t)strtoul(number, &end, 10);
     return end != number && *end == '\0';
 }
 
