@@ -6,15 +6,15 @@
 static int run_check(int argc, char **argv)
 {
     struct arena arena = {0};
-    struct report report = {.arena = &arena};
+    struct findings findings = {.arena = &arena};
     struct list operands;
     bool as_json;
 
     if (!options_parse_json(&arena, argc, argv, 0, &operands, &as_json))
         return COMMAND_MISUSED;
-    review_policy(&report);
+    review_policy(&findings);
 
-    int code = report_print(&report, as_json);
+    int code = findings_print(&findings, as_json);
 
     arena_free(&arena);
     return code;

@@ -23,19 +23,19 @@
 #define TEMPORARY_NAME "switchboard-doctor"
 #define SAMPLE "switchboard doctor"
 
-static void examine_firewall(struct report *report)
+static void examine_firewall(struct findings *findings)
 {
     struct problem problem;
 
-    report->topic = "firewall";
+    findings->topic = "firewall";
     if (geteuid() != 0)
-        report_add(report, LEVEL_WARNING,
-                   "the live rules were not compared with the profiles; run this with sudo");
+        findings_add(findings, LEVEL_WARNING,
+                     "the live rules were not compared with the profiles; run this with sudo");
     else if (firewall_compare(&problem))
-        report_add(report, LEVEL_OK,
-                   "the live rules are exactly those of the profiles, and come first");
+        findings_add(findings, LEVEL_OK,
+                     "the live rules are exactly those of the profiles, and come first");
     else
-        report_add(report, LEVEL_ERROR, "%s", problem.text);
+        findings_add(findings, LEVEL_ERROR, "%s", problem.text);
 }
 
 static struct list launch_command(struct arena *arena, const char *profile, const char *plugin,
@@ -55,7 +55,7 @@ static struct list launch_command(struct arena *arena, const char *profile, cons
     return command;
 }
 
-static void try_launch(struct report *report, const char *profile, const struct list *command)
+static void try_launch(struct findings *findings, const char *profile, const struct list *command)
 {
     const struct chatshim_options options =
         CHATSHIM_OPTIONS(.command = command->items, .client_name = "switchboard-doctor",
@@ -71,13 +71,13 @@ static void try_launch(struct report *report, const char *profile, const struct 
 
     SHA256Data((const uint8_t *)SAMPLE, strlen(SAMPLE), digest);
     if (result == NULL)
-        report_add(report, LEVEL_ERROR, "under %s: %s", profile, error.message);
+        findings_add(findings, LEVEL_ERROR, "under %s: %s", profile, error.message);
     else if (answer == NULL || strstr(answer, digest) == NULL)
-        report_add(report, LEVEL_ERROR,
-                   "under %s, the example gave a wrong answer; reinstall " SHIPPED_LIBRARY,
-                   profile);
+        findings_add(findings, LEVEL_ERROR,
+                     "under %s, the example gave a wrong answer; reinstall " SHIPPED_LIBRARY,
+                     profile);
     else
-        report_add(report, LEVEL_OK, "a jailed plugin answered under %s", profile);
+        findings_add(findings, LEVEL_OK, "a jailed plugin answered under %s", profile);
     json_decref(result);
     json_decref(arguments);
     chatshim_close(session);
@@ -109,38 +109,38 @@ static bool lend_example(struct arena *arena, struct problem *problem)
     return store_commit(arena, &change, problem);
 }
 
-static void examine_launches(struct report *report, const char *caller)
+static void examine_launches(struct findings *findings, const char *caller)
 {
-    struct arena *arena = report->arena;
+    struct arena *arena = findings->arena;
     bool is_lent = !is_shipped_example(arena, INSTALLED_NAME);
     struct problem problem;
     struct list profiles;
 
-    report->topic = "launch";
+    findings->topic = "launch";
     if (!catalog_names(arena, PROFILES_DIR, ".ini", &profiles, &problem) ||
         (is_lent && !lend_example(arena, &problem))) {
-        report_add(report, LEVEL_ERROR, "nothing was launched: %s", problem.text);
+        findings_add(findings, LEVEL_ERROR, "nothing was launched: %s", problem.text);
         return;
     }
     if (profiles.count == 0)
-        report_add(report, LEVEL_ERROR,
-                   "there is no profile to launch under; add one with 'switchboard profile add'");
+        findings_add(findings, LEVEL_ERROR,
+                     "there is no profile to launch under; add one with 'switchboard profile add'");
     for (size_t index = 0; index < profiles.count; index++) {
         struct list command =
             launch_command(arena, profiles.items[index], is_lent ? TEMPORARY_NAME : INSTALLED_NAME,
                            caller == NULL ? NULL : getpwnam(caller));
 
-        try_launch(report, profiles.items[index], &command);
+        try_launch(findings, profiles.items[index], &command);
     }
     if (is_lent && !store_remove(arena, TEMPORARY_NAME, &problem))
-        report_add(report, LEVEL_WARNING, "%s; run 'switchboard plugin remove " TEMPORARY_NAME "'",
-                   problem.text);
+        findings_add(findings, LEVEL_WARNING,
+                     "%s; run 'switchboard plugin remove " TEMPORARY_NAME "'", problem.text);
 }
 
 static int run_doctor(int argc, char **argv)
 {
     struct arena arena = {0};
-    struct report report = {.arena = &arena};
+    struct findings findings = {.arena = &arena};
     struct list operands;
     const char *caller = NULL;
     bool as_json = false;
@@ -152,13 +152,13 @@ static int run_doctor(int argc, char **argv)
         return command_fail("only root can launch as another user; run this with sudo");
     /* An inherited SIG_IGN would throw away the exit codes of the trials. */
     signal(SIGCHLD, SIG_DFL);
-    installation_examine(&report, caller);
-    host_examine(&report);
-    review_policy(&report);
-    examine_firewall(&report);
-    examine_launches(&report, caller);
+    installation_examine(&findings, caller);
+    host_examine(&findings);
+    review_policy(&findings);
+    examine_firewall(&findings);
+    examine_launches(&findings, caller);
 
-    int code = report_print(&report, as_json);
+    int code = findings_print(&findings, as_json);
 
     arena_free(&arena);
     return code;

@@ -2,7 +2,7 @@
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
 #include "admin/cli/output.h"
-#include "admin/diagnose/describe.h"
+#include "admin/diagnose/preview.h"
 #include "admin/store/compose.h"
 #include "base/strings.h"
 #include "policy/name.h"

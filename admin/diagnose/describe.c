@@ -1,7 +1,8 @@
-#include "admin/diagnose/describe.h"
+/* A preview as JSON. */
+#include "admin/diagnose/preview.h"
 
 #include "admin/cli/output.h"
-#include "iptables/resolvers.h"
+#include "iptables/probe.h"
 #include "policy/reach.h"
 
 #include <string.h>

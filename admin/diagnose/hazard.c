@@ -1,4 +1,5 @@
-#include "admin/diagnose/hazard.h"
+/* Grants that undo the jail. */
+#include "admin/diagnose/preview.h"
 
 #include "policy/path.h"
 

@@ -45,7 +45,7 @@ static bool setting_is(struct arena *arena, const char *path, const char *value)
     return strcmp(read_setting(arena, path), value) == 0;
 }
 
-static void examine_privileges(struct report *report)
+static void examine_privileges(struct findings *findings)
 {
     static const struct {
         int number;
@@ -58,21 +58,21 @@ static void examine_privileges(struct report *report)
         {CAP_SETGID, "SETGID", "take a profile's group"},
         {CAP_CHOWN, "CHOWN", "give a plugin its state folder"},
     };
-    unsigned errors = report->counts[LEVEL_ERROR];
+    unsigned errors = findings->counts[LEVEL_ERROR];
 
-    report->topic = "privileges";
+    findings->topic = "privileges";
     for (size_t index = 0; index < COUNT(needed); index++)
         if (prctl(PR_CAPBSET_READ, needed[index].number) != 1)
-            report_add(report, LEVEL_ERROR,
-                       "without CAP_%s, root cannot %s; start the container with --cap-add=%s",
-                       needed[index].name, needed[index].purpose, needed[index].name);
+            findings_add(findings, LEVEL_ERROR,
+                         "without CAP_%s, root cannot %s; start the container with --cap-add=%s",
+                         needed[index].name, needed[index].purpose, needed[index].name);
     if (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1)
-        report_add(report, LEVEL_ERROR,
-                   "no_new_privs is set, which disables setuid; drop the container's "
-                   "no-new-privileges option, or the unit's NoNewPrivileges=");
-    if (report->counts[LEVEL_ERROR] == errors)
-        report_add(report, LEVEL_OK,
-                   "setuid works, and root has the capabilities that a launch needs");
+        findings_add(findings, LEVEL_ERROR,
+                     "no_new_privs is set, which disables setuid; drop the container's "
+                     "no-new-privileges option, or the unit's NoNewPrivileges=");
+    if (findings->counts[LEVEL_ERROR] == errors)
+        findings_add(findings, LEVEL_OK,
+                     "setuid works, and root has the capabilities that a launch needs");
 }
 
 static enum namespace_outcome outcome_of(pid_t child)
@@ -115,19 +115,20 @@ static const char *namespace_cure(struct arena *arena)
            "--security-opt apparmor=unconfined; a chroot cannot have them";
 }
 
-static void examine_namespaces(struct report *report)
+static void examine_namespaces(struct findings *findings)
 {
-    report->topic = "namespaces";
+    findings->topic = "namespaces";
     /* AppArmor would exempt the launcher's programs but not this one, so only a launch can tell. */
-    if (setting_is(report->arena, "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1")) {
+    if (setting_is(findings->arena, "/proc/sys/kernel/apparmor_restrict_unprivileged_userns",
+                   "1")) {
         if (file_exists(APPARMOR_PROFILE))
-            report_add(report, LEVEL_OK,
-                       "AppArmor restricts them, and " APPARMOR_PROFILE " is there");
+            findings_add(findings, LEVEL_OK,
+                         "AppArmor restricts them, and " APPARMOR_PROFILE " is there");
         else
-            report_add(report, LEVEL_ERROR,
-                       "AppArmor restricts user namespaces; copy " DATA_DIR
-                       "/apparmor/mcp-switchboard to /etc/apparmor.d, and run 'apparmor_parser "
-                       "-r " APPARMOR_PROFILE "'");
+            findings_add(findings, LEVEL_ERROR,
+                         "AppArmor restricts user namespaces; copy " DATA_DIR
+                         "/apparmor/mcp-switchboard to /etc/apparmor.d, and run 'apparmor_parser "
+                         "-r " APPARMOR_PROFILE "'");
         return;
     }
 
@@ -139,58 +140,59 @@ static void examine_namespaces(struct report *report)
     enum namespace_outcome outcome = outcome_of(child);
 
     if (outcome == NAMESPACES_WORK)
-        report_add(report, LEVEL_OK, "a user without privilege can make them, and mount /proc");
+        findings_add(findings, LEVEL_OK, "a user without privilege can make them, and mount /proc");
     else if (outcome == NAMESPACES_WITHOUT_PROC)
-        report_add(report, LEVEL_ERROR,
-                   "a jail cannot mount its own /proc, as happens when parts of this one are "
-                   "masked; start the container with --security-opt systempaths=unconfined "
-                   "(Docker) or --security-opt unmask=ALL (Podman)");
+        findings_add(findings, LEVEL_ERROR,
+                     "a jail cannot mount its own /proc, as happens when parts of this one are "
+                     "masked; start the container with --security-opt systempaths=unconfined "
+                     "(Docker) or --security-opt unmask=ALL (Podman)");
     else
-        report_add(report, LEVEL_ERROR, "a user without privilege cannot make user namespaces; %s",
-                   namespace_cure(report->arena));
+        findings_add(findings, LEVEL_ERROR,
+                     "a user without privilege cannot make user namespaces; %s",
+                     namespace_cure(findings->arena));
 }
 
-static void examine_filters(struct report *report)
+static void examine_filters(struct findings *findings)
 {
     int version = plan_landlock_abi();
 
-    report->topic = "seccomp";
+    findings->topic = "seccomp";
     /* With no program to load, a kernel that has filters answers EFAULT. */
     if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, NULL) != 0 && errno == EFAULT)
-        report_add(report, LEVEL_OK, "the kernel can filter system calls");
+        findings_add(findings, LEVEL_OK, "the kernel can filter system calls");
     else
-        report_add(report, LEVEL_ERROR,
-                   "the kernel cannot filter system calls; boot one with CONFIG_SECCOMP_FILTER");
-    report->topic = "landlock";
+        findings_add(findings, LEVEL_ERROR,
+                     "the kernel cannot filter system calls; boot one with CONFIG_SECCOMP_FILTER");
+    findings->topic = "landlock";
     if (version == 0)
-        report_add(report, LEVEL_ERROR,
-                   "Landlock is not available; boot Linux 5.13 or later with 'landlock' in lsm=, "
-                   "and let a container's seccomp profile pass the landlock calls");
+        findings_add(findings, LEVEL_ERROR,
+                     "Landlock is not available; boot Linux 5.13 or later with 'landlock' in lsm=, "
+                     "and let a container's seccomp profile pass the landlock calls");
     else if (version < LANDLOCK_WITH_SCOPES)
-        report_add(report, LEVEL_WARNING,
-                   "version %d cannot fence off %s, and 'switchboard explain' shows what that "
-                   "costs each plugin; Linux 6.12 or later can",
-                   version,
-                   version < LANDLOCK_WITH_TCP ? "TCP listeners or abstract Unix sockets"
-                                               : "abstract Unix sockets");
+        findings_add(findings, LEVEL_WARNING,
+                     "version %d cannot fence off %s, and 'switchboard explain' shows what that "
+                     "costs each plugin; Linux 6.12 or later can",
+                     version,
+                     version < LANDLOCK_WITH_TCP ? "TCP listeners or abstract Unix sockets"
+                                                 : "abstract Unix sockets");
     else
-        report_add(report, LEVEL_OK, "version %d", version);
+        findings_add(findings, LEVEL_OK, "version %d", version);
 }
 
-static void examine_cgroups(struct report *report)
+static void examine_cgroups(struct findings *findings)
 {
     struct controllers offered;
     struct problem problem;
-    unsigned warnings = report->counts[LEVEL_WARNING];
+    unsigned warnings = findings->counts[LEVEL_WARNING];
 
-    report->topic = "cgroups";
+    findings->topic = "cgroups";
     if (!cgroup_foresee(&offered, &problem)) {
-        report_add(report, LEVEL_ERROR, "%s", problem.text);
+        findings_add(findings, LEVEL_ERROR, "%s", problem.text);
         return;
     }
     if (!offered.memory) {
-        report_add(
-            report, LEVEL_WARNING,
+        findings_add(
+            findings, LEVEL_WARNING,
             "no writable cgroup v2 offers the memory controller; mount cgroup2 on " CGROUP_ROOT
             ", or give the container a writable one with no process in its top "
             "cgroup. " PLAN_WITHOUT_CGROUP);
@@ -204,18 +206,20 @@ static void examine_cgroups(struct report *report)
 
     for (size_t index = 0; index < COUNT(others); index++)
         if (!others[index].is_offered)
-            report_add(report, LEVEL_WARNING,
-                       "the %s controller is not offered, so no cgroup enforces that limit; enable "
-                       "it on the kernel's command line, or delegate it to the container",
-                       others[index].name);
-    if (report->counts[LEVEL_WARNING] == warnings)
-        report_add(report, LEVEL_OK, "version 2, with the memory, cpu, pids and io controllers");
+            findings_add(
+                findings, LEVEL_WARNING,
+                "the %s controller is not offered, so no cgroup enforces that limit; enable "
+                "it on the kernel's command line, or delegate it to the container",
+                others[index].name);
+    if (findings->counts[LEVEL_WARNING] == warnings)
+        findings_add(findings, LEVEL_OK,
+                     "version 2, with the memory, cpu, pids and io controllers");
 }
 
-void host_examine(struct report *report)
+void host_examine(struct findings *findings)
 {
-    examine_privileges(report);
-    examine_namespaces(report);
-    examine_filters(report);
-    examine_cgroups(report);
+    examine_privileges(findings);
+    examine_namespaces(findings);
+    examine_filters(findings);
+    examine_cgroups(findings);
 }

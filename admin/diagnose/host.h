@@ -1,7 +1,7 @@
 /* What this kernel, and any container around us, lets a jail have. */
 #pragma once
 
-#include "admin/diagnose/report.h"
+#include "admin/diagnose/findings.h"
 
 /* Reports on privileges, namespaces, seccomp, Landlock and cgroups. */
-void host_examine(struct report *report);
+void host_examine(struct findings *findings);

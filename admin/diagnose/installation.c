@@ -39,7 +39,7 @@ static const struct {
     {DENIED_DIR, 0, 0},
 };
 
-static bool find_trusted(struct report *report, const char *path, const char *cure,
+static bool find_trusted(struct findings *findings, const char *path, const char *cure,
                          struct trusted_path *found)
 {
     struct problem problem;
@@ -47,55 +47,56 @@ static bool find_trusted(struct report *report, const char *path, const char *cu
     if (trust_resolve(path, TRUST_ROOT_ONLY, found, &problem))
         return true;
     if (problem.error_number == ENOENT)
-        report_add(report, LEVEL_ERROR, "%s is missing; %s", path, cure);
+        findings_add(findings, LEVEL_ERROR, "%s is missing; %s", path, cure);
     else
-        report_add(report, LEVEL_ERROR, "%s", problem.text);
+        findings_add(findings, LEVEL_ERROR, "%s", problem.text);
     return false;
 }
 
-static void examine_launcher(struct report *report)
+static void examine_launcher(struct findings *findings)
 {
     const struct group *callers = getgrnam(CALLERS_GROUP);
     struct trusted_path found;
     struct statvfs system;
 
-    report->topic = "launcher";
-    if (!find_trusted(report, LAUNCHER_PATH, REINSTALL, &found))
+    findings->topic = "launcher";
+    if (!find_trusted(findings, LAUNCHER_PATH, REINSTALL, &found))
         return;
     if (callers == NULL || found.status.st_gid != callers->gr_gid ||
         (found.status.st_mode & ALLPERMS) != LAUNCHER_MODE)
-        report_add(report, LEVEL_ERROR,
-                   LAUNCHER_PATH " should be setuid root, for the group " CALLERS_GROUP
-                                 " alone; run: chown root:" CALLERS_GROUP " " LAUNCHER_PATH
-                                 " && chmod 4750 " LAUNCHER_PATH);
+        findings_add(findings, LEVEL_ERROR,
+                     LAUNCHER_PATH " should be setuid root, for the group " CALLERS_GROUP
+                                   " alone; run: chown root:" CALLERS_GROUP " " LAUNCHER_PATH
+                                   " && chmod 4750 " LAUNCHER_PATH);
     else if (statvfs(found.path, &system) == 0 && (system.f_flag & ST_NOSUID) != 0)
-        report_add(report, LEVEL_ERROR,
-                   LAUNCHER_PATH
-                   " is on a nosuid mount; remount that with suid, or install with another PREFIX");
+        findings_add(
+            findings, LEVEL_ERROR,
+            LAUNCHER_PATH
+            " is on a nosuid mount; remount that with suid, or install with another PREFIX");
     else
-        report_add(report, LEVEL_OK, LAUNCHER_PATH " is setuid root, for " CALLERS_GROUP);
+        findings_add(findings, LEVEL_OK, LAUNCHER_PATH " is setuid root, for " CALLERS_GROUP);
 }
 
-static void examine_files(struct report *report)
+static void examine_files(struct findings *findings)
 {
-    unsigned errors = report->counts[LEVEL_ERROR];
+    unsigned errors = findings->counts[LEVEL_ERROR];
 
-    report->topic = "files";
+    findings->topic = "files";
     for (size_t index = 0; index < COUNT(files); index++) {
         struct trusted_path found;
 
-        if (!find_trusted(report, files[index].path, REINSTALL, &found))
+        if (!find_trusted(findings, files[index].path, REINSTALL, &found))
             continue;
 
         mode_t mode = found.status.st_mode & ALLPERMS;
         mode_t wanted = (mode | files[index].needs) & ~files[index].refuses;
 
         if (mode != wanted)
-            report_add(report, LEVEL_ERROR, "%s has the mode %o; run: chmod %s %s", found.path,
-                       mode, files[index].needs != 0 ? "755" : "700", found.path);
+            findings_add(findings, LEVEL_ERROR, "%s has the mode %o; run: chmod %s %s", found.path,
+                         mode, files[index].needs != 0 ? "755" : "700", found.path);
     }
-    if (report->counts[LEVEL_ERROR] == errors)
-        report_add(report, LEVEL_OK, "programs and folders are root's, with the right modes");
+    if (findings->counts[LEVEL_ERROR] == errors)
+        findings_add(findings, LEVEL_OK, "programs and folders are root's, with the right modes");
 }
 
 static bool may_launch(const struct passwd *user)
@@ -112,64 +113,65 @@ static bool may_launch(const struct passwd *user)
     return user->pw_uid == 0;
 }
 
-static void examine_callers(struct report *report, const char *caller)
+static void examine_callers(struct findings *findings, const char *caller)
 {
     const struct passwd *user = caller == NULL ? NULL : getpwnam(caller);
     const struct group *callers = getgrnam(CALLERS_GROUP);
 
-    report->topic = "callers";
+    findings->topic = "callers";
     if (callers == NULL)
-        report_add(report, LEVEL_ERROR, "there is no group " CALLERS_GROUP "; " REINSTALL);
+        findings_add(findings, LEVEL_ERROR, "there is no group " CALLERS_GROUP "; " REINSTALL);
     else if (caller == NULL && callers->gr_mem[0] == NULL)
-        report_add(report, LEVEL_WARNING,
-                   "the group " CALLERS_GROUP
-                   " lists no one; add the chat server's user with 'usermod -aG " CALLERS_GROUP
-                   " USER'");
+        findings_add(findings, LEVEL_WARNING,
+                     "the group " CALLERS_GROUP
+                     " lists no one; add the chat server's user with 'usermod -aG " CALLERS_GROUP
+                     " USER'");
     else if (caller == NULL)
-        report_add(report, LEVEL_OK, CALLERS_GROUP " holds %s%s", callers->gr_mem[0],
-                   callers->gr_mem[1] != NULL ? " and others" : "");
+        findings_add(findings, LEVEL_OK, CALLERS_GROUP " holds %s%s", callers->gr_mem[0],
+                     callers->gr_mem[1] != NULL ? " and others" : "");
     else if (user == NULL)
-        report_add(report, LEVEL_ERROR,
-                   "there is no user '%s'; give --caller the chat server's user", caller);
+        findings_add(findings, LEVEL_ERROR,
+                     "there is no user '%s'; give --caller the chat server's user", caller);
     else if (!may_launch(user))
-        report_add(report, LEVEL_ERROR,
-                   "%s may not launch; run 'usermod -aG " CALLERS_GROUP
-                   " %s', and restart the chat server",
-                   caller, caller);
+        findings_add(findings, LEVEL_ERROR,
+                     "%s may not launch; run 'usermod -aG " CALLERS_GROUP
+                     " %s', and restart the chat server",
+                     caller, caller);
     else
-        report_add(report, LEVEL_OK, "%s may launch", caller);
+        findings_add(findings, LEVEL_OK, "%s may launch", caller);
 }
 
 /* A profile that cannot be read is the policy review's to report. */
-static void examine_user(struct report *report, const char *name)
+static void examine_user(struct findings *findings, const char *name)
 {
     struct profile profile;
     struct account account;
     struct problem problem;
 
-    if (!profile_load(report->arena, name, &profile, &problem))
+    if (!profile_load(findings->arena, name, &profile, &problem))
         return;
 
     bool is_valid = account_of_profile(&profile.ini, &account, &problem);
     const struct passwd *user = getpwnam(profile.user);
 
     if (!is_valid || user == NULL)
-        report_add(report, LEVEL_ERROR, "%s", problem.text);
+        findings_add(findings, LEVEL_ERROR, "%s", problem.text);
     else if (may_launch(user))
-        report_add(report, LEVEL_ERROR,
-                   "the profile user %s is itself a caller; run 'gpasswd -d %s " CALLERS_GROUP "'",
-                   account.name, account.name);
+        findings_add(findings, LEVEL_ERROR,
+                     "the profile user %s is itself a caller; run 'gpasswd -d %s " CALLERS_GROUP
+                     "'",
+                     account.name, account.name);
     else if (strcmp(basename(user->pw_shell), "nologin") != 0 &&
              strcmp(basename(user->pw_shell), "false") != 0)
-        report_add(report, LEVEL_WARNING,
-                   "%s can log in, and then reach the jails of '%s'; run 'usermod -s "
-                   "/usr/sbin/nologin %s'",
-                   account.name, name, account.name);
+        findings_add(findings, LEVEL_WARNING,
+                     "%s can log in, and then reach the jails of '%s'; run 'usermod -s "
+                     "/usr/sbin/nologin %s'",
+                     account.name, name, account.name);
     else
-        report_add(report, LEVEL_OK, "%s serves '%s'", account.name, name);
+        findings_add(findings, LEVEL_OK, "%s serves '%s'", account.name, name);
 }
 
-static bool ask_bwrap(struct report *report, const char *flag, const char **answer)
+static bool ask_bwrap(struct findings *findings, const char *flag, const char **answer)
 {
     const struct process process = {.argv = (const char *const[]){BWRAP_PATH, flag, NULL},
                                     .output = PROCESS_CAPTURE,
@@ -177,46 +179,46 @@ static bool ask_bwrap(struct report *report, const char *flag, const char **answ
                                     .timeout_seconds = BWRAP_SECONDS};
     struct process_result result;
     struct problem problem;
-    bool good = process_check(report->arena, &process, &result, &problem);
+    bool good = process_check(findings->arena, &process, &result, &problem);
 
     if (!good)
-        report_add(report, LEVEL_ERROR, "%s; reinstall the package bubblewrap", problem.text);
+        findings_add(findings, LEVEL_ERROR, "%s; reinstall the package bubblewrap", problem.text);
     *answer = result.output;
     return good;
 }
 
-static void examine_bwrap(struct report *report)
+static void examine_bwrap(struct findings *findings)
 {
     struct trusted_path found;
     const char *version;
     const char *help;
 
-    report->topic = "bwrap";
-    if (!find_trusted(report, BWRAP_PATH, "install the package bubblewrap", &found) ||
-        !ask_bwrap(report, "--version", &version) || !ask_bwrap(report, "--help", &help))
+    findings->topic = "bwrap";
+    if (!find_trusted(findings, BWRAP_PATH, "install the package bubblewrap", &found) ||
+        !ask_bwrap(findings, "--version", &version) || !ask_bwrap(findings, "--help", &help))
         return;
     if (strstr(help, "--disable-userns") == NULL)
-        report_add(report, LEVEL_ERROR,
-                   BWRAP_PATH " lacks --disable-userns; install bubblewrap 0.8 or later");
+        findings_add(findings, LEVEL_ERROR,
+                     BWRAP_PATH " lacks --disable-userns; install bubblewrap 0.8 or later");
     else if ((found.status.st_mode & S_ISUID) != 0)
-        report_add(report, LEVEL_WARNING,
-                   BWRAP_PATH " is setuid, which jails do not need; run 'chmod u-s " BWRAP_PATH
-                              "'");
+        findings_add(findings, LEVEL_WARNING,
+                     BWRAP_PATH " is setuid, which jails do not need; run 'chmod u-s " BWRAP_PATH
+                                "'");
     else
-        report_add(report, LEVEL_OK, "%.*s", (int)strcspn(version, "\n"), version);
+        findings_add(findings, LEVEL_OK, "%.*s", (int)strcspn(version, "\n"), version);
 }
 
-void installation_examine(struct report *report, const char *caller)
+void installation_examine(struct findings *findings, const char *caller)
 {
     struct problem ignored;
     struct list profiles;
 
-    examine_launcher(report);
-    examine_files(report);
-    examine_callers(report, caller);
-    report->topic = "users";
-    catalog_names(report->arena, PROFILES_DIR, ".ini", &profiles, &ignored);
+    examine_launcher(findings);
+    examine_files(findings);
+    examine_callers(findings, caller);
+    findings->topic = "users";
+    catalog_names(findings->arena, PROFILES_DIR, ".ini", &profiles, &ignored);
     for (size_t index = 0; index < profiles.count; index++)
-        examine_user(report, profiles.items[index]);
-    examine_bwrap(report);
+        examine_user(findings, profiles.items[index]);
+    examine_bwrap(findings);
 }

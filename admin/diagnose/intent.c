@@ -174,8 +174,8 @@ static int mend(struct arena *arena, int descriptor, const struct mistake *mista
     return -1;
 }
 
-bool intent_review(struct report *report, enum policy_kind kind, int descriptor, const char *path,
-                   const char *name)
+bool intent_review(struct findings *findings, enum policy_kind kind, int descriptor,
+                   const char *path, const char *name)
 {
     struct arena arena = {0};
     struct mistake mistake;
@@ -191,8 +191,8 @@ bool intent_review(struct report *report, enum policy_kind kind, int descriptor,
 
         if (count > 0 && may_be_echo)
             break;
-        report_add(report, LEVEL_ERROR, "%s%s%s", mistake.problem.text,
-                   mistake.hint == NULL ? "" : "; ", mistake.hint == NULL ? "" : mistake.hint);
+        findings_add(findings, LEVEL_ERROR, "%s%s%s", mistake.problem.text,
+                     mistake.hint == NULL ? "" : "; ", mistake.hint == NULL ? "" : mistake.hint);
 
         int next = mend(&arena, current, &mistake);
 

@@ -1,7 +1,6 @@
 #include "admin/diagnose/preview.h"
 
 #include "admin/cli/command.h"
-#include "admin/diagnose/hazard.h"
 #include "admin/store/secrets.h"
 #include "admin/store/store.h"
 #include "iptables/probe.h"

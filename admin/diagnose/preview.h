@@ -3,6 +3,8 @@
 
 #include "plan/plan.h"
 
+#include <jansson.h>
+
 struct preview {
     struct profile profile;
     struct manifest manifest;
@@ -23,3 +25,9 @@ bool preview_make(struct arena *arena, const char *profile, const char *plugin,
 
 /* Prints on stderr why a launch under the plugin's own profiles would be refused or unsafe. */
 void preview_advise(struct arena *arena, const char *plugin);
+
+/* The JSON that `explain` prints, with no secret's value. docs/switchboard.md lists the fields. */
+json_t *describe_preview(const struct preview *preview);
+
+/* Adds a sentence for each socket that amounts to root and that a grant is, holds or would hold. */
+void hazard_find(struct arena *arena, const struct manifest *manifest, struct list *warnings);

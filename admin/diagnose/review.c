@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 struct review {
-    struct report *report;
+    struct findings *findings;
     struct arena *arena;
     struct list profiles;
     struct list sound_profiles;
@@ -26,7 +26,7 @@ struct review {
 
 static bool fail(struct review *review, const struct problem *problem)
 {
-    report_add(review->report, LEVEL_ERROR, "%s", problem->text);
+    findings_add(review->findings, LEVEL_ERROR, "%s", problem->text);
     return false;
 }
 
@@ -49,9 +49,10 @@ static struct list list_files(struct review *review, const char *folder, const c
         if (length > 0 &&
             (strcmp(file + length, suffix) != 0 ||
              !list_contains(&names, arena_format(review->arena, "%.*s", (int)length, file))))
-            report_add(review->report, LEVEL_WARNING,
-                       "%s/%s is ignored; remove it, or call it NAME%s with a name of a-z 0-9 _ -",
-                       folder, file, suffix);
+            findings_add(
+                review->findings, LEVEL_WARNING,
+                "%s/%s is ignored; remove it, or call it NAME%s with a name of a-z 0-9 _ -", folder,
+                file, suffix);
     }
     return names;
 }
@@ -63,13 +64,13 @@ static bool review_file(struct review *review, enum policy_kind kind, const char
     int descriptor = trust_open(path, &problem);
 
     if (descriptor < 0 && geteuid() != 0 && problem.error_number == EACCES) {
-        report_add(review->report, LEVEL_WARNING, "%s; run this with sudo", problem.text);
+        findings_add(review->findings, LEVEL_WARNING, "%s; run this with sudo", problem.text);
         return false;
     }
     if (descriptor < 0)
         return fail(review, &problem);
 
-    bool valid = intent_review(review->report, kind, descriptor, path, name);
+    bool valid = intent_review(review->findings, kind, descriptor, path, name);
 
     file_close(descriptor);
     return valid;
@@ -105,9 +106,9 @@ static void review_profiles(struct review *review)
         if (account_of_profile(&profile->ini, &account, &problem))
             list_append(arena, &review->sound_profiles, name);
         else
-            report_add(review->report,
-                       getpwnam(profile->user) == NULL ? LEVEL_WARNING : LEVEL_ERROR, "%s",
-                       problem.text);
+            findings_add(review->findings,
+                         getpwnam(profile->user) == NULL ? LEVEL_WARNING : LEVEL_ERROR, "%s",
+                         problem.text);
         for (const struct profile *other = loaded; other < profile; other++) {
             if (!share_user(profile, other))
                 continue;
@@ -146,7 +147,7 @@ static void review_names(struct review *review, const struct manifest *manifest)
         ini_refuse(ini_find(&manifest->ini, "plugin", "callers"), &problem,
                    "there is no %s '%s'; create it, or mend the name (a group's starts with @)",
                    name[0] == '@' ? "group" : "user", name);
-        report_add(review->report, LEVEL_WARNING, "%s", problem.text);
+        findings_add(review->findings, LEVEL_WARNING, "%s", problem.text);
     }
 }
 
@@ -179,12 +180,12 @@ static void review_folder(struct review *review, const char *path)
     if (path == NULL || !trust_resolve(path, TRUST_ROOT_ONLY, &found, &problem))
         return;
     if (!walk_tree(found.path, &(struct walk){"check", note_stray, NULL, &strays}, &problem))
-        report_add(review->report, LEVEL_WARNING, "%s", problem.text);
+        findings_add(review->findings, LEVEL_WARNING, "%s", problem.text);
     if (strays.count > 0) {
         const char *quoted = path_quote(review->arena, found.path);
 
-        report_add(
-            review->report, LEVEL_ERROR,
+        findings_add(
+            review->findings, LEVEL_ERROR,
             "someone other than root can change %s%s; run: chown -Rh root %s && chmod -R go-w %s",
             strays.first,
             strays.count > 1 ? arena_format(review->arena, " and %zu more", strays.count - 1) : "",
@@ -219,9 +220,9 @@ static void review_launches(struct review *review, const struct manifest *manife
 
         if ((!manifest->exists || list_contains(&manifest->profiles, profile)) &&
             !preview_make(&arena, profile, manifest->name, PREVIEW_FILES, &preview, &problem))
-            report_add(review->report, weigh(&arena, manifest, &problem), "%s", problem.text);
+            findings_add(review->findings, weigh(&arena, manifest, &problem), "%s", problem.text);
         for (size_t warning = 0; warning < preview.warnings.count; warning++)
-            report_add(review->report, LEVEL_WARNING, "%s", preview.warnings.items[warning]);
+            findings_add(review->findings, LEVEL_WARNING, "%s", preview.warnings.items[warning]);
         arena_free(&arena);
     }
 }
@@ -242,10 +243,11 @@ static void review_library(struct review *review, const struct manifest *manifes
 
     if ((strcmp(ending, ".so") == 0 || strcmp(ending, "/plugin.so") == 0) && name_is_valid(other) &&
         !file_exists(catalog_manifest_path(review->arena, other)))
-        report_add(review->report, LEVEL_WARNING,
-                   "%s also runs as the bare plugin '%s', under any profile and without the grants "
-                   "of '%s'; to prevent that, move it out of " PLUGINS_DIR,
-                   library, other, manifest->name);
+        findings_add(
+            review->findings, LEVEL_WARNING,
+            "%s also runs as the bare plugin '%s', under any profile and without the grants "
+            "of '%s'; to prevent that, move it out of " PLUGINS_DIR,
+            library, other, manifest->name);
 }
 
 static void review_plugin(struct review *review, const char *name)
@@ -275,8 +277,8 @@ static void review_plugin(struct review *review, const char *name)
 static void review_secrets(struct review *review)
 {
     if (geteuid() != 0) {
-        report_add(review->report, LEVEL_WARNING,
-                   "the secrets were not checked; run this with sudo");
+        findings_add(review->findings, LEVEL_WARNING,
+                     "the secrets were not checked; run this with sudo");
         return;
     }
 
@@ -290,34 +292,35 @@ static void review_secrets(struct review *review)
         if (!secrets_load(review->arena, name, &secrets, &problem))
             fail(review, &problem);
         if (!file_exists(catalog_manifest_path(review->arena, name)))
-            report_add(review->report, LEVEL_WARNING,
-                       "%s is unused, since only a plugin with a manifest gets secrets; write %s, "
-                       "or remove the file",
-                       catalog_secrets_path(review->arena, name),
-                       catalog_manifest_path(review->arena, name));
+            findings_add(
+                review->findings, LEVEL_WARNING,
+                "%s is unused, since only a plugin with a manifest gets secrets; write %s, "
+                "or remove the file",
+                catalog_secrets_path(review->arena, name),
+                catalog_manifest_path(review->arena, name));
     }
 }
 
-void review_policy(struct report *report)
+void review_policy(struct findings *findings)
 {
-    struct review review = {.report = report, .arena = report->arena};
-    unsigned errors = report->counts[LEVEL_ERROR];
+    struct review review = {.findings = findings, .arena = findings->arena};
+    unsigned errors = findings->counts[LEVEL_ERROR];
     struct problem problem;
     struct list plugins;
 
-    report->topic = "profiles";
+    findings->topic = "profiles";
     review.profiles = list_files(&review, PROFILES_DIR, ".ini");
     review_profiles(&review);
-    report->topic = "secrets";
+    findings->topic = "secrets";
     review_secrets(&review);
-    report->topic = "plugins";
+    findings->topic = "plugins";
     list_files(&review, MANIFESTS_DIR, ".ini");
     if (!store_names(review.arena, &plugins, &problem))
         fail(&review, &problem);
     for (size_t index = 0; index < plugins.count; index++)
         review_plugin(&review, plugins.items[index]);
-    report->topic = "policy";
-    if (report->counts[LEVEL_ERROR] == errors)
-        report_add(report, LEVEL_OK, "profiles: %zu, plugins: %zu, all valid",
-                   review.profiles.count, plugins.count);
+    findings->topic = "policy";
+    if (findings->counts[LEVEL_ERROR] == errors)
+        findings_add(findings, LEVEL_OK, "profiles: %zu, plugins: %zu, all valid",
+                     review.profiles.count, plugins.count);
 }

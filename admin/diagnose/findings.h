@@ -11,7 +11,7 @@ enum level {
     LEVEL_ERROR,
 };
 
-struct report {
+struct findings {
     struct arena *arena;
     const char *topic; /* of the findings that follow */
     struct finding *first;
@@ -20,8 +20,8 @@ struct report {
 };
 
 /* A warning or an error gives the cause and then the cure. One that was already made is dropped. */
-void report_add(struct report *report, enum level level, const char *format, ...)
+void findings_add(struct findings *findings, enum level level, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
 /* Prints the findings and returns the command's exit code. */
-int report_print(const struct report *report, bool as_json);
+int findings_print(const struct findings *findings, bool as_json);
