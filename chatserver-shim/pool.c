@@ -24,8 +24,8 @@ enum {
     EVENTS_AT_ONCE = 16,
 };
 
-struct jail {
-    TAILQ_ENTRY(jail) link;
+struct warm_jail {
+    TAILQ_ENTRY(warm_jail) link;
     struct chatshim *session;
     int64_t expiry;
 };
@@ -40,7 +40,7 @@ struct chatshim_pool {
     char *plugin;
     struct shim_snapshot snapshot;
     unsigned generation;      /* counts the snapshots */
-    TAILQ_HEAD(, jail) jails; /* the oldest first */
+    TAILQ_HEAD(, warm_jail) jails; /* the oldest first */
     int poller;
     int wake;
     int pause_ms;
@@ -57,7 +57,8 @@ struct census {
 static struct census take_census(const struct chatshim_pool *pool)
 {
     struct census census = {0};
-    for (const struct jail *jail = TAILQ_FIRST(&pool->jails); jail; jail = TAILQ_NEXT(jail, link)) {
+    for (const struct warm_jail *jail = TAILQ_FIRST(&pool->jails); jail;
+         jail = TAILQ_NEXT(jail, link)) {
         census.warming += jail->session->phase < SHIM_READY;
         census.ready += jail->session->phase == SHIM_READY;
         census.all++;
@@ -65,7 +66,7 @@ static struct census take_census(const struct chatshim_pool *pool)
     return census;
 }
 
-static struct chatshim *take_out(struct chatshim_pool *pool, struct jail *jail)
+static struct chatshim *take_out(struct chatshim_pool *pool, struct warm_jail *jail)
 {
     struct chatshim *session = jail->session;
     epoll_ctl(pool->poller, EPOLL_CTL_DEL, chatshim_descriptor(session), NULL);
@@ -76,7 +77,7 @@ static struct chatshim *take_out(struct chatshim_pool *pool, struct jail *jail)
 
 static void retire(struct chatshim_pool *pool, int64_t expired_by)
 {
-    for (struct jail *jail = TAILQ_FIRST(&pool->jails); jail; jail = TAILQ_NEXT(jail, link))
+    for (struct warm_jail *jail = TAILQ_FIRST(&pool->jails); jail; jail = TAILQ_NEXT(jail, link))
         if (jail->expiry <= expired_by)
             chatshim_stop(jail->session);
 }
@@ -119,7 +120,7 @@ static void add_jail(struct chatshim_pool *pool)
     unsigned generation = pool->generation;
     pthread_mutex_unlock(&pool->lock);
     struct chatshim *session = start_session(pool, NULL);
-    struct jail *jail = session ? malloc(sizeof(*jail)) : NULL;
+    struct warm_jail *jail = session ? malloc(sizeof(*jail)) : NULL;
     struct epoll_event interest = {.events = EPOLLIN, .data.ptr = jail};
     bool added = jail && epoll_ctl(pool->poller, EPOLL_CTL_ADD, session->poller, &interest) == 0;
     if (!added) {
@@ -131,7 +132,8 @@ static void add_jail(struct chatshim_pool *pool)
         pause_starts(pool);
         return;
     }
-    *jail = (struct jail){.session = session, .expiry = shim_deadline(pool->options.max_idle_ms)};
+    *jail =
+        (struct warm_jail){.session = session, .expiry = shim_deadline(pool->options.max_idle_ms)};
     TAILQ_INSERT_TAIL(&pool->jails, jail, link);
     if (generation != pool->generation)
         chatshim_stop(session);
@@ -159,7 +161,7 @@ static void serve_jails(struct chatshim_pool *pool)
     struct epoll_event events[EVENTS_AT_ONCE];
     int count = epoll_wait(pool->poller, events, EVENTS_AT_ONCE, 0);
     for (int index = 0; index < count; index++) {
-        struct jail *jail = events[index].data.ptr;
+        struct warm_jail *jail = events[index].data.ptr;
         if (chatshim_process(jail->session))
             continue;
         if (jail->session->failure.status != CHATSHIM_CLOSED)
@@ -269,7 +271,7 @@ struct chatshim_pool *chatshim_pool_start(const struct chatshim_options *options
 
 static struct chatshim *take_ready(struct chatshim_pool *pool)
 {
-    for (struct jail *jail = TAILQ_FIRST(&pool->jails); jail; jail = TAILQ_NEXT(jail, link)) {
+    for (struct warm_jail *jail = TAILQ_FIRST(&pool->jails); jail; jail = TAILQ_NEXT(jail, link)) {
         /* One that has just died is left for the keeper, whom its descriptor is calling. */
         struct pollfd end = {jail->session->child.process, POLLIN, 0};
         if (jail->session->phase == SHIM_READY && poll(&end, 1, 0) == 0) {

@@ -8,6 +8,7 @@
 #include "policy/values.h"
 
 #include <bsd/string.h>
+#include <errno.h>
 #include <pwd.h>
 #include <unistd.h>
 
@@ -32,13 +33,13 @@ bool decision_check_caller(struct problem *problem)
 static bool read_profile(struct arena *arena, struct handoff *handoff, struct problem *problem)
 {
     const char *name = handoff->subject.request.profile;
-    int file = catalog_open_profile(arena, name, problem);
+    const char *path = catalog_profile_path(arena, name);
+    int file = trust_open(path, problem);
     struct ini profile;
 
     handoff->slots[SLOT_PROFILE] = file;
-    if (file < 0 ||
-        !ini_read(arena, file, catalog_profile_path(arena, name), schema_profile, &profile,
-                  problem) ||
+    handoff->is_profile_unknown = file < 0 && problem->error_number == ENOENT;
+    if (file < 0 || !ini_read(arena, file, path, schema_profile, &profile, problem) ||
         !account_of_profile(&profile, &handoff->account, problem))
         return false;
     /* Such a caller could trace the builder and read the plugin's secrets. */

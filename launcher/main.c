@@ -7,11 +7,11 @@
  *
  * bwrap gets the jail's root only on the supervisor's word, so no plugin runs while either process
  * is root, or before the firewall is confirmed and the launch is in the audit trail. */
-#include "base/escape.h"
 #include "launcher/launcher.h"
-#include "wire/status.h"
 
+#include <ctype.h>
 #include <stdio.h>
+#include <stdnoreturn.h>
 #include <syslog.h>
 #include <unistd.h>
 
@@ -27,14 +27,28 @@ static int describe(enum action action)
     return fflush(stdout) == 0 ? 0 : EXIT_REFUSED;
 }
 
-/* The audit line comes first: the caller can make a write to stderr block. */
-static int refuse(struct handoff *handoff, const struct problem *problem)
+/* For a fault that keeps even the supervisor from running. */
+static int give_up(struct problem *problem)
 {
-    decision_name_caller(&handoff->subject);
-    audit_log(&handoff->subject, LOG_WARNING, "refusal", problem->text);
+    for (char *next = problem->text; *next != '\0'; next++)
+        *next = isprint((unsigned char)*next) ? *next : '?';
     if (privilege_return_to_caller())
-        escape_write_line(STDERR_FILENO, "launcher: ", problem->text);
+        dprintf(STDERR_FILENO, "launcher: %s\n", problem->text);
+    openlog("launcher", LOG_PID, LOG_AUTHPRIV);
+    syslog(LOG_WARNING, "refusal uid=%u cause=%s", getuid(), problem->text);
     return problem->exit_code;
+}
+
+/* The supervisor tells the caller and the audit trail, once root is gone. */
+static int refuse(struct handoff *handoff, struct problem *problem)
+{
+    struct problem ignored;
+
+    decision_name_caller(&handoff->subject);
+    handoff->refusal = *problem;
+    if (decision_check_programs(&ignored) && privilege_drop_to_refuse(&ignored))
+        handoff_to_supervisor(handoff, &ignored);
+    return give_up(problem);
 }
 
 static bool open_root_only_files(struct arena *arena, struct handoff *handoff,
@@ -53,7 +67,8 @@ static noreturn void become_builder(struct handoff *handoff, struct problem *pro
     if (handoff_make_proc(handoff, problem) &&
         privilege_drop(handoff->account.uid, &handoff->account, problem)) /* root ends here */
         handoff_to_builder(handoff, problem);
-    status_fail(problem);
+    dprintf(STDERR_FILENO, STATUS_REFUSAL_FORMAT, problem->text);
+    _exit(EXIT_REFUSED);
 }
 
 /* With the caller's real UID, the caller can signal the supervisor. Root can without it. */
@@ -64,7 +79,7 @@ static int become_supervisor(struct handoff *handoff, struct problem *problem)
     if (privilege_drop(caller == 0 ? handoff->account.uid : caller, &handoff->account,
                        problem)) /* and here */
         handoff_to_supervisor(handoff, problem);
-    return refuse(handoff, problem);
+    return give_up(problem);
 }
 
 int main(int argc, char **argv)
@@ -76,7 +91,7 @@ int main(int argc, char **argv)
 
     handoff_begin(&handoff);
     if (!inheritance_reset(&problem) || !handoff_take_environment(&handoff, &problem))
-        return refuse(&handoff, &problem);
+        return give_up(&problem);
     if (!request_parse(argc, argv, &handoff.subject.request, &problem))
         return refuse(&handoff, &problem);
     if (handoff.subject.request.action != ACTION_LAUNCH)

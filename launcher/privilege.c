@@ -25,6 +25,14 @@ bool privilege_drop(uid_t real_uid, const struct account *account, struct proble
     return identity_prove(real_uid, account, problem);
 }
 
+bool privilege_drop_to_refuse(struct problem *problem)
+{
+    /* No system gives this ID to an account. */
+    static const struct account no_one = {"no one", 65533, 65533};
+
+    return geteuid() != 0 || getuid() == 0 || privilege_drop(getuid(), &no_one, problem);
+}
+
 bool privilege_return_to_caller(void)
 {
     if (geteuid() == getuid() && getegid() == getgid())

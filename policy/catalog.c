@@ -1,13 +1,9 @@
 #include "policy/catalog.h"
 
-#include "policy/name.h"
 #include "policy/paths.h"
 #include "policy/trust.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 const char *catalog_profile_path(struct arena *arena, const char *name)
@@ -23,43 +19,6 @@ const char *catalog_manifest_path(struct arena *arena, const char *plugin)
 const char *catalog_secrets_path(struct arena *arena, const char *plugin)
 {
     return arena_format(arena, SECRETS_DIR "/%s.env", plugin);
-}
-
-bool catalog_names(struct arena *arena, const char *folder, const char *suffix, struct list *names,
-                   struct problem *problem)
-{
-    struct dirent **files;
-    int count = scandir(folder, &files, NULL, alphasort);
-
-    *names = (struct list){0};
-    if (count < 0)
-        return problem_set(problem, "cannot list %s: %m", folder);
-    for (int i = 0; i < count; i++) {
-        const char *ending = strchrnul(files[i]->d_name, '.');
-        const char *name =
-            arena_format(arena, "%.*s", (int)(ending - files[i]->d_name), files[i]->d_name);
-
-        if (strcmp(ending, suffix) == 0 && name_is_valid(name))
-            list_append(arena, names, name);
-        free(files[i]);
-    }
-    free(files);
-    return true;
-}
-
-int catalog_open_profile(struct arena *arena, const char *name, struct problem *problem)
-{
-    int descriptor = trust_open(catalog_profile_path(arena, name), problem);
-    const char *known = "none";
-    struct list names;
-
-    if (descriptor >= 0 || problem->error_number != ENOENT ||
-        !catalog_names(arena, PROFILES_DIR, ".ini", &names, problem))
-        return descriptor;
-    for (size_t i = 0; i < names.count; i++)
-        known = i == 0 ? names.items[i] : arena_format(arena, "%s, %s", known, names.items[i]);
-    problem_set(problem, "unknown profile '%s'; those in " PROFILES_DIR " are: %s", name, known);
-    return -1;
 }
 
 /* A missing folder or a dangling link is an error: taking it for "no manifest" would lift its

@@ -10,6 +10,7 @@ bool catalog_names(struct arena *arena, const char *folder, const char *suffix, 
 
 /* Opens a profile, or returns -1. The problem for an unknown profile lists the known ones. */
 int catalog_open_profile(struct arena *arena, const char *name, struct problem *problem);
+void catalog_refuse_unknown_profile(struct arena *arena, const char *name, struct problem *problem);
 
 /* These leave -1 in the descriptor, and succeed, when the plugin has no such file. */
 bool catalog_open_manifest(struct arena *arena, const char *plugin, int *descriptor,

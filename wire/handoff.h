@@ -9,6 +9,9 @@ enum {
     HANDOFF_DESCRIPTOR = 63 /* above all that the launcher opens, and within the lowest limit */
 };
 
+/* The one line of wire/status.h that the launcher's child may have to write. */
+#define STATUS_REFUSAL_FORMAT "@f125 %s\n"
+
 /* The descriptors that go along. One that does not apply is -1. */
 enum slot {
     /* for the supervisor */
@@ -45,6 +48,9 @@ struct handoff {
     bool trusts_any_owner; /* this and the next are those of struct plan_input */
     bool is_uninstalled;
     int slots[SLOT_COUNT];
+    /* With an exit code, there is no jail, and the supervisor only reports this refusal. */
+    struct problem refusal;
+    bool is_profile_unknown; /* it then lists the known ones */
 };
 
 /* Notes which process and user is calling, and empties the slots. */

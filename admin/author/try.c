@@ -16,7 +16,7 @@ enum {
     MOST_SECONDS = 1000000,
 };
 
-struct request {
+struct try_request {
     struct trial trial;
     bool is_stdio;
     const char *timeout;
@@ -51,7 +51,7 @@ static bool read_timeout(const char *text, int *timeout_ms, struct problem *prob
     return true;
 }
 
-static bool read_flags(struct arena *arena, int argc, char **argv, struct request *request)
+static bool read_flags(struct arena *arena, int argc, char **argv, struct try_request *request)
 {
     const struct flag flags[] = {
         {"env", .values = &request->settings},
@@ -66,7 +66,7 @@ static bool read_flags(struct arena *arena, int argc, char **argv, struct reques
     return options_parse(arena, argc, argv, &options, &request->words);
 }
 
-static bool read_values(struct arena *arena, struct request *request, struct problem *problem)
+static bool read_values(struct arena *arena, struct try_request *request, struct problem *problem)
 {
     if (request->is_stdio && (request->words.count > 1 || request->timeout))
         return problem_set(problem, "--stdio leaves the calls to you; give no tool or --timeout");
@@ -86,7 +86,7 @@ static bool read_values(struct arena *arena, struct request *request, struct pro
     return true;
 }
 
-static struct list server_command(struct arena *arena, const struct request *request)
+static struct list server_command(struct arena *arena, const struct try_request *request)
 {
     const struct trial *trial = &request->trial;
     struct list command = {0};
@@ -161,7 +161,7 @@ static void hear_out(struct chatshim *session)
     chatshim_close(session);
 }
 
-static int converse(struct arena *arena, const struct request *request)
+static int converse(struct arena *arena, const struct try_request *request)
 {
     bool has_spoken = false;
     struct chatshim_options options =
@@ -194,7 +194,7 @@ static int converse(struct arena *arena, const struct request *request)
     return chatshim_exit_code(&error);
 }
 
-static int carry_out(struct arena *arena, struct request *request)
+static int carry_out(struct arena *arena, struct try_request *request)
 {
     struct problem problem;
     if (!read_values(arena, request, &problem)) {
@@ -207,7 +207,7 @@ static int carry_out(struct arena *arena, struct request *request)
 static int run_try(int argc, char **argv)
 {
     struct arena arena = {0};
-    struct request request = {0};
+    struct try_request request = {0};
     int code =
         read_flags(&arena, argc, argv, &request) ? carry_out(&arena, &request) : COMMAND_MISUSED;
     json_decref(request.arguments);

@@ -2,6 +2,7 @@
  * signal it, and its effective and saved UIDs are the profile's, so that it can signal the jail.
  * Neither user can trace it. If it dies, the kernel kills the jail. */
 #include "launcher/supervisor/supervisor.h"
+#include "policy/catalog.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -36,6 +37,19 @@ static void announce(const struct handoff *handoff, bool has_run, const struct o
         messages_tell_caller(cause);
 }
 
+/* The audit line comes first: the caller can make a write to stderr block. */
+static int report_refusal(struct handoff *handoff)
+{
+    struct problem *refusal = &handoff->refusal;
+    struct arena arena = {0};
+
+    if (handoff->is_profile_unknown)
+        catalog_refuse_unknown_profile(&arena, handoff->subject.request.profile, refusal);
+    audit_log(&handoff->subject, LOG_WARNING, "refusal", refusal->text);
+    escape_write_line(STDERR_FILENO, "launcher: ", refusal->text);
+    return refusal->exit_code;
+}
+
 int main(void)
 {
     struct handoff handoff;
@@ -47,6 +61,8 @@ int main(void)
         messages_tell_caller(problem.text);
         return problem.exit_code;
     }
+    if (handoff.refusal.exit_code != 0)
+        return report_refusal(&handoff);
     if (!watch_jail(&handoff, &history, &problem)) {
         /* If the signal is not allowed, the builder ends for want of an answer. */
         shutdown(handoff.slots[SLOT_STATUS], SHUT_RDWR);

@@ -81,6 +81,7 @@ def test_a_stalled_log_daemon_blocks_no_launch(host):
 def test_a_log_daemon_on_a_stream_socket_gets_the_lines(host):
     with socket.socket(socket.AF_UNIX) as daemon:
         daemon.bind(str(host.preserve(SOCKET)))
+        SOCKET.chmod(0o666)
         daemon.listen()
         launch("absent", "hash")
         assert b"refusal caller=app-user" in wait_until(lambda: daemon.accept()[0].recv(4096))
