@@ -1,4 +1,5 @@
-TEST_PACKAGES := debian/packages.txt $(wildcard tests/packages.txt tests/*/packages.txt)
+TEST_PACKAGES := debian/packages.txt \
+	$(filter-out tests/machines/%,$(wildcard tests/packages.txt tests/*/packages.txt))
 
 .PHONY: test demo
 test:
