@@ -25,6 +25,7 @@ static const struct control {
     {SLOT_SWAP_MAX, "memory.swap.max", O_WRONLY, "+memory"},
     {SLOT_PIDS_MAX, "pids.max", O_WRONLY, "+pids"},
     {SLOT_CPU_MAX, "cpu.max", O_WRONLY, "+cpu"},
+    {SLOT_CPU_NICE, "cpu.weight.nice", O_WRONLY, "+cpu"},
     {SLOT_IO_MAX, "io.max", O_WRONLY, "+io"},
 };
 

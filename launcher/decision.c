@@ -6,6 +6,7 @@
 #include "policy/schema.h"
 #include "policy/trust.h"
 #include "policy/values.h"
+#include "policy/version_lock.h"
 
 #include <bsd/string.h>
 #include <errno.h>
@@ -30,17 +31,24 @@ bool decision_check_caller(struct problem *problem)
     return admission_check_group(problem);
 }
 
+static bool seal_and_read(struct arena *arena, int *slot, const char *path,
+                          const struct ini_key *keys, struct ini *ini, struct problem *problem)
+{
+    return handoff_seal(slot, path, problem) && ini_read(arena, *slot, path, keys, ini, problem);
+}
+
 static bool read_profile(struct arena *arena, struct handoff *handoff, struct problem *problem)
 {
     const char *name = handoff->subject.request.profile;
     const char *path = catalog_profile_path(arena, name);
-    int file = trust_open(path, problem);
+    int *slot = &handoff->slots[SLOT_PROFILE];
     struct ini profile;
 
-    handoff->slots[SLOT_PROFILE] = file;
-    handoff->is_profile_unknown = file < 0 && problem->error_number == ENOENT;
-    if (file < 0 || !ini_read(arena, file, path, schema_profile, &profile, problem) ||
-        !account_of_profile(&profile, &handoff->account, problem))
+    *slot = trust_open(path, problem);
+    handoff->is_profile_unknown = *slot < 0 && problem->error_number == ENOENT;
+    if (*slot < 0 || !seal_and_read(arena, slot, path, schema_profile, &profile, problem))
+        return false;
+    if (!account_of_profile(&profile, &handoff->account, problem))
         return false;
     /* Such a caller could trace the builder and read the plugin's secrets. */
     if (handoff->account.uid == getuid())
@@ -51,6 +59,13 @@ static bool read_profile(struct arena *arena, struct handoff *handoff, struct pr
     return true;
 }
 
+static bool take_secrets(struct arena *arena, const char *plugin, int *slot,
+                         struct problem *problem)
+{
+    return catalog_open_secrets(arena, plugin, slot, problem) &&
+           (*slot < 0 || handoff_seal(slot, catalog_secrets_path(arena, plugin), problem));
+}
+
 bool decision_read_policy(struct arena *arena, struct handoff *handoff, struct decision *decision,
                           struct problem *problem)
 {
@@ -59,21 +74,23 @@ bool decision_read_policy(struct arena *arena, struct handoff *handoff, struct d
     struct ini manifest;
 
     *decision = (struct decision){0};
+    if (!version_lock_enter(&slots[SLOT_VERSION_LOCK], &handoff->lock_length, problem))
+        return false;
     if (!read_profile(arena, handoff, problem) ||
         !catalog_open_manifest(arena, request->plugin, &slots[SLOT_MANIFEST], problem))
         return false;
     /* A bare library runs under any profile, so it gets no secret and no state. */
     if (slots[SLOT_MANIFEST] < 0)
         return true;
-    if (!ini_read(arena, slots[SLOT_MANIFEST], catalog_manifest_path(arena, request->plugin),
-                  schema_manifest, &manifest, problem))
+    if (!seal_and_read(arena, &slots[SLOT_MANIFEST], catalog_manifest_path(arena, request->plugin),
+                       schema_manifest, &manifest, problem))
         return false;
     decision->has_egress = ini_find(&manifest, "egress", NULL) != NULL;
     return admission_check_profile(arena, &manifest, request->profile, problem) &&
            admission_check_caller(arena, &manifest, problem) &&
            values_read_boolean(ini_find(&manifest, "plugin", "state"), &decision->has_state,
                                problem) &&
-           catalog_open_secrets(arena, request->plugin, &slots[SLOT_SECRETS], problem);
+           take_secrets(arena, request->plugin, &slots[SLOT_SECRETS], problem);
 }
 
 bool decision_check_programs(struct problem *problem)

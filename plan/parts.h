@@ -36,6 +36,7 @@ bool plan_resolver(const struct planner *planner);
 
 /* In the order in which they run. */
 bool plan_cgroup(const struct planner *planner);
+bool plan_check_required_variables(const struct planner *planner);
 void plan_variables(const struct planner *planner);
 bool plan_system(const struct planner *planner);
 bool plan_grants(const struct planner *planner);

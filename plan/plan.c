@@ -116,6 +116,8 @@ bool plan_make(struct arena *arena, const struct plan_input *input, struct plan 
     plan_older_kernel(&planner);
     if (!limits_read(&manifest->ini, &plan->limits, problem) || !plan_cgroup(&planner))
         return false;
+    if (!plan_check_required_variables(&planner))
+        return false;
     plan_variables(&planner);
     if (!plan_system(&planner) || !plan_egress(&planner))
         return false;

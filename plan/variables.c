@@ -56,3 +56,18 @@ void plan_variables(const struct planner *planner)
             plan_set_variable(planner->arena, planner->plan, name, value, ORIGIN_CALLER);
     }
 }
+
+bool plan_check_required_variables(const struct planner *planner)
+{
+    const struct manifest *manifest = planner->input->manifest;
+
+    for (size_t i = 0; i < manifest->require_env.count; i++) {
+        const char *name = manifest->require_env.items[i];
+        const char *value = variables_get(&planner->input->caller_environment, name);
+
+        if (value == NULL || value[strspn(value, " \t")] == '\0')
+            return ini_refuse(ini_find(&manifest->ini, "plugin", "require_env"), planner->problem,
+                              "the caller gave no %s; set it in the launcher's environment", name);
+    }
+    return true;
+}

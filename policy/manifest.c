@@ -104,6 +104,45 @@ static bool read_program(struct arena *arena, struct manifest *manifest, struct 
     return true;
 }
 
+static bool read_state(struct manifest *manifest, struct problem *problem)
+{
+    const struct ini_entry *exclusive = find(manifest, "exclusive");
+
+    if (!values_read_boolean(find(manifest, "state"), &manifest->state, problem) ||
+        !values_read_boolean(exclusive, &manifest->exclusive, problem))
+        return false;
+    return !manifest->exclusive || manifest->state ||
+           ini_refuse(exclusive, problem,
+                      "keeps jails apart on a state folder; add 'state = yes', or remove it");
+}
+
+static bool read_callers_variables(struct arena *arena, struct manifest *manifest,
+                                   struct problem *problem)
+{
+    struct list *required = &manifest->require_env;
+
+    if (!read_names(arena, find(manifest, "pass_env"), variables_name_is_valid, &manifest->pass_env,
+                    problem) ||
+        !read_names(arena, find(manifest, "require_env"), variables_name_is_valid, required,
+                    problem))
+        return false;
+    for (size_t i = 0; i < required->count; i++)
+        if (!list_contains(&manifest->pass_env, required->items[i]))
+            list_append(arena, &manifest->pass_env, required->items[i]);
+    return true;
+}
+
+static bool read_plugin_section(struct arena *arena, struct manifest *manifest,
+                                struct problem *problem)
+{
+    const struct ini_entry *description = find(manifest, "description");
+
+    manifest->description = description == NULL ? NULL : description->value;
+    if (!read_admission(arena, manifest, problem) || !read_program(arena, manifest, problem))
+        return false;
+    return read_state(manifest, problem) && read_callers_variables(arena, manifest, problem);
+}
+
 static bool read_variable(struct arena *arena, const struct ini_entry *entry,
                           struct manifest *manifest, struct problem *problem)
 {
@@ -178,12 +217,10 @@ bool manifest_read(struct arena *arena, int descriptor, const char *path, const 
     *manifest = (struct manifest){.name = name, .exists = descriptor >= 0, .ini.path = path};
     if (!manifest->exists)
         return true;
-    return ini_read(arena, descriptor, path, schema_manifest, &manifest->ini, problem) &&
-           read_admission(arena, manifest, problem) && read_program(arena, manifest, problem) &&
-           values_read_boolean(find(manifest, "state"), &manifest->state, problem) &&
-           read_names(arena, find(manifest, "pass_env"), variables_name_is_valid,
-                      &manifest->pass_env, problem) &&
-           read_free_sections(arena, manifest, problem) &&
+    if (!ini_read(arena, descriptor, path, schema_manifest, &manifest->ini, problem) ||
+        !read_plugin_section(arena, manifest, problem))
+        return false;
+    return read_free_sections(arena, manifest, problem) &&
            egress_read(arena, &manifest->ini, &manifest->egress, problem) &&
            limits_read(&manifest->ini, &limits, problem);
 }

@@ -23,6 +23,7 @@ struct manifest {
     const char *name;
     bool exists;    /* false for a bare library, which has the defaults */
     struct ini ini; /* for limits_read, and for messages that name a line */
+    const char *description;
     struct list profiles;
     struct list callers;
     const char *library;
@@ -32,7 +33,9 @@ struct manifest {
     const char *workdir; /* the working folder inside the jail; NULL means / */
     const char *sha256;  /* 64 lower-case digits */
     bool state;
-    struct list pass_env;
+    bool exclusive;
+    struct list pass_env; /* those of require_env too */
+    struct list require_env;
     struct list env; /* "NAME=value" */
     struct grant *grants;
     size_t grant_count;

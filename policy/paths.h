@@ -10,6 +10,8 @@
 #define PLUGINS_DIR "/opt/plugins"
 
 #define VARIABLE_DIR "/var/lib/mcp-switchboard"
+/* Only root can open it, so no one else can hold up a change or a launch. */
+#define LOCK_PATH VARIABLE_DIR "/lock"
 /* STATE_DIR/CALLER_UID/PLUGIN/PROFILE/INSTANCE. Only the last folder is the profile user's. */
 #define STATE_DIR VARIABLE_DIR "/state"
 /* Stands for INSTANCE when none was given. No instance's name starts with an underscore. */

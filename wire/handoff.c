@@ -1,6 +1,7 @@
 #include "wire/handoff.h"
 
 #include "policy/paths.h"
+#include "policy/text.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -8,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 void handoff_begin(struct handoff *handoff)
@@ -33,6 +35,22 @@ bool handoff_take_environment(struct handoff *handoff, struct problem *problem)
     clearenv();
     return (file != NULL && fflush(file) == 0 && !ferror(file)) ||
            problem_set(problem, "cannot set the caller's environment aside: %m");
+}
+
+bool handoff_seal(int *slot, const char *path, struct problem *problem)
+{
+    int copy = memfd_create("policy", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    ssize_t count = 1;
+
+    /* Its readers refuse a copy that has passed the limit. */
+    for (off_t copied = 0; copy >= 0 && count > 0 && copied <= TEXT_MAX_FILE;)
+        count = sendfile(copy, *slot, &copied, TEXT_MAX_FILE);
+    close(*slot);
+    *slot = copy;
+    if (copy < 0 || count < 0 ||
+        fcntl(copy, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) != 0)
+        return problem_set(problem, "cannot read %s: %m; check the disk", path);
+    return true;
 }
 
 bool handoff_make_proc(struct handoff *handoff, struct problem *problem)

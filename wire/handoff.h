@@ -18,19 +18,21 @@ enum slot {
     SLOT_STATUS, /* its end of the status channel; the builder has the other as its stderr */
     SLOT_MEMORY_EVENTS,
     /* for both */
-    SLOT_PROFILE,
+    SLOT_PROFILE, /* a sealed copy, as are the manifest and the secrets */
+    SLOT_STATE,   /* the state folder, not yet mounted anywhere */
     /* for the builder */
     SLOT_CALLER_STDERR,
     SLOT_ENVIRONMENT, /* the caller's, as NUL-terminated strings */
     SLOT_PROC,        /* the new pid namespace's /proc, not yet mounted anywhere */
+    SLOT_VERSION_LOCK,
     SLOT_MANIFEST,
     SLOT_SECRETS,
-    SLOT_STATE,  /* the state folder, likewise not yet mounted */
     SLOT_DENIED, /* the list of denied hosts, to append to */
     SLOT_MEMORY_MAX,
     SLOT_SWAP_MAX,
     SLOT_OOM_GROUP,
     SLOT_CPU_MAX,
+    SLOT_CPU_NICE,
     SLOT_PIDS_MAX,
     SLOT_IO_MAX,
     SLOT_COUNT,
@@ -40,8 +42,9 @@ struct handoff {
     char version[16]; /* a launch during an upgrade may meet programs of two releases */
     struct audit_subject subject;
     struct account account;
-    pid_t caller_pid; /* 0 if it is outside our pid namespace */
-    pid_t jail_pid;   /* the builder, which becomes bwrap */
+    pid_t caller_pid;  /* 0 if it is outside our pid namespace */
+    pid_t jail_pid;    /* the builder, which becomes bwrap */
+    off_t lock_length; /* see policy/version_lock.h */
     /* The launcher sets none of these. `trial`, which has only its user's own rights, sets all. */
     bool skips_audit;
     bool skips_firewall;   /* the jail has the user's own network */
@@ -58,6 +61,9 @@ void handoff_begin(struct handoff *handoff);
 
 /* Moves this process's environment into its slot. */
 bool handoff_take_environment(struct handoff *handoff, struct problem *problem);
+
+/* Replaces a slot's open file by a copy that no one can change, so that all who read it agree. */
+bool handoff_seal(int *slot, const char *path, struct problem *problem);
 
 /* Makes a /proc for this process's pid namespace. bwrap looks its child up there. */
 bool handoff_make_proc(struct handoff *handoff, struct problem *problem);

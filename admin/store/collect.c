@@ -48,19 +48,15 @@ static bool spare_named_in(struct arena *arena, const char *folder, bool read_fi
     return true;
 }
 
+/* A launch that followed a link has mounted its target before the link can be switched. */
 static void spare_mounted_by(const char *pid, struct list *unused)
 {
     struct arena arena = {0};
     struct problem ignored;
-    char program[PATH_MAX] = "";
     char *mounts;
 
-    /* A builder may have followed a link that has since been switched, and not mounted it yet. */
-    if (readlink(arena_format(&arena, "/proc/%s/exe", pid), program, sizeof program - 1) > 0 &&
-        strcmp(program, BUILDER_PATH) == 0)
-        unused->count = 0;
-    else if (file_read(&arena, arena_format(&arena, "/proc/%s/mountinfo", pid), MOUNT_TABLE_LIMIT,
-                       &mounts, NULL, &ignored))
+    if (file_read(&arena, arena_format(&arena, "/proc/%s/mountinfo", pid), MOUNT_TABLE_LIMIT,
+                  &mounts, NULL, &ignored))
         spare_mentioned(unused, mounts);
     arena_free(&arena);
 }

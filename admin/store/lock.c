@@ -10,9 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Only root can open it, so no one else can hold up a change. */
-#define LOCK_PATH VARIABLE_DIR "/lock"
-
 bool lock_check_root(struct problem *problem)
 {
     return geteuid() == 0 ||

@@ -1,6 +1,7 @@
 #include "admin/store/secrets.h"
 
 #include "admin/store/compose.h"
+#include "admin/store/pause.h"
 #include "os/file.h"
 #include "policy/catalog.h"
 #include "policy/paths.h"
@@ -25,6 +26,20 @@ bool secrets_load(struct arena *arena, const char *plugin, struct list *secrets,
     return good;
 }
 
+/* A launch that had just seen the file would fail to open it. */
+static bool remove_file(const char *path, struct problem *problem)
+{
+    int pause;
+
+    if (!pause_begin(&pause, problem))
+        return false;
+
+    bool good = file_remove(path, problem);
+
+    pause_end(pause);
+    return good;
+}
+
 bool secrets_save(struct arena *arena, const char *plugin, const struct list *secrets,
                   struct problem *problem)
 {
@@ -32,7 +47,7 @@ bool secrets_save(struct arena *arena, const char *plugin, const struct list *se
     const char *text;
 
     if (secrets->count == 0)
-        return file_remove(path, problem);
+        return remove_file(path, problem);
     return compose_secrets(arena, secrets, &text, problem) &&
            file_make_folder(SECRETS_DIR, 0700, problem) && file_replace(path, text, 0600, problem);
 }

@@ -1,5 +1,7 @@
 #include "admin/store/state.h"
 
+#include "admin/store/pause.h"
+#include "base/strings.h"
 #include "os/file.h"
 #include "os/tree.h"
 #include "policy/paths.h"
@@ -9,8 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A folder moves here first, so that no launch finds half of one. */
-#define REMOVED_DIR STATE_DIR "/.removed"
+/* A folder is first given such a name, so that no launch finds half of one. */
+#define REMOVED_PREFIX ".removed"
 
 enum {
     STATE_DEPTH = 4 /* CALLER_UID/PLUGIN/PROFILE/INSTANCE */
@@ -71,36 +73,100 @@ const struct running_jail *state_find_jail(const struct running_jails *jails,
     return NULL;
 }
 
-bool state_remove(struct arena *arena, const struct selection *selection, struct list *removed,
-                  struct problem *problem)
+/* Deletes what this removal has set aside, and what an interrupted one left. */
+static bool delete_set_aside(struct arena *arena, const char *folder, int depth,
+                             struct problem *problem)
 {
-    struct list paths = {0};
+    struct list names;
+
+    if (!file_list_folder(arena, folder, &names, problem))
+        return problem->error_number == ENOTDIR;
+    for (size_t index = 0; index < names.count; index++) {
+        const char *path = arena_format(arena, "%s/%s", folder, names.items[index]);
+
+        if (string_starts_with(names.items[index], REMOVED_PREFIX)) {
+            if (!tree_remove(path, problem))
+                return false;
+        } else if (depth + 1 < STATE_DEPTH && !delete_set_aside(arena, path, depth + 1, problem)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A new name in the same folder needs no inode. Where even that finds no room, launches wait until
+ * the folder is deleted in place. */
+static bool set_aside(struct arena *arena, const char *path, struct problem *problem)
+{
+    const char *aside =
+        arena_format(arena, "%.*s" REMOVED_PREFIX "-%08x%08x", (int)(basename(path) - path), path,
+                     arc4random(), arc4random());
+
+    if (rename(path, aside) == 0)
+        return true;
+    if (errno == ENOSPC || errno == EDQUOT)
+        return tree_remove(path, problem);
+    return problem_set(problem, "cannot remove %s: %m", path);
+}
+
+static bool set_aside_unused(struct arena *arena, const struct selection *selection,
+                             const struct list *paths, struct list *removed,
+                             struct problem *problem)
+{
     struct running_jails jails;
 
-    if (!state_find(arena, selection, &paths, problem) ||
-        !running_find(arena, selection, &jails, problem))
+    if (!running_find(arena, selection, &jails, problem))
         return false;
-    for (size_t index = 0; index < paths.count; index++) {
-        struct jail_names names = state_names(arena, paths.items[index]);
+    for (size_t index = 0; index < paths->count; index++) {
+        struct jail_names names = state_names(arena, paths->items[index]);
         const struct running_jail *jail = state_find_jail(&jails, &names);
-        uint64_t bytes;
 
         if (jail != NULL)
             return problem_set(problem, "a running jail uses %s; end it with 'switchboard stop %d'",
-                               paths.items[index], jail->pid);
-        /* The walk refuses a mount inside, which is best known before anything has moved. */
-        if (!tree_measure(paths.items[index], &bytes, problem))
-            return false;
+                               paths->items[index], jail->pid);
     }
-    for (size_t index = 0; index < paths.count; index++) {
-        const char *path = paths.items[index];
+    for (size_t index = 0; index < paths->count; index++) {
+        if (!set_aside(arena, paths->items[index], problem))
+            return false;
+        list_append(arena, removed, paths->items[index]);
+    }
+    return true;
+}
 
-        if (!file_make_folder(REMOVED_DIR, 0700, problem))
+/* The walk refuses a mount inside, which is best known before anything has moved. A folder in use
+ * may change under it, and is refused for being in use. */
+static bool check_removable(struct arena *arena, const struct selection *selection,
+                            const struct list *paths, struct problem *problem)
+{
+    struct running_jails jails;
+    uint64_t bytes;
+
+    if (!running_find(arena, selection, &jails, problem))
+        return false;
+    for (size_t index = 0; index < paths->count; index++) {
+        struct jail_names names = state_names(arena, paths->items[index]);
+
+        if (state_find_jail(&jails, &names) == NULL &&
+            !tree_measure(paths->items[index], &bytes, problem))
             return false;
-        if (rename(path,
-                   arena_format(arena, REMOVED_DIR "/%08x%08x", arc4random(), arc4random())) != 0)
-            return problem_set(problem, "cannot remove %s: %m", path);
-        list_append(arena, removed, path);
     }
-    return tree_remove(REMOVED_DIR, problem);
+    return true;
+}
+
+bool state_remove(struct arena *arena, const struct selection *selection, struct list *removed,
+                  struct problem *problem)
+{
+    struct list paths;
+    int pause;
+
+    if (!state_find(arena, selection, &paths, problem) ||
+        !check_removable(arena, selection, &paths, problem))
+        return false;
+    if (!pause_begin(&pause, problem))
+        return false;
+
+    bool good = set_aside_unused(arena, selection, &paths, removed, problem);
+
+    pause_end(pause);
+    return good && delete_set_aside(arena, STATE_DIR, 0, problem);
 }

@@ -4,6 +4,7 @@
 #include "admin/store/compose.h"
 #include "admin/store/library_check.h"
 #include "admin/store/lock.h"
+#include "admin/store/pause.h"
 #include "admin/store/secrets.h"
 #include "base/strings.h"
 #include "os/file.h"
@@ -225,7 +226,7 @@ bool store_commit(struct arena *arena, const struct store_change *change, struct
     if (!open_store(problem))
         return false;
 
-    bool good = prepare_change(arena, change, &swap, problem) && swap_apply(&swap, problem);
+    bool good = prepare_change(arena, change, &swap, problem) && pause_and_swap(&swap, problem);
 
     if (change->draft != NULL)
         tree_remove(change->draft, &ignored);
@@ -245,7 +246,7 @@ bool store_remove(struct arena *arena, const char *name, struct problem *problem
     swap_add(arena, &swap, catalog_manifest_path(arena, name));
     swap_add(arena, &swap, catalog_secrets_path(arena, name));
 
-    bool good = swap_apply(&swap, problem);
+    bool good = pause_and_swap(&swap, problem);
 
     swap_end(&swap);
     collect_garbage();

@@ -11,7 +11,7 @@
 #define CURE_USER_NAMESPACES                                                                       \
     "user namespaces are blocked or used up: where AppArmor restricts them, run 'apparmor_parser " \
     "-r " DATA_DIR "/apparmor/mcp-switchboard'; else check the sysctls user.max_user_namespaces "  \
-                   "and kernel.unprivileged_userns_clone, or run 'switchboard doctor'"
+    "and kernel.unprivileged_userns_clone, or run 'switchboard doctor'"
 
 /* --- caller.c: What ties the jail to the caller and the supervisor. */
 
@@ -20,6 +20,10 @@ void caller_check_stdio(int caller_stderr);
 
 /* Leaves the caller's session, and arranges to die with the supervisor. */
 void caller_follow_supervisor(void);
+
+/* Takes back the caller's standing with the out-of-memory killer and the disks' schedulers. Needs
+ * the launch's own /proc. */
+void caller_forget_standing(void);
 
 /* Waits for the supervisor's answer to STATUS_ADMITTED. */
 void caller_await_supervisor(void);
@@ -39,6 +43,10 @@ struct launch {
 void launch_read_policy(struct launch *launch);
 
 void launch_make_plan(struct launch *launch);
+
+/* Once the plugin's files are mounted: checks that they are of the version that the launcher
+ * decided on, and lets changes go ahead. */
+void launch_settle(const struct launch *launch);
 
 /* --- cgroup_limits.c: Writes a jail's limits into its cgroup, through the files that the launcher
  * opened. */
@@ -86,9 +94,9 @@ struct jail {
     const struct plan *plan;
     int descriptors[ORDERS_MAX_DESCRIPTORS]; /* what the plugin gets as 0, 1, 2 and so on */
     size_t descriptor_count;
-    int state;              /* for stage_build */
-    bool keeps_network;     /* this process's network namespace is the jail's */
-    bool awaits_supervisor; /* the answer to STATUS_ADMITTED is still to be read from stderr */
+    const struct launch *launch; /* for the plugin's jail, which has its mounts; else NULL */
+    bool keeps_network;          /* this process's network namespace is the jail's */
+    bool awaits_supervisor;      /* the answer to STATUS_ADMITTED is still to be read from stderr */
 };
 
 /* Checks that only root can have changed bwrap and the loaders. */

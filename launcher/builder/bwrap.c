@@ -112,7 +112,9 @@ static noreturn void stage_and_release(const struct jail *jail, const struct ord
     /* Each mount keeps the flags that the stage gave it. */
     static const char root[] = "--dev-bind\0" STAGE_PATH "\0/\0--proc\0/proc";
 
-    stage_build(jail->plan, jail->state);
+    stage_build(jail->plan, jail->launch == NULL ? NULL : jail->launch->handoff.slots);
+    if (jail->launch != NULL)
+        launch_settle(jail->launch);
     if (jail->awaits_supervisor)
         caller_await_supervisor();
     write_orders(jail, header);

@@ -2,11 +2,14 @@
 
 #include "wire/status.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/ioprio.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -63,6 +66,19 @@ void caller_follow_supervisor(void)
 {
     if (setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) != 0)
         status_die("cannot tie the jail to its supervisor: %m");
+}
+
+void caller_forget_standing(void)
+{
+    int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+
+    /* EACCES: root has set a floor above 0, as for a container, and the jail stays on it. */
+    if (score < 0 || (write(score, "0", 1) != 1 && errno != EACCES))
+        status_die("cannot reset the caller's oom_score_adj: %m");
+    close(score);
+    /* With no class of its own, a process's priority on a disk follows its nice value. */
+    if (syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0, IOPRIO_CLASS_NONE) != 0)
+        status_die("cannot reset the caller's priority on the disks: %m");
 }
 
 /* An answer also shows that the supervisor still lived after the parent-death signal was set. */

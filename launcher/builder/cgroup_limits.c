@@ -84,6 +84,8 @@ void cgroup_limits_apply(struct launch *launch)
     set(launch, SLOT_CPU_MAX, "cpu.max",
         arena_format(arena, "%s %d", number_or_max(arena, limits->cpu_millicores, quota_us),
                      CPU_PERIOD_US));
+    /* A process's own nice value counts only among those of its cgroup. */
+    set(launch, SLOT_CPU_NICE, "cpu.weight.nice", arena_format(arena, "%" PRIu64, limits->nice));
     if (launch->handoff.slots[SLOT_IO_MAX] >= 0 &&
         (limits->io_read != LIMIT_NONE || limits->io_write != LIMIT_NONE))
         limit_disks(launch);

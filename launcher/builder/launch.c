@@ -2,8 +2,10 @@
 
 #include "policy/catalog.h"
 #include "policy/variables.h"
+#include "policy/version_lock.h"
 #include "wire/status.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -87,4 +89,23 @@ void launch_make_plan(struct launch *launch)
 
     if (!plan_make(&launch->arena, &launch->input, &launch->plan, &problem))
         status_fail(&problem);
+}
+
+/* A manifest that someone writes by hand comes under no lock. */
+static bool has_gained_manifest(const struct launch *launch)
+{
+    struct stat status;
+
+    return !launch->manifest.exists && lstat(launch->manifest.ini.path, &status) == 0;
+}
+
+void launch_settle(const struct launch *launch)
+{
+    int lock = launch->handoff.slots[SLOT_VERSION_LOCK];
+
+    if (lock < 0)
+        return;
+    if (lseek(lock, 0, SEEK_END) != launch->handoff.lock_length || has_gained_manifest(launch))
+        status_die("the policy or a plugin was changed during the launch; launch again");
+    version_lock_set(lock, MARK_LAUNCH, F_UNLCK);
 }

@@ -15,7 +15,7 @@ static struct jail plugin_jail(const struct launch *launch)
         .plan = &launch->plan,
         .descriptors = {STDIN_FILENO, STDOUT_FILENO, slots[SLOT_CALLER_STDERR]},
         .descriptor_count = 3,
-        .state = slots[SLOT_STATE],
+        .launch = launch,
         .awaits_supervisor = !launch->manifest.egress.enabled,
         .keeps_network = launch->plan.shares_network || launch->manifest.egress.enabled,
     };
@@ -38,11 +38,9 @@ int main(void)
     cgroup_limits_apply(&launch);
     if (handoff->subject.request.verbose)
         narration_tell(&launch);
-
-    bool relies_on_firewall = !handoff->skips_firewall && launch.profile.network != NETWORK_NONE;
-
-    status_send(STATUS_ADMITTED, relies_on_firewall, "");
+    status_send(STATUS_ADMITTED, launch.manifest.exclusive, "");
     namespaces_enter(&handoff->account, handoff->slots[SLOT_PROC]);
+    caller_forget_standing();
     if (launch.manifest.egress.enabled) {
         caller_await_supervisor();
         proxy_start(&launch);

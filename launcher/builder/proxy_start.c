@@ -39,7 +39,6 @@ static noreturn void become_proxy(struct launch *launch, int setup, int status)
         .descriptors = {null, null,
                         launch->handoff.slots[SLOT_CALLER_STDERR], [SETUP_DESCRIPTOR] = setup},
         .descriptor_count = SETUP_DESCRIPTOR + 1,
-        .state = -1,
         .keeps_network = plan.shares_network,
     };
 

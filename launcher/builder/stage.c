@@ -1,5 +1,6 @@
 #include "launcher/builder/stage.h"
 
+#include "wire/handoff.h"
 #include "wire/status.h"
 
 #include <bsd/string.h>
@@ -135,7 +136,7 @@ static bool write_file(int parent, const char *name, const char *text)
            close(file) == 0;
 }
 
-static int mount_for(const struct node *node, const struct plan *plan, int state)
+static int mount_for(const struct node *node, const struct plan *plan, const int *slots)
 {
     static const struct option terminals[] = {
         {"ptmxmode", "0666"}, {"mode", "620"}, {"max", "32"}, {0}};
@@ -144,8 +145,8 @@ static int mount_for(const struct node *node, const struct plan *plan, int state
         return restrict_mount(copy_mount(AT_FDCWD, node->source), node->access);
     if (node->kind == NODE_DEVPTS)
         return new_mount("devpts", terminals, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
-    if (node->kind == NODE_STATE && state >= 0)
-        return restrict_mount(state, node->access);
+    if (node->kind == NODE_STATE && slots[SLOT_STATE] >= 0)
+        return restrict_mount(slots[SLOT_STATE], node->access);
     return new_tmpfs(plan->limits.tmp, "1777");
 }
 
@@ -163,7 +164,7 @@ static bool add_mask(int root, const struct node *node)
     return attach(restrict_mount(cover, ACCESS_READ), target);
 }
 
-static bool add_node(int root, const struct node *node, const struct plan *plan, int state)
+static bool add_node(int root, const struct node *node, const struct plan *plan, const int *slots)
 {
     if (node->kind == NODE_MASK)
         return add_mask(root, node);
@@ -183,7 +184,7 @@ static bool add_node(int root, const struct node *node, const struct plan *plan,
     else
         is_added =
             make_entry(parent, name, node->is_folder) &&
-            attach(mount_for(node, plan, state), open_path(parent, name, 0, RESOLVE_NO_SYMLINKS));
+            attach(mount_for(node, plan, slots), open_path(parent, name, 0, RESOLVE_NO_SYMLINKS));
     return close_and_return(parent, is_added);
 }
 
@@ -201,7 +202,7 @@ static noreturn void refuse_node(const struct node *node)
     status_fail(&problem);
 }
 
-void stage_build(const struct plan *plan, int state)
+void stage_build(const struct plan *plan, const int *slots)
 {
     /* It ends up read-only, so the size only has to hold what the plan writes. */
     int root = new_tmpfs(UINT64_C(16) << 20, "755");
@@ -210,7 +211,7 @@ void stage_build(const struct plan *plan, int state)
     if (root < 0 || move_mount(root, "", AT_FDCWD, STAGE_PATH, MOVE_MOUNT_F_EMPTY_PATH) != 0)
         status_die("cannot mount the jail's root: %m; run 'switchboard doctor'");
     for (size_t i = 0; i < plan->node_count; i++)
-        if (!add_node(root, &plan->nodes[i], plan, state))
+        if (!add_node(root, &plan->nodes[i], plan, slots))
             refuse_node(&plan->nodes[i]);
     if (mount_setattr(root, "", AT_EMPTY_PATH, &read_only, sizeof read_only) != 0)
         status_die("cannot make the jail's root read-only: %m");

@@ -10,5 +10,6 @@
 /* The place in the builder's own mount namespace. No plan takes anything from below it. */
 #define STAGE_PATH "/sys"
 
-/* `state` is the state folder's mount. With -1, as in a trial, /state is a tmpfs. */
-void stage_build(const struct plan *plan, int state);
+/* `slots` has the launcher's mounts, or is NULL for a plan that needs none. Without a state folder,
+ * as in a trial, /state is a tmpfs. */
+void stage_build(const struct plan *plan, const int *slots);

@@ -1,19 +1,24 @@
 #include "launcher/supervisor/supervisor.h"
 
+#include "base/clock.h"
 #include "wire/status.h"
 
 #include <bsd/string.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <syslog.h>
 #include <unistd.h>
 
 enum {
-    STDERR_PATIENCE_MS = 500
+    STDERR_PATIENCE_MS = 500,
+    /* A client may start a server anew while its last one is still ending. */
+    STATE_PATIENCE_MS = WATCH_GRACE_MS + 1000,
 };
 
 void messages_tell_caller(const char *text)
@@ -36,17 +41,37 @@ static void note_failure(struct history *history, int exit_code, const char *tex
     strlcpy(history->failure, text, sizeof history->failure);
 }
 
+/* The lock lasts as long as this process. False while another jail has it. */
+static bool lock_state(const struct handoff *handoff, struct history *history)
+{
+    int folder = openat(handoff->slots[SLOT_STATE], ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) == 0)
+        return true;
+
+    int error = errno;
+
+    if (folder >= 0)
+        close(folder);
+    if (error != EWOULDBLOCK)
+        note_failure(history, EXIT_REFUSED,
+                     "cannot lock the state folder for 'exclusive = yes'; keep it on a file system "
+                     "that has flock");
+    else if (clock_now_ms() >= history->awaits_state_until_ms)
+        note_failure(history, EXIT_REFUSED,
+                     "another jail is using this state folder, and the plugin has 'exclusive = "
+                     "yes'; end that one, or give another --instance");
+    return history->failure_code != 0;
+}
+
 /* The builder waits for the answer, so a caller cannot outrun the audit line by killing us. */
-static void admit(const struct handoff *handoff, bool needs_rules, struct history *history)
+static void admit(const struct handoff *handoff, struct history *history)
 {
     const struct confirmation *firewall = &history->firewall;
     char cause[LINE_SIZE];
 
     if (!firewall->is_confirmed)
         note_failure(history, firewall->problem.exit_code, firewall->problem.text);
-    else if (needs_rules != firewall->needs_rules)
-        note_failure(history, EXIT_REFUSED,
-                     "the profile was edited during the launch; launch again");
     /* With no answer coming, the builder ends. */
     if (history->failure_code != 0) {
         shutdown(handoff->slots[SLOT_STATUS], SHUT_WR);
@@ -62,6 +87,14 @@ static void admit(const struct handoff *handoff, bool needs_rules, struct histor
     if (!handoff->skips_audit)
         audit_log(&handoff->subject, LOG_INFO, "launch", cause);
     send(handoff->slots[SLOT_STATUS], "", 1, MSG_NOSIGNAL);
+}
+
+void messages_admit_if_alone(const struct handoff *handoff, struct history *history)
+{
+    if (history->awaits_state_until_ms == 0 || !lock_state(handoff, history))
+        return;
+    history->awaits_state_until_ms = 0;
+    admit(handoff, history);
 }
 
 static void take_line(const char *line, const struct handoff *handoff, struct history *history)
@@ -91,7 +124,10 @@ static void take_line(const char *line, const struct handoff *handoff, struct hi
         history->lifetime_ms = number;
         break;
     case STATUS_ADMITTED:
-        admit(handoff, number != 0, history);
+        if (number != 0 && handoff->slots[SLOT_STATE] >= 0)
+            history->awaits_state_until_ms = clock_now_ms() + STATE_PATIENCE_MS;
+        else
+            admit(handoff, history);
         break;
     case STATUS_CONFINED:
         history->was_confined = true;

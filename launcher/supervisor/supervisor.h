@@ -33,6 +33,7 @@ struct history {
     struct confirmation firewall;
     uint64_t startup_ms;
     uint64_t lifetime_ms;
+    int64_t awaits_state_until_ms; /* not 0 while admission waits for another jail to end */
     bool was_admitted;
     bool was_confined;
     bool has_entered;
@@ -62,6 +63,9 @@ struct unread_status {
 /* Takes what has arrived, without waiting. Returns false once the channel has closed. */
 bool messages_receive(struct unread_status *unread, const struct handoff *handoff,
                       struct history *history);
+
+/* For `exclusive = yes`: answers a waiting builder once no other jail has its state folder. */
+void messages_admit_if_alone(const struct handoff *handoff, struct history *history);
 
 /* Writes "launcher: TEXT" to stderr. Gives up if the caller leaves stderr full. */
 void messages_tell_caller(const char *text);

@@ -1,5 +1,6 @@
 #include "launcher/supervisor/supervisor.h"
 
+#include "base/clock.h"
 #include "launcher/supervisor/supervisor.h"
 #include "policy/limits.h"
 
@@ -12,10 +13,13 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #define NEVER UINT64_MAX
+
+enum {
+    STATE_RETRY_MS = 10
+};
 
 enum source {
     SOURCE_STATUS,
@@ -32,14 +36,6 @@ struct watch {
     uint64_t started_ms;
     uint64_t kill_at_ms;
 };
-
-static uint64_t now_ms(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
 
 /* The jail's first process is pid 1 of a namespace, so all that it started dies with it. */
 static void kill_jail(struct watch *watch)
@@ -59,7 +55,7 @@ static void stop(struct watch *watch, enum ending ending, int number)
 {
     if (watch->history->ending == ENDING_OWN) {
         watch->history->ending = ending;
-        watch->kill_at_ms = now_ms() + WATCH_GRACE_MS;
+        watch->kill_at_ms = (uint64_t)clock_now_ms() + WATCH_GRACE_MS;
     }
     /* Until the loader is ready, a gentler signal would be lost. */
     watch->history->was_cut_short |= !watch->history->was_confined;
@@ -84,8 +80,10 @@ static int keep_time(struct watch *watch)
     uint64_t startup = history->has_entered ? NEVER : limit_time(watch, history->startup_ms);
     uint64_t lifetime = limit_time(watch, history->lifetime_ms);
     uint64_t next = MIN(watch->kill_at_ms, MIN(startup, lifetime));
-    uint64_t now = now_ms();
+    uint64_t now = (uint64_t)clock_now_ms();
 
+    if (history->awaits_state_until_ms != 0 && next > now)
+        return (int)MIN(next - now, STATE_RETRY_MS);
     if (next == NEVER)
         return -1;
     if (next > now)
@@ -167,7 +165,8 @@ static bool begin(struct watch *watch, struct problem *problem)
 
 bool watch_jail(const struct handoff *handoff, struct history *history, struct problem *problem)
 {
-    struct watch watch = {handoff, history, .started_ms = now_ms(), .kill_at_ms = NEVER};
+    struct watch watch = {handoff, history, .started_ms = (uint64_t)clock_now_ms(),
+                          .kill_at_ms = NEVER};
     struct pollfd *sources = watch.sources;
     pid_t ended;
 
@@ -179,6 +178,7 @@ bool watch_jail(const struct handoff *handoff, struct history *history, struct p
             return problem_set(problem, "cannot wait for the jail: %m");
         if (sources[SOURCE_STATUS].revents && !messages_receive(&watch.unread, handoff, history))
             sources[SOURCE_STATUS].fd = -1;
+        messages_admit_if_alone(handoff, history);
         if (sources[SOURCE_SIGNALS].revents)
             take_signal(&watch);
         if (sources[SOURCE_CALLER].revents) {

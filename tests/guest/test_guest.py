@@ -229,7 +229,7 @@ def test_swap_that_the_kernel_does_not_account_counts_as_an_unenforced_limit(gue
 
 @pytest.mark.parametrize("stage, pattern", [
     ("launcher", r"\bstatfs .*(?= fcntl socketpair)"),
-    ("builder", r"(write ){5}openat .*?getdents64 close"),
+    ("builder", r"(write ){6}openat .*?getdents64 close"),
 ], ids=["launcher", "builder"])
 def test_no_failing_cgroup_call_lets_the_plugin_run_without_a_limit(guest, configure, stage,
                                                                     pattern):

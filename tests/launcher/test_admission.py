@@ -16,7 +16,7 @@ def test_no_proxy_starts_before_the_firewall_is_confirmed(host):
     assert "firewall" in refusal(launch("external", name))
 
 
-def test_a_profile_that_is_edited_between_its_two_readings_is_refused(host):
+def test_supervisor_and_builder_read_the_same_profile_though_it_is_edited(host):
     name = host.shell_plugin("echo ran")
     remove_firewall(host)
     profile = host.preserve(paths.PROFILES / "external.ini")
@@ -26,4 +26,4 @@ def test_a_profile_that_is_edited_between_its_two_readings_is_refused(host):
     wait_until(lambda: any(each["Name"] == "bwrap" for each in statuses().values()), "bwrap")
     profile.write_text("[profile]\nuser = mcp-external\nnetwork = none\n")
     output, errors = started.communicate(timeout=60)
-    assert (started.returncode, output) == (125, "") and "edited during the launch" in errors
+    assert (started.returncode, output) == (125, "") and "firewall rules" in errors

@@ -1,0 +1,64 @@
+#include "admin/store/pause.h"
+
+#include "base/clock.h"
+#include "os/file.h"
+#include "policy/paths.h"
+#include "policy/version_lock.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum {
+    PATIENCE_MS = 3000,
+    RETRY_US = 500,
+};
+
+/* A hole takes no room, so this works on a full disk. */
+static bool overtake_launches(int lock)
+{
+    off_t length = lseek(lock, 0, SEEK_END);
+
+    return length >= 0 && ftruncate(lock, length + 1) == 0;
+}
+
+static bool await_launches(int lock)
+{
+    int64_t deadline = clock_now_ms() + PATIENCE_MS;
+    bool is_launching;
+
+    while (version_lock_test(lock, MARK_LAUNCH, &is_launching)) {
+        if (!is_launching)
+            return true;
+        if (clock_now_ms() > deadline)
+            return overtake_launches(lock);
+        usleep(RETRY_US);
+    }
+    return false;
+}
+
+bool pause_begin(int *pause, struct problem *problem)
+{
+    *pause = open(LOCK_PATH, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    if (*pause >= 0 && version_lock_set(*pause, MARK_CHANGE, F_WRLCK) && await_launches(*pause))
+        return true;
+    file_close(*pause);
+    return problem_set(problem, "cannot hold launches back through " LOCK_PATH ": %m");
+}
+
+void pause_end(int pause)
+{
+    file_close(pause);
+}
+
+bool pause_and_swap(const struct swap *swap, struct problem *problem)
+{
+    int pause;
+
+    if (!pause_begin(&pause, problem))
+        return false;
+
+    bool good = swap_apply(swap, problem);
+
+    pause_end(pause);
+    return good;
+}

@@ -1,0 +1,220 @@
+"""A launch gets one version of policy, files and state, whatever the administrator does meanwhile."""
+
+import os
+import random
+import signal
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from support import CALLER, launch, launcher, paths, run, switchboard, wait_until
+from support.host import compile_c
+from support.jails import output, refusal
+
+SECONDS = float(os.environ.get("RACE_SECONDS", "6"))
+LIBRARY = r"""
+#include <stdio.h>
+#include <stdlib.h>
+#include <pwd.h>
+#include <unistd.h>
+void mcp_main(void)
+{
+    printf("%s %s %s %s\n", VERSION, getenv("VERSION"), getenv("TOKEN"), getpwuid(getuid())->pw_name);
+    fflush(stdout);
+}
+"""
+SCRIPT = "sleep 0.02; echo $(cat /app/word) $VERSION $TOKEN $(id -un)"
+PROFILE_OF = {"a": "disconnected", "b": "local", "c": "external"}
+
+
+def children(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return []
+
+
+def held_back(host, profile, plugin):
+    """Starts a launch that pauses for a second after root has decided."""
+    delay = ["strace", "-f", "-o", "/dev/null", "-u", CALLER,
+             "-e", "inject=execve:delay_enter=1s", "-P", paths.LIBEXEC.resolve() / "builder"]
+    started = host.spawn([*delay, *launcher(profile, plugin)])
+    wait_until(lambda: any(children(each) for each in children(started.pid)), "the launcher's fork")
+    return started
+
+
+@pytest.fixture(scope="module")
+def sources(module_host):
+    """For each version, a library and a folder that say which they are."""
+    top = module_host.folder()
+    for version in PROFILE_OF:
+        compile_c(LIBRARY, top / f"{version}.so", [f'-DVERSION="{version}"'])
+        module_host.write(top / version / f"{version}.sh", SCRIPT)
+        module_host.write(top / version / "word", version)
+    return top
+
+
+@pytest.fixture
+def raced(host):
+    host.callback(switchboard, "plugin", "remove", "raced")
+    host.callback(host._forget, "raced")
+    return "raced"
+
+
+def install(sources, name, version, as_folder):
+    what = ([sources / version] if as_folder else [sources / f"{version}.so", "--pin"])
+    command = ["--", "/bin/sh", f"/app/{version}.sh"] if as_folder else []
+    switchboard("plugin", "add", name, *what, f"--profile={PROFILE_OF[version]}", "--replace",
+                "--state", f"--env=VERSION={version}", *command, check=True)
+
+
+def test_no_launch_runs_under_the_wrong_policy_beside_random_commands(sources, raced):
+    chance = random.Random(20)
+    end = time.monotonic() + SECONDS
+    results = []
+
+    def keep_launching(seed):
+        choose = random.Random(seed).choice
+        while time.monotonic() < end:
+            profile = choose(list(PROFILE_OF.values()))
+            results.append((profile, launch(profile, raced)))
+
+    commands = [
+        *[lambda: install(sources, raced, chance.choice("abc"), chance.random() < 0.5)] * 5,
+        lambda: switchboard("plugin", "remove", raced),
+        lambda: switchboard("state", "remove", raced),
+        lambda: switchboard("secret", "set", raced, "TOKEN", input="token\n"),
+        lambda: switchboard("secret", "remove", raced, "TOKEN"),
+    ]
+    callers = [threading.Thread(target=keep_launching, args=[seed]) for seed in range(3)]
+    for caller in callers:
+        caller.start()
+    while time.monotonic() < end:
+        chance.choice(commands)()
+    for caller in callers:
+        caller.join()
+
+    assert any(done.returncode == 0 for _, done in results)
+    for profile, done in results:
+        if done.returncode == 0:
+            code, manifest, *_, user = done.stdout.split()
+            assert (code, PROFILE_OF[code], user) == (manifest, profile, f"mcp-{profile}")
+        else:
+            assert "is not among" in done.stderr or "no such plugin" in done.stderr, done.stderr
+
+
+def test_a_launch_that_overlaps_the_first_add_never_runs_without_the_manifest(host, sources, raced):
+    started = held_back(host, "external", raced)
+    install(sources, raced, "a", as_folder=False)
+    assert started.communicate(timeout=60)[0] == "" and started.returncode == 127
+    assert output(launch("disconnected", raced)).startswith("a a ")
+
+
+def test_a_manifest_and_library_copied_in_by_hand_during_a_launch_refuse_it(host, sources):
+    started = held_back(host, "external", "by-hand")
+    host.manifest("by-hand", "[plugin]\nprofiles = disconnected\n")
+    host.library("by-hand", sources / "a.so")
+    said, errors = started.communicate(timeout=60)
+    assert (started.returncode, said) == (125, "") and "changed during the launch" in errors
+
+
+def test_a_manifest_that_is_rewritten_in_place_does_not_reach_a_launch_under_way(host):
+    name = host.shell_plugin("echo $WORD", "[env]\nWORD = old")
+    started = held_back(host, "disconnected", name)
+    manifest = paths.MANIFESTS / f"{name}.ini"
+    manifest.write_text(manifest.read_text().replace("old", "new"))
+    assert started.communicate(timeout=60)[0] == "old\n"
+    assert output(launch("disconnected", name)) == "new\n"
+
+
+def test_a_stopped_launch_holds_no_change_up_and_is_then_refused(host, sources, raced):
+    install(sources, raced, "a", as_folder=False)
+    started = held_back(host, "disconnected", raced)
+    started.send_signal(signal.SIGSTOP)  # the tracer, and with it the launch
+    switchboard("plugin", "add", raced, sources / "b.so", "--profile=local", "--replace", check=True)
+    started.send_signal(signal.SIGCONT)
+    said, errors = started.communicate(timeout=60)
+    assert (started.returncode, said) == (125, "") and "changed during the launch" in errors
+
+
+def test_state_is_not_removed_from_under_a_launch(host):
+    name = host.shell_plugin("cat /state/note; cat", "state = yes")
+    output(launch("disconnected", host.shell_plugin("echo kept >/state/note", "state = yes",
+                                                    name=name)))
+    host.shell_plugin("cat /state/note; cat", "state = yes", name=name)
+    started = held_back(host, "disconnected", name)
+    assert "a running jail uses" in switchboard("state", "remove", name).stderr
+    assert started.stdout.readline() == "kept\n"
+
+
+@pytest.mark.parametrize("filler", [
+    "i=0; while true >/state/$i; do i=$((i+1)); done", "cat /dev/zero >/state/big",
+], ids=["inodes", "blocks"])
+def test_state_remove_frees_a_disk_that_state_has_filled(host, filler):
+    kept = host.folder()
+    run(["cp", "-aT", paths.VARIABLE, kept], check=True)
+    name = host.shell_plugin(f"({filler}) 2>/dev/null; true", "state = yes")
+    run(["mount", "-t", "tmpfs", "-o", "size=4m,nr_inodes=300,mode=755", "small", paths.VARIABLE],
+        check=True)
+    host.callback(run, ["umount", "--lazy", paths.VARIABLE])
+    run(["cp", "-aT", kept, paths.VARIABLE], check=True)
+    launch("disconnected", name)
+    full = os.statvfs(paths.VARIABLE)
+    assert full.f_ffree == 0 or full.f_bfree == 0
+    switchboard("state", "remove", name, check=True)
+    freed = os.statvfs(paths.VARIABLE)
+    assert freed.f_ffree > 100 and freed.f_bfree > 100
+
+
+def test_state_remove_finishes_what_a_killed_one_left(host):
+    name = host.shell_plugin("true", "state = yes")
+    for instance in ("one", "two"):
+        output(launch("disconnected", name, f"--instance={instance}"))
+    [first] = paths.STATE.glob(f"*/{name}/disconnected/one")
+    first.rename(first.with_name(".removed-0123"))
+    switchboard("state", "remove", name, check=True)
+    assert list(first.parent.iterdir()) == []
+
+
+def test_an_exclusive_state_folder_has_one_jail_at_a_time(host):
+    name = host.shell_plugin("echo up; cat", "state = yes\nexclusive = yes")
+    first = host.spawn(launcher("disconnected", name), user=CALLER)
+    assert first.stdout.readline() == "up\n"
+    assert output(launch("disconnected", name, "--instance=other")) == "up\n"
+    assert "exclusive = yes" in refusal(launch("disconnected", name))
+    waiting = host.spawn(launcher("disconnected", name), user=CALLER)
+    first.stdin.close()
+    assert waiting.stdout.readline() == "up\n"
+
+
+def test_exclusive_jails_lose_no_write(host):
+    name = host.shell_plugin("n=$(cat /state/n 2>/dev/null); sleep 0.02; echo $((n+1)) | tee /state/n",
+                             "state = yes\nexclusive = yes")
+    jails = [host.spawn(launcher("disconnected", name), user=CALLER) for _ in range(6)]
+    assert sorted(int(jail.communicate(timeout=60)[0]) for jail in jails) == [1, 2, 3, 4, 5, 6]
+
+
+def test_exclusive_without_state_is_refused(host):
+    assert "add 'state = yes'" in refusal(launch("local", host.shell_plugin("", "exclusive = yes")))
+
+
+@pytest.mark.parametrize("given", [{}, {"TOKEN": ""}, {"TOKEN": " "}, {"token": "mine"}])
+def test_a_user_without_a_required_token_never_acts_with_the_administrators(host, given):
+    name = host.shell_plugin("echo $TOKEN", "require_env = TOKEN")
+    host.secrets(name, "TOKEN=administrators\n")
+    assert "gave no TOKEN" in refusal(launch("disconnected", name, env=given))
+    assert output(launch("disconnected", name, env={"TOKEN": "mine"})) == "mine\n"
+
+
+def test_the_callers_standing_with_the_kernel_does_not_reach_the_jail(host):
+    """A score below 0 needs CAP_SYS_RESOURCE, so the booted machine tries that."""
+    name = host.shell_plugin("echo $(cat /proc/self/oom_score_adj); cat")
+    started = host.spawn(["choom", "-n", "700", "--", "ionice", "-c", "1", "setpriv",
+                          f"--reuid={CALLER}", f"--regid={CALLER}", "--init-groups",
+                          *launcher("disconnected", name)])
+    assert started.stdout.readline() == "0\n"
+    assert Path(f"/proc/{started.pid}/oom_score_adj").read_text() == "700\n"
+    jail = children(started.pid)[0]
+    assert run(["ionice", "-p", started.pid]).stdout.startswith("realtime")
+    assert run(["ionice", "-p", jail]).stdout.startswith("none")
