@@ -222,6 +222,7 @@ bool manifest_read(struct arena *arena, int descriptor, const char *path, const 
         return false;
     return read_free_sections(arena, manifest, problem) &&
            egress_read(arena, &manifest->ini, &manifest->egress, problem) &&
+           tool_rules_read(arena, &manifest->ini, &manifest->tools, problem) &&
            limits_read(&manifest->ini, &limits, problem);
 }
 

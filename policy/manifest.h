@@ -3,6 +3,7 @@
 
 #include "policy/egress.h"
 #include "policy/limits.h"
+#include "policy/tool_rules.h"
 #include "policy/values.h"
 
 enum grant_kind {
@@ -40,6 +41,7 @@ struct manifest {
     struct grant *grants;
     size_t grant_count;
     struct egress egress;
+    struct tool_rules tools;
 };
 
 /* Reads an open file, or gives the defaults for a descriptor of -1. The path is for messages. */

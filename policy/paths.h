@@ -7,6 +7,7 @@
 #define PROFILES_DIR POLICY_DIR "/profiles"
 #define MANIFESTS_DIR POLICY_DIR "/plugins"
 #define SECRETS_DIR POLICY_DIR "/secrets"
+#define PINS_DIR POLICY_DIR "/tools"
 #define PLUGINS_DIR "/opt/plugins"
 
 #define VARIABLE_DIR "/var/lib/mcp-switchboard"
