@@ -2,7 +2,10 @@
 
 #include "wire/status.h"
 
+#include <poll.h>
 #include <signal.h>
+#include <stdio.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -43,7 +46,54 @@ void init_report_entry(void)
     kill(1, ENTRY_SIGNAL);
 }
 
-static void reap(pid_t plugin)
+/* What this process waits for: each companion's lifeline, and then signals. */
+enum {
+    WATCH_SIGNALS = COMPANION_COUNT,
+    WATCH_COUNT,
+};
+
+/* Closes all else but the status channel: the caller sees the end of the plugin's output only when
+ * no one else holds it. A lifeline asks for no event, and so reports only its closing. */
+static void open_watch(const int *lifelines, struct pollfd watch[WATCH_COUNT])
+{
+    const sigset_t awaited = awaited_signals();
+    int place = STDERR_FILENO + 1;
+
+    for (int i = 0; i < COMPANION_COUNT; i++) {
+        watch[i] = (struct pollfd){.fd = lifelines[i] == 0 ? -1 : place++};
+        if (watch[i].fd >= 0 && dup2(lifelines[i], watch[i].fd) < 0)
+            status_die("cannot watch the %s: %m", orders_companion_name((enum companion)i));
+    }
+    close_range((unsigned)place, ~0U, 0);
+    watch[WATCH_SIGNALS] = (struct pollfd){.fd = signalfd(-1, &awaited, 0), .events = POLLIN};
+    if (watch[WATCH_SIGNALS].fd < 0)
+        status_die("cannot wait for signals: %m; raise 'open_files' in [limits]");
+}
+
+static void check_companions(struct pollfd watch[WATCH_COUNT])
+{
+    poll(watch, COMPANION_COUNT, 0);
+    for (enum companion companion = 0; companion < COMPANION_COUNT; companion++) {
+        if (watch[companion].revents == 0)
+            continue;
+
+        struct problem problem = {.exit_code = EXIT_SIGNAL_BASE + SIGKILL};
+
+        snprintf(problem.text, sizeof problem.text,
+                 "the %s ended, so the plugin was killed; launch it again",
+                 orders_companion_name(companion));
+        status_fail(&problem);
+    }
+}
+
+/* The end of this process is the end of the guard, which may still hold the plugin's last words. */
+static void await_guard(int lifeline)
+{
+    kill(-1, SIGKILL); /* what the plugin left behind would keep its output open */
+    poll(&(struct pollfd){.fd = lifeline, .events = POLLIN}, 1, -1);
+}
+
+static void reap(pid_t plugin, struct pollfd watch[WATCH_COUNT])
 {
     int status;
 
@@ -54,22 +104,35 @@ static void reap(pid_t plugin)
             status_send(STATUS_KILLED, (uint64_t)WTERMSIG(status), "");
         else
             status_send(STATUS_EXITED, (uint64_t)WEXITSTATUS(status), "");
+        if (watch[COMPANION_GUARD].fd >= 0)
+            await_guard(watch[COMPANION_GUARD].fd);
+        check_companions(watch);
         _exit(0);
     }
 }
 
-void init_serve(pid_t plugin)
+/* Returns the next signal, or 0 if something else ended the wait. */
+static int await_signal(struct pollfd watch[WATCH_COUNT])
 {
-    const sigset_t awaited = awaited_signals();
+    struct signalfd_siginfo signal;
+
+    if (poll(watch, WATCH_COUNT, -1) <= 0 || watch[WATCH_SIGNALS].revents == 0 ||
+        read(watch[WATCH_SIGNALS].fd, &signal, sizeof signal) != sizeof signal)
+        return 0;
+    return (int)signal.ssi_signo;
+}
+
+void init_serve(pid_t plugin, const int lifelines[COMPANION_COUNT])
+{
+    struct pollfd watch[WATCH_COUNT];
     bool has_entered = false;
 
-    /* The caller sees the end of the plugin's output only when no one else holds it. */
-    close_range(STDERR_FILENO + 1, ~0U, 0);
+    open_watch(lifelines, watch);
     for (;;) {
-        int number = sigwaitinfo(&awaited, NULL);
+        int number = await_signal(watch);
 
         if (number == SIGCHLD) {
-            reap(plugin);
+            reap(plugin, watch);
         } else if (number == ENTRY_SIGNAL) {
             if (!has_entered)
                 status_send(STATUS_ENTERED, 0, "");
@@ -77,5 +140,6 @@ void init_serve(pid_t plugin)
         } else if (number > 0 && kill(-plugin, number) != 0) {
             kill(plugin, number); /* it has not made its session yet */
         }
+        check_companions(watch);
     }
 }

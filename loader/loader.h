@@ -18,9 +18,9 @@ void seccomp_apply(const struct orders *orders);
 /* Forks. The child leads a new session, with no signal blocked. */
 pid_t init_fork(void);
 
-/* Passes signals on and reaps orphans until the plugin ends, then reports how. When this process
- * exits, the kernel kills whatever is left in the jail. */
-noreturn void init_serve(pid_t plugin);
+/* Passes signals on and reaps orphans until the plugin ends, then reports how. It also ends when a
+ * companion does. When this process exits, the kernel kills whatever is left in the jail. */
+noreturn void init_serve(pid_t plugin, const int lifelines[COMPANION_COUNT]);
 
 /* Called by the child. It is a signal, so that a plugin's constructors find no channel open. */
 void init_report_entry(void);

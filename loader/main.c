@@ -46,7 +46,7 @@ int main(void)
     pid_t plugin = init_fork();
 
     if (plugin > 0)
-        init_serve(plugin);
+        init_serve(plugin, orders.header.lifelines);
     take_descriptors(&orders.header);
     /* Else the plugin's own /proc/self would belong to root. */
     prctl(PR_SET_DUMPABLE, 1);

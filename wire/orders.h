@@ -11,14 +11,28 @@
 
 enum {
     ORDERS_DESCRIPTOR = 63,
-    ORDERS_MAX_DESCRIPTORS = 8,
+    ORDERS_MAX_DESCRIPTORS = 10,
 };
+
+/* Our programs that run beside a plugin. Each alone holds the writing end of a pipe, its lifeline,
+ * and the plugin's loader ends the jail when that closes. */
+enum companion {
+    COMPANION_PROXY,
+    COMPANION_GUARD, /* writes a byte there once the plugin's last output has been passed on */
+    COMPANION_COUNT,
+};
+
+static inline const char *orders_companion_name(enum companion companion)
+{
+    return companion == COMPANION_PROXY ? "proxy" : "guard";
+}
 
 struct orders_header {
     char version[16];
     /* The plugin gets descriptors[i] as its descriptor i. Each is past ORDERS_MAX_DESCRIPTORS. */
     int descriptors[ORDERS_MAX_DESCRIPTORS];
     size_t descriptor_count;
+    int lifelines[COMPANION_COUNT]; /* their reading ends, likewise; 0 for none */
     /* A limit of 0 is left as it is. */
     uint64_t open_files;
     uint64_t tasks;

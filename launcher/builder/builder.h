@@ -37,6 +37,7 @@ struct launch {
     struct manifest manifest;
     struct plan_input input;
     struct plan plan;
+    int lifelines[COMPANION_COUNT]; /* the reading end for each companion that runs, or else 0 */
 };
 
 /* Reads the files that the launcher opened. */
@@ -66,6 +67,20 @@ bool namespaces_map_ids(const struct account *account, struct problem *problem);
  * root's files show as nobody's, so every check of ownership comes before this. */
 void namespaces_enter(const struct account *account, int proc);
 
+/* --- companion.c: What is common to starting the proxy and the guard. */
+
+struct companion_child {
+    enum companion companion;
+    bool is_this_process;
+    int lifeline; /* the child's end, to give to its program; in the parent, the other */
+    int status;   /* in the parent: what the child's builder, bwrap and loader report */
+};
+
+/* Returns twice. The child has a session and a mount namespace of its own, for bwrap_enter. */
+struct companion_child companion_fork(struct launch *launch, enum companion companion);
+
+noreturn void companion_explain_failure(const struct companion_child *child);
+
 /* --- proxy_start.c: Starts the proxy of a plugin that has [egress]. */
 
 /* Runs in the builder's own user and mount namespaces, before the plugin's jail is staged. On
@@ -94,6 +109,7 @@ struct jail {
     const struct plan *plan;
     int descriptors[ORDERS_MAX_DESCRIPTORS]; /* what the plugin gets as 0, 1, 2 and so on */
     size_t descriptor_count;
+    const int *lifelines;        /* those of struct launch, or NULL for a companion's own jail */
     const struct launch *launch; /* for the plugin's jail, which has its mounts; else NULL */
     bool keeps_network;          /* this process's network namespace is the jail's */
     bool awaits_supervisor;      /* the answer to STATUS_ADMITTED is still to be read from stderr */

@@ -62,6 +62,9 @@ static struct orders_header make_header(const struct jail *jail)
 
     for (size_t i = 0; i < jail->descriptor_count; i++)
         header.descriptors[i] = pass_on(jail->descriptors[i]);
+    for (size_t i = 0; jail->lifelines != NULL && i < COMPANION_COUNT; i++)
+        if (jail->lifelines[i] != 0)
+            header.lifelines[i] = pass_on(jail->lifelines[i]);
     for (size_t i = 0; i < plan->node_count; i++)
         header.rule_count += needs_rule(&plan->nodes[i]);
     for (size_t i = 0; i < plan->variable_count; i++)

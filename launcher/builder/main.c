@@ -15,6 +15,7 @@ static struct jail plugin_jail(const struct launch *launch)
         .plan = &launch->plan,
         .descriptors = {STDIN_FILENO, STDOUT_FILENO, slots[SLOT_CALLER_STDERR]},
         .descriptor_count = 3,
+        .lifelines = launch->lifelines,
         .launch = launch,
         .awaits_supervisor = !launch->manifest.egress.enabled,
         .keeps_network = launch->plan.shares_network || launch->manifest.egress.enabled,
