@@ -17,5 +17,9 @@ bool tree_seal(const char *path, struct problem *problem);
 /* Removes a folder, file or link. One that is not there is no failure. */
 bool tree_remove(const char *path, struct problem *problem);
 
+/* Whether the first is what a sealed copy of the second would be: a file, or a folder that
+ * tree_copy has made. These two paths may be links. False too if something cannot be read. */
+bool tree_is_sealed_copy(const char *copy, const char *original);
+
 /* The bytes that it takes on disk. */
 bool tree_measure(const char *path, uint64_t *bytes, struct problem *problem);

@@ -2,9 +2,13 @@
 #include "admin/cli/command.h"
 #include "admin/cli/output.h"
 #include "admin/store/compose.h"
+#include "admin/store/hiding.h"
 #include "admin/store/store.h"
+#include "base/strings.h"
 #include "os/file.h"
 #include "policy/path.h"
+
+#include <sys/stat.h>
 
 static const struct column columns[] = {
     {"NAME", "name", CELL_PLAIN},
@@ -52,6 +56,20 @@ static const char *find_files(struct arena *arena, const struct manifest *manife
     return NULL;
 }
 
+/* A manifest is kept from other users for what its command may hold. */
+static const char *show_command(struct arena *arena, const struct manifest *manifest)
+{
+    struct stat status;
+    bool any_hidden;
+
+    if (stat(manifest->ini.path, &status) == 0 && (status.st_mode & S_IROTH))
+        return compose_command(arena, &manifest->command);
+
+    struct list shown = hiding_arguments(arena, &manifest->command, &(struct list){0}, &any_hidden);
+
+    return strings_join(arena, &shown, " ");
+}
+
 static const char *summarize(struct arena *arena, const struct manifest *manifest,
                              const json_t *source)
 {
@@ -60,7 +78,7 @@ static const char *summarize(struct arena *arena, const struct manifest *manifes
                             output_cell(arena, json_object_get(source, "kind"), CELL_PLAIN),
                             output_cell(arena, json_object_get(source, "package"), CELL_PLAIN),
                             output_cell(arena, json_object_get(source, "version"), CELL_PLAIN));
-    return manifest->command.count > 0 ? compose_command(arena, &manifest->command)
+    return manifest->command.count > 0 ? show_command(arena, manifest)
                                        : find_files(arena, manifest);
 }
 

@@ -13,6 +13,7 @@
 #include "os/swap.h"
 #include "policy/account.h"
 #include "policy/catalog.h"
+#include "policy/schema.h"
 
 #include <pwd.h>
 #include <signal.h>
@@ -113,6 +114,19 @@ static bool choose_user(struct arena *arena, struct profile_draft *draft, struct
     return true;
 }
 
+/* An earlier run may have been killed between the file and the rules. */
+static bool confirm_profile(const char *path, struct problem *problem)
+{
+    if (firewall_compare(problem)) {
+        output_line("Nothing changed: %s says so already.", path);
+        return true;
+    }
+    if (!firewall_apply(problem))
+        return false;
+    output_line("Applied the firewall for %s, which was there already.", path);
+    return true;
+}
+
 static bool add_profile(struct arena *arena, struct profile_draft *draft, struct problem *problem)
 {
     const char *path = catalog_profile_path(arena, draft->name);
@@ -120,11 +134,16 @@ static bool add_profile(struct arena *arena, struct profile_draft *draft, struct
 
     if (!store_check_name("profile", draft->name, problem) || !lock_take(problem))
         return false;
+    if (!choose_user(arena, draft, problem) || !compose_profile(arena, draft, &text, problem))
+        return false;
+    if (edit_says_the_same(arena, path, text, schema_profile))
+        return confirm_profile(path, problem);
     if (file_exists(path))
-        return problem_set(problem, "%s exists; edit it and run 'switchboard firewall apply'",
-                           path);
-    if (!choose_user(arena, draft, problem) || !compose_profile(arena, draft, &text, problem) ||
-        !change_profile(arena, draft->name, text, problem))
+        return problem_set(
+            problem,
+            "%s exists and says something else; edit it and run 'switchboard firewall apply'",
+            path);
+    if (!change_profile(arena, draft->name, text, problem))
         return false;
     output_line("Added %s, with the user %s, and applied the firewall.", path, draft->user);
     return true;

@@ -1,6 +1,7 @@
 #include "admin/import/replacement.h"
 
 #include "admin/sources/json_fields.h"
+#include "admin/store/hiding.h"
 #include "base/strings.h"
 #include "policy/paths.h"
 
@@ -10,11 +11,6 @@
 static const char *const kept_keys[] = {"type",         "autoApprove",   "alwaysAllow",
                                         "tools",        "disabledTools", "includeTools",
                                         "excludeTools", "description",   NULL};
-
-enum {
-    SHORTEST_SECRET = 6,
-    LONGEST_PLAIN_WORD = 16,
-};
 
 json_t *replacement_entry(struct arena *arena, const struct server *server, const char *profile)
 {
@@ -88,67 +84,13 @@ json_t *replacement_document(struct arena *arena, const struct client_config *co
     return config->outer != NULL ? json_pack("{s:o}", config->outer, holder) : holder;
 }
 
-/* Tokens are long, and mix letters with digits. */
-static bool has_opaque_run(const char *text)
-{
-    while (*text != '\0') {
-        size_t length = strcspn(text, "/");
-
-        if (length > LONGEST_PLAIN_WORD && strcspn(text, "0123456789") < length)
-            return true;
-        text += length + (text[length] == '/');
-    }
-    return false;
-}
-
 bool replacement_may_be_secret(const struct server *server, const char *text)
 {
-    for (size_t index = 0; index < server->secrets.count; index++) {
-        const char *value = strchr(server->secrets.items[index], '=') + 1;
-
-        if (strlen(value) >= SHORTEST_SECRET && value[0] != '/' && strstr(text, value) != NULL)
-            return true;
-    }
-    if (text[0] == '/')
-        return strpbrk(text, "?=") != NULL;
-    if (string_starts_with(text, "http://") || string_starts_with(text, "https://"))
-        return !string_is_made_of(text, "._-/:") || has_opaque_run(text);
-    return *text != '\0' && (!string_is_made_of(text, "._-/~,") || has_opaque_run(text));
-}
-
-static bool announces_secret(const char *option)
-{
-    static const char *const hints[] = {"key",  "token",  "secret", "pass", "pwd",   "auth",
-                                        "cred", "cookie", "header", "dsn",  "bearer"};
-
-    if (option[0] != '-')
-        return false;
-    for (size_t index = 0; index < COUNT(hints); index++)
-        if (strcasestr(option, hints[index]) != NULL)
-            return true;
-    return string_is_among(option, STRINGS("-p", "-k", "-t", "-H", "--pat"));
+    return hiding_may_be_secret(text, &server->secrets);
 }
 
 struct list replacement_arguments(struct arena *arena, const struct server *server,
                                   bool *any_hidden)
 {
-    const struct list *words = &server->request.arguments;
-    struct list shown = {0};
-
-    *any_hidden = false;
-    for (size_t index = 0; index < words->count; index++) {
-        const char *word = words->items[index];
-        const char *equals = string_starts_with(word, "--") ? strchr(word, '=') : NULL;
-        const char *before = index > 0 ? words->items[index - 1] : "";
-        const char *option = equals != NULL ? string_before(arena, word, "=") : before;
-        bool is_announced = announces_secret(option) && strchr(option, '=') == NULL &&
-                            (equals != NULL || !string_starts_with(word, "--"));
-
-        if (is_announced || replacement_may_be_secret(server, equals ? equals + 1 : word)) {
-            word = equals != NULL ? arena_format(arena, "%s=***", option) : "***";
-            *any_hidden = true;
-        }
-        list_append(arena, &shown, word);
-    }
-    return shown;
+    return hiding_arguments(arena, &server->request.arguments, &server->secrets, any_hidden);
 }

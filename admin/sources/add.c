@@ -6,8 +6,10 @@
 #include "admin/store/secrets.h"
 #include "admin/store/store.h"
 #include "base/strings.h"
+#include "policy/catalog.h"
 #include "policy/path.h"
 #include "policy/profile.h"
+#include "policy/schema.h"
 #include "policy/variables.h"
 
 #include <string.h>
@@ -81,6 +83,57 @@ static bool commit(struct arena *arena, const struct addition *addition,
     return store_commit(arena, &change, problem);
 }
 
+static bool is_same_text(const char *left, const char *right)
+{
+    return strcmp(left != NULL ? left : "", right != NULL ? right : "") == 0;
+}
+
+/* An update may have replaced the reference that was first given. */
+static bool is_same_source(struct arena *arena, const struct source_request *request,
+                           const struct release *release)
+{
+    const struct source_request *source = &release->source;
+    const char *exact = arena_format(arena, "%s%s%s", release->package,
+                                     source->kind == SOURCE_PYTHON ? "==" : "@", release->version);
+
+    return request->kind == source->kind &&
+           string_is_among(request->reference,
+                           STRINGS(source->reference, release->package, exact)) &&
+           is_same_text(request->entry, source->entry) &&
+           (request->runtime == NULL || is_same_text(request->runtime, source->runtime)) &&
+           is_same_text(strings_join(arena, &request->extras, "\n"),
+                        strings_join(arena, &source->extras, "\n"));
+}
+
+bool sources_have_added(struct arena *arena, const struct addition *addition,
+                        struct release *release)
+{
+    const char *name = addition->request.name;
+    struct problem ignored;
+    struct merge merge = {.arena = arena, .problem = &ignored, .name = name};
+
+    return store_has(arena, name) && lock_take(&ignored) &&
+           release_load(arena, store_folder_path(arena, name), release, &ignored) &&
+           is_same_source(arena, &addition->request, release) &&
+           draft_manifest(addition, release, &merge) &&
+           edit_says_the_same(arena, catalog_manifest_path(arena, name), merge.text,
+                              schema_manifest);
+}
+
+static bool lock_free_name(struct arena *arena, const struct source_request *request,
+                           struct problem *problem)
+{
+    if (!lock_take(problem) || !sources_check_profiles(arena, &request->profiles, problem))
+        return false;
+    return !store_has(arena, request->name) ||
+           problem_set(
+               problem,
+               "a plugin called '%s' exists, and differs; 'switchboard plugin set' changes its "
+               "settings, 'switchboard plugin update' moves it to "
+               "another version, and 'switchboard plugin remove' frees the name",
+               request->name);
+}
+
 bool sources_add(struct arena *arena, const struct addition *addition, struct release *release,
                  struct problem *problem)
 {
@@ -89,17 +142,14 @@ bool sources_add(struct arena *arena, const struct addition *addition, struct re
 
     *release = (struct release){.source = *request};
     if (!store_check_name("plugin", request->name, problem) ||
-        !sources_check_profiles(arena, &request->profiles, problem) || !lock_take(problem))
+        !sources_check_profiles(arena, &request->profiles, problem) ||
+        !lock_free_name(arena, request, problem))
         return false;
-    if (store_has(arena, request->name))
-        return problem_set(problem,
-                           "a plugin called '%s' exists; 'switchboard plugin update' moves it to "
-                           "another version, and 'switchboard plugin remove' frees the name",
-                           request->name);
     if (request->reference == NULL)
         return commit(arena, addition, release, NULL, problem);
 
     bool good = job_begin(&job) && release_build(&job, release) &&
+                lock_free_name(arena, request, problem) && job_goes_on(&job) &&
                 commit(arena, addition, release, job_path(&job, "/version"), problem);
 
     job_end(&job);

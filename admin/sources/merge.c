@@ -1,6 +1,7 @@
 #include "admin/sources/merge.h"
 
 #include "admin/store/compose.h"
+#include "admin/store/edit.h"
 #include "base/strings.h"
 #include "policy/variables.h"
 
@@ -12,62 +13,13 @@ bool merge_begin(struct merge *merge)
                                  merge->problem);
 }
 
-static const char *next_line(const char *line)
-{
-    line += strcspn(line, "\r\n");
-    return line + (string_starts_with(line, "\r\n") ? 2 : *line != '\0');
-}
-
-static const char *find_line(const char *text, unsigned number)
-{
-    while (number-- > 1)
-        text = next_line(text);
-    return text;
-}
-
-static bool splice_text(struct merge *merge, const char *start, const char *end, const char *middle)
-{
-    merge->text = arena_format(merge->arena, "%.*s%s%s", (int)(start - merge->text), merge->text,
-                               middle, end);
-    return merge_begin(merge);
-}
-
-/* After the section's last key, or in a new section at the end. */
-static bool insert(struct merge *merge, const char *section, const char *key, const char *raw)
-{
-    const struct ini *ini = &merge->manifest.ini;
-    const char *ending = strstr(merge->text, "\r\n") != NULL ? "\r\n" : "\n";
-    const char *line = arena_format(merge->arena, "%s = %s%s", key, raw, ending);
-    const char *place = NULL;
-
-    for (size_t index = 0; index < ini->count; index++)
-        if (strcmp(ini->entries[index].section, section) == 0)
-            place = find_line(merge->text, ini->entries[index].line + 1);
-    if (place == NULL) {
-        place = merge->text + strlen(merge->text);
-        line = arena_format(merge->arena, "%s[%s]%s%s", ending, section, ending, line);
-    }
-    if (strchr("\r\n", place[-1]) == NULL)
-        line = arena_format(merge->arena, "%s%s", ending, line);
-    return splice_text(merge, place, place, line);
-}
-
 static bool set_raw(struct merge *merge, const char *section, const char *key, const char *raw)
 {
-    const struct ini_entry *entry = ini_find(&merge->manifest.ini, section, key);
+    struct edit edit = {merge->arena, merge->problem, merge->text, merge->manifest.ini};
+    bool good = edit_set(&edit, section, key, raw);
 
-    if (entry == NULL)
-        return raw == NULL || insert(merge, section, key, raw);
-
-    const char *line = find_line(merge->text, entry->line);
-    const char *equals = strchr(line, '=');
-    const char *value = equals != NULL ? strstr(equals + 1, entry->raw) : NULL;
-
-    if (raw == NULL)
-        return splice_text(merge, line, next_line(line), "");
-    if (value == NULL)
-        return ini_refuse(entry, merge->problem, "cannot be edited; write it as 'key = value'");
-    return splice_text(merge, value, value + strlen(entry->raw), raw);
+    merge->text = edit.text;
+    return good && merge_begin(merge);
 }
 
 /* The value as a manifest must spell it, or NULL if none can. */

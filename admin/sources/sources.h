@@ -27,6 +27,11 @@ bool sources_check_profiles(struct arena *arena, const struct list *profiles,
 bool sources_add(struct arena *arena, const struct addition *addition, struct release *release,
                  struct problem *problem);
 
+/* Whether the plugin is already what this addition would make it, but perhaps for a version that
+ * the addition leaves open. If so, fills in the release. */
+bool sources_have_added(struct arena *arena, const struct addition *addition,
+                        struct release *release);
+
 /* Keeps the plugin's manifest, secrets and state. Fills in both releases. */
 bool sources_update(struct arena *arena, const struct update_request *request, struct release *old,
                     struct release *new, struct problem *problem);

@@ -96,7 +96,8 @@ void compose_list(struct composer *composer, const char *section, const char *ke
         compose_entry(composer, section, key, strings_join(composer->arena, items, ", "));
 }
 
-void compose_pairs(struct composer *composer, const char *section, const struct list *pairs)
+static void add_pairs(struct composer *composer, const char *section, const struct list *pairs,
+                      bool raw)
 {
     for (size_t index = 0; index < pairs->count && !composer->failed; index++) {
         const char *pair = pairs->items[index];
@@ -108,9 +109,14 @@ void compose_pairs(struct composer *composer, const char *section, const struct 
                         section);
             return;
         }
-        compose_entry(composer, section, arena_format(composer->arena, "%.*s", (int)length, pair),
-                      pair + length + 1);
+        add_entry(composer, section, arena_format(composer->arena, "%.*s", (int)length, pair),
+                  pair + length + 1, raw);
     }
+}
+
+void compose_pairs(struct composer *composer, const char *section, const struct list *pairs)
+{
+    add_pairs(composer, section, pairs, false);
 }
 
 bool compose_finish(struct composer *composer, const char **text)
@@ -129,6 +135,7 @@ static void add_grants(struct composer *composer, const char *section, const str
 
 static void add_plugin_section(struct composer *composer, const struct manifest_draft *draft)
 {
+    compose_entry(composer, "plugin", "description", draft->description);
     compose_list(composer, "plugin", "profiles", &draft->profiles);
     compose_list(composer, "plugin", "callers", &draft->callers);
     if (draft->command.count > 0)
@@ -139,7 +146,9 @@ static void add_plugin_section(struct composer *composer, const struct manifest_
     compose_entry(composer, "plugin", "workdir", draft->workdir);
     compose_entry(composer, "plugin", "sha256", draft->sha256);
     compose_entry(composer, "plugin", "state", draft->state ? "yes" : NULL);
+    compose_entry(composer, "plugin", "exclusive", draft->exclusive ? "yes" : NULL);
     compose_list(composer, "plugin", "pass_env", &draft->pass_env);
+    compose_list(composer, "plugin", "require_env", &draft->require_env);
 }
 
 bool compose_read_manifest(struct arena *arena, const char *plugin, const char *text,
@@ -156,11 +165,10 @@ bool compose_read_manifest(struct arena *arena, const char *plugin, const char *
     return good;
 }
 
-bool compose_manifest(struct arena *arena, const char *plugin, const struct manifest_draft *draft,
-                      const char **text, struct problem *problem)
+bool compose_entries(struct arena *arena, const struct manifest_draft *draft, const char **text,
+                     struct problem *problem)
 {
     struct composer composer = {.arena = arena, .problem = problem};
-    struct manifest manifest;
 
     if (draft->comment != NULL) {
         char escaped[LINE_SIZE];
@@ -176,8 +184,68 @@ bool compose_manifest(struct arena *arena, const char *plugin, const struct mani
     compose_list(&composer, "egress", "hosts", &draft->hosts);
     compose_pairs(&composer, "credentials", &draft->credentials);
     compose_pairs(&composer, "limits", &draft->limits);
-    return compose_finish(&composer, text) &&
-           compose_read_manifest(arena, plugin, *text, &manifest, problem);
+    compose_pairs(&composer, "tools", &draft->tools);
+    add_pairs(&composer, "arguments", &draft->arguments, true);
+    return compose_finish(&composer, text);
+}
+
+static const struct grant *find_grant(const struct manifest *manifest, const char *path)
+{
+    const struct grant *found = NULL;
+
+    for (const struct grant *grant = manifest->grants;
+         grant < manifest->grants + manifest->grant_count; grant++) {
+        if (grant->kind != GRANT_SOCKET && strcmp(grant->inside, path) == 0)
+            return grant;
+        if (grant->kind != GRANT_SOCKET && strcmp(grant->host, path) == 0)
+            found = grant;
+    }
+    return found;
+}
+
+static bool add_grant_option(struct edit *edit, const struct manifest *manifest,
+                             const struct list *paths, const char *suffix, const char *value)
+{
+    for (size_t index = 0; index < paths->count; index++) {
+        char *path = arena_format(edit->arena, "%s", paths->items[index]);
+
+        while (strlen(path) > 1 && string_ends_with(path, "/"))
+            path[strlen(path) - 1] = '\0';
+
+        const struct grant *grant = find_grant(manifest, path);
+
+        if (grant == NULL)
+            return problem_set(edit->problem,
+                               "no grant has the path %s; give it with --read or --write too",
+                               path);
+        if (!edit_set(edit, grant->entry->section,
+                      arena_format(edit->arena, "%s%s", grant->entry->key, suffix), value))
+            return false;
+    }
+    return true;
+}
+
+bool compose_grant_options(struct edit *edit, const char *plugin,
+                           const struct manifest_draft *draft)
+{
+    struct manifest manifest;
+
+    return compose_read_manifest(edit->arena, plugin, edit->text, &manifest, edit->problem) &&
+           edit_read(edit, manifest.ini.path) &&
+           add_grant_option(edit, &manifest, &draft->as_owner, ".as", "owner") &&
+           add_grant_option(edit, &manifest, &draft->per_instance, ".per_instance", "yes") &&
+           compose_read_manifest(edit->arena, plugin, edit->text, &manifest, edit->problem);
+}
+
+bool compose_manifest(struct arena *arena, const char *plugin, const struct manifest_draft *draft,
+                      const char **text, struct problem *problem)
+{
+    struct edit edit = {.arena = arena, .problem = problem};
+    bool good = compose_entries(arena, draft, &edit.text, problem) &&
+                compose_grant_options(&edit, plugin, draft);
+
+    *text = edit.text;
+    return good;
 }
 
 static const char *escape_secret(struct arena *arena, const char *value)

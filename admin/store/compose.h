@@ -1,11 +1,13 @@
 /* Writes policy files whose every value reads back exactly, or says which value cannot. */
 #pragma once
 
+#include "admin/store/edit.h"
 #include "policy/manifest.h"
 
 /* What a new manifest says. Whatever is zero is left out. */
 struct manifest_draft {
     const char *comment; /* one line for the top of the file */
+    const char *description;
     struct list profiles;
     struct list callers;
     struct list command; /* the words */
@@ -14,19 +16,32 @@ struct manifest_draft {
     const char *workdir;
     const char *sha256;
     bool state;
+    bool exclusive;
     struct list pass_env;
+    struct list require_env;
     struct list env;  /* "NAME=value" */
     struct list read; /* these three: "HOST" or "HOST:INSIDE"; the labels are made up */
     struct list write;
     struct list sockets;
+    struct list as_owner; /* these two name grants, by the path on either side */
+    struct list per_instance;
     struct list hosts;       /* for [egress] */
     struct list credentials; /* "NAME=HOSTS" or "NAME.via=PLACE" */
-    struct list limits;      /* "key=value" */
+    struct list limits;      /* "key=value", as are the next two */
+    struct list tools;
+    struct list arguments;
 };
 
 /* The text, which the manifest reader has accepted. */
 bool compose_manifest(struct arena *arena, const char *plugin, const struct manifest_draft *draft,
                       const char **text, struct problem *problem);
+
+/* Its two halves, for laying a draft over a manifest: the entries, unchecked, and then the keys
+ * that as_owner and per_instance add to grants. */
+bool compose_entries(struct arena *arena, const struct manifest_draft *draft, const char **text,
+                     struct problem *problem);
+bool compose_grant_options(struct edit *edit, const char *plugin,
+                           const struct manifest_draft *draft);
 
 /* Reads text as the manifest of that plugin. */
 bool compose_read_manifest(struct arena *arena, const char *plugin, const char *text,

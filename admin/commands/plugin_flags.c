@@ -1,0 +1,99 @@
+#include "admin/commands/plugin_flags.h"
+
+#include "admin/cli/command.h"
+#include "admin/store/hiding.h"
+#include "admin/store/secrets.h"
+#include "policy/catalog.h"
+#include "policy/name.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+const struct flag *plugin_flags_join(struct arena *arena, struct manifest_draft *draft,
+                                     const struct flag *own)
+{
+    const struct flag shared[] = {
+        {"profile", .values = &draft->profiles},
+        {"caller", .values = &draft->callers},
+        {"description", .value = &draft->description},
+        {"env", .values = &draft->env},
+        {"pass-env", .values = &draft->pass_env},
+        {"require-env", .values = &draft->require_env},
+        {"read", .values = &draft->read},
+        {"write", .values = &draft->write},
+        {"socket", .values = &draft->sockets},
+        {"as-owner", .values = &draft->as_owner},
+        {"per-instance", .values = &draft->per_instance},
+        {"host", .values = &draft->hosts},
+        {"credential", .values = &draft->credentials},
+        {"limit", .values = &draft->limits},
+        {"tools", .values = &draft->tools},
+        {"argument", .values = &draft->arguments},
+        {"workdir", .value = &draft->workdir},
+        {"state", .given = &draft->state},
+        {"exclusive", .given = &draft->exclusive},
+    };
+    size_t count = 0;
+
+    while (own[count].name != NULL)
+        count++;
+
+    struct flag *flags = arena_allocate(arena, sizeof shared + (count + 1) * sizeof *own);
+
+    memcpy(mempcpy(flags, shared, sizeof shared), own, count * sizeof *own);
+    return flags;
+}
+
+static bool was_given(const struct flag *flag)
+{
+    if (flag->given != NULL)
+        return *flag->given;
+    return flag->value != NULL ? *flag->value != NULL : flag->values->count > 0;
+}
+
+bool plugin_flags_have_settings(const struct manifest_draft *draft)
+{
+    struct arena arena = {0};
+    struct manifest_draft others = *draft;
+    const struct flag *flag = plugin_flags_join(&arena, &others, &(struct flag){0});
+
+    others.profiles = (struct list){0};
+    while (flag->name != NULL && !was_given(flag))
+        flag++;
+
+    bool found = flag->name != NULL || draft->command.count > 0;
+
+    arena_free(&arena);
+    return found;
+}
+
+bool plugin_flags_hold_secret(struct arena *arena, const char *plugin,
+                              const struct manifest_draft *draft)
+{
+    struct problem ignored;
+    struct list secrets;
+    bool is_in_command;
+    bool is_in_variables = false;
+
+    if (!name_is_valid(plugin) || !secrets_load(arena, plugin, &secrets, &ignored))
+        secrets = (struct list){0};
+    hiding_arguments(arena, &draft->command, &secrets, &is_in_command);
+    for (size_t index = 0; index < draft->env.count; index++)
+        is_in_variables |= hiding_variable_may_be_secret(arena, draft->env.items[index]);
+    if (is_in_command)
+        command_fail("note: an argument may be a secret, so only root may read the manifest; but a "
+                     "running server's arguments show in every process list");
+    if (is_in_variables)
+        command_fail("note: a variable may be a secret, so only root may read the manifest; "
+                     "'switchboard secret set' is the place for one");
+    return is_in_command || is_in_variables;
+}
+
+bool plugin_flags_keep_private(struct arena *arena, const char *plugin, bool is_private,
+                               struct problem *problem)
+{
+    const char *path = catalog_manifest_path(arena, plugin);
+
+    return !is_private || chmod(path, 0600) == 0 ||
+           problem_set(problem, "cannot close %s to other users: %m", path);
+}

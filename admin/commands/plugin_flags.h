@@ -1,0 +1,39 @@
+/* The flags that `plugin add` and `plugin set` share. */
+#pragma once
+
+#include "admin/cli/options.h"
+#include "admin/store/compose.h"
+
+#define PLUGIN_FLAGS_USAGE                                                                       \
+    "        [--profile=P]... [--caller=USER]... [--description=TEXT] [--workdir=FOLDER]\n"      \
+    "        [--env=K=V]... [--pass-env=K]... [--require-env=K]... [--state] [--exclusive]\n"    \
+    "        [--read=HOST[:INSIDE]]... [--write=HOST[:INSIDE]]... [--socket=HOST[:INSIDE]]...\n" \
+    "        [--as-owner=PATH]... [--per-instance=PATH]... [--limit=KEY=VALUE]...\n"             \
+    "        [--host=NAME]... [--credential=K=HOSTS]...\n"                                       \
+    "        [--tools=KEY=VALUE]... [--argument=LABEL=RULE]...\n"                                \
+    "        [--entry=NAME] [--runtime=PATH] [--with=PACKAGE]... [--online-scripts]\n"
+
+/* clang-format off */
+/* Rows for a table of flags, which fill in a struct source_request. */
+#define SOURCE_FLAGS(source)                   \
+    {"entry", .value = &(source)->entry},      \
+    {"runtime", .value = &(source)->runtime},  \
+    {"with", .values = &(source)->extras},     \
+    {"online-scripts", .given = &(source)->online_scripts}
+/* clang-format on */
+
+/* A table of the flags that fill in the draft, followed by the command's own. */
+const struct flag *plugin_flags_join(struct arena *arena, struct manifest_draft *draft,
+                                     const struct flag *own);
+
+/* Whether the draft has a command, or any flag but --profile was given. */
+bool plugin_flags_have_settings(const struct manifest_draft *draft);
+
+/* Whether the draft's command or variables may hold a secret, so that only root may read the
+ * manifest. If so, this says it on stderr. */
+bool plugin_flags_hold_secret(struct arena *arena, const char *plugin,
+                              const struct manifest_draft *draft);
+
+/* Closes the installed manifest to other users, if it is to be private. */
+bool plugin_flags_keep_private(struct arena *arena, const char *plugin, bool is_private,
+                               struct problem *problem);

@@ -1,0 +1,26 @@
+/* Changes single keys in a manifest's text, and leaves every other byte as it was typed. Between
+ * two changes the text need not be a valid manifest. */
+#pragma once
+
+#include "policy/ini.h"
+
+struct edit {
+    struct arena *arena;
+    struct problem *problem;
+    const char *text;
+    struct ini ini; /* what the text says; edit_read fills it in, and each change anew */
+};
+
+/* The path is for messages. */
+bool edit_read(struct edit *edit, const char *path);
+
+/* Changes, adds or with NULL removes one key. The value is given as the file must spell it. */
+bool edit_set(struct edit *edit, const char *section, const char *key, const char *raw);
+
+/* Removes the section's keys and headings. */
+bool edit_remove_section(struct edit *edit, const char *section);
+
+/* Whether a policy file has just the sections, keys and values of the text. Comments, blanks and
+ * order do not count. */
+bool edit_says_the_same(struct arena *arena, const char *path, const char *text,
+                        const struct ini_key *keys);
