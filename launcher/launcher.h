@@ -44,6 +44,9 @@ bool decision_check_programs(struct problem *problem);
 /* Fills SLOT_STATE with this caller's, plugin's, profile's and instance's folder, made if new. */
 bool storage_open_state(struct arena *arena, struct handoff *handoff, struct problem *problem);
 
+/* Fills SLOT_RECORD with today's file. */
+bool storage_open_record(struct handoff *handoff, struct problem *problem);
+
 /* Fills SLOT_DENIED. */
 bool storage_open_denied(struct arena *arena, struct handoff *handoff, struct problem *problem);
 

@@ -46,6 +46,7 @@ static int refuse(struct handoff *handoff, struct problem *problem)
 
     decision_name_caller(&handoff->subject);
     handoff->refusal = *problem;
+    storage_open_record(handoff, &ignored);
     if (decision_check_programs(&ignored) && privilege_drop_to_refuse(&ignored))
         handoff_to_supervisor(handoff, &ignored);
     return give_up(problem);
@@ -100,7 +101,8 @@ int main(int argc, char **argv)
     decision_name_caller(&handoff.subject);
     if (!decision_check_caller(&problem) || !decision_check_programs(&problem))
         return refuse(&handoff, &problem);
-    if (!open_root_only_files(&arena, &handoff, &problem))
+    if (!storage_open_record(&handoff, &problem) ||
+        !open_root_only_files(&arena, &handoff, &problem))
         return refuse(&handoff, &problem);
     if (!cgroup_create(&arena, &handoff, &cgroup, &problem) ||
         !spawn_jail(&handoff, 0, cgroup, &problem))

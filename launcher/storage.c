@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mount.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Makes a folder in one that only root can change. Another launch may have just made it. */
@@ -67,4 +68,19 @@ bool storage_open_denied(struct arena *arena, struct handoff *handoff, struct pr
     handoff->slots[SLOT_DENIED] =
         open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     return handoff->slots[SLOT_DENIED] >= 0 || problem_set(problem, "cannot open %s: %m", path);
+}
+
+bool storage_open_record(struct handoff *handoff, struct problem *problem)
+{
+    int *slot = &handoff->slots[SLOT_RECORD];
+    const time_t now = time(NULL);
+    struct trusted_path folder;
+    char path[sizeof RECORD_DIR + 32];
+
+    strftime(path, sizeof path, RECORD_DIR "/" RECORD_FILE_FORMAT, gmtime(&now));
+    if (!trust_resolve(RECORD_DIR, TRUST_ROOT_ONLY, &folder, problem))
+        return false;
+    *slot = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    return *slot >= 0 ||
+           problem_set(problem, "cannot open the record %s: %m; check its disk", path);
 }

@@ -19,6 +19,9 @@
 #define DEFAULT_INSTANCE "_default"
 /* DENIED_DIR/PLUGIN lists the hosts that the proxy refused that plugin. */
 #define DENIED_DIR VARIABLE_DIR "/denied"
+/* RECORD_DIR/DAY holds the lines of the launches and commands that began on that day, in UTC. */
+#define RECORD_DIR VARIABLE_DIR "/record"
+#define RECORD_FILE_FORMAT "%Y-%m-%d.jsonl"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 /* Holds one cgroup for each jail. */

@@ -20,6 +20,7 @@ enum slot {
     /* for both */
     SLOT_PROFILE, /* a sealed copy, as are the manifest and the secrets */
     SLOT_STATE,   /* the state folder, not yet mounted anywhere */
+    SLOT_RECORD, /* see wire/record.h */
     /* for the builder */
     SLOT_CALLER_STDERR,
     SLOT_ENVIRONMENT, /* the caller's, as NUL-terminated strings */

@@ -28,9 +28,8 @@ static void announce(const struct handoff *handoff, bool has_run, const struct o
 
     snprintf(news, sizeof news, "%s%s", outcome->text, outcome->tag);
     snprintf(cause, sizeof cause, "%s (exit code %d)", outcome->text, outcome->exit_code);
-    if (!handoff->skips_audit)
-        audit_log(&handoff->subject, outcome->is_news ? LOG_WARNING : LOG_INFO,
-                  has_run ? "exit" : "refusal", cause);
+    messages_record(handoff, outcome->is_news ? LOG_WARNING : LOG_INFO,
+                    has_run ? "exit" : "refusal", cause, outcome->exit_code);
     if (outcome->is_news)
         messages_tell_caller(news);
     else if (handoff->subject.request.verbose)
@@ -45,7 +44,7 @@ static int report_refusal(struct handoff *handoff)
 
     if (handoff->is_profile_unknown)
         catalog_refuse_unknown_profile(&arena, handoff->subject.request.profile, refusal);
-    audit_log(&handoff->subject, LOG_WARNING, "refusal", refusal->text);
+    messages_record(handoff, LOG_WARNING, "refusal", refusal->text, refusal->exit_code);
     escape_write_line(STDERR_FILENO, "launcher: ", refusal->text);
     return refusal->exit_code;
 }

@@ -1,6 +1,8 @@
 #include "launcher/supervisor/supervisor.h"
 
 #include "base/clock.h"
+#include "policy/paths.h"
+#include "wire/record.h"
 #include "wire/status.h"
 
 #include <bsd/string.h>
@@ -31,6 +33,19 @@ void messages_tell_caller(const char *text)
         escape_write_line(STDERR_FILENO, "launcher: ", text);
     else
         patience_ms = 0;
+}
+
+bool messages_record(const struct handoff *handoff, int level, const char *event, const char *cause,
+                     int exit_code)
+{
+    const struct record_field fields[] = {{"cause", cause, 0}, {"exit_code", NULL, exit_code}};
+    struct record record;
+
+    if (handoff->skips_audit)
+        return true;
+    audit_log(&handoff->subject, level, event, cause);
+    record_begin(&record, handoff->slots[SLOT_RECORD], &handoff->subject);
+    return record_write(&record, event, fields, exit_code < 0 ? 1 : 2);
 }
 
 static void note_failure(struct history *history, int exit_code, const char *text)
@@ -81,11 +96,17 @@ static void admit(const struct handoff *handoff, struct history *history)
         messages_tell_caller("the firewall's rules are live");
     if (firewall->warning != NULL)
         messages_tell_caller(firewall->warning);
-    history->was_admitted = true;
     snprintf(cause, sizeof cause, "asked by process %d; runs as %s", handoff->caller_pid,
              handoff->account.name);
-    if (!handoff->skips_audit)
-        audit_log(&handoff->subject, LOG_INFO, "launch", cause);
+    if (!messages_record(handoff, LOG_INFO, "launch", cause, -1)) {
+        snprintf(cause, sizeof cause,
+                 "cannot write the record in " RECORD_DIR ": %m; make room on its disk, as with "
+                 "'switchboard state remove' or 'switchboard log --prune'");
+        note_failure(history, EXIT_REFUSED, cause);
+        shutdown(handoff->slots[SLOT_STATUS], SHUT_WR);
+        return;
+    }
+    history->was_admitted = true;
     send(handoff->slots[SLOT_STATUS], "", 1, MSG_NOSIGNAL);
 }
 

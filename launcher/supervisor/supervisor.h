@@ -67,6 +67,11 @@ bool messages_receive(struct unread_status *unread, const struct handoff *handof
 /* For `exclusive = yes`: answers a waiting builder once no other jail has its state folder. */
 void messages_admit_if_alone(const struct handoff *handoff, struct history *history);
 
+/* Tells syslog, at that level, and the record. False, with errno, if the record took no line. An
+ * exit code below 0 is left out. */
+bool messages_record(const struct handoff *handoff, int level, const char *event, const char *cause,
+                     int exit_code);
+
 /* Writes "launcher: TEXT" to stderr. Gives up if the caller leaves stderr full. */
 void messages_tell_caller(const char *text);
 
