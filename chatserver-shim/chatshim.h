@@ -25,7 +25,7 @@ enum chatshim_status {
     CHATSHIM_LIMIT = 4,     /* the jail's memory, start-up or lifetime limit ended it */
     CHATSHIM_FORBIDDEN = 5, /* it was killed for a forbidden system call */
     CHATSHIM_CRASH = 6,     /* it ended by itself, or was killed by someone else */
-    CHATSHIM_PROTOCOL = 7,  /* it broke the protocol, and the session ended it */
+    CHATSHIM_PROTOCOL = 7,  /* it broke the protocol */
     CHATSHIM_TIMEOUT = 8,   /* no reply in time */
     CHATSHIM_REJECTED = 9,  /* it answered with a JSON-RPC error */
     CHATSHIM_CANCELLED = 10,
@@ -46,7 +46,7 @@ enum chatshim_event_kind {
     CHATSHIM_EVENT_REPLY = 2,        /* id, tag, method; the result in data, or an error */
     CHATSHIM_EVENT_PROGRESS = 3,     /* id, tag; data: progress, total, message */
     CHATSHIM_EVENT_LOG = 4,          /* data: level, logger, data */
-    CHATSHIM_EVENT_NOTIFICATION = 5, /* any other: method; data: its params */
+    CHATSHIM_EVENT_NOTIFICATION = 5, /* any other: id, tag, method; data: its params */
     CHATSHIM_EVENT_REQUEST = 6,      /* id, method; data: its params. See chatshim_answer */
     CHATSHIM_EVENT_STDERR = 7,       /* bytes, size: unescaped */
     CHATSHIM_EVENT_ENDED = 8,        /* the process is gone; error says why. Always the last */

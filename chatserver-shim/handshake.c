@@ -68,12 +68,17 @@ static void become_ready(struct chatshim *session, enum revision revision, json_
         shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
         return;
     }
+    session->revision = revision;
     session->modern = revision_is_modern(revision);
     session->phase = SHIM_READY;
     session->phase_deadline = SHIM_NEVER;
-    for (struct shim_request *request = TAILQ_FIRST(&session->open); request && !request->finished;
-         request = TAILQ_NEXT(request, link))
+    struct shim_request *next = TAILQ_FIRST(&session->open);
+    while (next && !next->finished) {
+        struct shim_request *request = next;
+        next = TAILQ_NEXT(request, link);
         shim_request_transmit(session, request);
+    }
+    shim_subscriptions_follow_lists(session);
     shim_emit(session,
               &(struct chatshim_event){.kind = CHATSHIM_EVENT_READY, .data = session->server});
     shim_wake_waiters(session);
@@ -87,11 +92,11 @@ static void become_modern(struct chatshim *session, json_t *result)
 
 static void refuse_versions(struct chatshim *session, const json_t *versions)
 {
-    char text[200] = "";
+    struct buffer text = {0};
     struct chatshim_error error;
-    json_dumpb(versions, text, sizeof(text) - 1, JSON_ENCODE_ANY);
-    shim_error(&error, CHATSHIM_PROTOCOL, "no MCP revision in common: the plugin offers %s",
-               *text ? text : "none that was asked for");
+    shim_error(&error, CHATSHIM_PROTOCOL, "no MCP revision in common: the plugin offers %.200s",
+               rpc_dump(&text, versions) ? text.bytes : "none that was asked for");
+    buffer_free(&text);
     shim_abort(session, &error);
 }
 

@@ -39,7 +39,7 @@ struct chatshim_pool {
     char *profile;
     char *plugin;
     struct shim_snapshot snapshot;
-    unsigned generation;      /* counts the snapshots */
+    unsigned generation;           /* counts the snapshots */
     TAILQ_HEAD(, warm_jail) jails; /* the oldest first */
     int poller;
     int wake;

@@ -8,6 +8,7 @@
 enum {
     MOST_OPEN_QUESTIONS = 64,
     LONGEST_KEY = 1024,
+    LARGEST_DEFAULTS = 65536,
 };
 
 static void forget(struct chatshim *session, struct shim_question *question)
@@ -15,7 +16,40 @@ static void forget(struct chatshim *session, struct shim_question *question)
     TAILQ_REMOVE(&session->questions, question, link);
     session->question_count--;
     json_decref(question->key);
+    json_decref(question->defaults);
     free(question);
+}
+
+/* What a form's fields hold unless the user changes them. NULL if that is too much to keep. */
+static json_t *defaults_of(const json_t *call)
+{
+    const json_t *schema = json_object_get(json_object_get(call, "params"), "requestedSchema");
+    json_t *fields = json_object_get(schema, "properties");
+    if (!fields || !rpc_equals(json_object_get(call, "method"), "elicitation/create"))
+        return NULL;
+    json_t *defaults = json_object();
+    for (void *field = json_object_iter(fields); field;
+         field = json_object_iter_next(fields, field)) {
+        json_t *value = json_object_get(json_object_iter_value(field), "default");
+        if (value)
+            json_object_set_new(defaults, json_object_iter_key(field), json_deep_copy(value));
+    }
+    struct buffer text = {0};
+    bool fits = rpc_dump(&text, defaults) && text.length <= LARGEST_DEFAULTS;
+    buffer_free(&text);
+    if (fits)
+        return defaults;
+    json_decref(defaults);
+    return NULL;
+}
+
+static void add_defaults(json_t *result, json_t *defaults)
+{
+    if (json_object_size(defaults) == 0 || !rpc_equals(json_object_get(result, "action"), "accept"))
+        return;
+    if (!json_object_get(result, "content"))
+        json_object_set_new(result, "content", json_object());
+    json_object_update_missing(json_object_get(result, "content"), defaults);
 }
 
 static void ask_host(struct chatshim *session, json_t *key, struct shim_request *request,
@@ -32,7 +66,8 @@ static void ask_host(struct chatshim *session, json_t *key, struct shim_request 
         return;
     }
     int64_t id = ++session->last_id;
-    *question = (struct shim_question){.id = id, .key = json_incref(key), .request = request};
+    *question = (struct shim_question){
+        .id = id, .key = json_incref(key), .request = request, .defaults = defaults_of(call)};
     TAILQ_INSERT_TAIL(&session->questions, question, link);
     session->question_count++;
 
@@ -59,16 +94,36 @@ void shim_question_from_request(struct chatshim *session, json_t *message)
         ask_host(session, json_object_get(message, "id"), NULL, message);
 }
 
-void shim_questions_from_result(struct chatshim *session, struct shim_request *request,
-                                json_t *result)
+static const char *find_fault(const struct chatshim *session, json_t *calls, const json_t *state)
+{
+    if (!calls && !state)
+        return "asks for input, and names none";
+    if (session->question_count + json_object_size(calls) > MOST_OPEN_QUESTIONS)
+        return "asks for input while too many requests are open";
+    for (void *entry = json_object_iter(calls); entry; entry = json_object_iter_next(calls, entry))
+        if (json_object_iter_key_len(entry) > LONGEST_KEY ||
+            !*rpc_member_text(json_object_iter_value(entry), "method"))
+            return "asks for input with no method, or under an overlong key";
+    return NULL;
+}
+
+const char *shim_questions_from_result(struct chatshim *session, struct shim_request *request,
+                                       json_t *result)
 {
     json_t *calls = json_object_get(result, "inputRequests");
+    json_t *state = json_object_get(result, "requestState");
+    const char *fault = find_fault(session, calls, state);
+    if (fault)
+        return fault;
+    /* The host may have begun with those of an earlier round. */
+    json_object_del(request->params, "inputResponses");
+    json_object_del(request->params, "requestState");
     request->unanswered = json_object_size(calls);
     request->retry = json_pack("{so* sO*}", "inputResponses", calls ? json_object() : NULL,
-                               "requestState", json_object_get(result, "requestState"));
+                               "requestState", state);
     if (!request->retry) {
         shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
-        return;
+        return NULL;
     }
     if (request->unanswered == 0)
         shim_request_transmit(session, request);
@@ -78,12 +133,20 @@ void shim_questions_from_result(struct chatshim *session, struct shim_request *r
         ask_host(session, key, request, json_object_iter_value(entry));
         json_decref(key);
     }
+    return NULL;
+}
+
+/* A key may be a kept number where the same ID elsewhere is a real. */
+static bool is_same_id(const json_t *key, const json_t *id)
+{
+    return json_equal(key, id) ||
+           (json_is_real(id) && rpc_is_number(key) && rpc_number(key) == rpc_number(id));
 }
 
 int64_t shim_question_withdraw(struct chatshim *session, const json_t *key)
 {
     struct shim_question *question = TAILQ_FIRST(&session->questions);
-    while (question && (question->request || !json_equal(question->key, key)))
+    while (question && (question->request || !is_same_id(question->key, key)))
         question = TAILQ_NEXT(question, link);
     if (!question)
         return 0;
@@ -130,6 +193,7 @@ static bool settle(struct chatshim *session, int64_t id, json_t *result, json_t 
     if (settled) {
         struct shim_request *request = question->request;
         json_t *key = json_incref(question->key);
+        add_defaults(result, question->defaults);
         forget(session, question);
         if (request)
             settle_input(session, request, key, result, failure);

@@ -57,7 +57,8 @@ struct shim_request *shim_request_add(struct chatshim *session, const char *meth
     }
     request->id = ++session->last_id;
     request->items_key = json_object_get(params, "cursor") ? NULL : rpc_list_key(method);
-    request->timeout_ms = timeout_ms ? timeout_ms : session->settings.timeout_ms;
+    int usual_timeout_ms = shim_is_listen(method) ? -1 : session->settings.timeout_ms;
+    request->timeout_ms = timeout_ms ? timeout_ms : usual_timeout_ms;
     request->deadline = shim_deadline(request->timeout_ms);
     TAILQ_INSERT_TAIL(&session->open, request, link);
     shim_set_alarm(session, request->deadline);
@@ -81,6 +82,8 @@ static bool add_meta(const struct chatshim *session, const struct shim_request *
 
 void shim_request_transmit(struct chatshim *session, struct shim_request *request)
 {
+    if (session->modern && shim_subscriptions_take_request(session, request))
+        return;
     json_t *params = json_copy(request->params);
     if (!params || !add_meta(session, request, params) ||
         (request->retry && json_object_update(params, request->retry) < 0))
@@ -109,6 +112,14 @@ void shim_request_fail(struct chatshim *session, struct shim_request *request,
 {
     request->error = *error;
     finish(session, request, NULL);
+}
+
+void shim_request_succeed(struct chatshim *session, struct shim_request *request)
+{
+    json_t *result = json_object();
+    if (!result)
+        shim_memory_error(&request->error);
+    finish(session, request, result);
 }
 
 static void break_protocol(struct chatshim *session, const struct shim_request *request,
@@ -146,7 +157,7 @@ static void take_page(struct chatshim *session, struct shim_request *request, js
 
 /* An error with no ID answers a line that the plugin could not read. We can tell which line only
  * when a single request is out. */
-static struct shim_request *find_by_wire_id(const struct chatshim *session, int64_t id)
+struct shim_request *shim_request_on_wire(const struct chatshim *session, int64_t id)
 {
     struct shim_request *request = TAILQ_FIRST(&session->open);
     if (id == 0)
@@ -164,9 +175,40 @@ static struct shim_request *find_by_id(const struct chatshim *session, int64_t i
     return request;
 }
 
+/* An extension may add types of result, which only a host that asked for it can know. */
+static bool is_complete(const struct chatshim *session, const struct shim_request *request,
+                        const json_t *type)
+{
+    const json_t *capabilities =
+        json_object_get(json_object_get(request->params, "_meta"), META_CLIENT_CAPABILITIES);
+    if (!capabilities)
+        capabilities = session->settings.capabilities;
+    return !session->modern || !type || rpc_equals(type, "complete") ||
+           json_object_size(json_object_get(capabilities, "extensions")) > 0;
+}
+
+/* Returns NULL, or why this request fails while the session goes on. */
+static const char *take_result(struct chatshim *session, struct shim_request *request,
+                               json_t *result, size_t weight)
+{
+    const json_t *type = json_object_get(result, "resultType");
+    if (rpc_equals(type, "input_required") && !request->items_key)
+        return request->rounds > MOST_INPUT_ROUNDS
+                   ? "asks for input again and again"
+                   : shim_questions_from_result(session, request, result);
+    if (!is_complete(session, request, type))
+        return "has a resultType that is unknown, or not allowed there";
+    if (request->items_key)
+        take_page(session, request, result, weight);
+    else
+        finish(session, request, json_incref(result));
+    return NULL;
+}
+
 void shim_requests_reply(struct chatshim *session, int64_t id, json_t *message, size_t weight)
 {
-    struct shim_request *request = find_by_wire_id(session, id);
+    struct shim_request *request = shim_request_on_wire(session, id);
+    shim_subscriptions_note_end(session, id);
     if (!request) /* It was cancelled, or timed out. */
         return;
     json_t *failure = json_object_get(message, "error");
@@ -177,14 +219,13 @@ void shim_requests_reply(struct chatshim *session, int64_t id, json_t *message, 
     if (json_is_object(failure)) {
         shim_rejection(&request->error, request->method, failure);
         finish(session, request, json_incref(failure));
-    } else if (request->items_key) {
-        take_page(session, request, result, weight);
-    } else if (strcmp(rpc_member_text(result, "resultType"), "input_required") != 0) {
-        finish(session, request, json_incref(result));
-    } else if (request->rounds > MOST_INPUT_ROUNDS) {
-        break_protocol(session, request, "asks for input again and again");
-    } else {
-        shim_questions_from_result(session, request, result);
+        return;
+    }
+    const char *fault = take_result(session, request, result, weight);
+    if (fault) {
+        shim_error(&request->error, CHATSHIM_PROTOCOL, "the plugin's answer to %s %s",
+                   request->method, fault);
+        finish(session, request, NULL);
     }
 }
 
@@ -223,6 +264,7 @@ void shim_requests_expire(struct chatshim *session, int64_t now)
         shim_error(&error, CHATSHIM_TIMEOUT, "timed out: no answer to %s within %g s%s",
                    request->method, request->timeout_ms / 1000.0,
                    session->outgoing.length ? "; the plugin is not reading its input" : "");
+        shim_mention_stray_line(session, &error);
         session->unresponsive = true;
         withdraw(session, request, &error);
     }

@@ -143,6 +143,8 @@ static void end(struct chatshim *session, int exit_code)
     struct chatshim_error verdict;
     chatshim_stderr(session, errors, sizeof(errors));
     shim_verdict(&verdict, exit_code, errors, session->spoke);
+    if (verdict.status == CHATSHIM_CRASH)
+        shim_mention_stray_line(session, &verdict);
     if (died_of_the_probe(session, &verdict)) {
         session->settings.era = CHATSHIM_ERA_LEGACY;
         if (launch(session, &verdict))
@@ -176,6 +178,7 @@ static void leave_overdue_phase(struct chatshim *session)
     default:
         shim_error(&error, CHATSHIM_TIMEOUT, "timed out: no answer to the handshake within %g s",
                    session->settings.timeout_ms / 1000.0);
+        shim_mention_stray_line(session, &error);
         shim_abort(session, &error);
     }
 }
@@ -249,6 +252,7 @@ static void destroy(struct chatshim *session)
     shim_settings_free(&session->settings);
     json_decref(session->discovery);
     json_decref(session->server);
+    json_decref(session->watched);
     free(session);
 }
 
@@ -331,5 +335,6 @@ void chatshim_set_handler(struct chatshim *session, chatshim_handler *handler, v
     pthread_mutex_lock(&session->lock);
     session->settings.handler = handler;
     session->settings.context = context;
+    shim_subscriptions_follow_lists(session);
     pthread_mutex_unlock(&session->lock);
 }

@@ -1,12 +1,13 @@
 /* What the files of a session share. Every shim_ function here expects the session to be locked.
  *
- *   session.c    its life: start, the events of the process, timers, stop, close
- *   stream.c     bytes in and out, and the sorting of incoming messages
- *   message.c    one line from the plugin, checked
- *   handshake.c  finding the plugin's era
- *   request.c    our requests, their pages and their replies
- *   question.c   the plugin's requests to us, in either era
- *   blocking.c   waiting, from any number of threads
+ *   session.c       its life: start, the events of the process, timers, stop, close
+ *   stream.c        bytes in and out, and the sorting of incoming messages
+ *   message.c       one line from the plugin: messages, or a stray line
+ *   handshake.c     finding the plugin's era
+ *   request.c       our requests, their pages and their replies
+ *   question.c      the plugin's requests to us, in either era
+ *   subscription.c  news of changes from a modern plugin
+ *   blocking.c      waiting, from any number of threads
  */
 #pragma once
 
@@ -70,6 +71,17 @@ struct shim_question {
     int64_t id;                   /* the host's */
     json_t *key;                  /* the plugin's ID, or its key in inputRequests */
     struct shim_request *request; /* that it holds up; NULL for a JSON-RPC request */
+    json_t *defaults;             /* of a form's fields, or NULL */
+};
+
+/* Our own subscription to changes of a modern plugin's lists. */
+struct shim_lists {
+    enum {
+        SHIM_LISTS_UNFOLLOWED,
+        SHIM_LISTS_LEFT_ALONE, /* asked for and not granted, or the host's own business */
+        SHIM_LISTS_FOLLOWED,
+    } state;
+    int64_t id; /* 0 while none is open */
 };
 
 TAILQ_HEAD(shim_requests, shim_request);
@@ -93,6 +105,8 @@ struct chatshim {
     bool awaits_room;
     char tail[SHIM_TAIL_SIZE];
     size_t tail_size;
+    unsigned stray_lines; /* on stdout since the last message */
+    char stray_line[200]; /* a sentence about the last of them */
 
     enum shim_phase phase;
     int64_t phase_deadline;
@@ -100,6 +114,7 @@ struct chatshim {
     int64_t hang_up_deadline;
     int64_t probe_id;
     int64_t initialize_id;
+    enum revision revision;
     bool modern;
     bool spoke;
     bool unresponsive; /* a request timed out, and none was answered since */
@@ -112,6 +127,8 @@ struct chatshim {
     struct shim_requests finished; /* not yet delivered */
     struct shim_questions questions;
     size_t question_count;
+    struct shim_lists lists;
+    json_t *watched; /* for each subscribed URI, the ID of its stream; may be NULL */
 };
 
 /* session.c */
@@ -130,13 +147,16 @@ void shim_unwatch(struct chatshim *session, int *descriptor);
 /* stream.c. The readers return whether there may be more. */
 bool shim_read_output(struct chatshim *session);
 bool shim_read_errors(struct chatshim *session);
+/* Adds to the error what the plugin wrote in place of an answer, if anything. */
+void shim_mention_stray_line(const struct chatshim *session, struct chatshim_error *error);
 void shim_flush(struct chatshim *session);
 /* Takes over the message, which may be NULL from a failed json_pack. Aborts if it cannot queue. */
 void shim_write(struct chatshim *session, json_t *message);
 /* Takes over the params. An ID of 0 makes a notification. */
 void shim_write_call(struct chatshim *session, int64_t id, const char *method, json_t *params);
 
-/* message.c: the message, or NULL with CHATSHIM_PROTOCOL. `weight` is what it counts against
+/* message.c: a message, or a batch of them. Otherwise NULL and the error, whose status is
+ * CHATSHIM_OK for a stray line such as a banner. `weight` is what the line counts against
  * max_message: its size, or more if it has many small values. */
 json_t *shim_message_parse(const struct rpc_line *line, const struct shim_settings *settings,
                            size_t *weight, struct chatshim_error *error);
@@ -156,6 +176,9 @@ void shim_request_transmit(struct chatshim *session, struct shim_request *reques
 /* The request stays valid until shim_requests_deliver. */
 void shim_request_fail(struct chatshim *session, struct shim_request *request,
                        const struct chatshim_error *error);
+/* The same, with an empty result. */
+void shim_request_succeed(struct chatshim *session, struct shim_request *request);
+struct shim_request *shim_request_on_wire(const struct chatshim *session, int64_t id);
 void shim_requests_reply(struct chatshim *session, int64_t id, json_t *message, size_t weight);
 void shim_requests_progress(struct chatshim *session, json_t *params);
 void shim_requests_expire(struct chatshim *session, int64_t now);
@@ -163,12 +186,20 @@ void shim_requests_deliver(struct chatshim *session);
 
 /* question.c */
 void shim_question_from_request(struct chatshim *session, json_t *message);
-void shim_questions_from_result(struct chatshim *session, struct shim_request *request,
-                                json_t *result);
+/* Returns NULL, or what is wrong with the result. */
+const char *shim_questions_from_result(struct chatshim *session, struct shim_request *request,
+                                       json_t *result);
 /* Forgets the JSON-RPC request with the plugin's ID, and returns the host's ID for it, or 0. */
 int64_t shim_question_withdraw(struct chatshim *session, const json_t *key);
 /* Forgets the questions of one request, or with NULL all JSON-RPC requests. */
 void shim_questions_drop(struct chatshim *session, const struct shim_request *request);
+
+/* subscription.c. The two that take something return whether they have dealt with it. */
+bool shim_is_listen(const char *method);
+void shim_subscriptions_follow_lists(struct chatshim *session);
+bool shim_subscriptions_take_request(struct chatshim *session, struct shim_request *request);
+bool shim_subscriptions_take_notification(struct chatshim *session, struct chatshim_event *event);
+void shim_subscriptions_note_end(struct chatshim *session, int64_t id);
 
 /* blocking.c */
 void shim_wake_waiters(struct chatshim *session);

@@ -39,10 +39,12 @@ static const char *next_string(const char *string)
     return string + strlen(string) + 1;
 }
 
+/* The profile may be NULL. */
 static bool run_check(struct buffer *report, const char *profile, const char *plugin,
                       struct chatshim_error *error)
 {
-    const char *command[] = {POOL_CHECK_PATH, profile, plugin, NULL};
+    static const char program[] = POOL_CHECK_PATH;
+    const char *command[] = {program, profile ? profile : plugin, profile ? plugin : NULL, NULL};
     struct shim_child child;
     if (!shim_child_start(&child, (char **)command, (char *[]){NULL}, error))
         return false;
@@ -60,6 +62,20 @@ static bool run_check(struct buffer *report, const char *profile, const char *pl
         return true;
     shim_error(error, CHATSHIM_SYSTEM, "%s gave no whole answer", POOL_CHECK_PATH);
     return false;
+}
+
+char *shim_only_profile(const char *plugin, struct chatshim_error *error)
+{
+    struct buffer report = {0};
+    char *profile = NULL;
+    if (run_check(&report, NULL, plugin, error)) {
+        if (*report.bytes)
+            shim_error(error, CHATSHIM_MISUSE, "give --profile: %s", report.bytes);
+        else if (!(profile = strdup(next_string(report.bytes))))
+            shim_memory_error(error);
+    }
+    buffer_free(&report);
+    return profile;
 }
 
 static bool add_stamps(struct shim_snapshot *snapshot, struct chatshim_error *error)

@@ -21,3 +21,6 @@ bool shim_snapshot_allows_pooling(const struct shim_snapshot *snapshot,
 bool shim_snapshot_is_current(const struct shim_snapshot *snapshot);
 
 void shim_snapshot_clear(struct shim_snapshot *snapshot);
+
+/* The one profile that the plugin's manifest names, for the caller to free, or NULL. */
+char *shim_only_profile(const char *plugin, struct chatshim_error *error);

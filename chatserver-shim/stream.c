@@ -9,6 +9,7 @@
 
 enum {
     READ_SIZE = 65536,
+    MOST_STRAY_LINES = 1000,
     /* A stream usually closes just before the exit, whose code says more. */
     HANG_UP_PATIENCE_MS = 3000,
 };
@@ -36,7 +37,8 @@ static void take_notification(struct chatshim *session, json_t *message)
         event.kind = CHATSHIM_EVENT_LOG;
     if (strcmp(event.method, "notifications/cancelled") == 0)
         event.id = shim_question_withdraw(session, json_object_get(event.data, "requestId"));
-    shim_emit(session, &event);
+    if (!session->modern || !shim_subscriptions_take_notification(session, &event))
+        shim_emit(session, &event);
 }
 
 /* Our IDs are positive. 0 stands for none, and -1 for one that cannot be ours. */
@@ -48,16 +50,11 @@ static int64_t reply_id(const json_t *id)
     return number >= 1 && number < 0x1p53 ? (int64_t)number : -1;
 }
 
-static void take_line(struct chatshim *session, const struct rpc_line *line)
+static void take_message(struct chatshim *session, json_t *message, size_t weight)
 {
-    struct chatshim_error error;
-    size_t weight;
-    json_t *message = shim_message_parse(line, &session->settings, &weight, &error);
     const json_t *id = json_object_get(message, "id");
     enum rpc_kind kind = rpc_classify(message);
-    if (!message)
-        shim_abort(session, &error);
-    else if (kind == RPC_REQUEST)
+    if (kind == RPC_REQUEST)
         shim_question_from_request(session, message);
     else if (kind == RPC_NOTIFICATION)
         take_notification(session, message);
@@ -65,8 +62,62 @@ static void take_line(struct chatshim *session, const struct rpc_line *line)
         shim_requests_reply(session, reply_id(id), message, weight);
     else
         shim_handshake_reply(session, reply_id(id), message);
-    json_decref(message);
     shim_requests_deliver(session);
+}
+
+/* A banner or a log, which the official clients pass over too. */
+static void take_stray_line(struct chatshim *session, const struct rpc_line *line,
+                            const char *sentence)
+{
+    snprintf(session->stray_line, sizeof(session->stray_line), "%.*s",
+             (int)sizeof(session->stray_line) - 1, sentence);
+    if (++session->stray_lines > MOST_STRAY_LINES) {
+        shim_abort_with(session, CHATSHIM_PROTOCOL, sentence);
+        return;
+    }
+    struct buffer text = {0};
+    buffer_add(&text, line->text, line->length);
+    if (buffer_add_string(&text, "\n"))
+        shim_emit(session, &(struct chatshim_event){.kind = CHATSHIM_EVENT_STDERR,
+                                                    .bytes = text.bytes,
+                                                    .size = text.length});
+    buffer_free(&text);
+}
+
+void shim_mention_stray_line(const struct chatshim *session, struct chatshim_error *error)
+{
+    size_t used = strlen(error->message);
+    if (session->stray_lines > 0 && used + sizeof(session->stray_line) + 2 < sizeof(error->message))
+        snprintf(error->message + used, sizeof(error->message) - used, "; %s", session->stray_line);
+}
+
+static void take_batch(struct chatshim *session, const json_t *batch, size_t weight)
+{
+    if (session->revision != REVISION_2025_03_26)
+        shim_abort_with(session, CHATSHIM_PROTOCOL,
+                        "the plugin sent a batch, which only protocol version 2025-03-26 allows");
+    for (size_t index = 0; index < json_array_size(batch) && shim_is_live(session); index++)
+        take_message(session, json_array_get(batch, index), weight);
+}
+
+static void take_line(struct chatshim *session, const struct rpc_line *line)
+{
+    struct chatshim_error error;
+    size_t weight;
+    json_t *value = shim_message_parse(line, &session->settings, &weight, &error);
+    if (!value) {
+        if (error.status == CHATSHIM_OK)
+            take_stray_line(session, line, error.message);
+        else
+            shim_abort(session, &error);
+        return;
+    }
+    session->stray_lines = 0;
+    if (json_is_array(value))
+        take_batch(session, value, weight);
+    else
+        take_message(session, value, weight);
+    json_decref(value);
 }
 
 bool shim_read_output(struct chatshim *session)

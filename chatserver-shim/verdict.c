@@ -7,8 +7,6 @@
 #include <signal.h>
 #include <string.h>
 
-#define LAUNCHER_PREFIX "launcher: "
-
 /* The launcher writes last, but the plugin may have left its own line unfinished. */
 static void copy_launcher_line(char *line, size_t size, const char *errors)
 {

@@ -27,28 +27,34 @@ static void print_word(FILE *stream, const char *text)
     print_escaped(stream, text, strlen(text), 0);
 }
 
-/* jansson escapes only the controls below U+0020. The others can only stand inside strings, which
- * it hands over in whole characters. */
-static int write_json_piece(const char *bytes, size_t size, void *stream)
+/* rpc_dump writes no spaces, and escapes only the controls below U+0020. */
+static void print_spaced(FILE *stream, const char *json, size_t size)
 {
+    bool is_quoted = false;
     for (size_t at = 0; at < size;) {
         uint32_t point;
-        size_t length = utf8_decode(bytes + at, size - at, &point);
-        if (length == 0)
-            return -1;
+        size_t length = utf8_decode(json + at, size - at, &point);
+        if (point == '\\')
+            length = 2;
         if (escape_is_control(point))
             fprintf(stream, "\\u%04x", point);
         else
-            fwrite(bytes + at, 1, length, stream);
+            fwrite(json + at, 1, length, stream);
+        is_quoted ^= point == '"';
+        if (!is_quoted && (point == ',' || point == ':'))
+            putc(' ', stream);
         at += length;
     }
-    return 0;
 }
 
-void print_json(FILE *stream, const json_t *value)
+bool print_json(FILE *stream, const json_t *value)
 {
-    json_dump_callback(value, write_json_piece, stream, JSON_ENCODE_ANY);
+    struct buffer text = {0};
+    bool is_dumped = rpc_dump(&text, value);
+    print_spaced(stream, text.bytes, text.length);
     putc('\n', stream);
+    buffer_free(&text);
+    return is_dumped;
 }
 
 /* An object with the names as its keys, so that a huge schema takes no quadratic time. */
@@ -126,7 +132,7 @@ static void print_content(FILE *stream, const json_t *content)
     const json_t *resource = json_object_get(content, "resource");
     content = resource ? resource : content;
     const json_t *text = json_object_get(content, "text");
-    if (json_is_string(text)) {
+    if (rpc_is_string(text)) {
         size_t length = json_string_length(text);
         print_text(stream, json_string_value(text), length);
         if (length == 0 || json_string_value(text)[length - 1] != '\n')

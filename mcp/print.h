@@ -12,8 +12,8 @@ void print_text(FILE *stream, const char *bytes, size_t size);
 /* The same for a string, with each line indented. */
 void print_indented(FILE *stream, const char *text);
 
-/* One line of JSON, which holds no kept number. */
-void print_json(FILE *stream, const json_t *value);
+/* One line of JSON, with every number as it was parsed. False if memory ran out. */
+bool print_json(FILE *stream, const json_t *value);
 
 /* An array of tools, resources or prompts: names, descriptions and arguments. */
 void print_list(FILE *stream, const json_t *items);

@@ -1,6 +1,9 @@
 /* chatserver-shim: one request to a plugin, from the command line. */
 #include "base/problem.h"
+#include "chatserver-shim/snapshot.h"
 #include "chatserver-shim/text.h"
+#include "chatserver-shim/verdict.h"
+#include "mcp/json.h"
 #include "mcp/print.h"
 
 #include <getopt.h>
@@ -13,11 +16,13 @@
 enum {
     /* What --verbose shows of a plugin that floods. */
     MOST_VERBOSE_BYTES = 1 << 20,
+    LONGEST_STDERR_LINE = 4096,
+    MOST_LAUNCHER_BYTES = 16384,
     DEFAULT_TIMEOUT_MS = 30000,
 };
 
 static const char usage[] =
-    "usage: " PROGRAM " ACTION --profile=NAME --plugin=NAME [OPTION...] [OPERAND...]\n"
+    "usage: " PROGRAM " ACTION --plugin=NAME [OPTION...] [OPERAND...]\n"
     "       " PROGRAM " ACTION [OPTION...] [OPERAND...] -- COMMAND [ARGUMENT...]\n"
     "\n"
     "Starts a jailed plugin, or a command such as ssh that leads to one, and makes one request.\n"
@@ -29,6 +34,7 @@ static const char usage[] =
     "  prompts              list the prompts\n"
     "  prompt NAME [JSON]   get a prompt\n"
     "\n"
+    "  --profile=NAME       needed unless the plugin's manifest names just one\n"
     "  --instance=NAME      whose state the plugin gets\n"
     "  --timeout=SECONDS    for the start and the request together (default 30)\n"
     "  --json               print the result as the plugin sent it\n"
@@ -61,8 +67,35 @@ struct invocation {
     const char *name;
     json_t *arguments;
     bool json;
+    bool verbose;
     size_t shown; /* bytes, by --verbose */
+    char *only_profile;
+    struct buffer stderr_line;    /* so far */
+    struct buffer launcher_lines; /* each ends with a NUL */
 };
+
+static void keep_if_the_launchers(struct invocation *invocation)
+{
+    struct buffer *line = &invocation->stderr_line;
+    const char *start = line->bytes ? strstr(line->bytes, LAUNCHER_PREFIX) : NULL;
+    if (start && invocation->launcher_lines.length < MOST_LAUNCHER_BYTES)
+        buffer_add(&invocation->launcher_lines, start, strlen(start) + 1);
+    buffer_cut(line, 0);
+}
+
+/* A plugin tells a denied host as best it can, often as a bad token. The launcher knows better. */
+static void gather_launcher_lines(struct chatshim *session, const struct chatshim_event *event,
+                                  void *context)
+{
+    (void)session;
+    struct invocation *invocation = context;
+    for (size_t at = 0; at < event->size; at++) {
+        if (event->bytes[at] == '\n')
+            keep_if_the_launchers(invocation);
+        else if (invocation->stderr_line.length < LONGEST_STDERR_LINE)
+            buffer_add(&invocation->stderr_line, event->bytes + at, 1);
+    }
+}
 
 static void show_event(struct chatshim *session, const struct chatshim_event *event, void *context)
 {
@@ -71,8 +104,9 @@ static void show_event(struct chatshim *session, const struct chatshim_event *ev
     bool is_note = event->kind == CHATSHIM_EVENT_PROGRESS || event->kind == CHATSHIM_EVENT_LOG;
     if (invocation->shown > MOST_VERBOSE_BYTES)
         return;
-    invocation->shown +=
-        is_note ? json_dumpb(event->data, NULL, 0, JSON_ENCODE_ANY) + 1 : event->size;
+    struct buffer note = {0};
+    invocation->shown += is_note && rpc_dump_line(&note, event->data) ? note.length : event->size;
+    buffer_free(&note);
     if (invocation->shown > MOST_VERBOSE_BYTES) {
         fputs("\n" PROGRAM ": the plugin says too much; the rest is not shown\n", stderr);
     } else if (is_note) {
@@ -115,7 +149,7 @@ static bool take_option(struct invocation *invocation, int letter, struct chatsh
         break;
     case 'v':
         options->handler = show_event;
-        options->context = invocation;
+        invocation->verbose = true;
         options->log_level = "debug";
         break;
     default:
@@ -158,15 +192,31 @@ static bool read_options(struct invocation *invocation, int argc, char **argv,
     return true;
 }
 
-static bool read_arguments(struct invocation *invocation, const char *text,
+static bool read_stdin(struct buffer *text, struct chatshim_error *error)
+{
+    char bytes[BUFSIZ];
+    size_t size;
+    do
+        size = fread(bytes, 1, sizeof(bytes), stdin);
+    while (buffer_add(text, bytes, size) && size == sizeof(bytes));
+    return (!ferror(stdin) && !text->has_failed) || shim_system_error(error, "read stdin");
+}
+
+static bool read_arguments(struct invocation *invocation, const char *operand,
                            struct chatshim_error *error)
 {
-    size_t flags = JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES;
+    struct buffer text = {0};
     json_error_t syntax;
-    invocation->arguments = strcmp(text, "-") == 0 ? json_loadf(stdin, flags, &syntax)
-                                                   : json_loads(text, flags, &syntax);
-    return json_is_object(invocation->arguments) ||
-           shim_error(error, CHATSHIM_MISUSE,
+    bool is_read = strcmp(operand, "-") == 0
+                       ? read_stdin(&text, error)
+                       : buffer_add_string(&text, operand) || shim_memory_error(error);
+    if (is_read)
+        invocation->arguments = rpc_parse(text.bytes, text.length,
+                                          RPC_REFUSE_REPEATED_KEYS | RPC_KEEP_NUMBERS, &syntax);
+    buffer_free(&text);
+    if (!is_read || json_is_object(invocation->arguments))
+        return is_read;
+    return shim_error(error, CHATSHIM_MISUSE,
                       "the arguments must be a JSON object, such as '{\"text\": \"hi\"}'%s%s",
                       invocation->arguments ? "" : ": ", invocation->arguments ? "" : syntax.text);
 }
@@ -188,6 +238,18 @@ static bool read_operands(struct invocation *invocation, int count, char **words
     return count <= 2 || read_arguments(invocation, words[2], error);
 }
 
+static bool choose_profile(struct invocation *invocation, struct chatshim_error *error)
+{
+    struct chatshim_options *options = &invocation->options;
+    if (options->command || options->profile)
+        return true;
+    if (!options->plugin)
+        return shim_error(error, CHATSHIM_MISUSE, "give --plugin, or a command after --");
+    invocation->only_profile = shim_only_profile(options->plugin, error);
+    options->profile = invocation->only_profile;
+    return options->profile;
+}
+
 static bool read_command_line(struct invocation *invocation, int argc, char **argv,
                               struct chatshim_error *error)
 {
@@ -197,7 +259,8 @@ static bool read_command_line(struct invocation *invocation, int argc, char **ar
     if (ours < argc)
         invocation->options.command = (const char *const *)argv + ours + 1;
     return read_options(invocation, ours, argv, error) &&
-           read_operands(invocation, ours - optind, argv + optind, error);
+           read_operands(invocation, ours - optind, argv + optind, error) &&
+           choose_profile(invocation, error);
 }
 
 static json_t *ask(struct chatshim *session, const struct invocation *invocation,
@@ -213,38 +276,53 @@ static json_t *ask(struct chatshim *session, const struct invocation *invocation
 
 static bool show(const json_t *result, bool json, struct chatshim_error *error)
 {
-    if (json)
-        print_json(stdout, result);
-    else if (json_is_array(result))
+    if (json && !print_json(stdout, result))
+        return shim_memory_error(error);
+    if (!json && json_is_array(result))
         print_list(stdout, result);
-    else
+    else if (!json)
         print_result(stdout, result);
     return (fflush(stdout) == 0 && !ferror(stdout)) || shim_system_error(error, "write the result");
 }
 
-/* The message, then the end of the plugin's stderr unless the session is NULL. */
-static void show_failure(struct chatshim *session, const struct chatshim_error *error)
+/* Leaves out those that the failure's message or the end of stderr will show. */
+static void show_launcher_lines(const struct buffer *lines, const char *message, const char *tail)
 {
-    char errors[4096] = "";
-    if (session)
-        chatshim_stderr(session, errors, sizeof(errors));
+    for (size_t at = 0; at < lines->length; at += strlen(lines->bytes + at) + 1) {
+        const char *line = lines->bytes + at;
+        if ((*message && strstr(line, message)) || strstr(tail, line))
+            continue;
+        print_text(stderr, line, strlen(line));
+        putc('\n', stderr);
+    }
+}
+
+static void show_failure(struct chatshim *session, const struct invocation *invocation,
+                         const struct chatshim_error *error)
+{
+    char tail[4096] = "";
+    if (session && !invocation->verbose && error->status != CHATSHIM_REJECTED)
+        chatshim_stderr(session, tail, sizeof(tail));
+    show_launcher_lines(&invocation->launcher_lines, error->message, tail);
     fprintf(stderr, PROGRAM ": %s\n", error->message);
 
-    /* The launcher's line is already the message. */
-    char *repeated = strstr(errors, "launcher: ");
-    if (repeated && strstr(repeated, error->message) &&
-        (repeated == errors || repeated[-1] == '\n'))
-        *repeated = '\0';
-    if (*errors) {
+    /* The launcher's last line may be the message already. */
+    for (char *line = strstr(tail, LAUNCHER_PREFIX); line; line = strstr(line + 1, LAUNCHER_PREFIX))
+        if ((line == tail || line[-1] == '\n') &&
+            memmem(line, strcspn(line, "\n"), error->message, strlen(error->message)))
+            *line = '\0';
+    if (*tail) {
         fputs(PROGRAM ": the end of the plugin's stderr:\n", stderr);
-        print_indented(stderr, errors);
+        print_indented(stderr, tail);
     }
 }
 
 int main(int argc, char **argv)
 {
     struct invocation invocation = {
-        .options = CHATSHIM_OPTIONS(.client_name = PROGRAM, .timeout_ms = DEFAULT_TIMEOUT_MS),
+        .options = CHATSHIM_OPTIONS(.client_name = PROGRAM, .timeout_ms = DEFAULT_TIMEOUT_MS,
+                                    .flags = CHATSHIM_KEEP_NUMBERS,
+                                    .handler = gather_launcher_lines, .context = &invocation),
     };
     struct chatshim_error error;
     struct chatshim *session = NULL;
@@ -252,17 +330,23 @@ int main(int argc, char **argv)
     setvbuf(stderr, NULL, _IOLBF, 0);
     if (read_command_line(&invocation, argc, argv, &error))
         session = chatshim_start(&invocation.options, &error);
-    if (session)
+    if (session) {
         result = ask(session, &invocation, &error);
+        chatshim_process(session); /* for what came on stderr just before the answer */
+    }
 
     int exit_code = json_is_true(json_object_get(result, "isError")) ? EXIT_FAILURE : EXIT_SUCCESS;
-    if (!result || !show(result, invocation.json, &error)) {
-        bool tail_helps = !invocation.options.handler && error.status != CHATSHIM_REJECTED;
-        show_failure(tail_helps ? session : NULL, &error);
+    if (result && show(result, invocation.json, &error)) {
+        show_launcher_lines(&invocation.launcher_lines, "", "");
+    } else {
+        show_failure(session, &invocation, &error);
         exit_code = chatshim_exit_code(&error);
     }
     chatshim_close(session);
     json_decref(result);
     json_decref(invocation.arguments);
+    buffer_free(&invocation.stderr_line);
+    buffer_free(&invocation.launcher_lines);
+    free(invocation.only_profile);
     return exit_code;
 }

@@ -1,8 +1,10 @@
-/* pool-check PROFILE PLUGIN: tells libchatshim whether a plugin may be pooled, and which files its
- * jails are made from. A program of its own keeps the policy reader out of the chat server.
+/* pool-check [PROFILE] PLUGIN: tells libchatshim whether a plugin may be pooled, and which files
+ * its jails are made from. A program of its own keeps the policy reader out of the chat server.
  *
  * It prints strings that each end with NUL: the objection, which is empty if there is none, the
- * paths, and an empty one. It has no privilege. */
+ * paths, and an empty one. Without a profile it prints, in place of the paths, the only one that
+ * the manifest names. It has no privilege. */
+#include "base/strings.h"
 #include "policy/access.h"
 #include "policy/catalog.h"
 #include "policy/name.h"
@@ -55,27 +57,49 @@ static void put_code_paths(struct arena *arena, const struct manifest *manifest)
         put(plugin_files_on_host(arena, &files, code.items[index]));
 }
 
-int main(int argc, char **argv)
+static void put_only_profile(struct arena *arena, const char *plugin)
 {
-    struct arena arena = {0};
     struct manifest manifest;
     struct problem problem;
-    if (argc != 3 || !name_is_valid(argv[1]) || !name_is_valid(argv[2])) {
-        put("a profile's or plugin's name is 1 to 64 of a-z 0-9 _ -");
+    if (!manifest_load(arena, plugin, &manifest, &problem)) {
+        put(problem.text);
+    } else if (manifest.profiles.count == 0) {
+        put(arena_format(arena, "no manifest names one for %s", plugin));
+    } else if (manifest.profiles.count > 1) {
+        put(arena_format(arena, "%s may run under %s", plugin,
+                         strings_join(arena, &manifest.profiles, ", ")));
+    } else {
         put("");
-        return 0;
+        put(manifest.profiles.items[0]);
     }
-    bool read = manifest_load(&arena, argv[2], &manifest, &problem);
+}
+
+static void put_verdict_and_paths(struct arena *arena, const char *plugin, const char *profile)
+{
+    struct manifest manifest;
+    struct problem problem;
+    bool read = manifest_load(arena, plugin, &manifest, &problem);
     put(read && is_the_same_for_all_users(&manifest, &problem) ? "" : problem.text);
-    put(catalog_profile_path(&arena, argv[1]));
-    put(catalog_manifest_path(&arena, argv[2]));
+    put(catalog_profile_path(arena, profile));
+    put(catalog_manifest_path(arena, plugin));
     /* Only root can see the file. Others see the folder change when a file in it is replaced. */
-    put(catalog_secrets_path(&arena, argv[2]));
+    put(catalog_secrets_path(arena, plugin));
     put(SECRETS_DIR);
     put("/etc/group");
     put(LAUNCHER_PATH);
     if (read)
-        put_code_paths(&arena, &manifest);
+        put_code_paths(arena, &manifest);
+}
+
+int main(int argc, char **argv)
+{
+    struct arena arena = {0};
+    if (argc == 2 && name_is_valid(argv[1]))
+        put_only_profile(&arena, argv[1]);
+    else if (argc == 3 && name_is_valid(argv[1]) && name_is_valid(argv[2]))
+        put_verdict_and_paths(&arena, argv[2], argv[1]);
+    else
+        put("a profile's or plugin's name is 1 to 64 of a-z 0-9 _ -");
     put("");
     arena_free(&arena);
     return 0;

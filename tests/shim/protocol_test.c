@@ -201,6 +201,7 @@ TEST(a_client_with_no_capabilities_declines_questions)
     session = puppet_start("modern", DEFAULTS);
     puppet_expect(session, "ask", "{}", CHATSHIM_CANCELLED, "declined");
     puppet_expect(session, "nag", "{}", CHATSHIM_PROTOCOL, "again and again");
+    puppet_expect(session, "echo", "{\"text\": \"on\"}", CHATSHIM_OK, "on");
     chatshim_close(session);
 }
 
@@ -245,6 +246,110 @@ TEST(a_huge_number_changes_no_other_and_can_be_kept)
     expect_numbers(CHATSHIM_KEEP_NUMBERS, "[7,100000000000000000001]");
 }
 
+TEST(a_result_of_an_unknown_type_fails_its_request_alone)
+{
+    static const char task[] = "{\"result\": {\"resultType\": \"task\"}}";
+    struct chatshim *session = puppet_start("modern", DEFAULTS);
+    puppet_expect(session, "result", task, CHATSHIM_PROTOCOL, "resultType");
+    puppet_expect(session, "result", "{\"result\": {\"resultType\": 7}}", CHATSHIM_PROTOCOL, "");
+    puppet_expect(session, "result", "{\"result\": {\"resultType\": \"input_required\"}}",
+                  CHATSHIM_PROTOCOL, "names none");
+    puppet_expect(session, "result", "{\"result\": {}}", CHATSHIM_OK, "");
+    chatshim_close(session);
+
+    json_t *capabilities = json_pack("{s{s{}}}", "extensions", "io.modelcontextprotocol/tasks");
+    session = puppet_start("modern", (struct chatshim_options){.capabilities = capabilities});
+    puppet_expect(session, "result", task, CHATSHIM_OK, "");
+    chatshim_close(session);
+    json_decref(capabilities);
+}
+
+static void expect_form(struct chatshim *session, json_t *answer, const char *received)
+{
+    puppet_send(session, "form", "{}", 0);
+    assert_true(
+        chatshim_answer(session, expect_event(session, CHATSHIM_EVENT_REQUEST, ""), answer));
+    expect_event(session, CHATSHIM_EVENT_REPLY, received);
+    json_decref(answer);
+}
+
+TEST(an_accepted_form_gets_the_defaults_of_the_fields_that_it_lacks)
+{
+    for (int modern = 0; modern < 2; modern++) {
+        struct chatshim *session = start_recorded(modern ? "modern" : "legacy");
+        expect_form(session, json_pack("{ss s{ss}}", "action", "accept", "content", "name", "Bo"),
+                    "content: {name: Bo, age: 30}");
+        expect_form(session, json_pack("{ss}", "action", "accept"), "{name: Ann, age: 30}");
+        expect_form(session, json_pack("{ss}", "action", "decline"), "{action: decline}");
+        chatshim_close(session);
+    }
+}
+
+TEST(batches_are_taken_in_the_one_revision_that_has_them)
+{
+    struct chatshim *session = start_recorded("batching");
+    puppet_expect(session, "batch", "{}", CHATSHIM_OK, "batched");
+    expect_event(session, CHATSHIM_EVENT_NOTIFICATION, "list_changed");
+    chatshim_close(session);
+    session = puppet_start("legacy", DEFAULTS);
+    puppet_expect(session, "batch", "{}", CHATSHIM_PROTOCOL, "sent a batch");
+    chatshim_close(session);
+}
+
+TEST(a_modern_servers_changes_are_heard_also_after_it_ended_the_stream)
+{
+    struct chatshim *session = puppet_start("changing-modern", DEFAULTS);
+    puppet_expect(session, "change", "{}", CHATSHIM_OK, "0 open");
+    json_array_clear(recorder.events);
+    chatshim_set_handler(session, puppet_record, &recorder);
+    for (int round = 0; round < 2; round++) {
+        puppet_expect(session, "change", "{}", CHATSHIM_OK, "1 open");
+        expect_event(session, CHATSHIM_EVENT_NOTIFICATION, "tools/list_changed");
+        puppet_expect(session, "end_streams", "{}", CHATSHIM_OK, "ended");
+        assert_int_equal(json_array_size(recorder.events), 0);
+    }
+    chatshim_close(session);
+}
+
+static enum chatshim_status request_on(struct chatshim *session, const char *method,
+                                       const char *uri)
+{
+    struct chatshim_error error = {0};
+    json_t *params = json_pack("{ss}", "uri", uri);
+    json_decref(chatshim_request(session, method, params, 0, &error));
+    json_decref(params);
+    return error.status;
+}
+
+TEST(resources_of_a_modern_server_are_subscribed_to_as_those_of_a_legacy_one)
+{
+    struct chatshim *session = start_recorded("modern");
+    assert_int_equal(request_on(session, "resources/unsubscribe", "test://a"), CHATSHIM_OK);
+    assert_int_equal(request_on(session, "resources/subscribe", "test://a"), CHATSHIM_OK);
+    assert_int_equal(request_on(session, "resources/subscribe", "test://a"), CHATSHIM_OK);
+    assert_int_equal(request_on(session, "resources/subscribe", "test://fixed"), CHATSHIM_REJECTED);
+    puppet_expect(session, "change", "{}", CHATSHIM_OK, "1 open");
+    expect_event(session, CHATSHIM_EVENT_NOTIFICATION, "test://a");
+    assert_int_equal(request_on(session, "resources/unsubscribe", "test://a"), CHATSHIM_OK);
+    puppet_expect(session, "change", "{}", CHATSHIM_OK, "0 open");
+    chatshim_close(session);
+}
+
+TEST(the_hosts_own_subscription_replaces_ours_and_ends_when_the_server_cancels_it)
+{
+    struct chatshim *session = start_recorded("changing-modern");
+    expect_event(session, CHATSHIM_EVENT_READY, "");
+    json_t *params = json_pack("{s{sb}}", "notifications", "toolsListChanged", true);
+    int64_t id = chatshim_send(session, "subscriptions/listen", params, 0, "mine", NULL);
+    json_decref(params);
+    assert_int_equal(expect_event(session, CHATSHIM_EVENT_NOTIFICATION, "acknowledged"), id);
+    puppet_expect(session, "change", "{}", CHATSHIM_OK, "1 open");
+    assert_int_equal(expect_event(session, CHATSHIM_EVENT_NOTIFICATION, "\"tag\":\"mine\""), id);
+    puppet_expect(session, "end_streams", "{}", CHATSHIM_OK, "ended");
+    assert_int_equal(expect_event(session, CHATSHIM_EVENT_REPLY, "cancelled"), id);
+    chatshim_close(session);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -262,6 +367,13 @@ int main(void)
         cmocka_unit_test(cancelled_and_timed_out_requests_are_withdrawn_and_get_one_reply),
         cmocka_unit_test(the_servers_questions_look_the_same_in_both_eras),
         cmocka_unit_test(a_client_with_no_capabilities_declines_questions),
+        cmocka_unit_test(a_result_of_an_unknown_type_fails_its_request_alone),
+        cmocka_unit_test(an_accepted_form_gets_the_defaults_of_the_fields_that_it_lacks),
+        cmocka_unit_test(batches_are_taken_in_the_one_revision_that_has_them),
+        cmocka_unit_test(a_modern_servers_changes_are_heard_also_after_it_ended_the_stream),
+        cmocka_unit_test(resources_of_a_modern_server_are_subscribed_to_as_those_of_a_legacy_one),
+        cmocka_unit_test(
+            the_hosts_own_subscription_replaces_ours_and_ends_when_the_server_cancels_it),
         cmocka_unit_test(unanswered_questions_are_bounded),
         cmocka_unit_test(stopping_answers_every_open_request_and_then_ends),
     };

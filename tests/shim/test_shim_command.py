@@ -64,6 +64,47 @@ def test_an_error_result_is_printed_and_exits_1(puppet):
     assert (done.returncode, done.stdout) == (1, "no luck\n")
 
 
+def test_the_profile_may_be_left_out_when_the_manifest_names_one(host, puppet):
+    plugin = host.python_plugin(PUPPET.read_text(), profiles="disconnected")
+    done = run(["chatserver-shim", "list", f"--plugin={plugin}"], user=CALLER, check=True)
+    assert done.stdout.startswith("tool0")
+    done = run(["chatserver-shim", "list", f"--plugin={puppet}"], user=CALLER)
+    assert done.returncode == 2 and f"give --profile: {puppet} may run under " in done.stderr
+
+
+def test_banners_and_logs_on_stdout_are_passed_over(host):
+    plugin = host.python_plugin("print('Server 1.0 is running')\n" + PUPPET.read_text())
+    logs = '[INFO] working\n{"level": 30, "msg": "working"}\n42\n'
+    done = shim("call", plugin, "chatter", {"text": logs})
+    assert (done.returncode, done.stdout, done.stderr) == (0, "said\n", "")
+    assert shim("call", plugin, "--verbose", "chatter", {"text": logs}).stderr == (
+        "Server 1.0 is running\n" + logs)
+
+
+def test_no_number_is_changed_on_the_way_in_or_out(puppet):
+    numbers = "[0.1, 1.0, 1e400, -0, 18446744073709551617, 0.12345678901234567890123]"
+    line = '{"jsonrpc": "2.0", "id": ID, "result": {"structuredContent": %s}}\n' % numbers
+    assert shim("call", puppet, "raw", {"text": line}).stdout == numbers + "\n"
+    result = {"a, \\\"b:": [2 ** 64 + 1, 0.1]}
+    done = shim("call", puppet, "--json", "result", {"result": result})
+    assert done.stdout == json.dumps(result) + "\n"
+
+
+@pytest.mark.parametrize("trick, arguments, code", [
+    ("result", {"result": {"isError": True, "content": [{"text": "bad token"}]}}, 1),
+    ("unknown", {}, 3),
+    ("exit", {}, 5),
+])
+def test_a_denied_host_is_shown_once_whatever_the_plugin_makes_of_it(host, trick, arguments, code):
+    knock = """import subprocess
+subprocess.run(["curl", "--silent", "https://other.example.com/"], stdin=subprocess.DEVNULL)
+"""
+    plugin = host.python_plugin(knock + PUPPET.read_text(), "[egress]\nhosts = api.example.com")
+    done = shim("call", plugin, trick, arguments, profile="external")
+    assert done.returncode == code and "denied other.example.com:443" in done.stderr
+    assert done.stderr.count("denied") == 1
+
+
 def test_a_result_that_cannot_be_written_is_a_failure():
     with open("/dev/full", "w") as full:
         done = shim("list", "hash", stdout=full)
@@ -72,7 +113,9 @@ def test_a_result_that_cannot_be_written_is_a_failure():
 
 @pytest.mark.parametrize("words, part", [
     ([], "the action is"),
-    (["list"], "give a profile and a plugin"),
+    (["list"], "give --plugin"),
+    (["list", "--plugin=absent"], "give --profile: no manifest names one for absent"),
+    (["list", "--plugin=../hash"], "name is 1 to 64"),
     (["list", "--profile=a", "--plugin=b", "extra"], "takes no operand"),
     (["call", "--profile=a", "--plugin=b"], "takes TOOL"),
     (["call", "--profile=a", "--plugin=b", "tool", "{text: 1}"], "JSON object"),
@@ -140,7 +183,9 @@ def test_a_plugin_that_never_speaks_times_out(host):
     ("endless_line", {}, 4, "line of more than"),
     ("many_values", {}, 4, "values"),
     ("deep", {}, 4, "not JSON"),
-    ("raw", {"text": "Listening on \xff\x1b[2J\n"}, 4, r"Listening on \xff\x1b[2J"),
+    ("raw", {"text": "Listening on \xff\x1b[2J\n"}, 124, r"Listening on \xff\x1b[2J"),
+    ("flood_banners", {}, 4, r"Listening on \xff\x1b[2J"),
+    ("chatter", {"text": "no newline"}, 4, "logs belong on stderr): no newline{"),
     ("raw", {"text": '{"id": ID, "result": {}}\n'}, 4, "not a JSON-RPC message"),
     ("raw", {"text": '{"jsonrpc": "2.0", "id": ID, "result": 7}\n'}, 4, "not a JSON-RPC message"),
     ("raw", {"text": '{"jsonrpc": "2.0", "id": null, "error": {"code": -32700}}\n'}, 3, "-32700"),
@@ -191,14 +236,14 @@ def test_a_plugin_cannot_turn_the_direction_of_writing(puppet, character):
     in_json = json.dumps(text)[1:-1]
     as_written = text.encode().decode("latin-1")
     rejection = '{"jsonrpc": "2.0", "id": ID, "error": {"code": 1, "message": "%s"}}\n' % in_json
-    log = '{"jsonrpc": "2.0", "method": "notifications/message", "params": {"data": "%s"}}\n.\n'
+    log = '{"jsonrpc": "2.0", "method": "notifications/message", "params": {"data": "%s"}}\n'
     for words, shown in [
         (["echo", {"text": text}], in_bytes),
         (["--json", "echo", {"text": text}], in_json),
         (["result", {"result": {"structuredContent": {text: 1}}}], in_json),
-        (["raw", {"text": as_written + "\n"}], in_bytes),
+        (["raw", {"text": as_written + '"jsonrpc"\n'}], in_bytes),
         (["raw", {"text": rejection}], in_bytes),
-        (["--verbose", "raw", {"text": log % in_json}], in_json),
+        (["--verbose", "chatter", {"text": log % in_json}], in_json),
         (["exit", {"code": 1, "words": text}], in_bytes),
         (["--verbose", "exit", {"code": 1, "words": text}], in_bytes),
     ]:
