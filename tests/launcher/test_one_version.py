@@ -216,5 +216,5 @@ def test_the_callers_standing_with_the_kernel_does_not_reach_the_jail(host):
     assert started.stdout.readline() == "0\n"
     assert Path(f"/proc/{started.pid}/oom_score_adj").read_text() == "700\n"
     jail = children(started.pid)[0]
-    assert run(["ionice", "-p", started.pid]).stdout.startswith("realtime")
+    assert run(["ionice", "-p", str(started.pid)]).stdout.startswith("realtime")
     assert run(["ionice", "-p", jail]).stdout.startswith("none")
