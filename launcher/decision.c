@@ -71,7 +71,7 @@ bool decision_read_policy(struct arena *arena, struct handoff *handoff, struct d
 {
     const struct request *request = &handoff->subject.request;
     int *slots = handoff->slots;
-    struct ini manifest;
+    struct ini *manifest = &decision->manifest;
 
     *decision = (struct decision){0};
     if (!version_lock_enter(&slots[SLOT_VERSION_LOCK], &handoff->lock_length, problem))
@@ -83,12 +83,12 @@ bool decision_read_policy(struct arena *arena, struct handoff *handoff, struct d
     if (slots[SLOT_MANIFEST] < 0)
         return true;
     if (!seal_and_read(arena, &slots[SLOT_MANIFEST], catalog_manifest_path(arena, request->plugin),
-                       schema_manifest, &manifest, problem))
+                       schema_manifest, manifest, problem))
         return false;
-    decision->has_egress = ini_find(&manifest, "egress", NULL) != NULL;
-    return admission_check_profile(arena, &manifest, request->profile, problem) &&
-           admission_check_caller(arena, &manifest, problem) &&
-           values_read_boolean(ini_find(&manifest, "plugin", "state"), &decision->has_state,
+    decision->has_egress = ini_find(manifest, "egress", NULL) != NULL;
+    return admission_check_profile(arena, manifest, request->profile, problem) &&
+           admission_check_caller(arena, manifest, problem) &&
+           values_read_boolean(ini_find(manifest, "plugin", "state"), &decision->has_state,
                                problem) &&
            take_secrets(arena, request->plugin, &slots[SLOT_SECRETS], problem);
 }

@@ -22,6 +22,7 @@ bool request_parse(int argc, char *const argv[], struct request *request, struct
  * files go with it. The builder reads the rest, as the profile's user. */
 
 struct decision {
+    struct ini manifest; /* empty for a bare library */
     bool has_state;
     bool has_egress;
 };

@@ -8,6 +8,7 @@
  * bwrap gets the jail's root only on the supervisor's word, so no plugin runs while either process
  * is root, or before the firewall is confirmed and the launch is in the audit trail. */
 #include "launcher/launcher.h"
+#include "plan/owned.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -57,8 +58,12 @@ static bool open_root_only_files(struct arena *arena, struct handoff *handoff,
 {
     struct decision decision;
 
-    return decision_read_policy(arena, handoff, &decision, problem) &&
-           (!decision.has_state || storage_open_state(arena, handoff, problem)) &&
+    if (!decision_read_policy(arena, handoff, &decision, problem))
+        return false;
+    if (!owned_open(arena, &decision.manifest, &handoff->account, &handoff->slots[SLOT_OWNED],
+                    problem))
+        return false;
+    return (!decision.has_state || storage_open_state(arena, handoff, problem)) &&
            (!decision.has_egress || storage_open_denied(arena, handoff, problem));
 }
 

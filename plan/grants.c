@@ -1,5 +1,6 @@
 /* [read], [write] and [sockets]. */
 #include "plan/parts.h"
+#include "policy/grant.h"
 #include "policy/path.h"
 
 #include <errno.h>
@@ -88,6 +89,15 @@ static bool check_inside(const struct planner *planner, const struct grant *gran
                       grant->inside, obstacle);
 }
 
+/* Files that the profile's user made there would be its own, and lock that person out. */
+static bool is_a_persons(const struct planner *planner, const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && status.st_uid != 0 &&
+           status.st_uid != planner->plan->account.uid;
+}
+
 /* `blocked` is the first folder that the user cannot pass, or NULL. */
 static bool refuse_access(const struct planner *planner, const struct grant *grant,
                           const char *blocked, const char *acl)
@@ -96,6 +106,16 @@ static bool refuse_access(const struct planner *planner, const struct grant *gra
     const char *user = planner->plan->account.name;
     const char *first = "";
 
+    if (grant->as_owner)
+        return ini_refuse(grant->entry, planner->problem,
+                          "even its owner cannot %s %s; run 'chmod -R u+%s' on it",
+                          kinds[grant->kind].verb, grant->host, acl);
+    if (grant->kind == GRANT_WRITE &&
+        is_a_persons(planner, blocked == NULL ? grant->host : blocked))
+        return ini_refuse(grant->entry, planner->problem,
+                          "%s cannot write %s; to let the plugin act there as the owner, who then "
+                          "keeps every file, add '%s" GRANT_AS " = owner'",
+                          user, grant->host, grant->entry->key);
     if (blocked != NULL) {
         const char *host = grant->host;
 
@@ -132,28 +152,70 @@ static bool resolve(const struct planner *planner, const struct grant *grant,
     return ini_refuse(grant->entry, planner->problem, "%s", walk.text);
 }
 
-static bool check_host(const struct planner *planner, const struct grant *grant,
-                       const struct trusted_path *found)
+/* What a grant names, opened with O_PATH. */
+struct source {
+    const char *path;
+    int descriptor;
+    struct stat status;
+};
+
+static bool open_source(const struct planner *planner, const struct grant *grant,
+                        struct source *source)
 {
-    bool is_folder = S_ISDIR(found->status.st_mode);
+    const int *owned = planner->input->owned_mounts;
+    struct trusted_path found;
+
+    if (grant->as_owner && owned != NULL) {
+        source->path = grant->host;
+        source->descriptor = fcntl(owned[grant->owned_index], F_DUPFD_CLOEXEC, 0);
+    } else if (resolve(planner, grant, &found)) {
+        source->path = arena_format(planner->arena, "%s", found.path);
+        source->descriptor = open(found.path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    } else {
+        return false;
+    }
+    return (source->descriptor >= 0 && fstat(source->descriptor, &source->status) == 0) ||
+           ini_refuse(grant->entry, planner->problem, "cannot open %s: %m", source->path);
+}
+
+static bool may(const struct source *source, int mode)
+{
+    return faccessat(source->descriptor, "", mode, AT_EACCESS | AT_EMPTY_PATH) == 0;
+}
+
+static bool check_kind(const struct planner *planner, const struct grant *grant,
+                       const struct source *source)
+{
+    mode_t mode = source->status.st_mode;
     bool wants_socket = grant->kind == GRANT_SOCKET;
-    const char *shown = plan_private_path_in(found->path);
+    const char *shown = plan_private_path_in(source->path);
 
     if (shown != NULL)
         return ini_refuse(grant->entry, planner->problem,
                           "%s would show %s to the plugin; grant a narrower path", grant->host,
                           shown);
-    if (!is_folder &&
-        (wants_socket ? !S_ISSOCK(found->status.st_mode) : !S_ISREG(found->status.st_mode)))
+    if (grant->per_instance && !S_ISDIR(mode))
+        return ini_refuse(
+            grant->entry, planner->problem,
+            "%s is no folder, so it cannot hold one for each instance; grant a folder",
+            grant->host);
+    if (!S_ISDIR(mode) && (wants_socket ? !S_ISSOCK(mode) : !S_ISREG(mode)))
         return ini_refuse(
             grant->entry, planner->problem,
             "%s is neither a %s nor a folder; sockets go under [sockets], files under "
             "[read] or [write]",
             grant->host, wants_socket ? "socket" : "regular file");
+    return true;
+}
 
+static bool check_access(const struct planner *planner, const struct grant *grant,
+                         const struct source *source)
+{
+    bool is_folder = S_ISDIR(source->status.st_mode);
+    bool wants_socket = grant->kind == GRANT_SOCKET;
     int mode = is_folder ? kinds[grant->kind].folder_mode : kinds[grant->kind].file_mode;
 
-    if (faccessat(AT_FDCWD, found->path, mode, AT_EACCESS) == 0)
+    if (may(source, mode))
         return true;
     if (errno == EACCES)
         return refuse_access(planner, grant, NULL,
@@ -201,18 +263,53 @@ static bool hide(const struct planner *planner, const struct grant *grant, int f
     return true;
 }
 
-static bool hide_credentials(const struct planner *planner, const struct grant *grant,
-                             const char *source)
+/* Checks the profile user's rights to what will be mounted, and hides credentials in it. */
+static bool examine(const struct planner *planner, const struct grant *grant,
+                    const struct source *source)
 {
-    int folder = open(source, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    bool hidden = true;
+    if (!check_access(planner, grant, source))
+        return false;
+    for (size_t i = 0; S_ISDIR(source->status.st_mode) && i < COUNT(credentials); i++)
+        if (!hide(planner, grant, source->descriptor, credentials[i]))
+            return false;
+    return true;
+}
 
-    if (folder < 0)
-        return ini_refuse(grant->entry, planner->problem, "cannot open %s: %m", source);
-    for (size_t i = 0; i < COUNT(credentials) && hidden; i++)
-        hidden = hide(planner, grant, folder, credentials[i]);
-    close(folder);
-    return hidden;
+/* The builder makes the folder if it is missing. */
+static bool examine_instance(const struct planner *planner, const struct grant *grant,
+                             const struct source *base)
+{
+    const char *instance = planner->input->instance;
+    struct source own = {.descriptor = openat(base->descriptor, instance,
+                                              O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
+
+    if (own.descriptor < 0 && (errno == ENOENT || errno == EACCES))
+        return may(base, W_OK | X_OK) || refuse_access(planner, grant, NULL, "rwX");
+    if (own.descriptor < 0)
+        return ini_refuse(grant->entry, planner->problem,
+                          "cannot use %s/%s: %m; it must be a folder, and no symlink", grant->host,
+                          instance);
+    own.status.st_mode = S_IFDIR;
+
+    bool is_fit = examine(planner, grant, &own);
+
+    close(own.descriptor);
+    return is_fit;
+}
+
+static void note_what_is_given(const struct planner *planner, const struct node *node)
+{
+    const struct grant *grant = node->grant;
+
+    if (grant->as_owner)
+        list_append(planner->arena, &planner->plan->caveats,
+                    arena_format(
+                        planner->arena,
+                        "in %s the plugin acts as the owner: it can read all that they can there%s",
+                        grant->host,
+                        node->access == ACCESS_WRITE
+                            ? ", and change what they will run, such as a Git hook"
+                            : ""));
 }
 
 /* A Landlock rule adds to those of the folders above, and cannot take from them. */
@@ -229,26 +326,41 @@ static void note_inherited_rights(const struct planner *planner, const struct no
                                  node->inside, is_in_tmp ? "/tmp" : "/etc"));
 }
 
-static bool add_grant(const struct planner *planner, const struct grant *grant)
+static bool add_source(const struct planner *planner, const struct grant *grant,
+                       const struct source *source)
 {
-    struct trusted_path found;
-
-    if (!check_inside(planner, grant) || !resolve(planner, grant, &found) ||
-        !check_host(planner, grant, &found))
-        return false;
-
     struct node node = {
         .kind = NODE_BIND,
         .access = kinds[grant->kind].access,
         .inside = grant->inside,
-        .source = arena_format(planner->arena, "%s", found.path),
-        .is_folder = S_ISDIR(found.status.st_mode),
+        .source = grant->per_instance
+                      ? path_join(planner->arena, source->path, planner->input->instance)
+                      : source->path,
+        .is_folder = S_ISDIR(source->status.st_mode),
         .grant = grant,
     };
 
     plan_add_node(planner->arena, planner->plan, node);
+    note_what_is_given(planner, &node);
     note_inherited_rights(planner, &node);
-    return !node.is_folder || hide_credentials(planner, grant, node.source);
+    return grant->per_instance ? examine_instance(planner, grant, source)
+                               : examine(planner, grant, source);
+}
+
+static bool add_grant(const struct planner *planner, const struct grant *grant)
+{
+    struct source source = {.path = grant->host, .descriptor = -1};
+
+    if (grant->per_instance && planner->input->instance == NULL)
+        return ini_refuse(grant->entry, planner->problem,
+                          "has a folder for each instance; launch with --instance=NAME");
+
+    bool is_added = check_inside(planner, grant) && open_source(planner, grant, &source) &&
+                    check_kind(planner, grant, &source) && add_source(planner, grant, &source);
+
+    if (source.descriptor >= 0)
+        close(source.descriptor);
+    return is_added;
 }
 
 static int compare_places(const void *left, const void *right)

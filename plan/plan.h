@@ -63,6 +63,8 @@ struct plan_input {
     struct list secrets;            /* "NAME=value" */
     struct list caller_environment; /* "NAME=value" */
     int landlock_abi;               /* from plan_landlock_abi */
+    const char *instance;           /* or NULL */
+    const int *owned_mounts; /* from owned_open; NULL without root: then `.as` adds nothing */
     struct controllers controllers;
     bool trusts_any_owner; /* the user picked the files, and gains no privilege by them */
     bool is_uninstalled;   /* nothing comes from the plugin store, and a grant may be /app */

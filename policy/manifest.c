@@ -1,6 +1,7 @@
 #include "policy/manifest.h"
 
 #include "policy/catalog.h"
+#include "policy/grant.h"
 #include "policy/name.h"
 #include "policy/path.h"
 #include "policy/schema.h"
@@ -10,6 +11,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 enum {
@@ -158,10 +160,12 @@ static bool read_variable(struct arena *arena, const struct ini_entry *entry,
     return true;
 }
 
-/* HOST or HOST:INSIDE. Either side may be quoted, and so hold a colon. */
 static bool read_grant(struct arena *arena, const struct ini_entry *entry, enum grant_kind kind,
                        struct manifest *manifest, struct problem *problem)
 {
+    if (grant_option_label(arena, entry, GRANT_AS) ||
+        grant_option_label(arena, entry, GRANT_PER_INSTANCE))
+        return true;
     if (manifest->grant_count == VALUES_MAX_ITEMS)
         return ini_refuse(entry, problem, "more grants than the limit of %d", VALUES_MAX_ITEMS);
 
@@ -169,19 +173,65 @@ static bool read_grant(struct arena *arena, const struct ini_entry *entry, enum 
         return false;
 
     struct grant *grant = &manifest->grants[manifest->grant_count++];
-    char *host = arena_format(arena, "%s", entry->value);
-    char *closing = *host == '"' || *host == '\'' ? strchr(host + 1, *host) : NULL;
-    char *colon = strchr(closing == NULL ? host : closing, ':');
-    char *inside = colon == NULL ? host : colon + 1;
+    const char *inside;
+    const char *host = grant_split(arena, entry, &inside);
 
     *grant = (struct grant){.kind = kind, .entry = entry};
-    if (colon != NULL) {
-        *colon = '\0';
-        if (strchr(inside, ':') && !text_is_quoted(text_trim(inside)))
-            return ini_refuse(entry, problem, "has two colons; write HOST or HOST:INSIDE");
+    if (inside != NULL && strchr(inside, ':') && !text_is_quoted(inside))
+        return ini_refuse(entry, problem, "has two colons; write HOST or HOST:INSIDE");
+    return path_read(arena, entry, host, &grant->host, problem) &&
+           path_read(arena, entry, inside == NULL ? host : text_unquote(arena, inside),
+                     &grant->inside, problem);
+}
+
+static struct grant *find_grant(struct manifest *manifest, const char *section, const char *label)
+{
+    const struct ini_entry *entry = ini_find(&manifest->ini, section, label);
+
+    for (size_t i = 0; i < manifest->grant_count; i++)
+        if (manifest->grants[i].entry == entry)
+            return &manifest->grants[i];
+    return NULL;
+}
+
+static bool read_as(const struct ini_entry *entry, struct grant *grant, size_t *owned_count,
+                    struct problem *problem)
+{
+    if (strcasecmp(entry->value, "owner") != 0)
+        return ini_refuse(entry, problem,
+                          "can only be 'owner'; without it, the plugin acts as its profile's user");
+    if (*owned_count == GRANT_MAX_OWNED)
+        return ini_refuse(entry, problem, "more such grants than the limit of %d", GRANT_MAX_OWNED);
+    grant->as_owner = true;
+    grant->owned_index = (*owned_count)++;
+    return true;
+}
+
+static bool read_grant_options(struct arena *arena, struct manifest *manifest,
+                               struct problem *problem)
+{
+    size_t owned_count = 0;
+
+    for (size_t i = 0; i < manifest->ini.count; i++) {
+        const struct ini_entry *entry = &manifest->ini.entries[i];
+        const char *as = grant_option_label(arena, entry, GRANT_AS);
+        const char *label = as != NULL ? as : grant_option_label(arena, entry, GRANT_PER_INSTANCE);
+
+        if (label == NULL)
+            continue;
+
+        struct grant *grant = find_grant(manifest, entry->section, label);
+
+        if (grant == NULL)
+            return ini_refuse(entry, problem,
+                              "[%s] has no grant '%s'; add it, or correct the label",
+                              entry->section, label);
+        if (as != NULL && !read_as(entry, grant, &owned_count, problem))
+            return false;
+        if (as == NULL && !values_read_boolean(entry, &grant->per_instance, problem))
+            return false;
     }
-    return path_read(arena, entry, text_unquote(arena, text_trim(host)), &grant->host, problem) &&
-           path_read(arena, entry, text_unquote(arena, text_trim(inside)), &grant->inside, problem);
+    return true;
 }
 
 static bool read_free_sections(struct arena *arena, struct manifest *manifest,
@@ -206,7 +256,7 @@ static bool read_free_sections(struct arena *arena, struct manifest *manifest,
                 !read_grant(arena, entry, (enum grant_kind)kind, manifest, problem))
                 return false;
     }
-    return true;
+    return read_grant_options(arena, manifest, problem);
 }
 
 bool manifest_read(struct arena *arena, int descriptor, const char *path, const char *name,

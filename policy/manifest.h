@@ -17,6 +17,9 @@ struct grant {
     const struct ini_entry *entry; /* its key is the grant's label */
     const char *host;              /* both paths are absolute, with no ".", ".." or spare slash */
     const char *inside;
+    bool per_instance; /* the jail gets only its instance's folder in `host` */
+    bool as_owner;
+    size_t owned_index; /* which of the mounts of plan/owned.h it then is */
 };
 
 /* A string that the file does not give is NULL. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "policy/account.h"
+#include "policy/grant.h"
 #include "wire/audit.h"
 
 enum {
@@ -36,7 +37,8 @@ enum slot {
     SLOT_CPU_NICE,
     SLOT_PIDS_MAX,
     SLOT_IO_MAX,
-    SLOT_COUNT,
+    SLOT_OWNED, /* the first mount of plan/owned.h */
+    SLOT_COUNT = SLOT_OWNED + GRANT_MAX_OWNED,
 };
 
 struct handoff {

@@ -134,6 +134,12 @@ static void examine_grant(struct search *search)
             warn(search, &services[index], services[index].usual);
     if (stat(path, &status) == 0 ? S_ISSOCK(status.st_mode) : search->grant->kind == GRANT_SOCKET)
         examine_socket(search, path);
+    if (search->grant->kind == GRANT_WRITE && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        list_append(search->arena, search->warnings,
+                    arena_format(search->arena,
+                                 "%s is granted alone, so a server that saves it by renaming a "
+                                 "temporary file will fail; grant its folder instead",
+                                 search->grant->host));
     list_append(search->arena, &folders, path);
     for (int depth = 0; depth < SEARCH_DEPTH; depth++) {
         struct list below = {0};

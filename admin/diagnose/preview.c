@@ -4,8 +4,10 @@
 #include "admin/store/secrets.h"
 #include "admin/store/store.h"
 #include "iptables/probe.h"
+#include "os/file.h"
 #include "os/process.h"
 #include "plan/egress.h"
+#include "plan/owned.h"
 #include "policy/admission.h"
 #include "policy/variables.h"
 
@@ -67,6 +69,24 @@ static bool plan_as_profile_user(struct arena *arena, const struct plan_input *i
     return good;
 }
 
+static bool plan_with_owned_mounts(struct arena *arena, struct plan_input input,
+                                   enum preview_depth depth, struct preview *preview,
+                                   struct problem *problem)
+{
+    int mounts[GRANT_MAX_OWNED];
+
+    for (size_t index = 0; index < COUNT(mounts); index++)
+        mounts[index] = -1;
+    input.owned_mounts = mounts;
+
+    bool good = owned_open(arena, &preview->manifest.ini, &preview->account, mounts, problem) &&
+                plan_as_profile_user(arena, &input, depth, preview, problem);
+
+    for (size_t index = 0; index < COUNT(mounts); index++)
+        file_close(mounts[index]);
+    return good;
+}
+
 bool preview_make(struct arena *arena, const char *profile, const char *plugin,
                   enum preview_depth depth, struct preview *preview, struct problem *problem)
 {
@@ -74,6 +94,7 @@ bool preview_make(struct arena *arena, const char *profile, const char *plugin,
     struct plan_input input = {.profile = &preview->profile,
                                .manifest = manifest,
                                .account = &preview->account,
+                               .instance = "INSTANCE",
                                .landlock_abi = plan_landlock_abi()};
 
     *preview = (struct preview){0};
@@ -101,7 +122,7 @@ bool preview_make(struct arena *arena, const char *profile, const char *plugin,
     if (manifest->exists && !secrets_load(arena, plugin, &input.secrets, problem))
         return false;
     warn_of_unset_credentials(arena, &input, &preview->warnings);
-    return plan_as_profile_user(arena, &input, depth, preview, problem);
+    return plan_with_owned_mounts(arena, input, depth, preview, problem);
 }
 
 void preview_advise(struct arena *arena, const char *plugin)

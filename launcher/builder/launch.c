@@ -57,6 +57,8 @@ void launch_read_policy(struct launch *launch)
         .manifest = &launch->manifest,
         .account = &handoff->account,
         .landlock_abi = plan_landlock_abi(),
+        .instance = *handoff->subject.request.instance ? handoff->subject.request.instance : NULL,
+        .owned_mounts = handoff->is_uninstalled ? NULL : &slots[SLOT_OWNED],
         .controllers = controllers_in(slots),
         .trusts_any_owner = handoff->trusts_any_owner,
         .is_uninstalled = handoff->is_uninstalled,

@@ -136,13 +136,63 @@ static bool write_file(int parent, const char *name, const char *text)
            close(file) == 0;
 }
 
+/* The launcher's mount for a grant with `.as = owner`, or -1. */
+static int owned_mount(const struct node *node, const int *slots)
+{
+    bool is_owned = node->kind == NODE_BIND && node->grant != NULL && node->grant->as_owner;
+
+    return is_owned ? slots[SLOT_OWNED + node->grant->owned_index] : -1;
+}
+
+/* Only an attached mount can be copied in part. The jail's root will cover these. */
+static bool attach_owned_bases(const struct plan *plan, const int *slots)
+{
+    for (const struct node *node = plan->nodes; node < plan->nodes + plan->node_count; node++) {
+        int base = owned_mount(node, slots);
+
+        if (base >= 0 && node->grant->per_instance &&
+            move_mount(base, "", AT_FDCWD, STAGE_PATH, MOVE_MOUNT_F_EMPTY_PATH) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* The last name in `source` is the instance's, and its folder is made if need be. */
+static int copy_instance_folder(const char *source, int base)
+{
+    char path[PATH_MAX];
+
+    strlcpy(path, source, sizeof path);
+
+    char *instance = strrchr(path, '/');
+
+    *instance++ = '\0';
+    if (base < 0)
+        base = open_path(AT_FDCWD, path, O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+    if (base < 0)
+        return -1;
+
+    bool exists = mkdirat(base, instance, 0777) == 0 || errno == EEXIST;
+
+    return close_and_return(base, exists ? copy_mount(base, instance) : -1);
+}
+
+static int mount_for_bind(const struct node *node, const int *slots)
+{
+    int owned = owned_mount(node, slots);
+
+    if (node->grant != NULL && node->grant->per_instance)
+        return copy_instance_folder(node->source, owned);
+    return owned >= 0 ? owned : copy_mount(AT_FDCWD, node->source);
+}
+
 static int mount_for(const struct node *node, const struct plan *plan, const int *slots)
 {
     static const struct option terminals[] = {
         {"ptmxmode", "0666"}, {"mode", "620"}, {"max", "32"}, {0}};
 
     if (node->kind == NODE_BIND)
-        return restrict_mount(copy_mount(AT_FDCWD, node->source), node->access);
+        return restrict_mount(mount_for_bind(node, slots), node->access);
     if (node->kind == NODE_DEVPTS)
         return new_mount("devpts", terminals, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
     if (node->kind == NODE_STATE && slots[SLOT_STATE] >= 0)
@@ -208,7 +258,8 @@ void stage_build(const struct plan *plan, const int *slots)
     int root = new_tmpfs(UINT64_C(16) << 20, "755");
     struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
 
-    if (root < 0 || move_mount(root, "", AT_FDCWD, STAGE_PATH, MOVE_MOUNT_F_EMPTY_PATH) != 0)
+    if (root < 0 || !attach_owned_bases(plan, slots) ||
+        move_mount(root, "", AT_FDCWD, STAGE_PATH, MOVE_MOUNT_F_EMPTY_PATH) != 0)
         status_die("cannot mount the jail's root: %m; run 'switchboard doctor'");
     for (size_t i = 0; i < plan->node_count; i++)
         if (!add_node(root, &plan->nodes[i], plan, slots))
