@@ -119,7 +119,8 @@ static bool plan_on(int landlock_abi, enum network network, struct plan *plan)
     struct manifest manifest;
     const struct profile profile = {.name = "p", .network = network, .limits = limits_default};
     const struct account account = {"user", 1000, 1000};
-    const struct plan_input input = {&profile, &manifest, &account, .landlock_abi = landlock_abi};
+    const struct plan_input input = {&profile, &manifest, &account, .landlock_abi = landlock_abi,
+                                     .controllers = {true, true, true, true, true}};
 
     return read_manifest("[limits]\ntasks = 7", &manifest) &&
            plan_make(&arena, &input, plan, &problem);
