@@ -86,6 +86,9 @@ bool decision_read_policy(struct arena *arena, struct handoff *handoff, struct d
                        schema_manifest, manifest, problem))
         return false;
     decision->has_egress = ini_find(manifest, "egress", NULL) != NULL;
+    if (decision->has_egress &&
+        !catalog_open_proxy_login(arena, request->profile, &slots[SLOT_PROXY_LOGIN], problem))
+        return false;
     return admission_check_profile(arena, manifest, request->profile, problem) &&
            admission_check_caller(arena, manifest, problem) &&
            values_read_boolean(ini_find(manifest, "plugin", "state"), &decision->has_state,

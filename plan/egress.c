@@ -2,12 +2,14 @@
 
 #include "policy/path.h"
 #include "policy/paths.h"
+#include "policy/reach.h"
 #include "policy/text.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define TRUST_FOLDER "/etc/ssl/certs"
@@ -16,7 +18,7 @@
 
 enum {
     FIRST_PROXY_PORT = 3128,
-    SHORTEST_PLACEHOLDER = 32,
+    FEWEST_RANDOM_DIGITS = 20,
     LONGEST_SECRET = 8192,
 };
 
@@ -148,23 +150,25 @@ static void set_proxy_variables(const struct planner *planner)
 
 /* As long as the secret, so that an echo of that turns back into the placeholder. No encoding that
  * a client might apply changes these characters. */
-static const char *make_placeholder(struct arena *arena, size_t length)
+static const char *make_placeholder(struct arena *arena, const char *prefix, size_t length)
 {
     static const char digits[32] = "abcdefghijklmnopqrstuvwxyz234567";
 
-    length = length < SHORTEST_PLACEHOLDER ? SHORTEST_PLACEHOLDER : length;
+    length = MAX(length, strlen(prefix) + FEWEST_RANDOM_DIGITS);
 
     char *placeholder = arena_allocate(arena, length + 1);
 
     arc4random_buf(placeholder, length);
-    for (char *next = mempcpy(placeholder, PLACEHOLDER_PREFIX, strlen(PLACEHOLDER_PREFIX));
-         next < placeholder + length; next++)
+    for (char *next = mempcpy(placeholder, prefix, strlen(prefix)); next < placeholder + length;
+         next++)
         *next = digits[(unsigned char)*next % sizeof digits];
     return placeholder;
 }
 
-static bool hide_credential(const struct planner *planner, const char *name)
+static bool hide_credential(const struct planner *planner, const struct credential *credential)
 {
+    const char *name = credential->variable;
+    const char *prefix = credential->prefix != NULL ? credential->prefix : PLACEHOLDER_PREFIX;
     const char *secret = plan_egress_value(planner->plan, name);
 
     if (secret == NULL)
@@ -176,7 +180,7 @@ static bool hide_credential(const struct planner *planner, const char *name)
                           "with no control character and at most %d bytes",
                           LONGEST_SECRET);
 
-    const char *placeholder = make_placeholder(planner->arena, strlen(secret));
+    const char *placeholder = make_placeholder(planner->arena, prefix, strlen(secret));
 
     for (size_t i = 0; i < planner->plan->variable_count; i++)
         if (holds_credential(&planner->plan->variables[i], name))
@@ -229,14 +233,35 @@ static bool plan_bundle(const struct planner *planner)
            plan_tree(planner, java, TRUST_FOLDER "/java", ACCESS_INHERITED);
 }
 
+/* The firewall cannot tell our proxy from a plugin of the same user. Where only `proxy` opens the
+ * way to the site's proxy, a plugin on the host's network could go around the profile by it. */
+static bool check_without_egress(const struct planner *planner)
+{
+    const struct profile *profile = planner->input->profile;
+    const struct site_proxy *site = &profile->site_proxy;
+    const struct range *at = &site->address;
+
+    if (site->entry == NULL || !site->host.is_address)
+        return true;
+    /* The address may be one of this host's, or not. */
+    if (reach_permits(profile, at->family, at->address, site->host.port, true) &&
+        reach_permits(profile, at->family, at->address, site->host.port, false))
+        return true;
+    return ini_refuse(site->entry, planner->problem,
+                      "is for plugins with [egress], and %s could use it to get around the "
+                      "profile; give its manifest 'hosts = *' under [egress], or use another "
+                      "profile, or add the proxy to 'allow' to accept that",
+                      planner->input->manifest->name);
+}
+
 bool plan_egress(const struct planner *planner)
 {
     const struct egress *egress = &planner->input->manifest->egress;
 
     if (!egress->enabled)
-        return true;
+        return check_without_egress(planner);
     for (size_t i = 0; i < egress->credential_count; i++)
-        if (!hide_credential(planner, egress->credentials[i].variable))
+        if (!hide_credential(planner, &egress->credentials[i]))
             return false;
     set_proxy_variables(planner);
     plan_find_node(planner->plan, "/etc/resolv.conf")->source = "nameserver 127.0.0.1\n";

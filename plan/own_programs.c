@@ -2,10 +2,15 @@
  * libraries, and nothing that can be written to. */
 #include "plan/parts.h"
 #include "policy/paths.h"
+#include "policy/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
 
 #define PROXY_INSIDE "/app/mcp-proxy"
+#define AVAHI_FOLDER "/run/avahi-daemon"
 
 bool plan_check_own_program(const struct planner *planner, const char *path)
 {
@@ -27,8 +32,23 @@ static bool add_file_of_host(const struct planner *planner, const char *inside, 
     plan_add_node(planner->arena, planner->plan,
                   (struct node){.kind = NODE_BIND,
                                 .inside = inside,
-                                .source = arena_format(planner->arena, "%s", found.path)});
+                                .source = arena_format(planner->arena, "%s", found.path),
+                                .is_folder = S_ISDIR(found.status.st_mode)});
     return true;
+}
+
+/* A small file costs less to copy than to mount. One that cannot be read is left out. */
+static void add_copy_of_host(const struct planner *planner, const char *path)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    struct text text;
+
+    if (file < 0)
+        return;
+    if (text_read(planner->arena, file, path, &text, planner->problem))
+        plan_add_node(planner->arena, planner->plan,
+                      (struct node){.kind = NODE_FILE, .inside = path, .source = text.rest});
+    close(file);
 }
 
 static bool add_program(const struct planner *planner, const char *inside, const char *host)
@@ -46,6 +66,27 @@ static bool add_program(const struct planner *planner, const char *inside, const
     return plan_host_libraries(planner) && add_file_of_host(planner, inside, host);
 }
 
+/* All that the C library consults, so that the proxy finds a name where the host does. */
+static bool add_name_service(const struct planner *planner)
+{
+    static const char *const settings[] = {"/etc/nsswitch.conf", "/etc/host.conf", "/etc/gai.conf"};
+    char name[HOST_NAME_MAX + 1] = "";
+
+    for (size_t i = 0; i < COUNT(settings); i++)
+        add_copy_of_host(planner, settings[i]);
+    /* A host need not have either. Avahi asks the LAN on the proxy's behalf, as a resolver does. */
+    add_file_of_host(planner, "/etc/hosts", "/etc/hosts");
+    if (planner->input->profile->dns && add_file_of_host(planner, AVAHI_FOLDER, AVAHI_FOLDER))
+        plan_find_node(planner->plan, AVAHI_FOLDER)->access = ACCESS_SOCKET;
+
+    const char *dot = gethostname(name, sizeof name - 1) == 0 ? strchr(name, '.') : NULL;
+
+    if (dot != NULL)
+        plan_set_variable(planner->arena, planner->plan, EGRESS_DOMAIN_VARIABLE,
+                          arena_format(planner->arena, "%s", dot + 1), ORIGIN_DEFAULT);
+    return plan_resolver(planner);
+}
+
 bool plan_make_proxy(struct arena *arena, const struct plan_input *input, const struct plan *plugin,
                      struct plan *plan, struct problem *problem)
 {
@@ -57,15 +98,11 @@ bool plan_make_proxy(struct arena *arena, const struct plan_input *input, const 
         .workdir = "/",
         /* Enough for the most connections that it accepts, whose stacks count even untouched. */
         .limits = {.memory = 384 << 20,
-                   .tasks = 8,
-                   .open_files = 1024,
+                   .tasks = 1 + EGRESS_MAX_LOOKUPS,
+                   .open_files = 2048,
                    .nice = plugin->limits.nice},
         .landlock_abi = input->landlock_abi,
     };
     plan->denies_unix_sockets = plan_exposes_abstract_sockets(plan);
-    if (!add_program(&planner, PROXY_INSIDE, PROXY_PATH) || !plan_resolver(&planner))
-        return false;
-    /* A host need not have one. */
-    add_file_of_host(&planner, "/etc/hosts", "/etc/hosts");
-    return true;
+    return add_program(&planner, PROXY_INSIDE, PROXY_PATH) && add_name_service(&planner);
 }

@@ -21,6 +21,11 @@ const char *catalog_secrets_path(struct arena *arena, const char *plugin)
     return arena_format(arena, SECRETS_DIR "/%s.env", plugin);
 }
 
+const char *catalog_proxy_login_path(struct arena *arena, const char *profile)
+{
+    return arena_format(arena, SECRETS_DIR "/%s.proxy", profile);
+}
+
 /* A missing folder or a dangling link is an error: taking it for "no manifest" would lift its
  * restrictions. */
 static bool open_if_present(const char *folder, const char *path, int *descriptor,
@@ -44,10 +49,8 @@ bool catalog_open_manifest(struct arena *arena, const char *plugin, int *descrip
                            problem);
 }
 
-bool catalog_open_secrets(struct arena *arena, const char *plugin, int *descriptor,
-                          struct problem *problem)
+static bool open_private(const char *path, int *descriptor, struct problem *problem)
 {
-    const char *path = catalog_secrets_path(arena, plugin);
     struct stat status;
 
     if (!open_if_present(SECRETS_DIR, path, descriptor, problem))
@@ -57,4 +60,16 @@ bool catalog_open_secrets(struct arena *arena, const char *plugin, int *descript
     close(*descriptor);
     *descriptor = -1;
     return problem_set(problem, "someone other than root can read %s; run 'chmod 600' on it", path);
+}
+
+bool catalog_open_secrets(struct arena *arena, const char *plugin, int *descriptor,
+                          struct problem *problem)
+{
+    return open_private(catalog_secrets_path(arena, plugin), descriptor, problem);
+}
+
+bool catalog_open_proxy_login(struct arena *arena, const char *profile, int *descriptor,
+                              struct problem *problem)
+{
+    return open_private(catalog_proxy_login_path(arena, profile), descriptor, problem);
 }

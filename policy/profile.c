@@ -86,6 +86,9 @@ static bool check_network(const struct profile *profile, struct problem *problem
         if (profile->lan.items[i].ports.first != 0)
             return ini_refuse(ini_find(ini, "network", "lan"), problem,
                               "takes ranges with no port; for one service, use 'allow'");
+    if (profile->network == NETWORK_NONE && profile->site_proxy.entry != NULL)
+        return ini_refuse(profile->site_proxy.entry, problem,
+                          "has no effect with 'network = none'; remove it");
     if (profile->network == NETWORK_NONE && (profile->allow.count > 0 || profile->dns))
         return ini_refuse(ini_find(ini, "network", profile->dns ? "dns" : "allow"), problem,
                           "has no effect with 'network = none'; for a single service, use "
@@ -108,6 +111,7 @@ bool profile_read(struct arena *arena, int descriptor, const char *path, const c
            read_ranges(arena, ini, "lan", &profile->lan, problem) &&
            read_ports(arena, profile, problem) &&
            values_read_boolean(ini_find(ini, "network", "dns"), &profile->dns, problem) &&
+           site_proxy_read(arena, ini, name, &profile->site_proxy, problem) &&
            check_network(profile, problem) && limits_read(ini, &profile->limits, problem);
 }
 

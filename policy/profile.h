@@ -3,6 +3,7 @@
 
 #include "policy/limits.h"
 #include "policy/range.h"
+#include "policy/site_proxy.h"
 #include "policy/values.h"
 
 enum network {
@@ -23,6 +24,7 @@ struct profile {
     struct port_range *ports;
     size_t port_count;
     bool dns; /* by default, only for external */
+    struct site_proxy site_proxy;
     struct limits limits;
 };
 

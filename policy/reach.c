@@ -91,6 +91,16 @@ static void decide_local(const struct clause_walk *walk, decision *decide)
         decide(walk, within(&walk->profile->lan.items[i], "lan"));
 }
 
+static void permit_site_proxy(const struct clause_walk *walk)
+{
+    const struct site_proxy *site = &walk->profile->site_proxy;
+    struct clause clause = translated_or_not(within(&site->address, "the site's proxy"));
+
+    clause.is_detour = true;
+    if (site->host.is_address)
+        permit(walk, clause);
+}
+
 static void decide_exceptions(const struct clause_walk *walk, const struct resolvers *resolvers)
 {
     const struct profile *profile = walk->profile;
@@ -100,6 +110,7 @@ static void decide_exceptions(const struct clause_walk *walk, const struct resol
                translated_or_not(at_port(within(&resolvers->items[i], "resolver"), DNS_PORT)));
     decide_known(walk, RANGE_FORBIDDEN, reject);
     reject(walk, anywhere(CLAUSE_BROADCAST, "broadcast"));
+    permit_site_proxy(walk);
     for (size_t i = 0; i < profile->allow.count; i++)
         permit(walk, translated_or_not(within(&profile->allow.items[i], "allow")));
     for (size_t i = 0; i < profile->deny.count; i++)
@@ -155,7 +166,7 @@ static void answer(const struct clause *clause, void *context)
 {
     struct question *question = context;
 
-    if (!question->is_answered && matches(clause, question)) {
+    if (!question->is_answered && !clause->is_detour && matches(clause, question)) {
         question->is_answered = true;
         question->answer = clause->permits;
     }

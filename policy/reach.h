@@ -43,6 +43,7 @@ struct clause {
     enum clause_kind kind;
     struct range range;      /* its ports count for every kind of clause */
     bool before_translation; /* also matches what the plugin asked for, before any DNAT */
+    bool is_detour; /* to the site's proxy: our proxy's way out, and no destination for a plugin */
     const char *reason;
 };
 
@@ -52,7 +53,8 @@ typedef void clause_visitor(const struct clause *clause, void *context);
 void reach_walk(const struct profile *profile, const struct resolvers *resolvers,
                 clause_visitor *visit, void *context);
 
-/* Whether the profile's rules let a connection through, the exception for resolvers aside.
- * `address` is 4 or 16 bytes in network order, and may be IPv4-mapped; `port` is in host order. */
+/* Whether the profile's rules let a connection through, the exceptions for resolvers and the
+ * site's proxy aside. `address` is 4 or 16 bytes in network order, and may be IPv4-mapped; `port`
+ * is in host order. */
 bool reach_permits(const struct profile *profile, int family, const uint8_t *address, uint16_t port,
                    bool is_own_address);

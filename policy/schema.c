@@ -24,6 +24,8 @@ const struct ini_key schema_profile[] = {
     {"network", "ports"},
     {"network", "lan"},
     {"network", "dns"},
+    {"network", "proxy"},
+    {"network", "no_proxy"},
     LIMITS_KEYS,
     {NULL, NULL},
 };

@@ -3,7 +3,11 @@
 #include "policy/reach.h"
 
 #include <ifaddrs.h>
-#include <netinet/in.h>
+#include <netdb.h>
+
+enum {
+    IPV4_IN_IPV6 = 12 /* where a mapped address holds its IPv4 address */
+};
 
 /* Gives an IPv4 address in its mapped form, and any other family as the unspecified address. */
 static struct in6_addr as_ipv6(const struct sockaddr *address)
@@ -18,24 +22,47 @@ static struct in6_addr as_ipv6(const struct sockaddr *address)
     return result;
 }
 
-/* This only words the refusal: where it errs, the owner rules still decide. */
-static bool is_own(const struct in6_addr *address)
+static uint16_t port_of(const union address *address)
 {
+    return ntohs(address->any.sa_family == AF_INET ? address->ipv4.sin_port
+                                                   : address->ipv6.sin6_port);
+}
+
+bool address_is_own(const union address *address)
+{
+    static const struct range loopback = {AF_INET, {IN_LOOPBACKNET}, 8, {0, 0}};
+    const struct in6_addr wanted = as_ipv6(&address->any);
     struct ifaddrs *interfaces;
-    bool is_found = false;
-    if (getifaddrs(&interfaces) != 0)
-        return false;
+    bool is_found = address_is_within(&loopback, address);
+    if (is_found || getifaddrs(&interfaces) != 0)
+        return is_found;
     for (const struct ifaddrs *each = interfaces; each && !is_found; each = each->ifa_next) {
         const struct in6_addr own = as_ipv6(each->ifa_addr);
-        is_found = IN6_ARE_ADDR_EQUAL(&own, address);
+        is_found = IN6_ARE_ADDR_EQUAL(&own, &wanted);
     }
     freeifaddrs(interfaces);
     return is_found;
 }
 
-bool address_is_permitted(const struct profile *profile, const struct sockaddr *found,
-                          uint16_t port)
+bool address_is_permitted(const struct profile *profile, const union address *address)
 {
-    const struct in6_addr address = as_ipv6(found);
-    return reach_permits(profile, AF_INET6, address.s6_addr, port, is_own(&address));
+    const struct in6_addr mapped = as_ipv6(&address->any);
+    return reach_permits(profile, AF_INET6, mapped.s6_addr, port_of(address),
+                         address_is_own(address));
+}
+
+bool address_is_within(const struct range *range, const union address *address)
+{
+    const struct in6_addr mapped = as_ipv6(&address->any);
+    if (IN6_IS_ADDR_V4MAPPED(&mapped))
+        return range_contains(range, AF_INET, mapped.s6_addr + IPV4_IN_IPV6);
+    return range_contains(range, AF_INET6, mapped.s6_addr);
+}
+
+const char *address_format(const union address *address, char text[DESTINATION_TEXT_SIZE])
+{
+    struct destination numeric = {.port = port_of(address)};
+    getnameinfo(&address->any, sizeof *address, numeric.host, sizeof numeric.host, NULL, 0,
+                NI_NUMERICHOST);
+    return destination_format(&numeric, 0, text);
 }

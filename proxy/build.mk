@@ -1,6 +1,6 @@
 PROXY_SOURCES := $(wildcard proxy/*.c)
 PROXY_HTTP_SOURCES := $(patsubst %,proxy/%.c,destination http_message rewrite route scrub substitution)
-PROXY_LIBS = $(LLHTTP_LIBS) -lssl -lcrypto $(POLICY_LIBS) -pthread
+PROXY_LIBS = $(LLHTTP_LIBS) -lssl -lcrypto -lresolv $(POLICY_LIBS)
 
 # Debian 13 has llhttp as a library. Debian 12 has its sources, in the package node-llhttp.
 ifneq ($(wildcard /usr/include/llhttp.h),)

@@ -58,6 +58,8 @@ static const char *phrase_of(llhttp_status_t status)
 void circuit_send_refusal(struct circuit *circuit, bool as_alert)
 {
     struct buffer answer = {0};
+    if (!circuit->refusal) /* the client left before there was one */
+        return;
     if (as_alert) {
         const char cause = circuit->refusal == HTTP_STATUS_FORBIDDEN ? TLS1_AD_ACCESS_DENIED
                                                                      : SSL3_AD_HANDSHAKE_FAILURE;

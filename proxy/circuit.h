@@ -5,17 +5,26 @@
 #include "proxy/proxy.h"
 
 enum {
-    CIRCUIT_MAX = 256,
     CIRCUIT_HEAD_MS = 5000, /* for the head of a request or the greeting of TLS, once begun */
     CIRCUIT_HANDSHAKE_MS = 15000,
     CIRCUIT_IDLE_MS = 60000, /* between requests, and within the body of one */
 };
 
+enum circuit_phase {
+    CIRCUIT_SERVING,
+    CIRCUIT_LOOKING_UP,
+    CIRCUIT_TUNNELLING,
+};
+
 struct circuit {
     struct proxy *proxy;
+    struct fiber *fiber;
+    enum circuit_phase phase;
+    int64_t hung_up_at; /* when the client ended its side, or 0 */
     struct connection client;
     struct connection server;
     struct destination connected; /* where `server` leads */
+    bool is_forwarded;            /* by way of the site's proxy, which reads each request */
     llhttp_status_t refusal;      /* what the client is to be told, or 0 */
     char explanation[1024];
 };
@@ -50,9 +59,17 @@ void serve_port_client(struct circuit *circuit);
 /* Denies a destination that the manifest does not list. */
 bool upstream_check_listed(struct circuit *circuit, const struct destination *destination);
 
+enum upstream_use {
+    UPSTREAM_FOR_PLAIN_HTTP, /* requests that this proxy writes, with no TLS and no upgrade */
+    UPSTREAM_FOR_ANY_BYTES,
+};
+
 /* Leaves circuit->server ready for the route, or sets the circuit's refusal. It keeps a connection
  * that already leads there. */
-bool upstream_connect(struct circuit *circuit, const struct route *route);
+bool upstream_connect(struct circuit *circuit, const struct route *route, enum upstream_use use);
+
+/* Refuses the circuit because the site's proxy has answered with status 407. */
+bool upstream_fail_login(struct circuit *circuit);
 
 /* exchange.c: one request and its response, which flow at the same time. */
 

@@ -11,6 +11,7 @@
 struct given {
     struct list secrets;
     struct list placeholders;
+    int login_file;
 };
 
 static bool read_file(struct proxy *proxy, const struct setup_record *record,
@@ -42,6 +43,9 @@ static bool take_record(struct proxy *proxy, const struct setup_record *record, 
         close(record->descriptor);
         return is_read;
     }
+    case SETUP_SITE_LOGIN:
+        given->login_file = record->descriptor;
+        return true;
     case SETUP_SECRET:
         list_append(&proxy->arena, &given->secrets, record->text);
         return true;
@@ -60,6 +64,9 @@ static bool take_record(struct proxy *proxy, const struct setup_record *record, 
     }
     case SETUP_AUDIT:
         proxy->notifier.audit = record->descriptor;
+        return true;
+    case SETUP_RECORD:
+        record_begin(&proxy->notifier.record, record->descriptor, &proxy->notifier.subject);
         return true;
     case SETUP_DENIED:
         proxy->notifier.denied = record->descriptor;
@@ -91,17 +98,26 @@ static bool gather_substitutions(struct proxy *proxy, const struct given *given,
     return true;
 }
 
+static bool finish(struct proxy *proxy, const struct given *given, struct problem *problem)
+{
+    const bool is_prepared =
+        detour_prepare(&proxy->arena, &proxy->profile, given->login_file, &proxy->detour, problem);
+    if (given->login_file >= 0)
+        close(given->login_file);
+    return is_prepared && gather_substitutions(proxy, given, problem);
+}
+
 bool proxy_configure(struct proxy *proxy, int socket, struct problem *problem)
 {
-    struct given given = {0};
+    struct given given = {.login_file = -1};
     struct setup_record record;
-    proxy->notifier = (struct notifier){.audit = -1, .denied = -1};
+    proxy->notifier = (struct notifier){.audit = -1, .denied = -1, .record.file = -1};
     proxy->verifier.bundle = "";
     const bool is_greeted = recv(socket, &proxy->notifier.subject, sizeof(struct audit_subject),
                                  MSG_TRUNC) == sizeof(struct audit_subject);
     while (is_greeted && setup_receive(&proxy->arena, socket, &record)) {
         if (record.kind == SETUP_END)
-            return gather_substitutions(proxy, &given, problem);
+            return finish(proxy, &given, problem);
         if (!take_record(proxy, &record, &given, problem))
             return false;
     }

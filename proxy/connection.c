@@ -200,6 +200,12 @@ void connection_linger(struct connection *connection)
         continue;
 }
 
+void connection_probe(struct connection *connection)
+{
+    set_option(connection->socket, IPPROTO_TCP, TCP_KEEPINTVL, 1);
+    set_option(connection->socket, IPPROTO_TCP, TCP_KEEPIDLE, 1);
+}
+
 void connection_interrupt(struct connection *connection)
 {
     connection->is_interrupted = true;

@@ -41,6 +41,9 @@ void connection_finish(struct connection *connection);
  * can destroy the last answer before the peer has read it. */
 void connection_linger(struct connection *connection);
 
+/* Asks the peer every second whether it is still there. If not, the socket gets an error. */
+void connection_probe(struct connection *connection);
+
 /* Makes another fiber's reads fail, now and from now on. */
 void connection_interrupt(struct connection *connection);
 

@@ -69,7 +69,10 @@ static bool send_head(struct connection *connection, struct buffer *head)
 
 static const struct scrub_table *table_of(const struct exchange *exchange)
 {
-    return exchange->is_guarded ? &exchange->circuit->proxy->substitutions.table : &no_secrets;
+    const struct proxy *proxy = exchange->circuit->proxy;
+    if (exchange->circuit->is_forwarded)
+        return &proxy->detour.table;
+    return exchange->is_guarded ? &proxy->substitutions.table : &no_secrets;
 }
 
 static bool send_response_head(struct exchange *exchange, enum framing framing, bool keeps_alive)
@@ -87,7 +90,7 @@ static bool refuse_response(struct exchange *exchange, const char *fault)
      * see that for themselves, and would not after a 502. */
     const bool is_stale =
         exchange->read_before > 0 && circuit->server.total_read == exchange->read_before;
-    if (circuit->refusal || is_stale || circuit->server.is_interrupted)
+    if (circuit->refusal || is_stale || circuit->server.is_interrupted || fiber_is_cancelled())
         return false;
     circuit_refuse(circuit, HTTP_STATUS_BAD_GATEWAY, "%s %s",
                    destination_format(&circuit->connected, 0, host), fault);
@@ -132,6 +135,9 @@ static bool download(struct exchange *exchange)
     const struct http_message *request = exchange->request;
     if (!read_response_head(exchange))
         return false;
+    if (circuit->is_forwarded &&
+        exchange->response.parser.status_code == HTTP_STATUS_PROXY_AUTHENTICATION_REQUIRED)
+        return upstream_fail_login(circuit);
     const enum framing framing = choose_framing(exchange);
     if (exchange->is_guarded && exchange->response.stage == HTTP_MESSAGE_IN_BODY &&
         rewrite_is_encoded(&exchange->response))
@@ -155,7 +161,11 @@ static bool converse(struct exchange *exchange, const struct route *route)
 {
     struct circuit *circuit = exchange->circuit;
     struct buffer head = {0};
-    rewrite_request(&circuit->proxy->substitutions, route, exchange->request, &head);
+    const struct proxy *proxy = circuit->proxy;
+    if (circuit->is_forwarded)
+        rewrite_request_to_forward(route, exchange->request, proxy->detour.login_header, &head);
+    else
+        rewrite_request(&proxy->substitutions, route, exchange->request, &head);
     struct fiber *uploader =
         send_head(&circuit->server, &head) ? fiber_start(upload, exchange) : NULL;
     if (!uploader)
@@ -180,10 +190,32 @@ static bool may_have_left_body(const struct exchange *exchange)
            (!takes_body || exchange->response.parser.status_code >= HTTP_STATUS_MULTIPLE_CHOICES);
 }
 
+/* Such a request fails at the server, for a cause that neither side can see. */
+static void tell_of_stray_placeholders(struct proxy *proxy, const struct route *route,
+                                       const struct http_message *request)
+{
+    for (size_t i = 0; i < proxy->substitutions.count; i++) {
+        const struct substitution *substitution = &proxy->substitutions.items[i];
+        const char *variable = substitution->credential->variable;
+        struct field stray;
+        if (substitution_find_stray(substitution, route, request, &stray))
+            notifier_tell(&proxy->notifier,
+                          "%s went to %s as a placeholder, in a place where it is not swapped; if "
+                          "that host expects it there, set '%s.via = %s:%.*s' under [credentials] "
+                          "in %s",
+                          variable, route->destination.host, variable,
+                          stray.place == CREDENTIAL_IN_QUERY ? "query" : "header",
+                          (int)stray.name_length, stray.name, proxy->manifest.path);
+    }
+}
+
 bool exchange_run(struct circuit *circuit, const struct route *route, struct http_message *request)
 {
-    if (!upstream_connect(circuit, route))
+    const bool is_plain = !route->is_secure && !request->is_websocket;
+    if (!upstream_connect(circuit, route,
+                          is_plain ? UPSTREAM_FOR_PLAIN_HTTP : UPSTREAM_FOR_ANY_BYTES))
         return false;
+    tell_of_stray_placeholders(circuit->proxy, route, request);
     struct exchange exchange = {
         .circuit = circuit,
         .request = request,

@@ -84,18 +84,23 @@ struct fiber *fiber_start(fiber_function *function, void *argument)
     return fiber;
 }
 
-bool fiber_detach(fiber_function *function, void *argument)
+struct fiber *fiber_detach(fiber_function *function, void *argument)
 {
     struct fiber *fiber = fiber_start(function, argument);
     if (fiber)
         fiber->is_detached = true;
-    return fiber != NULL;
+    return fiber;
 }
 
 void fiber_cancel(struct fiber *fiber)
 {
     fiber->is_cancelled = true;
     fiber->deadline = 0;
+}
+
+bool fiber_is_cancelled(void)
+{
+    return scheduler.current->is_cancelled;
 }
 
 static void suspend(int descriptor, short events, int64_t deadline)
@@ -109,8 +114,11 @@ static void suspend(int descriptor, short events, int64_t deadline)
 void fiber_join(struct fiber *fiber)
 {
     fiber->joiner = scheduler.current;
-    while (!fiber->has_ended)
+    while (!fiber->has_ended) {
+        if (fiber_is_cancelled())
+            fiber_cancel(fiber);
         suspend(-1, 0, NO_DEADLINE);
+    }
     free(fiber);
 }
 

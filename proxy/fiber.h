@@ -17,8 +17,9 @@ typedef void fiber_function(void *argument);
 /* The deadline that lies this many milliseconds ahead. */
 int64_t fiber_deadline(int64_t milliseconds);
 
-/* Starts a fiber that nobody waits for. Fails when memory or FIBER_MAX is used up. */
-bool fiber_detach(fiber_function *function, void *argument);
+/* Starts a fiber that nobody waits for, and that is freed as it ends. Returns NULL when memory or
+ * FIBER_MAX is used up. */
+struct fiber *fiber_detach(fiber_function *function, void *argument);
 
 /* Starts a fiber that must be joined, or returns NULL. */
 struct fiber *fiber_start(fiber_function *function, void *argument);
@@ -26,6 +27,9 @@ struct fiber *fiber_start(fiber_function *function, void *argument);
 /* Makes the fiber's current and later waits fail. */
 void fiber_cancel(struct fiber *fiber);
 
+bool fiber_is_cancelled(void);
+
+/* If the fiber that waits here is cancelled, so is the one that it waits for. */
 void fiber_join(struct fiber *fiber);
 
 /* Waits for poll events; a descriptor of -1 only sleeps. Fails with ETIMEDOUT or ECANCELED. */

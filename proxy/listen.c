@@ -16,9 +16,9 @@ enum {
 static void serve(struct circuit *circuit, void (*protocol)(struct circuit *))
 {
     protocol(circuit);
+    roster_remove(&circuit->proxy->roster, circuit);
     connection_close(&circuit->client);
     connection_close(&circuit->server);
-    circuit->proxy->circuit_count--;
     free(circuit);
 }
 
@@ -37,7 +37,7 @@ static void turn_away(const struct listener *listener, int socket)
     static const char busy[] =
         "HTTP/1.1 503 Service Unavailable\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
     notifier_tell(&listener->proxy->notifier,
-                  "a connection was refused, as the plugin already has %d open", CIRCUIT_MAX);
+                  "a connection was refused, as the plugin already has %d open", ROSTER_PLACES);
     if (listener->kind == SETUP_PROXY_LISTENER)
         (void)!write(socket, busy, strlen(busy));
     close(socket);
@@ -46,16 +46,17 @@ static void turn_away(const struct listener *listener, int socket)
 static void admit(const struct listener *listener, int socket)
 {
     struct proxy *proxy = listener->proxy;
-    struct circuit *circuit = proxy->circuit_count < CIRCUIT_MAX ? malloc(sizeof *circuit) : NULL;
+    struct circuit *circuit = roster_make_room(&proxy->roster) ? malloc(sizeof *circuit) : NULL;
     if (!circuit) {
         turn_away(listener, socket);
         return;
     }
     *circuit = (struct circuit){.proxy = proxy, .server.socket = -1};
-    if (connection_open(&circuit->client, socket) &&
-        fiber_detach(listener->kind == SETUP_PROXY_LISTENER ? run_proxy_circuit : run_port_circuit,
-                     circuit)) {
-        proxy->circuit_count++;
+    if (connection_open(&circuit->client, socket))
+        circuit->fiber = fiber_detach(
+            listener->kind == SETUP_PROXY_LISTENER ? run_proxy_circuit : run_port_circuit, circuit);
+    if (circuit->fiber) {
+        roster_add(&proxy->roster, circuit);
         return;
     }
     connection_close(&circuit->client);
@@ -123,5 +124,5 @@ bool proxy_listen(struct proxy *proxy)
     for (struct listener *listener = proxy->listeners; listener; listener = listener->next)
         if (!fiber_detach(tasks[listener->kind], listener))
             return false;
-    return true;
+    return roster_open(&proxy->roster);
 }

@@ -15,7 +15,7 @@ static bool prepare(struct proxy *proxy, struct buffer *certificate, struct prob
     /* A crash must not hand the secrets to the host's collector of core dumps. */
     if (prctl(PR_SET_DUMPABLE, 0) != 0)
         return problem_set(problem, "it cannot protect its memory: %m");
-    if (!proxy_configure(proxy, SETUP_DESCRIPTOR, problem))
+    if (!proxy_configure(proxy, SETUP_DESCRIPTOR, problem) || !record_seal(problem))
         return false;
     if (!OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) ||
         !authority_create(&proxy->authority, certificate))

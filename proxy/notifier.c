@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <syslog.h>
 #include <time.h>
 #include <unistd.h>
@@ -20,20 +19,18 @@ static void tell(const struct notifier *notifier, const char *text)
         escape_write_line(STDERR_FILENO, "launcher: ", line);
 }
 
-static bool is_news(struct notifier *notifier, struct list *told, const char *key)
+static bool is_news(struct notifier *notifier, struct list *told, size_t most, const char *key)
 {
-    if (told->count == NOTIFIER_MAX_LINES || list_contains(told, key))
+    if (told->count == most || list_contains(told, key))
         return false;
     list_append(&notifier->arena, told, arena_format(&notifier->arena, "%s", key));
     return true;
 }
 
-static void record(const struct notifier *notifier, const char *key)
+static void list_denial(const struct notifier *notifier, const char *key)
 {
-    struct stat status;
     char line[LINE_SIZE];
-    if (notifier->denied < 0 || fstat(notifier->denied, &status) != 0 ||
-        (status.st_size >= NOTIFIER_MAX_FILE && ftruncate(notifier->denied, 0) != 0))
+    if (notifier->denied < 0)
         return;
     snprintf(line, sizeof line, "%lld %s %s", (long long)time(NULL),
              notifier->subject.request.profile, key);
@@ -46,17 +43,31 @@ void notifier_tell_denial(struct notifier *notifier, const struct destination *d
     char host[DESTINATION_TEXT_SIZE];
     char text[LINE_SIZE / 2];
     snprintf(text, sizeof text, "%s %s", reason, destination_format(destination, 0, host));
-    if (!is_news(notifier, &notifier->denials, text))
+    if (!is_news(notifier, &notifier->denials, NOTIFIER_MAX_LINES, text))
         return;
-    record(notifier, text);
+    list_denial(notifier, text);
+    RECORD(&notifier->record, "denied", {"host", host, 0}, {"reason", reason, 0});
     audit_send(notifier->audit, &notifier->subject, LOG_WARNING, "denied", text);
     snprintf(text, sizeof text, "denied %s: %s", host, sentence);
     tell(notifier, text);
     if (notifier->denials.count == NOTIFIER_MAX_LINES) {
         static const char muted[] = "further denials in this launch are not reported";
         audit_send(notifier->audit, &notifier->subject, LOG_WARNING, "denied", muted);
+        RECORD(&notifier->record, "denied", {"cause", muted, 0});
         tell(notifier, muted);
     }
+}
+
+void notifier_tell_contact(struct notifier *notifier, const struct destination *destination)
+{
+    char host[DESTINATION_TEXT_SIZE];
+    destination_format(destination, 0, host);
+    if (!is_news(notifier, &notifier->contacts, NOTIFIER_MAX_CONTACTS, host))
+        return;
+    RECORD(&notifier->record, "contacted", {"host", host, 0});
+    if (notifier->contacts.count == NOTIFIER_MAX_CONTACTS)
+        RECORD(&notifier->record, "contacted",
+               {"cause", "further hosts in this launch are not recorded", 0});
 }
 
 void notifier_tell(struct notifier *notifier, const char *format, ...)
@@ -66,6 +77,6 @@ void notifier_tell(struct notifier *notifier, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    if (is_news(notifier, &notifier->notices, text))
+    if (is_news(notifier, &notifier->notices, NOTIFIER_MAX_LINES, text))
         tell(notifier, text);
 }

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "policy/profile.h"
+#include "proxy/detour.h"
 #include "proxy/names.h"
 #include "proxy/notifier.h"
+#include "proxy/roster.h"
 #include "proxy/substitution.h"
 #include "proxy/tls.h"
 #include "wire/proxy_setup.h"
@@ -25,7 +27,8 @@ struct proxy {
     struct verifier verifier;
     struct notifier notifier;
     struct listener *listeners;
-    size_t circuit_count;
+    struct detour detour;
+    struct roster roster;
     struct names names;
 };
 

@@ -81,6 +81,22 @@ void rewrite_request(const struct substitutions *substitutions, const struct rou
     end_head(request, request->framing, true, output);
 }
 
+void rewrite_request_to_forward(const struct route *route, const struct http_message *request,
+                                const char *login_header, struct buffer *output)
+{
+    const char *path = strcmp(route->path, "*") == 0 ? "" : route->path;
+    char host[DESTINATION_TEXT_SIZE];
+    destination_format(&route->destination, HTTP_PORT, host);
+    buffer_add_format(output, "%s http://%s%s%.*s HTTP/1.1\r\nHost: %s\r\n%s",
+                      llhttp_method_name(request->parser.method), host, *path == '/' ? "" : "/",
+                      (int)strcspn(path, "#"), path, host, login_header);
+    const struct http_header *const end = request->headers + request->header_count;
+    for (const struct http_header *header = request->headers; header < end; header++)
+        if (!is_among(of_one_hop, header->name))
+            buffer_add_format(output, "%s: %s\r\n", header->name, header->value);
+    end_head(request, request->framing, true, output);
+}
+
 bool rewrite_is_encoded(const struct http_message *response)
 {
     const struct http_header *const end = response->headers + response->header_count;

@@ -9,6 +9,10 @@ bool rewrite_is_guarded(const struct substitutions *substitutions, const struct 
 void rewrite_request(const struct substitutions *substitutions, const struct route *route,
                      const struct http_message *request, struct buffer *output);
 
+/* For the site's proxy: with the whole URL, and with the header line that logs in there. */
+void rewrite_request_to_forward(const struct route *route, const struct http_message *request,
+                                const char *login_header, struct buffer *output);
+
 /* Whether the body is in an encoding in which a secret could not be found. */
 bool rewrite_is_encoded(const struct http_message *response);
 

@@ -81,6 +81,14 @@ static bool end_tls(struct circuit *circuit, const struct destination *destinati
     return false;
 }
 
+/* serve_destination reads all that comes on HTTP's own port. */
+static bool connect_ahead(struct circuit *circuit, const struct route *route)
+{
+    const bool is_http = route->destination.port == HTTP_PORT;
+    return upstream_connect(circuit, route,
+                            is_http ? UPSTREAM_FOR_PLAIN_HTTP : UPSTREAM_FOR_ANY_BYTES);
+}
+
 /* The server is already connected. */
 static void serve_destination(struct circuit *circuit, const struct destination *destination)
 {
@@ -107,7 +115,7 @@ void serve_proxy_client(struct circuit *circuit)
     if (!serve_requests(circuit, NULL, &route))
         return;
     connection_close(&circuit->server);
-    if (!upstream_connect(circuit, &route))
+    if (!connect_ahead(circuit, &route))
         circuit_send_refusal(circuit, false);
     else if (connection_write(&circuit->client, established, strlen(established)))
         serve_destination(circuit, &route.destination);
@@ -149,7 +157,7 @@ void serve_port_client(struct circuit *circuit)
     struct route route = {0};
     if (!find_dialled(circuit, &route.destination))
         return;
-    if (upstream_connect(circuit, &route))
+    if (connect_ahead(circuit, &route))
         serve_destination(circuit, &route.destination);
     else
         refuse_dialled(circuit, &route.destination);

@@ -1,17 +1,10 @@
 #include "proxy/substitution.h"
 
-#include <openssl/evp.h>
+#include <resolv.h>
 #include <string.h>
 #include <strings.h>
 
 #define BASIC "Basic "
-
-/* A header or query parameter. Its name need not end with a NUL. */
-struct field {
-    enum credential_place place;
-    const char *name;
-    size_t name_length;
-};
 
 bool substitutions_concern(const struct substitutions *substitutions,
                            const struct destination *destination)
@@ -101,32 +94,35 @@ bool substitutions_apply_to_path(const struct substitutions *substitutions,
     return has_swapped;
 }
 
-/* Adds nothing unless the user or the password holds a placeholder. */
-static bool swap_in_basic(const struct substitutions *substitutions, const struct route *route,
-                          const struct field *field, const char *value, struct buffer *output)
+/* Gives USER:PASSWORD, or fails if the header's value is not of Basic authentication. */
+static bool decode_basic(const char *value, struct buffer *decoded)
 {
     if (strncasecmp(value, BASIC, strlen(BASIC)) != 0)
         return false;
     const char *encoded = value + strlen(BASIC);
-    const size_t length = strlen(encoded);
-    unsigned char *decoded = malloc(length + 1);
-    if (!decoded) {
-        output->has_failed = true;
-        return false;
-    }
-    int count = EVP_DecodeBlock(decoded, (const unsigned char *)encoded, (int)length);
-    for (const char *last = encoded + length - 1; count > 0 && *last == '='; last--)
-        count--;
+    char *room = buffer_extend(decoded, strlen(encoded) + 1);
+    const int length = room ? b64_pton(encoded, (unsigned char *)room, decoded->length) : -1;
+    if (length > 0)
+        buffer_cut(decoded, (size_t)length);
+    return length > 0;
+}
+
+/* Adds nothing unless the user or the password holds a placeholder. */
+static bool swap_in_basic(const struct substitutions *substitutions, const struct route *route,
+                          const struct field *field, const char *value, struct buffer *output)
+{
+    struct buffer decoded = {0};
     struct buffer swapped = {0};
     const bool has_swapped =
-        count > 0 && swap(substitutions, route, field, (char *)decoded, (size_t)count, &swapped);
-    output->has_failed |= swapped.has_failed;
+        decode_basic(value, &decoded) &&
+        swap(substitutions, route, field, decoded.bytes, decoded.length, &swapped);
+    output->has_failed |= decoded.has_failed || swapped.has_failed;
     if (has_swapped) {
         buffer_add_string(output, BASIC);
         buffer_add_base64(output, swapped.bytes, swapped.length);
     }
     buffer_free(&swapped);
-    free(decoded);
+    buffer_free(&decoded);
     return has_swapped;
 }
 
@@ -137,4 +133,51 @@ bool substitutions_apply_to_value(const struct substitutions *substitutions,
     const struct field field = {CREDENTIAL_IN_HEADER, header->name, strlen(header->name)};
     return swap_in_basic(substitutions, route, &field, header->value, output) ||
            swap(substitutions, route, &field, header->value, strlen(header->value), output);
+}
+
+struct sightings {
+    const struct substitution *substitution;
+    const struct route *route;
+    bool is_in_place;
+    struct field stray; /* its name is NULL until there is one */
+};
+
+static void look_in(struct sightings *sightings, struct field field, const char *value,
+                    size_t length)
+{
+    const char *placeholder = sightings->substitution->placeholder;
+    if (!memmem(value, length, placeholder, strlen(placeholder)))
+        return;
+    if (belongs(sightings->substitution->credential, sightings->route, &field))
+        sightings->is_in_place = true;
+    else if (!sightings->stray.name && egress_is_field_name(field.name, field.name_length))
+        sightings->stray = field;
+}
+
+bool substitution_find_stray(const struct substitution *substitution, const struct route *route,
+                             const struct http_message *request, struct field *stray)
+{
+    struct sightings sightings = {.substitution = substitution, .route = route};
+    if (!route->is_secure || !egress_matches(&substitution->credential->hosts,
+                                             route->destination.host, route->destination.port))
+        return false;
+    const struct http_header *const end = request->headers + request->header_count;
+    for (const struct http_header *header = request->headers; header < end; header++) {
+        const struct field field = {CREDENTIAL_IN_HEADER, header->name, strlen(header->name)};
+        struct buffer decoded = {0};
+        look_in(&sightings, field, header->value, strlen(header->value));
+        if (decode_basic(header->value, &decoded))
+            look_in(&sightings, field, decoded.bytes, decoded.length);
+        buffer_free(&decoded);
+    }
+    const char *rest = route->path + strcspn(route->path, "?#");
+    while (*rest != '\0' && *rest != '#') {
+        rest++;
+        const size_t length = strcspn(rest, "&;#");
+        const struct field field = {CREDENTIAL_IN_QUERY, rest, strcspn(rest, "=&;#")};
+        look_in(&sightings, field, rest + field.name_length, length - field.name_length);
+        rest += length;
+    }
+    *stray = sightings.stray;
+    return stray->name && !sightings.is_in_place;
 }

@@ -18,6 +18,13 @@ struct substitutions {
     struct scrub_table table;
 };
 
+/* A header or query parameter. Its name need not end with a NUL. */
+struct field {
+    enum credential_place place;
+    const char *name;
+    size_t name_length;
+};
+
 /* Whether any secret may be sent there. */
 bool substitutions_concern(const struct substitutions *substitutions,
                            const struct destination *destination);
@@ -29,3 +36,8 @@ bool substitutions_apply_to_path(const struct substitutions *substitutions,
 bool substitutions_apply_to_value(const struct substitutions *substitutions,
                                   const struct route *route, const struct http_header *header,
                                   struct buffer *output);
+
+/* Whether a request to one of the credential's hosts has the placeholder only where it is not
+ * swapped, but where `.via` could have it swapped. */
+bool substitution_find_stray(const struct substitution *substitution, const struct route *route,
+                             const struct http_message *request, struct field *stray);

@@ -72,6 +72,7 @@ static void download(void *argument)
 static void run(struct tunnel *tunnel)
 {
     struct circuit *circuit = tunnel->circuit;
+    circuit->phase = CIRCUIT_TUNNELLING;
     tunnel->upload = fiber_start(upload, tunnel);
     if (!tunnel->upload)
         return;

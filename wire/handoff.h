@@ -21,7 +21,7 @@ enum slot {
     /* for both */
     SLOT_PROFILE, /* a sealed copy, as are the manifest and the secrets */
     SLOT_STATE,   /* the state folder, not yet mounted anywhere */
-    SLOT_RECORD, /* see wire/record.h */
+    SLOT_RECORD,  /* see wire/record.h */
     /* for the builder */
     SLOT_CALLER_STDERR,
     SLOT_ENVIRONMENT, /* the caller's, as NUL-terminated strings */
@@ -29,7 +29,8 @@ enum slot {
     SLOT_VERSION_LOCK,
     SLOT_MANIFEST,
     SLOT_SECRETS,
-    SLOT_DENIED, /* the list of denied hosts, to append to */
+    SLOT_PROXY_LOGIN, /* for the site's proxy; only our proxy reads it */
+    SLOT_DENIED,      /* the list of denied hosts, to append to */
     SLOT_MEMORY_MAX,
     SLOT_SWAP_MAX,
     SLOT_OOM_GROUP,

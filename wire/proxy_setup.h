@@ -7,7 +7,9 @@
 #include <stdbool.h>
 
 enum {
-    SETUP_DESCRIPTOR = 3, /* the proxy's end of the pair */
+    SETUP_DESCRIPTOR = 3,          /* the proxy's end of the pair */
+    SETUP_LIFELINE = 4,            /* the proxy holds it for as long as it lives */
+    SETUP_MAX_DENIED = 256 * 1024, /* the file of denials starts afresh at this size */
     SETUP_MAX_TEXT = 32 * 1024,
     /* 127.128.0.1. The addresses above it stand for host names in the jail. */
     SETUP_NAMES_ADDRESS = 0x7f800001,
@@ -19,6 +21,7 @@ enum setup_kind {
     SETUP_PROFILE,        /* its path, and the open file */
     SETUP_MANIFEST,       /* its path, and the open file */
     SETUP_BUNDLE,         /* the host's certificate authorities: the path, and the open file */
+    SETUP_SITE_LOGIN,     /* the open file with the login for the site's proxy */
     SETUP_SECRET,         /* "NAME=value" */
     SETUP_PLACEHOLDER,    /* "NAME=value" */
     SETUP_PROXY_LISTENER, /* for clients that know of the proxy */
@@ -27,6 +30,7 @@ enum setup_kind {
     SETUP_RESETS,         /* sees the kernel refuse a connection to any other port */
     SETUP_AUDIT,          /* the log's socket */
     SETUP_DENIED,         /* the plugin's file in DENIED_DIR */
+    SETUP_RECORD,         /* the day's file of the record */
     SETUP_END,
 
     SETUP_READY,  /* from the proxy: its authority's certificate */

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <linux/sockios.h>
 #include <stddef.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -27,10 +28,12 @@ bool record_seal(struct problem *problem)
         SKIP_UNLESS(SYS_ftruncate, 1), REFUSE,
         SKIP_UNLESS(SYS_fallocate, 1), REFUSE,
         SKIP_UNLESS(SYS_pwritev2, 1), REFUSE, /* for its RWF_NOAPPEND */
-        SKIP_UNLESS(SYS_ioctl, 6),            /* some punch holes */
+        SKIP_UNLESS(SYS_ioctl, 10),           /* some punch holes */
             LOAD(args[1]),
             SKIP_UNLESS(FIONREAD, 1), ALLOW,
             SKIP_UNLESS(FIONBIO, 1), ALLOW,
+            SKIP_UNLESS(SIOCATMARK, 1), ALLOW,   /* the proxy asks before each splice */
+            SKIP_UNLESS(SIOCGIFINDEX, 1), ALLOW, /* for a resolver at a link-local address */
             REFUSE,
         SKIP_UNLESS(SYS_fcntl, 6),
             LOAD(args[1]),

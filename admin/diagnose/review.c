@@ -30,6 +30,23 @@ static bool fail(struct review *review, const struct problem *problem)
     return false;
 }
 
+static void review_proxy_login(struct review *review, const char *profile)
+{
+    const char *path = catalog_proxy_login_path(review->arena, profile);
+    const char *login;
+    struct problem problem;
+    int file;
+
+    if (!catalog_open_proxy_login(review->arena, profile, &file, &problem) ||
+        !site_proxy_read_login(review->arena, file, path, &login, &problem))
+        fail(review, &problem);
+    file_close(file);
+    if (!list_contains(&review->profiles, profile))
+        findings_add(review->findings, LEVEL_WARNING,
+                     "%s is unused; name it after the profile that has 'proxy', or remove it",
+                     path);
+}
+
 /* A manifest under a wrong name is worse than a wrong one: the plugin then runs unrestricted. */
 static struct list list_files(struct review *review, const char *folder, const char *suffix)
 {
@@ -46,9 +63,11 @@ static struct list list_files(struct review *review, const char *folder, const c
         const char *file = files.items[index];
         size_t length = strcspn(file, ".");
 
-        if (length > 0 &&
-            (strcmp(file + length, suffix) != 0 ||
-             !list_contains(&names, arena_format(review->arena, "%.*s", (int)length, file))))
+        if (strcmp(folder, SECRETS_DIR) == 0 && strcmp(file + length, ".proxy") == 0)
+            review_proxy_login(review, arena_format(review->arena, "%.*s", (int)length, file));
+        else if (length > 0 &&
+                 (strcmp(file + length, suffix) != 0 ||
+                  !list_contains(&names, arena_format(review->arena, "%.*s", (int)length, file))))
             findings_add(
                 review->findings, LEVEL_WARNING,
                 "%s/%s is ignored; remove it, or call it NAME%s with a name of a-z 0-9 _ -", folder,

@@ -5,8 +5,10 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/ipv6.h>
+#include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <netinet/tcp.h>
 #include <sched.h>
@@ -62,6 +64,43 @@ static void add_listed(int control, unsigned alias, const char *text)
     }
 }
 
+/* As `ip route add local default dev lo` does. The kernel ignores it for IPv6 if that is off. */
+static bool take_every_address(unsigned char family)
+{
+    const struct {
+        struct nlmsghdr header;
+        struct rtmsg route;
+        struct rtattr attribute;
+        int interface;
+    } request = {
+        .header = {sizeof request, RTM_NEWROUTE, NLM_F_REQUEST | NLM_F_CREATE, 0, 0},
+        .route = {.rtm_family = family,
+                  .rtm_table = RT_TABLE_LOCAL,
+                  .rtm_protocol = RTPROT_BOOT,
+                  .rtm_scope = RT_SCOPE_HOST,
+                  .rtm_type = RTN_LOCAL},
+        .attribute = {RTA_LENGTH(sizeof(int)), RTA_OIF},
+        .interface = LOOPBACK_INDEX,
+    };
+    int routes = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+    bool is_sent = routes >= 0 && write(routes, &request, sizeof request) == sizeof request;
+
+    close(routes);
+    return is_sent;
+}
+
+/* The kernel answers for a closed socket until this time is up, so only then does the proxy learn
+ * that a client has gone. Where the setting cannot be changed, it learns after a minute. */
+static void forget_closed_sockets_soon(void)
+{
+    int setting = open("/proc/sys/net/ipv4/tcp_fin_timeout", O_WRONLY | O_CLOEXEC);
+
+    if (setting >= 0) {
+        (void)!write(setting, "1", 1);
+        close(setting);
+    }
+}
+
 void loopback_enter(const struct host_patterns *hosts)
 {
     if (unshare(CLONE_NEWNET) != 0)
@@ -69,15 +108,21 @@ void loopback_enter(const struct host_patterns *hosts)
 
     int control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     struct ifreq up = {.ifr_name = "lo", .ifr_flags = IFF_UP};
+    bool lists_any = false;
 
     /* With no address but 127.0.0.1, getaddrinfo's AI_ADDRCONFIG takes IPv4 to be absent. */
     if (control < 0 || ioctl(control, SIOCSIFFLAGS, &up) != 0 ||
         !add_ipv4(control, 0, SETUP_NAMES_ADDRESS))
         status_die("cannot set up the jail's loopback: %m; " CURE_USER_NAMESPACES);
-    for (unsigned i = 0; i < hosts->count; i++)
+    for (unsigned i = 0; i < hosts->count; i++) {
         if (hosts->items[i].is_address)
             add_listed(control, i + 1, hosts->items[i].name);
+        lists_any |= hosts->items[i].is_any;
+    }
     close(control);
+    if (lists_any && !(take_every_address(AF_INET) && take_every_address(AF_INET6)))
+        status_die("cannot route the jail's connections to the proxy: %m");
+    forget_closed_sockets_soon();
 }
 
 static int bind_to(int descriptor, int type, const void *address, socklen_t size, uint16_t port)

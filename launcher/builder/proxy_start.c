@@ -3,42 +3,35 @@
  * moves to an empty one, opens the proxy's listeners there and hands them over. */
 #include "launcher/builder/builder.h"
 
-#include "launcher/builder/builder.h"
 #include "plan/egress.h"
 #include "wire/proxy_setup.h"
 #include "wire/status.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 struct proxy_child {
+    struct companion_child process;
     int setup;
-    int status; /* what its builder, bwrap and loader report */
 };
 
-static noreturn void become_proxy(struct launch *launch, int setup, int status)
+static noreturn void become_proxy(struct launch *launch, int setup, int lifeline)
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     struct plan plan;
     struct problem problem;
 
-    /* In a session of its own, it still serves while the plugin handles SIGTERM. */
-    if (dup2(status, STDERR_FILENO) < 0 || null < 0 || setsid() < 0 || unshare(CLONE_NEWNS) != 0)
-        status_die("cannot make its namespaces: %m");
     if (!plan_make_proxy(&launch->arena, &launch->input, &launch->plan, &plan, &problem))
         status_fail(&problem);
 
     const struct jail jail = {
         .name = "mcp-proxy",
         .plan = &plan,
-        .descriptors = {null, null,
-                        launch->handoff.slots[SLOT_CALLER_STDERR], [SETUP_DESCRIPTOR] = setup},
-        .descriptor_count = SETUP_DESCRIPTOR + 1,
+        .descriptors = {null, null, launch->handoff.slots[SLOT_CALLER_STDERR],
+                        [SETUP_DESCRIPTOR] = setup, [SETUP_LIFELINE] = lifeline},
+        .descriptor_count = SETUP_LIFELINE + 1,
         .keeps_network = plan.shares_network,
     };
 
@@ -48,37 +41,16 @@ static noreturn void become_proxy(struct launch *launch, int setup, int status)
 static struct proxy_child fork_proxy(struct launch *launch)
 {
     int setup[2];
-    int status[2];
-    pid_t child = -1;
 
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, setup) != 0 ||
-        pipe2(status, O_CLOEXEC) != 0 || (child = fork()) < 0)
-        status_die("cannot start the proxy: %m; check the host's limits on processes and files");
-    if (child == 0)
-        become_proxy(launch, setup[1], status[1]);
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, setup) != 0)
+        status_die("cannot start the proxy: %m; check the host's limits on open files");
+
+    const struct companion_child process = companion_fork(launch, COMPANION_PROXY);
+
+    if (process.is_this_process)
+        become_proxy(launch, setup[1], process.lifeline);
     close(setup[1]);
-    close(status[1]);
-    return (struct proxy_child){setup[0], status[0]};
-}
-
-/* Finds the cause among the child's status lines: a failure, or anything that bwrap said. */
-static noreturn void explain_failure(const struct proxy_child *child)
-{
-    const char *cause = "it ended at once";
-    char line[sizeof(struct problem)];
-
-    shutdown(child->setup, SHUT_RDWR);
-
-    FILE *lines = fdopen(child->status, "r");
-
-    while (lines != NULL && fgets(line, sizeof line, lines) != NULL) {
-        line[strcspn(line, "\n")] = '\0';
-        if (line[0] != STATUS_MARK || line[1] == STATUS_FAILURE) {
-            cause = line[0] == STATUS_MARK ? strchrnul(line, ' ') : line;
-            break;
-        }
-    }
-    status_die("the proxy did not start: %s; run 'switchboard doctor'", cause + (*cause == ' '));
+    return (struct proxy_child){process, setup[0]};
 }
 
 /* Closes the descriptor. If the proxy has gone, the wait for its answer will say why. */
@@ -91,6 +63,15 @@ static void hand_over(const struct proxy_child *child, enum setup_kind kind, con
         close(descriptor);
 }
 
+/* The proxy gives up the power to shorten a file, since it also writes to the record. */
+static void empty_if_full(int denied)
+{
+    struct stat status;
+
+    if (fstat(denied, &status) == 0 && status.st_size >= SETUP_MAX_DENIED)
+        (void)!ftruncate(denied, 0);
+}
+
 static void hand_over_policy(struct launch *launch, const struct proxy_child *child)
 {
     const int *slots = launch->handoff.slots;
@@ -99,7 +80,10 @@ static void hand_over_policy(struct launch *launch, const struct proxy_child *ch
     send(child->setup, &launch->handoff.subject, sizeof launch->handoff.subject, MSG_NOSIGNAL);
     hand_over(child, SETUP_PROFILE, launch->profile.ini.path, slots[SLOT_PROFILE]);
     hand_over(child, SETUP_MANIFEST, launch->manifest.ini.path, slots[SLOT_MANIFEST]);
+    empty_if_full(slots[SLOT_DENIED]);
     hand_over(child, SETUP_DENIED, "", slots[SLOT_DENIED]);
+    hand_over(child, SETUP_RECORD, "", fcntl(slots[SLOT_RECORD], F_DUPFD_CLOEXEC, 0));
+    hand_over(child, SETUP_SITE_LOGIN, "", slots[SLOT_PROXY_LOGIN]);
     if (!launch->handoff.skips_audit)
         hand_over(child, SETUP_AUDIT, "", audit_connect());
     if (bundle != NULL)
@@ -145,12 +129,14 @@ static const char *await_proxy(struct arena *arena, const struct proxy_child *ch
     struct setup_record answer;
 
     hand_over(child, SETUP_END, "", -1);
-    if (!setup_receive(arena, child->setup, &answer))
-        explain_failure(child);
+    if (!setup_receive(arena, child->setup, &answer)) {
+        shutdown(child->setup, SHUT_RDWR);
+        companion_explain_failure(&child->process);
+    }
     if (answer.kind != SETUP_READY)
         status_die("the proxy did not start: %s", answer.text);
     close(child->setup);
-    close(child->status);
+    close(child->process.status);
     return answer.text;
 }
 

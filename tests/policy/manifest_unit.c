@@ -62,7 +62,9 @@ static void a_credential_has_hosts_and_a_place(void **state)
 static void doubtful_hosts_and_credentials_are_refused_without_quoting_a_secret(void **state)
 {
     static const char *const texts[] = {
-        "[egress]\nhosts = *",
+        "[egress]\nhosts = *.",
+        "[egress]\nhosts = *:*",
+        "[egress]\nhosts = *\n[credentials]\nKEY = *",
         "[egress]\nhosts = https://a.example",
         "[egress]\nhosts = a.*.example",
         "[egress]\nhosts = 127.1",

@@ -373,3 +373,40 @@ def test_http_2_is_kept_in_tunnels_and_not_lost_without_a_word(jail, servers, au
         negotiate(API, ["h2"])
     assert jail.get().status == 200
     assert f"TLS for {API}:443 failed: the client wants HTTP/2" in jail.stop()
+
+
+@pytest.mark.parametrize("secret", ["sk_test_" + "4eC39HqLyjWDarjtT1zdp7dc" * 2, "sk_test_short"])
+def test_a_placeholder_can_begin_as_the_real_token_does(host, servers, secret):
+    servers.https(API, lambda exchange: exchange.reply(
+        f"{exchange.headers['Authorization'] == 'Bearer ' + secret} {secret}"))
+    jail = Jail(host, API, f"{WITH_TOKEN}TOKEN.prefix = sk_test_", secrets=f"TOKEN={secret}")
+    assert jail.token.startswith("sk_test_") and jail.token[8:].isalnum()
+    assert len(jail.token) == max(len(secret), 28) and jail.token != secret
+    assert jail.get(headers=jail.bearer()).read().decode() == f"True {jail.token[:len(secret)]}"
+
+
+@pytest.mark.parametrize("line, words", [
+    ("TOKEN.prefix = sk/hunter2", "at most 64 letters"), ("TOKEN.prefix = " + "a" * 65, "at most"),
+    ("OTHER.prefix = sk_", "belongs to no credential"),
+])
+def test_a_prefix_that_cannot_serve_is_refused(host, line, words):
+    done = launch("external", host.shell_plugin("", f"[egress]\nhosts = {API}\n{WITH_TOKEN}{line}"))
+    assert done.returncode == 125 and words in done.stderr and "hunter2" not in done.stderr
+
+
+def test_a_placeholder_in_another_place_is_told_with_the_via_to_add(host, servers):
+    seen = Recorder()
+    servers.https(API, seen)
+    jail = Jail(host, API, WITH_TOKEN)
+    basic = "Basic " + base64.b64encode(f"me:{jail.token}".encode()).decode()
+    jail.get(headers={**jail.bearer(), "X-Copy": jail.token})
+    for _ in range(2):
+        jail.get(headers={"X-Api-Key": jail.token})
+    jail.get(f"/?a=b&key={jail.token}")
+    jail.get(headers={"X-Login": basic})
+    advice = [line.split("'")[1] for line in jail.stop().splitlines()]
+    assert advice == [f"TOKEN.via = {place}"
+                      for place in ("header:X-Api-Key", "query:key", "header:X-Login")]
+    jail = Jail(host, API, WITH_TOKEN + advice[0])
+    jail.get(headers={"X-Api-Key": jail.token})
+    assert seen[-1].headers["X-Api-Key"] == SECRET and jail.stop() == ""

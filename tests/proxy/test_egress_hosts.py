@@ -8,7 +8,7 @@ import ssl
 import pytest
 from dnslib import DNSRecord
 from egress_support import API, OTHER, TIMEOUT, Jail, Recorder, read_all, read_until
-from support import CALLER, network, paths, switchboard
+from support import CALLER, launch, network, paths, switchboard
 
 
 @pytest.mark.parametrize("hosts, permitted, denied", [
@@ -20,8 +20,11 @@ from support import CALLER, network, paths, switchboard
     (f"{network.INTERNET}, [{network.INTERNET6}]:8443",
      [f"{network.INTERNET}:443", f"[::ffff:{network.INTERNET}]:443", "[2001:DB8:0::10]:8443"],
      [f"{API}:443", f"{network.INTERNET}:8443", f"[{network.INTERNET6}]:443"]),
+    ("*", [f"{API}:443", "any.test:443", f"{network.INTERNET}:443", f"[{network.INTERNET6}]:443"],
+     [f"{API}:8443", f"{network.LAN}:443", "127.0.0.1:443"]),
+    ("*:8443", [f"{API}:8443"], [f"{API}:443", f"{API}:80"]),
     ("", [], [f"{API}:443", f"{network.INTERNET}:443"]),
-], ids=["exact name", "suffix", "addresses", "empty list"])
+], ids=["exact name", "suffix", "addresses", "any host", "any host on a port", "empty list"])
 def test_only_listed_hosts_and_ports_are_reached(host, servers, dns, hosts, permitted, denied):
     for address in (network.INTERNET, network.INTERNET6):
         servers.echo(address, 443)
@@ -202,10 +205,10 @@ def test_a_plugin_cannot_flood_the_logs(host, syslog):
 
 
 def test_the_list_of_denials_starts_afresh_when_it_is_full(host):
-    jail = Jail(host)
-    record = paths.VARIABLE / "denied" / jail.name
+    name = host.shell_plugin(f"curl -s https://{OTHER}", f"[egress]\nhosts = {API}")
+    record = paths.VARIABLE / "denied" / name
     record.write_text("1 external unlisted old.test:443\n" * 9000)
-    jail.status_of(f"{OTHER}:443")
+    launch("external", name)
     assert record.read_text().split()[1:] == ["external", "unlisted", f"{OTHER}:443"]
 
 

@@ -8,7 +8,7 @@ import socket
 from pathlib import Path
 
 import pytest
-from egress_support import API, SECRET, WITH_TOKEN, Jail, Recorder, descendants
+from egress_support import API, SECRET, TIMEOUT, WITH_TOKEN, Jail, Recorder, descendants
 from support import CALLER, launch, launcher, network, paths, run, wait_until
 
 EGRESS = f"[egress]\nhosts = {API}\n"
@@ -97,16 +97,15 @@ def test_the_jails_own_loopback_stays_its_own(host):
     assert launch("external", name).stdout == "200\n"
 
 
-def test_a_dead_proxy_means_no_network(host, servers):
+def test_a_dead_proxy_ends_the_jail_with_a_line_and_an_audit_record(host, servers, syslog):
     servers.https(API, Recorder())
     jail = Jail(host)
     assert jail.get().status == 200
     os.kill(jail.proxy, signal.SIGKILL)
-    wait_until(lambda: not Path(f"/proc/{jail.proxy}").exists(), "the proxy to end")
-    for address, port in (("127.0.0.1", 0), ("127.0.0.1", 443), (network.INTERNET, 443)):
-        with pytest.raises(OSError, match="refused|unreachable"):
-            jail.dial(address, port)
-    assert jail.launcher.poll() is None
+    assert jail.launcher.wait(TIMEOUT) == 137
+    assert not Path(f"/proc/{jail.plugin}").exists()
+    assert "the proxy ended" in jail.stop()
+    syslog.wait_for("exit", f"plugin={jail.name}", "the proxy ended")
 
 
 @pytest.mark.parametrize("ending", ["end of input", "SIGKILL"])
