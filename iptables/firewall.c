@@ -2,7 +2,11 @@
 
 #include "iptables/loaded_rules.h"
 #include "iptables/probe.h"
+#include "iptables/resolver_copy.h"
 #include "iptables/rules.h"
+#include "iptables/second_wall.h"
+#include "os/file.h"
+#include "policy/runtime.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -57,7 +61,7 @@ static bool read_live(struct turn *turn, int family, struct loaded_rules *table,
 }
 
 /* IPv6 that is switched off needs no rules. It gets them if it can, in case it is switched on. */
-static bool load(struct turn *turn, struct problem *problem)
+static bool load_first_wall(struct turn *turn, struct problem *problem)
 {
     for (size_t i = 0; i < COUNT(families); i++) {
         struct loaded_rules table;
@@ -70,11 +74,42 @@ static bool load(struct turn *turn, struct problem *problem)
     return true;
 }
 
+/* Either wall may be the only one that still knows a user who has lost its profile. The second goes
+ * up first, so that no jail starts behind the first alone. */
+static bool load(struct turn *turn, struct problem *problem)
+{
+    struct loaded_rules table;
+
+    second_wall_keep_jailed(&turn->arena, &turn->users);
+    return read_live(turn, AF_INET, &table, problem) &&
+           file_make_folder(runtime_folder(&turn->arena), 0755, problem) &&
+           second_wall_load(&turn->arena, &turn->users, problem) && load_first_wall(turn, problem);
+}
+
+/* While jails move from the former resolvers to the new ones, the rules permit both. */
+static bool load_with_resolvers(struct turn *turn, struct problem *problem)
+{
+    struct firewall_users *users = &turn->users;
+    const char *former = resolver_copy_read(&turn->arena);
+
+    if (former != NULL && strcmp(former, users->resolver_text) == 0)
+        return load(turn, problem);
+    if (former != NULL) {
+        resolvers_add(&users->reachable_resolvers, former);
+        if (!load(turn, problem))
+            return false;
+        users->reachable_resolvers = users->resolvers;
+    }
+    return resolver_copy_replace(&turn->arena, users->resolver_text, problem) &&
+           load(turn, problem);
+}
+
 bool firewall_apply(struct problem *problem)
 {
     struct turn turn;
     bool is_done = begin_turn(&turn, problem) &&
-                   users_load(&turn.arena, true, &turn.users, problem) && load(&turn, problem);
+                   users_load(&turn.arena, true, &turn.users, problem) &&
+                   load_with_resolvers(&turn, problem);
 
     end_turn(&turn);
     return is_done;
@@ -83,7 +118,8 @@ bool firewall_apply(struct problem *problem)
 bool firewall_remove(size_t *cut_off, struct problem *problem)
 {
     struct turn turn;
-    bool is_done = begin_turn(&turn, problem) && load(&turn, problem);
+    bool is_done = begin_turn(&turn, problem) &&
+                   resolver_copy_replace(&turn.arena, NULL, problem) && load(&turn, problem);
 
     *cut_off = 0;
     for (const struct firewall_user *user = turn.users.first; user != NULL; user = user->next)
@@ -133,33 +169,64 @@ static bool compare_rules(const char *name, const struct list *live, const struc
            problem_set(problem, "the %s firewall lacks some rules; " CURE, name);
 }
 
-static bool compare_family(struct turn *turn, int family, struct problem *problem)
+/* Other firewalls flush our rules or put theirs first as a matter of course, which leaves one wall.
+ * Any other difference is a fault. */
+static enum firewall_state compare_family(struct turn *turn, int family, struct problem *problem)
 {
     const char *name = family_name(family);
     struct loaded_rules live;
     struct loaded_rules expected;
 
     if (!read_live(turn, family, &live, problem))
-        return false;
-    if (turn->users.first != NULL && live.jumps == 0)
-        return problem_set(problem, "the %s firewall rules are not live; " CURE, name);
-    if (live.jumps > 0 && strcmp(live.first_rule, "-A " MAIN_JUMP) != 0)
-        return problem_set(problem, "the %s firewall rule '%.500s' comes before ours; " CURE, name,
-                           live.first_rule);
-    return read_expected(turn, family, &expected, problem) &&
-           compare_rules(name, &live.rules, &expected.rules, problem);
+        return FIREWALL_FAULTY;
+    if (turn->users.first != NULL && live.jumps == 0) {
+        problem_set(problem, "the %s firewall rules are not live; " CURE, name);
+        return FIREWALL_ONE_WALL;
+    }
+    if (live.jumps > 0 && strcmp(live.first_rule, "-A " MAIN_JUMP) != 0) {
+        problem_set(problem, "the %s firewall rule '%.500s' comes before ours; " CURE, name,
+                    live.first_rule);
+        return FIREWALL_ONE_WALL;
+    }
+    if (!read_expected(turn, family, &expected, problem) ||
+        !compare_rules(name, &live.rules, &expected.rules, problem))
+        return FIREWALL_FAULTY;
+    return FIREWALL_LIVE;
 }
 
-bool firewall_compare(struct problem *problem)
+static enum firewall_state compare_walls(struct turn *turn, struct problem *problem)
+{
+    const char *absence = second_wall_absence(&turn->arena);
+
+    second_wall_keep_jailed(&turn->arena, &turn->users);
+    if (absence == NULL && !second_wall_compare(&turn->arena, &turn->users, problem))
+        return FIREWALL_FAULTY;
+
+    enum firewall_state state = compare_family(turn, AF_INET, problem);
+
+    if (state == FIREWALL_LIVE && firewall_ipv6_is_in_use())
+        state = compare_family(turn, AF_INET6, problem);
+    if (absence == NULL) {
+        if (state == FIREWALL_ONE_WALL)
+            problem_set(problem, "the second wall confines all jails, but in the first, %s",
+                        arena_format(&turn->arena, "%s", problem->text));
+        return state;
+    }
+    if (state != FIREWALL_LIVE)
+        return FIREWALL_FAULTY;
+    problem_set(problem, "%s", absence);
+    return turn->users.first == NULL ? FIREWALL_LIVE : FIREWALL_ONE_WALL;
+}
+
+enum firewall_state firewall_compare(struct problem *problem)
 {
     struct turn turn;
-    bool is_same = begin_turn(&turn, problem) &&
-                   users_load(&turn.arena, false, &turn.users, problem) &&
-                   compare_family(&turn, AF_INET, problem) &&
-                   (!firewall_ipv6_is_in_use() || compare_family(&turn, AF_INET6, problem));
+    enum firewall_state state = FIREWALL_FAULTY;
 
+    if (begin_turn(&turn, problem) && users_load(&turn.arena, false, &turn.users, problem))
+        state = compare_walls(&turn, problem);
     end_turn(&turn);
-    return is_same;
+    return state;
 }
 
 bool firewall_print(FILE *output, struct problem *problem)

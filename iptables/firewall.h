@@ -6,17 +6,23 @@
 
 #include <stdio.h>
 
-/* Creates the profiles' missing users, then replaces our rules in one transaction per family and
- * puts them first. If any profile is invalid, no rule changes. Concurrent calls take turns. */
+/* Creates the profiles' missing users, then replaces both walls: the nftables table, and our
+ * iptables rules, which it puts first. No packet meets a half-made wall. If any profile is invalid,
+ * no rule changes. Concurrent calls take turns. */
 bool firewall_apply(struct problem *problem);
 
 /* Takes our rules out. Here and in firewall_apply, a user who loses its rules while it still runs
  * jails keeps a chain that rejects everything. *cut_off gets the number of such users. */
 bool firewall_remove(size_t *cut_off, struct problem *problem);
 
-/* Succeeds if the live rules are exactly those that firewall_apply would load, and come first.
- * Otherwise the problem names the first difference and the cure. */
-bool firewall_compare(struct problem *problem);
+enum firewall_state {
+    FIREWALL_LIVE,     /* both walls are exactly what firewall_apply would load */
+    FIREWALL_ONE_WALL, /* one of them is, and confines the jails by itself */
+    FIREWALL_FAULTY,
+};
+
+/* Unless the firewall is live, the problem names the first difference and the cure. */
+enum firewall_state firewall_compare(struct problem *problem);
 
 /* Writes the rules that the profiles call for, as commented input for iptables-restore. */
 bool firewall_print(FILE *output, struct problem *problem);

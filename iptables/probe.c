@@ -111,15 +111,14 @@ static bool refuse(const struct profile *profile, int family, enum probe_answer 
                        version, profile->name, strerror(error), version);
 }
 
-bool firewall_confirm(const struct profile *profile, uid_t uid, const char **warning,
-                      struct problem *problem)
+static bool confirm_rules(const struct profile *profile, uid_t uid, const char **warning,
+                          struct problem *problem)
 {
     static const int families[] = {AF_INET, AF_INET6};
     struct probe probe = {.policy = datagram_of_policy(profile, uid),
                           .needs_resolvers = profile->dns};
     struct resolvers resolvers;
 
-    *warning = NULL;
     if (profile->network == NETWORK_NONE) {
         probe.family = AF_INET;
         return examine(&probe) != ANSWER_STALE ||
@@ -142,4 +141,17 @@ bool firewall_confirm(const struct profile *profile, uid_t uid, const char **war
             return refuse(profile, probe.family, answer, error, problem);
     }
     return true;
+}
+
+/* Both walls answer the same datagrams: either one confirms, and either one that is stale refuses.
+ * A second wall that went up between the first step and the next is held by the third. */
+bool firewall_confirm(const struct profile *profile, uid_t uid, struct wall_hold *hold,
+                      const char **warning, struct problem *problem)
+{
+    *hold = WALL_HOLD_NONE;
+    *warning = NULL;
+    if (profile->network == NETWORK_NONE)
+        return confirm_rules(profile, uid, warning, problem);
+    return wall_hold_take(hold, problem) && confirm_rules(profile, uid, warning, problem) &&
+           (hold->table >= 0 || wall_hold_take(hold, problem));
 }

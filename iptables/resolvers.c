@@ -1,5 +1,7 @@
 #include "iptables/probe.h"
 
+#include "policy/runtime.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,13 +37,12 @@ static void read_line(struct resolvers *resolvers, char *line)
         add(resolvers, address);
 }
 
-void resolvers_read(struct resolvers *resolvers)
+/* Closes the file, which may be NULL. */
+static void read_file(struct resolvers *resolvers, FILE *file)
 {
-    FILE *file = fopen("/etc/resolv.conf", "re");
     char *line = NULL;
     size_t size = 0;
 
-    resolvers->count = 0;
     if (file != NULL) {
         while (getline(&line, &size, file) > 0)
             read_line(resolvers, line);
@@ -50,4 +51,15 @@ void resolvers_read(struct resolvers *resolvers)
     }
     if (resolvers->count == 0)
         add(resolvers, "127.0.0.1");
+}
+
+void resolvers_read(struct resolvers *resolvers)
+{
+    resolvers->count = 0;
+    read_file(resolvers, fopen(HOST_RESOLVER_FILE, "re"));
+}
+
+void resolvers_add(struct resolvers *resolvers, const char *text)
+{
+    read_file(resolvers, fmemopen((char *)text, strlen(text), "r"));
 }

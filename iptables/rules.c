@@ -145,7 +145,7 @@ static void write_user(struct buffer *output, const struct firewall_users *users
     write_probe_rules(&chain, profile, &users->resolvers);
     if (profile->network != NETWORK_NONE)
         write_no_serving(&chain);
-    reach_walk(profile, &users->resolvers, write_clause, &chain);
+    reach_walk(profile, &users->reachable_resolvers, write_clause, &chain);
 }
 
 void rules_write(struct buffer *output, const struct firewall_users *users, int family)

@@ -1,6 +1,7 @@
 #include "iptables/users.h"
 
 #include "iptables/probe.h"
+#include "iptables/resolver_copy.h"
 #include "os/accounts.h"
 #include "policy/account.h"
 #include "policy/catalog.h"
@@ -77,8 +78,9 @@ bool users_load(struct arena *arena, bool create_users, struct firewall_users *u
 {
     struct list names;
 
-    *users = (struct firewall_users){0};
-    resolvers_read(&users->resolvers);
+    *users = (struct firewall_users){.resolver_text = resolver_copy_read_host(arena)};
+    resolvers_add(&users->resolvers, users->resolver_text);
+    users->reachable_resolvers = users->resolvers;
     if (!catalog_names(arena, PROFILES_DIR, ".ini", &names, problem))
         return false;
 

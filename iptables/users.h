@@ -14,7 +14,9 @@ struct firewall_user {
 
 struct firewall_users {
     struct firewall_user *first;
-    struct resolvers resolvers;
+    const char *resolver_text;            /* the host's resolv.conf */
+    struct resolvers resolvers;           /* those that it names */
+    struct resolvers reachable_resolvers; /* the same; and during a change, the former ones */
 };
 
 /* Reads every installed profile, and refuses two with one user. With `create_users`, missing users

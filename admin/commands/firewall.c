@@ -27,7 +27,8 @@ static int show_rules(int argc, char **argv)
         return refuse_argument(argv);
     if (!firewall_print(stdout, &problem))
         return command_fail("%s", problem.text);
-    escape_string(line, sizeof line, firewall_compare(&problem) ? "live" : problem.text);
+    escape_string(line, sizeof line,
+                  firewall_compare(&problem) == FIREWALL_LIVE ? "live" : problem.text);
     printf("# Status: %s\n", line);
     return COMMAND_OK;
 }

@@ -1,6 +1,6 @@
 """Fixtures for the tests that change the world's firewall."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import pytest
 from support import Host, reach, run, switchboard
@@ -19,13 +19,18 @@ def knock(module_host: Host) -> None:
     reach.install(module_host, "disconnected, local, external, custom")
 
 
-@pytest.fixture
-def iptables() -> Iterator[Callable[[str], str]]:
-    """Runs a command line such as "ip6tables -F". Afterwards only our rules are left."""
-    yield lambda line: run(line.split(), check=True).stdout
-    for tool in ("iptables-restore", "ip6tables-restore"):
+def restore_rules() -> None:
+    for tool in ("iptables-nft-restore", "ip6tables-nft-restore"):
         run([tool], input=TABLES, check=True)
     switchboard("firewall", "apply", check=True)
+
+
+@pytest.fixture
+def iptables(host: Host) -> Callable[[str], str]:
+    """Runs a command line such as "ip6tables -F". Afterwards only our rules are left, and they are
+    made once the test's changes to files have been taken back."""
+    host.callback(restore_rules)
+    return lambda line: run(line.split(), check=True).stdout
 
 
 @pytest.fixture

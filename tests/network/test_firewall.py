@@ -8,6 +8,7 @@ import pytest
 from support import CALLER, follow_guide, in_namespace, launch, paths, run, switchboard
 from support.network import INTERNET, INTERNET6, LAN, LAN6
 from support.reach import from_host, from_jail
+from walls import without_second_wall
 
 TOOLS = ["iptables", "ip6tables"]
 NETWORKED = ["local", "external"]
@@ -35,6 +36,8 @@ def assert_refused(profile, *words):
 
 
 def test_apply_is_idempotent():
+    # An earlier test's jail may have outlived its profile, and left a chain for this apply to take.
+    switchboard("firewall", "apply", check=True)
     before = live_rules()
     switchboard("firewall", "apply", check=True)
     assert live_rules() == before
@@ -65,7 +68,10 @@ def test_apply_and_remove_touch_no_one_elses_rules(iptables):
     "switchboard firewall remove", "iptables -F", "ip6tables -F", "iptables -F MCP-SWITCHBOARD",
     "iptables -I OUTPUT -j ACCEPT", "ip6tables -I OUTPUT -o lo -j ACCEPT",
 ])
-def test_without_live_rules_only_disconnected_runs_until_apply_mends_them(iptables, damage):
+def test_without_live_rules_only_disconnected_runs_until_apply_mends_them(
+        iptables, host, damage):
+    if "remove" not in damage:
+        without_second_wall(host)
     iptables(damage)
     for profile in NETWORKED:
         assert_refused(profile, CURE)
@@ -74,10 +80,11 @@ def test_without_live_rules_only_disconnected_runs_until_apply_mends_them(iptabl
     iptables("switchboard firewall apply")
     for profile in NETWORKED:
         assert_runs(profile)
-    assert status() == "# Status: live"
+    assert status().startswith(("# Status: live", "# Status: the firewall has no second wall"))
 
 
-def test_a_host_that_drops_the_probe_by_itself_does_not_pass_for_confined(iptables):
+def test_a_host_that_drops_the_probe_by_itself_does_not_pass_for_confined(iptables, host):
+    without_second_wall(host)
     iptables("iptables -F")
     iptables("iptables -A OUTPUT -p udp -j DROP")
     assert_refused("external", "cannot confirm")
@@ -139,6 +146,7 @@ def test_two_names_for_one_uid_are_refused(host):
 
 
 def test_a_changed_resolver_gives_a_warning_with_the_cure(iptables, host):
+    without_second_wall(host)  # whose keeper would apply the change
     host.write("/etc/resolv.conf", f"nameserver {LAN}\n")
     done = launch("external", "knock")
     assert (done.returncode, done.stderr.count("\n")) == (0, 1)
@@ -264,7 +272,7 @@ def test_the_rules_reject_metadata_addresses_even_when_allow_covers_them(custom,
         assert first_verdict(chain, ipaddress.ip_address(text)) == "RETURN"
 
 
-def test_after_ufw_a_profile_is_confined_or_refused(iptables, host, servers):
+def test_after_ufw_a_profile_is_confined(iptables, host, servers):
     targets = [("tcp", address, 7000) for address in (INTERNET, INTERNET6, LAN, LAN6)]
     for _, address, port in targets:
         servers.echo(address, port)
@@ -274,16 +282,12 @@ def test_after_ufw_a_profile_is_confined_or_refused(iptables, host, servers):
     host.write("/etc/ufw/sysctl.conf", "")
     run(["sed", "-i", "s/^IPT_MODULES=.*/IPT_MODULES=/", host.preserve("/etc/default/ufw")])
     host.callback(run, ["ufw", "disable"])
-    iptables("switchboard firewall remove")
 
     for command in ("ufw --force enable", "ufw reload"):
         iptables(command)
         assert "ufw-before-output" in live_rules()[0]
         assert from_host(*targets) == ["reached"] * 4
-        if launch("external", "knock").returncode == 0:
-            assert from_jail("external", *targets) == confined
-        else:
-            assert_refused("external", CURE)
+        assert from_jail("external", *targets) == confined
         iptables("switchboard firewall apply")
         assert from_jail("external", *targets) == confined
 
@@ -298,6 +302,7 @@ def without_ipv6(host):
             check=True)
         run(["ip", "link", "set", "lo", "up"], check=True)
         yield
+        switchboard("firewall", "remove")
 
 
 def test_a_host_without_ipv6_needs_no_rules_for_it(host, without_ipv6):
@@ -308,8 +313,18 @@ def test_a_host_without_ipv6_needs_no_rules_for_it(host, without_ipv6):
     assert_runs("external")
 
     run(["sysctl", "net.ipv6.conf.lo.disable_ipv6=0"], check=True)
-    assert_refused("external", "IPv6")
     assert switchboard("firewall", "apply").returncode == 1
+    assert "ip6tables-save" in status()
+
+
+def test_ipv6_that_is_switched_on_needs_one_of_the_walls(host, without_ipv6):
+    switchboard("firewall", "apply", check=True)
+    run(["ip6tables", "-F"], check=True)
+    run(["sysctl", "net.ipv6.conf.lo.disable_ipv6=0"], check=True)
+    assert_runs("external")
+    without_second_wall(host)
+    run(["ip6tables", "-F"], check=True)
+    assert_refused("external", "IPv6")
 
 
 def test_ipv6_that_cannot_be_probed_is_not_taken_for_absent(without_ipv6):

@@ -3,12 +3,13 @@
 import socket
 
 import pytest
-from support import Authority, Dns, Servers, launch, network, run
+from support import Authority, Dns, Host, Servers, launch, network, run
 from support.listener import accepting
 from support.network import (CARRIER_NAT, DOCKER, HOST_LAN, HOST_LAN6, HOST_PUBLIC, HOST_PUBLIC6,
                              INTERNET, INTERNET6, LAN, LAN6, LINK_LOCAL, LINK_LOCAL6,
                              OTHER_INTERNET, OTHER_INTERNET6, PRIVATE)
 from support.reach import from_host, from_jail
+from walls import without_first_wall, without_second_wall
 
 PORT, OTHER_PORT = 7000, 7001
 REACHED, DENIED = "reached", "denied"
@@ -38,8 +39,16 @@ def echoes(resolver):
         yield
 
 
+@pytest.fixture(scope="module", autouse=True, params=["iptables", "nftables"])
+def wall(request):
+    """Each test meets each wall alone."""
+    with Host() as host:
+        (without_second_wall if request.param == "iptables" else without_first_wall)(host)
+        yield
+
+
 @pytest.fixture(scope="module")
-def outcomes():
+def outcomes(wall):
     found = {}
 
     def of(profile):
@@ -154,8 +163,8 @@ def test_without_dns_no_resolver_answers_on_any_address(servers, custom):
 @pytest.mark.parametrize("resolver_address", [LAN6, LINK_LOCAL, LINK_LOCAL6])
 def test_external_follows_a_new_resolver_once_applied(host, iptables, resolver_address):
     host.enter_context(Dns(resolver_address)).add("api.example.com", INTERNET)
-    host.write("/etc/resolv.conf", f"# new\nsearch example\nnameserver\t{resolver_address} # it\n")
     assert resolve(host, "external") == ""
+    host.write("/etc/resolv.conf", f"# new\nsearch example\nnameserver\t{resolver_address} # it\n")
     iptables("switchboard firewall apply")
     assert INTERNET in resolve(host, "external")
 

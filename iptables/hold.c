@@ -1,0 +1,88 @@
+#include "iptables/probe.h"
+
+#include "base/clock.h"
+#include "iptables/keeper_socket.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    RESTART_PATIENCE_MS = 5000,
+    RESTART_STEP_MS = 10,
+};
+
+static bool receive(int keeper, struct wall_hold *hold)
+{
+    int descriptors[2];
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof descriptors)];
+    char answer;
+    struct iovec data = {&answer, 1};
+    struct msghdr message = {.msg_iov = &data,
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+
+    if (recvmsg(keeper, &message, MSG_CMSG_CLOEXEC) != 1)
+        return false;
+
+    const struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+
+    if (rights == NULL || rights->cmsg_len != CMSG_LEN(sizeof descriptors))
+        return answer == KEEPER_FAILED;
+    memcpy(descriptors, CMSG_DATA(rights), sizeof descriptors);
+    *hold = (struct wall_hold){.table = descriptors[0], .keeper = descriptors[1]};
+    return true;
+}
+
+/* Also succeeds, holding nothing, if there is no second wall for this user. */
+static bool ask_keeper(struct wall_hold *hold, int patience_ms)
+{
+    int keeper = keeper_socket_connect(KEEPER_HOLD_SOCKET, patience_ms);
+
+    *hold = WALL_HOLD_NONE;
+    if (keeper < 0)
+        return errno == ENOENT;
+
+    bool is_answered = receive(keeper, hold);
+
+    close(keeper);
+    return is_answered;
+}
+
+bool wall_hold_take(struct wall_hold *hold, struct problem *problem)
+{
+    int64_t deadline = clock_now_ms() + RESTART_PATIENCE_MS;
+
+    while (!ask_keeper(hold, RESTART_PATIENCE_MS)) {
+        if (clock_now_ms() >= deadline)
+            return problem_set(problem, "the keeper of the firewall's second wall does not answer; "
+                                        "run 'switchboard firewall apply' as root");
+        poll(NULL, 0, RESTART_STEP_MS);
+    }
+    return true;
+}
+
+void wall_hold_renew(struct wall_hold *hold)
+{
+    struct wall_hold next;
+
+    if (hold->keeper >= 0)
+        close(hold->keeper);
+    hold->keeper = -1;
+    if (ask_keeper(&next, WALL_HOLD_RENEWAL_MS) && next.table >= 0) {
+        wall_hold_release(hold);
+        *hold = next;
+    }
+}
+
+void wall_hold_release(struct wall_hold *hold)
+{
+    if (hold->table >= 0)
+        close(hold->table);
+    if (hold->keeper >= 0)
+        close(hold->keeper);
+    *hold = WALL_HOLD_NONE;
+}

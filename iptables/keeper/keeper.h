@@ -1,0 +1,32 @@
+/* The parts of the keeper. */
+#pragma once
+
+#include "base/problem.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+/* --- table.c: The owned nftables table. Start with zeroes. */
+
+struct owned_table {
+    struct nft_ctx *library;
+    int socket; /* the library's, once there is one: the table lives while any copy is open */
+    char name[32];
+    char *rules; /* those that are live, or NULL */
+};
+
+/* Replaces the rules in one transaction. After a failure the old ones stay. */
+bool owned_table_load(struct owned_table *table, const char *rules, struct problem *problem);
+
+bool owned_table_has_user(const struct owned_table *table, uid_t uid);
+
+/* --- follow.c: Has the firewall applied when the host's resolvers change. Start with zeroes. */
+
+struct follower {
+    pid_t applying;  /* or 0 */
+    bool saw_change; /* at the last look */
+    int64_t next_look_ms;
+};
+
+/* Never waits. Returns the milliseconds after which to call it again. */
+int follower_step(struct follower *follower);

@@ -1,0 +1,198 @@
+#include "iptables/second_wall.h"
+
+#include "base/strings.h"
+#include "iptables/keeper_socket.h"
+#include "iptables/table_rules.h"
+#include "os/file.h"
+#include "os/process.h"
+#include "policy/runtime.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define UNIT "mcp-switchboard-keeper.service"
+#define CURE "run 'switchboard firewall apply'"
+
+enum {
+    PATIENCE_MS = 60000
+};
+
+/* NULL if the file is not there. */
+static const char *read_runtime_file(struct arena *arena, const char *name)
+{
+    struct problem ignored;
+    char *text;
+
+    return file_read(arena, runtime_path(arena, name), KEEPER_RULES_LIMIT, &text, NULL, &ignored)
+               ? text
+               : NULL;
+}
+
+void second_wall_keep_jailed(struct arena *arena, struct firewall_users *users)
+{
+    static const char declaration[] = "\nchain " KEEPER_USER_CHAIN;
+    const char *rules = read_runtime_file(arena, KEEPER_RULES_FILE);
+
+    while (rules != NULL && (rules = strstr(rules, declaration)) != NULL) {
+        rules += strlen(declaration);
+        users_keep_if_jailed(arena, users, (uid_t)strtoul(rules, NULL, 10));
+    }
+}
+
+static bool systemd_runs_on_our_network(void)
+{
+    struct stat ours;
+    struct stat systemds;
+
+    return file_exists("/run/systemd/system") && stat("/proc/thread-self/ns/net", &ours) == 0 &&
+           stat("/proc/1/ns/net", &systemds) == 0 && ours.st_ino == systemds.st_ino;
+}
+
+static bool run(struct arena *arena, const char *const *command, struct problem *problem)
+{
+    const struct process process = {.argv = command,
+                                    .environment = process_system_environment,
+                                    .output = PROCESS_CAPTURE,
+                                    .errors = PROCESS_CAPTURE};
+
+    return process_check(arena, &process, NULL, problem);
+}
+
+/* As our child, the keeper would end with the login or the unit that we run in. Its own unit is
+ * ordered against no other, so any unit may wait for it, and it stays through a shutdown. */
+static bool start_keeper(struct arena *arena, struct problem *problem)
+{
+    static const char *const as_unit[] = {
+        "/usr/bin/systemd-run",
+        "--unit=" UNIT,
+        "--description=Keeper of MCP Switchboard's second firewall wall",
+        "--collect",
+        "--service-type=forking",
+        "--property=DefaultDependencies=no",
+        "--property=IgnoreOnIsolate=yes",
+        "--property=Restart=always",
+        "--property=RestartPreventExitStatus=0",
+        "--property=StartLimitIntervalSec=0",
+        "--property=OOMScoreAdjust=-1000",
+        KEEPER_PATH,
+        NULL,
+    };
+
+    if (!systemd_runs_on_our_network())
+        return run(arena, STRINGS(KEEPER_PATH), problem);
+    /* There may be a unit that is stuck, or that names an older build's program. */
+    run(arena, STRINGS("/bin/systemctl", "stop", UNIT), problem);
+    return run(arena, as_unit, problem);
+}
+
+static bool send_all(int keeper, const char *text)
+{
+    for (ssize_t count; *text != '\0'; text += count)
+        if ((count = send(keeper, text, strlen(text), MSG_NOSIGNAL)) < 0)
+            return false;
+    return shutdown(keeper, SHUT_WR) == 0;
+}
+
+/* A keeper that is gone, or goes meanwhile, counts as outdated. */
+static enum keeper_answer ask_to_load(const char *rules, struct problem *problem)
+{
+    char answer[sizeof problem->text] = "";
+    int keeper = keeper_socket_connect(KEEPER_LOAD_SOCKET, PATIENCE_MS);
+    bool is_answered = keeper >= 0 && send_all(keeper, rules) &&
+                       recv(keeper, answer, sizeof answer - 1, MSG_WAITALL) > 0;
+
+    file_close(keeper);
+    problem_set(problem, "%s", answer[1] != '\0' ? answer + 1 : "its keeper does not answer");
+    return is_answered ? (enum keeper_answer)answer[0] : KEEPER_OUTDATED;
+}
+
+static bool load(struct arena *arena, const char *rules, struct problem *problem)
+{
+    enum keeper_answer answer = ask_to_load(rules, problem);
+
+    if (answer == KEEPER_OUTDATED && start_keeper(arena, problem))
+        answer = ask_to_load(rules, problem);
+    return answer == KEEPER_DONE;
+}
+
+static const char *compose(struct arena *arena, const struct firewall_users *users,
+                           struct problem *problem)
+{
+    struct buffer text = {0};
+    const char *rules = NULL;
+
+    table_rules_write(&text, users);
+    if (text.has_failed)
+        problem_set(problem, "cannot compose the firewall's rules: %m");
+    else
+        rules = arena_format(arena, KEEPER_HEADING "%s", text.length > 0 ? text.bytes : "");
+    buffer_free(&text);
+    return rules;
+}
+
+/* No jail is left, so a keeper that has died need not come back. */
+static bool take_down(struct arena *arena, struct problem *problem)
+{
+    if (ask_to_load("", problem) == KEEPER_FAILED)
+        return false;
+    return file_remove(runtime_path(arena, KEEPER_RULES_FILE), problem) &&
+           file_remove(runtime_path(arena, KEEPER_HOLD_SOCKET), problem) &&
+           file_remove(runtime_path(arena, KEEPER_LOAD_SOCKET), problem);
+}
+
+bool second_wall_load(struct arena *arena, const struct firewall_users *users,
+                      struct problem *problem)
+{
+    const char *absence = runtime_path(arena, KEEPER_ABSENCE_FILE);
+    const char *rules = compose(arena, users, problem);
+
+    if (rules == NULL)
+        return false;
+    if (users->first == NULL ? take_down(arena, problem) : load(arena, rules, problem))
+        return file_remove(absence, problem);
+
+    const char *cause = arena_format(arena, "%.1500s", problem->text);
+
+    if (file_exists(runtime_path(arena, KEEPER_RULES_FILE)))
+        return problem_set(problem,
+                           "cannot change the firewall's second wall: %s; try again, or stop all "
+                           "jails and run 'switchboard firewall remove' first",
+                           cause);
+    return file_replace(absence, cause, 0644, problem);
+}
+
+const char *second_wall_absence(struct arena *arena)
+{
+    if (file_exists(runtime_path(arena, KEEPER_RULES_FILE)))
+        return NULL;
+
+    const char *cause = read_runtime_file(arena, KEEPER_ABSENCE_FILE);
+
+    return arena_format(
+        arena,
+        "the firewall has no second wall (%s), so a flush of iptables frees running "
+        "jails; it needs nf_tables with fib, ct and reject in the kernel, and then "
+        "'switchboard firewall apply'",
+        cause != NULL ? cause : "none has been loaded");
+}
+
+bool second_wall_compare(struct arena *arena, const struct firewall_users *users,
+                         struct problem *problem)
+{
+    const char *loaded = read_runtime_file(arena, KEEPER_RULES_FILE);
+    const char *expected = compose(arena, users, problem);
+    int keeper = keeper_socket_connect(KEEPER_HOLD_SOCKET, PATIENCE_MS);
+    char answer;
+    bool is_kept = keeper >= 0 && recv(keeper, &answer, 1, 0) == 1;
+
+    file_close(keeper);
+    if (expected == NULL)
+        return false;
+    if (!is_kept || loaded == NULL)
+        return problem_set(problem, "the keeper of the firewall's second wall does not run; " CURE);
+    return strcmp(loaded, expected) == 0 ||
+           problem_set(problem, "the firewall's second wall is not that of the profiles; " CURE);
+}
