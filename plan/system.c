@@ -1,6 +1,8 @@
 /* What every jail holds: /usr, a made-up /etc, /dev, /proc and /tmp. */
+#include "base/strings.h"
 #include "plan/parts.h"
 #include "policy/path.h"
+#include "policy/runtime.h"
 #include "policy/text.h"
 
 #include <dirent.h>
@@ -131,8 +133,31 @@ static bool add_host_system(const struct planner *planner)
            add_host_paths(planner, host_tables, COUNT(host_tables)) && add_java_folders(planner);
 }
 
+/* The firewall replaces its copy of the host's file when the resolvers change. The jail mounts the
+ * copy's folder, and so sees each new one. False where the firewall has not been applied. */
+static bool follow_resolver_copy(const struct planner *planner)
+{
+    struct trusted_path found;
+    struct problem ignored;
+
+    if (!trust_resolve(runtime_path(planner->arena, RUNTIME_RESOLVER_FILE), TRUST_ANYONE, &found,
+                       &ignored))
+        return false;
+    add(planner, (struct node){.kind = NODE_BIND,
+                               .inside = "/etc/" RUNTIME_RESOLVER_FOLDER,
+                               .source = string_folder(planner->arena, found.path),
+                               .is_folder = true});
+    add(planner, (struct node){.kind = NODE_SYMLINK,
+                               .inside = RESOLVER_FILE,
+                               .source = RUNTIME_RESOLVER_FILE});
+    return true;
+}
+
 bool plan_resolver(const struct planner *planner)
 {
+    if (planner->plan->shares_network && follow_resolver_copy(planner))
+        return true;
+
     struct text text = {.rest = ""};
     int descriptor = planner->plan->shares_network ? open(RESOLVER_FILE, O_RDONLY | O_CLOEXEC) : -1;
     bool is_read = true;

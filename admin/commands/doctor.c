@@ -28,14 +28,20 @@ static void examine_firewall(struct findings *findings)
     struct problem problem;
 
     findings->topic = "firewall";
-    if (geteuid() != 0)
+    if (geteuid() != 0) {
         findings_add(findings, LEVEL_WARNING,
                      "the live rules were not compared with the profiles; run this with sudo");
-    else if (firewall_compare(&problem))
+        return;
+    }
+
+    enum firewall_state state = firewall_compare(&problem);
+
+    if (state == FIREWALL_LIVE)
         findings_add(findings, LEVEL_OK,
-                     "the live rules are exactly those of the profiles, and come first");
+                     "the live rules are exactly those of the profiles, in both walls");
     else
-        findings_add(findings, LEVEL_ERROR, "%s", problem.text);
+        findings_add(findings, state == FIREWALL_ONE_WALL ? LEVEL_WARNING : LEVEL_ERROR, "%s",
+                     problem.text);
 }
 
 static struct list launch_command(struct arena *arena, const char *profile, const char *plugin,

@@ -4,6 +4,7 @@
 #include "admin/store/secrets.h"
 #include "admin/store/store.h"
 #include "iptables/probe.h"
+#include "iptables/second_wall.h"
 #include "os/file.h"
 #include "os/process.h"
 #include "plan/egress.h"
@@ -27,9 +28,16 @@ static struct list imagine_caller(struct arena *arena, const struct manifest *ma
 static bool confirm_firewall(struct arena *arena, struct preview *preview, struct problem *problem)
 {
     const char *warning;
+    struct wall_hold hold;
+    bool is_confirmed =
+        firewall_confirm(&preview->profile, preview->account.uid, &hold, &warning, problem);
+    const char *absence = second_wall_absence(arena);
 
-    if (!firewall_confirm(&preview->profile, preview->account.uid, &warning, problem))
+    wall_hold_release(&hold);
+    if (!is_confirmed)
         return false;
+    if (absence != NULL && preview->profile.network != NETWORK_NONE)
+        list_append(arena, &preview->warnings, absence);
     if (warning != NULL)
         list_append(arena, &preview->warnings, warning);
     return true;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/escape.h"
+#include "iptables/probe.h"
 #include "wire/handoff.h"
 
 #include <stdint.h>
@@ -12,7 +13,8 @@
 struct confirmation {
     bool is_confirmed;
     bool needs_rules;
-    const char *warning; /* or NULL */
+    struct wall_hold hold; /* kept until we end, and so for longer than the jail */
+    const char *warning;   /* or NULL */
     struct problem problem;
 };
 

@@ -25,6 +25,7 @@ enum source {
     SOURCE_STATUS,
     SOURCE_SIGNALS,
     SOURCE_CALLER,
+    SOURCE_KEEPER,
     SOURCE_COUNT,
 };
 
@@ -95,6 +96,20 @@ static int keep_time(struct watch *watch)
     else
         kill_jail(watch);
     return 0;
+}
+
+/* Moves the hold on the second wall from a keeper that has ended to its successor. Returns the
+ * wait, shortened while there is none yet. */
+static int follow_keeper(struct watch *watch, int wait_ms)
+{
+    struct wall_hold *hold = &watch->history->firewall.hold;
+
+    if (hold->table >= 0 && (hold->keeper < 0 || watch->sources[SOURCE_KEEPER].revents))
+        wall_hold_renew(hold);
+    watch->sources[SOURCE_KEEPER] = (struct pollfd){.fd = hold->keeper};
+    if (hold->table < 0 || hold->keeper >= 0)
+        return wait_ms;
+    return wait_ms < 0 ? WALL_HOLD_RENEWAL_MS : MIN(wait_ms, WALL_HOLD_RENEWAL_MS);
 }
 
 static void take_signal(struct watch *watch)
@@ -174,7 +189,8 @@ bool watch_jail(const struct handoff *handoff, struct history *history, struct p
     if (!begin(&watch, problem))
         return false;
     while ((ended = waitpid(handoff->jail_pid, &history->jail_status, WNOHANG)) == 0) {
-        if (poll(sources, SOURCE_COUNT, keep_time(&watch)) < 0 && errno != EINTR)
+        if (poll(sources, SOURCE_COUNT, follow_keeper(&watch, keep_time(&watch))) < 0 &&
+            errno != EINTR)
             return problem_set(problem, "cannot wait for the jail: %m");
         if (sources[SOURCE_STATUS].revents && !messages_receive(&watch.unread, handoff, history))
             sources[SOURCE_STATUS].fd = -1;

@@ -140,7 +140,7 @@ def test_purge_deletes_our_accounts_and_spares_the_administrators_things(reinsta
 
 def test_without_a_firewall_it_installs_but_fails_and_says_why(reinstall, host):
     install_sh("--purge")
-    host.write("/usr/sbin/iptables-restore", "#!/bin/sh\necho no netfilter >&2; exit 1\n", 0o755)
+    host.write("/usr/sbin/iptables-save", "#!/bin/sh\necho no netfilter >&2; exit 1\n", 0o755)
     done = install_sh(f"--caller={CALLER}", check=False)
     assert done.returncode == 1
     assert "no netfilter" in done.stderr and "switchboard firewall apply" in done.stderr

@@ -22,6 +22,7 @@ MAY_INCLUDE = {
     "loader/": "base/ wire/ bsd/ sha2.h",
     "loader/filter/": "seccomp.h",
     "iptables/": "base/ os/ policy/ bsd/ sha2.h",
+    "iptables/keeper/": "nftables/",
     "mcp/": "base/ jansson.h",
     "proxy/": "base/ policy/ wire/ bsd/ llhttp.h openssl/",
     "guard/": "base/ policy/ wire/ mcp/ bsd/ sha2.h jansson.h",
