@@ -34,10 +34,19 @@ bool plan_exposes_abstract_sockets(const struct plan *plan);
 bool plan_host_libraries(const struct planner *planner);
 bool plan_resolver(const struct planner *planner);
 
+/* Gives the jail a path of the host's, if there is one. A link into /usr stays a link; for anything
+ * else, the jail gets what the path leads to. */
+bool plan_host_path(const struct planner *planner, const char *path);
+
+/* The parts of plan_system in tables.c: more of /etc, and lines for its hosts file. */
+bool plan_tables(const struct planner *planner);
+const char *plan_reachable_hosts(const struct planner *planner);
+
 /* In the order in which they run. */
 bool plan_cgroup(const struct planner *planner);
 bool plan_check_required_variables(const struct planner *planner);
 void plan_variables(const struct planner *planner);
+void plan_runtimes(const struct planner *planner);
 bool plan_system(const struct planner *planner);
 bool plan_grants(const struct planner *planner);
 bool plan_program(const struct planner *planner);

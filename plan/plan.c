@@ -119,6 +119,7 @@ bool plan_make(struct arena *arena, const struct plan_input *input, struct plan 
     if (!plan_check_required_variables(&planner))
         return false;
     plan_variables(&planner);
+    plan_runtimes(&planner);
     if (!plan_system(&planner) || !plan_egress(&planner))
         return false;
     return plan_grants(&planner) && plan_program(&planner);

@@ -12,9 +12,7 @@
 #include "policy/trust.h"
 
 #define PLAN_HOST_NAME "mcp-sandbox"
-#define PLAN_WITHOUT_CGROUP                                                                   \
-    "Without a cgroup, memory is limited for each process and not for the jail, tasks by an " \
-    "rlimit, and cpu, io_read and io_write not at all"
+#define PLAN_WITHOUT_CGROUP "Without a cgroup, a command's memory is measured at least twice a second, a library's is limited for each process, tasks are limited by an rlimit, and cpu, io_read and io_write not at all"
 
 enum node_kind {
     NODE_BIND,  /* source: a host path free of symlinks */
@@ -81,7 +79,8 @@ struct plan {
     const char *workdir;
     const char *sha256; /* or NULL */
     struct limits limits;
-    bool has_cgroup; /* else an rlimit stands in for its memory limit */
+    bool has_cgroup;
+    bool is_memory_watched; /* by the supervisor; with neither, an rlimit stands in */
     bool enforces_every_limit;
     int landlock_abi;
     bool denies_unix_sockets; /* by the filter, where Landlock cannot scope abstract sockets */

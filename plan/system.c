@@ -64,8 +64,7 @@ static void add_file(const struct planner *planner, const char *inside, const ch
     add(planner, (struct node){.kind = NODE_FILE, .inside = inside, .source = text});
 }
 
-/* A link into /usr stays a link. For anything else, the jail gets what the path leads to. */
-static bool add_host_path(const struct planner *planner, const char *path)
+bool plan_host_path(const struct planner *planner, const char *path)
 {
     struct node node = {.kind = NODE_BIND, .inside = path};
     struct trusted_path found;
@@ -108,7 +107,7 @@ static bool add_java_folders(const struct planner *planner)
             arena_format(planner->arena, "/etc/%.*s", (int)(strrchr(name, '-') - name), name);
 
         if (plan_find_node(planner->plan, path) == NULL)
-            added = add_host_path(planner, path);
+            added = plan_host_path(planner, path);
     }
     closedir(runtimes);
     return added;
@@ -117,7 +116,7 @@ static bool add_java_folders(const struct planner *planner)
 static bool add_host_paths(const struct planner *planner, const char *const *paths, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (!add_host_path(planner, paths[i]))
+        if (!plan_host_path(planner, paths[i]))
             return false;
     return true;
 }
@@ -130,7 +129,7 @@ bool plan_host_libraries(const struct planner *planner)
 static bool add_host_system(const struct planner *planner)
 {
     return plan_host_libraries(planner) &&
-           add_host_paths(planner, host_tables, COUNT(host_tables)) && add_java_folders(planner);
+           add_host_paths(planner, host_tables, COUNT(host_tables)) && add_java_folders(planner) && plan_tables(planner);
 }
 
 /* The firewall replaces its copy of the host's file when the resolvers change. The jail mounts the
@@ -182,7 +181,7 @@ static void add_identity(const struct planner *planner)
     add_file(planner, "/etc/group",
              arena_format(planner->arena, "%s:x:%u:\n", account->name, account->gid));
     add_file(planner, "/etc/hosts",
-             "127.0.0.1 localhost " PLAN_HOST_NAME "\n::1 localhost ip6-localhost\n");
+             arena_format(planner->arena, "127.0.0.1 localhost " PLAN_HOST_NAME "\n::1 localhost ip6-localhost\n%s", plan_reachable_hosts(planner)));
 }
 
 bool plan_system(const struct planner *planner)
@@ -205,5 +204,5 @@ bool plan_system(const struct planner *planner)
     const char *own_store = arena_format(planner->arena, "%s/etc/ssl", manifest->rootfs);
 
     return faccessat(AT_FDCWD, own_store, F_OK, AT_EACCESS | AT_SYMLINK_NOFOLLOW) == 0 ||
-           add_host_path(planner, TRUST_STORE);
+           plan_host_path(planner, TRUST_STORE);
 }

@@ -17,6 +17,7 @@ enum status_kind {
     STATUS_FAILURE = 'f',  /* the exit code, with cause and cure */
     STATUS_STARTUP = 's',  /* that limit, in milliseconds */
     STATUS_LIFETIME = 'l', /* likewise */
+    STATUS_MEMORY = 'm',   /* that limit, in bytes, if the supervisor is to watch it */
     STATUS_ADMITTED = 'a', /* 1 if it wants its state alone; the supervisor logs and answers */
     STATUS_CONFINED = 'c', /* every layer is in force, and signals now reach the plugin */
     STATUS_ENTERED = 'e',  /* mcp_main or the command is entered */

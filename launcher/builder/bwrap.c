@@ -52,7 +52,7 @@ static struct orders_header make_header(const struct jail *jail)
         .descriptor_count = jail->descriptor_count,
         .open_files = plan->limits.open_files,
         .tasks = plan->limits.tasks,
-        .data_size = plan->has_cgroup ? LIMIT_NONE : plan->limits.memory,
+        .data_size = plan->has_cgroup || plan->is_memory_watched ? LIMIT_NONE : plan->limits.memory,
         .nice = (int)plan->limits.nice,
         .landlock_abi = plan->landlock_abi,
         .shares_network = plan->shares_network,

@@ -91,6 +91,8 @@ void launch_make_plan(struct launch *launch)
 
     if (!plan_make(&launch->arena, &launch->input, &launch->plan, &problem))
         status_fail(&problem);
+    if (launch->plan.is_memory_watched)
+        status_send(STATUS_MEMORY, launch->plan.limits.memory, "");
 }
 
 /* A manifest that someone writes by hand comes under no lock. */

@@ -70,7 +70,8 @@ int main(void)
         history.failure_code = problem.exit_code;
         snprintf(history.failure, sizeof history.failure, "%s", problem.text);
     }
-    outcome_judge(&history, was_out_of_memory(handoff.slots[SLOT_MEMORY_EVENTS]), &outcome);
+    history.was_out_of_memory |= was_out_of_memory(handoff.slots[SLOT_MEMORY_EVENTS]);
+    outcome_judge(&history, &outcome);
     announce(&handoff, history.was_admitted, &outcome);
     return outcome.exit_code;
 }

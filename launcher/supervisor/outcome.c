@@ -65,8 +65,7 @@ static void judge_signal(const struct history *history, int number, struct outco
 }
 
 /* False if no limit ended the plugin. */
-static bool judge_limits(const struct history *history, bool was_out_of_memory,
-                         struct outcome *outcome)
+static bool judge_limits(const struct history *history, struct outcome *outcome)
 {
     bool ended_otherwise =
         history->exit_code >= 0 || (history->fatal_signal != 0 && history->fatal_signal != SIGKILL);
@@ -80,7 +79,7 @@ static bool judge_limits(const struct history *history, bool was_out_of_memory,
         set(outcome, EXIT_TIMED_OUT, true,
             "the plugin was stopped at its lifetime limit of %g s; raise 'lifetime' in [limits]",
             (double)history->lifetime_ms / 1000);
-    else if (was_out_of_memory && !ended_otherwise)
+    else if (history->was_out_of_memory && !ended_otherwise)
         set(outcome, EXIT_SIGNAL_BASE + SIGKILL, true,
             "the plugin was killed at its memory limit; raise 'memory' in [limits]");
     else
@@ -88,11 +87,11 @@ static bool judge_limits(const struct history *history, bool was_out_of_memory,
     return true;
 }
 
-void outcome_judge(const struct history *history, bool was_out_of_memory, struct outcome *outcome)
+void outcome_judge(const struct history *history, struct outcome *outcome)
 {
     if (history->failure_code != 0)
         set(outcome, history->failure_code, true, "%s", history->failure);
-    else if (judge_limits(history, was_out_of_memory, outcome))
+    else if (judge_limits(history, outcome))
         outcome->tag = REASON_LIMIT;
     else if (history->exit_code == EXIT_CANNOT_LOAD && !history->has_entered)
         set(outcome, history->exit_code, false, "the plugin could not be loaded");
@@ -101,6 +100,8 @@ void outcome_judge(const struct history *history, bool was_out_of_memory, struct
             history->ending == ENDING_CALLER_GONE ? " after its caller ended" : "");
     else if (history->fatal_signal != 0)
         judge_signal(history, history->fatal_signal, outcome);
+    else if (history->lost_sight_of_memory)
+        set(outcome, EXIT_REFUSED, true, "the plugin was killed, since its memory cannot be measured; let its user see its own processes in /proc, or provide cgroup v2");
     else if (history->was_cut_short && history->ending == ENDING_SIGNAL)
         judge_signal(history, history->passed_signal, outcome);
     else if (history->was_confined || history->was_cut_short)

@@ -5,6 +5,7 @@
 #include "iptables/probe.h"
 #include "wire/handoff.h"
 
+#include <dirent.h>
 #include <stdint.h>
 
 /* --- confirmation.c: Confirms the firewall while the builder plans. Owner rules go by the
@@ -35,6 +36,9 @@ struct history {
     struct confirmation firewall;
     uint64_t startup_ms;
     uint64_t lifetime_ms;
+    uint64_t watched_memory; /* the limit in bytes, or 0 */
+    bool was_out_of_memory;
+    bool lost_sight_of_memory; /* so we killed the jail */
     int64_t awaits_state_until_ms; /* not 0 while admission waits for another jail to end */
     bool was_admitted;
     bool was_confined;
@@ -54,6 +58,19 @@ enum {
 };
 
 bool watch_jail(const struct handoff *handoff, struct history *history, struct problem *problem);
+
+/* --- memory.c: Where there is no cgroup, measures the memory that a jail really uses. */
+
+struct memory_watch {
+    DIR *proc;
+    uint64_t last_kib;
+    uint64_t wait_ms;
+};
+
+bool memory_begin(struct memory_watch *watch, pid_t jail);
+
+/* Also says how long to wait before the next look. */
+bool memory_is_within(struct memory_watch *watch, uint64_t limit, uint64_t *wait_ms);
 
 /* --- messages.c: The supervisor's end of the status channel, and its lines to the caller. */
 
@@ -86,4 +103,4 @@ struct outcome {
     const char *tag; /* of base/reason.h, or empty */
 };
 
-void outcome_judge(const struct history *history, bool was_out_of_memory, struct outcome *outcome);
+void outcome_judge(const struct history *history, struct outcome *outcome);

@@ -36,6 +36,8 @@ struct watch {
     struct unread_status unread;
     uint64_t started_ms;
     uint64_t kill_at_ms;
+    struct memory_watch memory;
+    uint64_t measure_at_ms;
 };
 
 /* The jail's first process is pid 1 of a namespace, so all that it started dies with it. */
@@ -73,6 +75,22 @@ static uint64_t limit_time(const struct watch *watch, uint64_t limit_ms)
     return watch->started_ms + limit_ms;
 }
 
+static void measure_memory(struct watch *watch)
+{
+    struct history *history = watch->history;
+    uint64_t wait_ms;
+
+    watch->measure_at_ms = NEVER;
+    if (watch->memory.proc == NULL && !memory_begin(&watch->memory, watch->handoff->jail_pid))
+        history->lost_sight_of_memory = true;
+    else if (!memory_is_within(&watch->memory, history->watched_memory, &wait_ms))
+        history->was_out_of_memory = true;
+    else
+        watch->measure_at_ms = (uint64_t)clock_now_ms() + wait_ms;
+    if (watch->measure_at_ms == NEVER)
+        kill_jail(watch);
+}
+
 /* Acts on a time that has passed. Returns how long to wait for the next: -1 while the jail idles.
  */
 static int keep_time(struct watch *watch)
@@ -80,7 +98,8 @@ static int keep_time(struct watch *watch)
     const struct history *history = watch->history;
     uint64_t startup = history->has_entered ? NEVER : limit_time(watch, history->startup_ms);
     uint64_t lifetime = limit_time(watch, history->lifetime_ms);
-    uint64_t next = MIN(watch->kill_at_ms, MIN(startup, lifetime));
+    uint64_t measure = history->was_confined && history->watched_memory != 0 ? watch->measure_at_ms : NEVER;
+    uint64_t next = MIN(MIN(watch->kill_at_ms, measure), MIN(startup, lifetime));
     uint64_t now = (uint64_t)clock_now_ms();
 
     if (history->awaits_state_until_ms != 0 && next > now)
@@ -93,6 +112,8 @@ static int keep_time(struct watch *watch)
         stop(watch, ENDING_STARTUP, SIGKILL);
     else if (next == lifetime)
         stop(watch, ENDING_LIFETIME, SIGTERM);
+    else if (next == measure)
+        measure_memory(watch);
     else
         kill_jail(watch);
     return 0;

@@ -82,11 +82,17 @@ def test_the_jail_holds_the_system_and_little_else(host):
                       shell(host, "ls -A /; echo :; ls -A /etc; echo :; ls -A /dev").split(":"))
     assert root - {"lib32", "lib64", "libx32"} == {
         "app", "bin", "dev", "etc", "lib", "proc", "sbin", "tmp", "usr"}
-    assert {name for name in etc if not name.startswith("java")} - {"localtime"} == {
-        "alternatives", "group", "hosts", "ld.so.cache", "passwd", "resolv.conf", "services", "ssl"}
+    public = {"localtime", "protocols", "rpc", "networks", "host.conf", "gai.conf", "locale.alias",
+              "timezone", "os-release", "debian_version", "lsb-release", "mime.types", "magic",
+              "fonts", "papersize", "ImageMagick-6", "ImageMagick-7", "chromium.d", "dotnet",
+              "terminfo", "shells"}
+    assert {name for name in etc if not name.startswith(("java", "python3."))} - public == {
+        "alternatives", "group", "hostname", "hosts", "ld.so.cache", "mtab", "nsswitch.conf",
+        "passwd", "resolv.conf", "services", "ssl"}
     assert dev == {"fd", "full", "null", "ptmx", "pts", "random", "shm", "stderr", "stdin",
                    "stdout", "tty", "urandom", "zero"}
-    assert shell(host, "ls /etc/ssl; cat /etc/passwd /etc/group | wc -l") == "certs\n2\n"
+    assert shell(host, "ls /etc/ssl; cat /etc/passwd /etc/group | wc -l") == (
+        "certs\nopenssl.cnf\n2\n")
 
 
 def test_only_tmp_and_shm_can_be_written(host):

@@ -18,7 +18,8 @@ def environment(host, manifest="", secrets=None, **options):
 
 
 def test_the_manifest_gives_variables_in_capitals(host):
-    found = environment(host, "[env]\nLedger_Currency = €\nEMPTY =\nURL = a://b/c#d;e=f\nLANG = pt")
+    found = environment(host, "[env]\nLedger_Currency = €\nEMPTY =\nURL = a://b/c#d;e=f\nLANG = pt"
+                              "\n[limits]\nmemory = none\ncpu = none")
     assert found == {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": "/tmp", "TMPDIR": "/tmp",
                      "LANG": "pt", "LEDGER_CURRENCY": "€", "EMPTY": "", "URL": "a://b/c#d;e=f"}
 
