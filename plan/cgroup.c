@@ -73,7 +73,8 @@ bool plan_cgroup(const struct planner *planner)
 
     plan->has_cgroup = planner->input->controllers.memory;
     /* An rlimit counts what is only reserved, which runtimes do by the gigabyte. */
-    plan->is_memory_watched = !plan->has_cgroup && plan->limits.memory != LIMIT_NONE && planner->input->manifest->command.count > 0;
+    plan->is_memory_watched = !plan->has_cgroup && plan->limits.memory != LIMIT_NONE &&
+                              planner->input->manifest->command.count > 0;
     plan->enforces_every_limit = unenforced == NULL;
     if (plan->limits.cgroup_required && (unenforced != NULL || !plan->has_cgroup))
         return problem_set(planner->problem,

@@ -12,7 +12,10 @@
 #include "policy/trust.h"
 
 #define PLAN_HOST_NAME "mcp-sandbox"
-#define PLAN_WITHOUT_CGROUP "Without a cgroup, a command's memory is measured at least twice a second, a library's is limited for each process, tasks are limited by an rlimit, and cpu, io_read and io_write not at all"
+#define PLAN_WITHOUT_CGROUP                                                                        \
+    "Without a cgroup, a command's memory is measured at least twice a second, a library's is "    \
+    "limited for each process, tasks are limited by an rlimit, and cpu, io_read and io_write not " \
+    "at all"
 
 enum node_kind {
     NODE_BIND,  /* source: a host path free of symlinks */

@@ -53,7 +53,8 @@ static uint64_t measure_of(const struct limits *limits, enum measure measure)
     return measure == HEAP_MIB ? heap_mib : heap_mib << 20;
 }
 
-/* Names under [env] arrive in capitals, so the administrator's value may stand under that spelling. */
+/* Names under [env] arrive in capitals, so the administrator's value may stand under that spelling.
+ */
 static struct variable *find_given(const struct plan *plan, const char *name)
 {
     for (size_t i = 0; i < plan->variable_count; i++)
@@ -65,13 +66,16 @@ static struct variable *find_given(const struct plan *plan, const char *name)
 static void add_hint(const struct planner *planner, const struct hint *hint, uint64_t number)
 {
     struct variable *given = find_given(planner->plan, hint->name);
-    const char *value = arena_format(planner->arena, hint->measure == HEAP_BYTES_IN_HEX ? "%s%" PRIx64 : "%s%" PRIu64, hint->option, number);
+    const char *value = arena_format(
+        planner->arena, hint->measure == HEAP_BYTES_IN_HEX ? "%s%" PRIx64 : "%s%" PRIu64,
+        hint->option, number);
 
     if (given == NULL)
         plan_set_variable(planner->arena, planner->plan, hint->name, value, ORIGIN_DEFAULT);
     else if (strcmp(given->name, hint->name) != 0)
         plan_set_variable(planner->arena, planner->plan, hint->name, given->value, given->origin);
-    else if (hint->separator != NULL && *given->value != '\0' && strstr(given->value, hint->option) == NULL)
+    else if (hint->separator != NULL && *given->value != '\0' &&
+             strstr(given->value, hint->option) == NULL)
         given->value = arena_format(planner->arena, "%s%s%s", value, hint->separator, given->value);
 }
 

@@ -129,7 +129,8 @@ bool plan_host_libraries(const struct planner *planner)
 static bool add_host_system(const struct planner *planner)
 {
     return plan_host_libraries(planner) &&
-           add_host_paths(planner, host_tables, COUNT(host_tables)) && add_java_folders(planner) && plan_tables(planner);
+           add_host_paths(planner, host_tables, COUNT(host_tables)) && add_java_folders(planner) &&
+           plan_tables(planner);
 }
 
 /* The firewall replaces its copy of the host's file when the resolvers change. The jail mounts the
@@ -181,7 +182,9 @@ static void add_identity(const struct planner *planner)
     add_file(planner, "/etc/group",
              arena_format(planner->arena, "%s:x:%u:\n", account->name, account->gid));
     add_file(planner, "/etc/hosts",
-             arena_format(planner->arena, "127.0.0.1 localhost " PLAN_HOST_NAME "\n::1 localhost ip6-localhost\n%s", plan_reachable_hosts(planner)));
+             arena_format(planner->arena,
+                          "127.0.0.1 localhost " PLAN_HOST_NAME "\n::1 localhost ip6-localhost\n%s",
+                          plan_reachable_hosts(planner)));
 }
 
 bool plan_system(const struct planner *planner)

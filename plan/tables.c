@@ -43,7 +43,8 @@ static const struct node made_up[] = {
 
 static bool is_granted(const struct manifest *manifest, const char *path)
 {
-    for (const struct grant *grant = manifest->grants; grant < manifest->grants + manifest->grant_count; grant++)
+    for (const struct grant *grant = manifest->grants;
+         grant < manifest->grants + manifest->grant_count; grant++)
         if (path_is_within(path, grant->inside) || path_is_within(grant->inside, path))
             return true;
     return false;
@@ -113,12 +114,16 @@ const char *plan_reachable_hosts(const struct planner *planner)
     char *end = kept;
 
     close(file);
-    for (char *line; is_read && (is_read = text_next_line(&text, &line, &problem)) && line != NULL;) {
+    for (char *line;
+         is_read && (is_read = text_next_line(&text, &line, &problem)) && line != NULL;) {
         line[strcspn(line, "#")] = '\0';
         if (names_a_reachable_host(planner->input->profile, line))
             end = stpcpy(stpcpy(end, line), "\n");
     }
     if (!is_read)
-        list_append(planner->arena, &planner->plan->caveats, arena_format(planner->arena, "the jail lacks names from the host's hosts file: %s", problem.text));
+        list_append(planner->arena, &planner->plan->caveats,
+                    arena_format(planner->arena,
+                                 "the jail lacks names from the host's hosts file: %s",
+                                 problem.text));
     return kept;
 }

@@ -67,7 +67,8 @@ static void add_through_threads(int proc, const char *process, bool is_exact, ui
     if (threads == NULL)
         return;
     for (const struct dirent *entry; (entry = readdir(threads)) != NULL;)
-        if (isdigit((unsigned char)entry->d_name[0]) && add_process(folder, entry->d_name, is_exact, kib))
+        if (isdigit((unsigned char)entry->d_name[0]) &&
+            add_process(folder, entry->d_name, is_exact, kib))
             break;
     closedir(threads);
 }
@@ -78,7 +79,8 @@ static uint64_t measure(DIR *proc, bool is_exact)
 
     rewinddir(proc);
     for (const struct dirent *entry; (entry = readdir(proc)) != NULL;)
-        if (isdigit((unsigned char)entry->d_name[0]) && !add_process(dirfd(proc), entry->d_name, is_exact, &kib))
+        if (isdigit((unsigned char)entry->d_name[0]) &&
+            !add_process(dirfd(proc), entry->d_name, is_exact, &kib))
             add_through_threads(dirfd(proc), entry->d_name, is_exact, &kib);
     return kib;
 }

@@ -101,7 +101,9 @@ void outcome_judge(const struct history *history, struct outcome *outcome)
     else if (history->fatal_signal != 0)
         judge_signal(history, history->fatal_signal, outcome);
     else if (history->lost_sight_of_memory)
-        set(outcome, EXIT_REFUSED, true, "the plugin was killed, since its memory cannot be measured; let its user see its own processes in /proc, or provide cgroup v2");
+        set(outcome, EXIT_REFUSED, true,
+            "the plugin was killed, since its memory cannot be measured; let its user see its own "
+            "processes in /proc, or provide cgroup v2");
     else if (history->was_cut_short && history->ending == ENDING_SIGNAL)
         judge_signal(history, history->passed_signal, outcome);
     else if (history->was_confined || history->was_cut_short)

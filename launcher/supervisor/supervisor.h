@@ -38,7 +38,7 @@ struct history {
     uint64_t lifetime_ms;
     uint64_t watched_memory; /* the limit in bytes, or 0 */
     bool was_out_of_memory;
-    bool lost_sight_of_memory; /* so we killed the jail */
+    bool lost_sight_of_memory;     /* so we killed the jail */
     int64_t awaits_state_until_ms; /* not 0 while admission waits for another jail to end */
     bool was_admitted;
     bool was_confined;

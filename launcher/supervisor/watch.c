@@ -98,7 +98,8 @@ static int keep_time(struct watch *watch)
     const struct history *history = watch->history;
     uint64_t startup = history->has_entered ? NEVER : limit_time(watch, history->startup_ms);
     uint64_t lifetime = limit_time(watch, history->lifetime_ms);
-    uint64_t measure = history->was_confined && history->watched_memory != 0 ? watch->measure_at_ms : NEVER;
+    uint64_t measure =
+        history->was_confined && history->watched_memory != 0 ? watch->measure_at_ms : NEVER;
     uint64_t next = MIN(MIN(watch->kill_at_ms, measure), MIN(startup, lifetime));
     uint64_t now = (uint64_t)clock_now_ms();
 
