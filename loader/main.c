@@ -7,11 +7,16 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-/* bwrap's PWD is all that the kernel's copy holds, and even that is not the plugin's. */
+/* Go's runtime reads the list that the kernel laid out, and finds the auxiliary vector behind its
+ * end. So each place there gets a variable, and bwrap's PWD, the one too many, repeats the first.
+ */
 static void take_environment(const struct orders *orders)
 {
-    for (char **variable = environ; *variable != NULL; variable++)
-        explicit_bzero(*variable, strlen(*variable));
+    for (size_t i = 0; environ[i] != NULL; i++) {
+        explicit_bzero(environ[i], strlen(environ[i]));
+        if (orders->header.variable_count > 0)
+            environ[i] = orders->variables[i % orders->header.variable_count];
+    }
     environ = orders->variables;
 }
 

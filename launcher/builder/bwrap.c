@@ -1,5 +1,6 @@
 #include "launcher/builder/builder.h"
 
+#include "base/buffer.h"
 #include "launcher/builder/builder.h"
 #include "launcher/builder/stage.h"
 #include "policy/paths.h"
@@ -9,7 +10,12 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
+
+enum {
+    MOST_RESERVED = 2800 /* each takes three of the 9,000 arguments that bwrap reads */
+};
 
 void bwrap_check_programs(void)
 {
@@ -107,6 +113,19 @@ static void let_go_of_stdio(void)
         status_die("cannot open /dev/null: %m");
 }
 
+/* Has the kernel lay out a place for each of a library's variables, which the loader fills in. No
+ * value passes through bwrap, whose arguments others can read. */
+static bool reserve_variables(int arguments, const struct orders_header *header)
+{
+    struct buffer words = {0};
+
+    for (size_t i = 0; header->word_count == 0 && i < MIN(header->variable_count, MOST_RESERVED);
+         i++)
+        buffer_add_format(&words, "--setenv%c_%zu%c%c", 0, i, 0, 0);
+    return !words.has_failed && (words.length == 0 || write(arguments, words.bytes, words.length) ==
+                                                          (ssize_t)words.length);
+}
+
 /* Runs beside bwrap's own start, which takes as long. bwrap waits for these last arguments, and
  * without them has no root and no way to the loader. */
 static noreturn void stage_and_release(const struct jail *jail, const struct orders_header *header,
@@ -121,7 +140,7 @@ static noreturn void stage_and_release(const struct jail *jail, const struct ord
     if (jail->awaits_supervisor)
         caller_await_supervisor();
     write_orders(jail, header);
-    if (write(arguments, root, sizeof root) != sizeof root)
+    if (!reserve_variables(arguments, header) || write(arguments, root, sizeof root) != sizeof root)
         status_die("cannot hand bwrap the jail's root: %m");
     close(arguments);
     _exit(0);

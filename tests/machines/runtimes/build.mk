@@ -15,7 +15,7 @@ $(BUILD)/tests/runtimes/complete: tests/machines/runtimes/build.mk
 				--channel conda-forge $$runtime && \
 			chmod -R go-w,a+rX "$$cache" && touch "$$cache/complete"; \
 		fi && \
-		rm -rf $(@D)/$$name && cp -a --link "$$cache" $(@D)/$$name || exit; \
+		rm -rf $(@D)/$$name && cp -a --reflink=auto "$$cache" $(@D)/$$name || exit; \
 	done
 	touch $@
 endif
