@@ -67,6 +67,10 @@ json_t *shim_message_parse(const struct rpc_line *line, const struct shim_settin
         keep_id(value, line);
         return value;
     }
+    if (!value && json_error_code(&syntax) == json_error_out_of_memory) {
+        shim_memory_error(error);
+        return NULL;
+    }
     char start[100];
     size_t shown = escape_bytes(start, sizeof(start), line->text, line->length, ESCAPE_HEX);
     bool is_json = json_is_object(value) || json_is_array(value);

@@ -20,7 +20,8 @@ enum rpc_parse_option {
     RPC_MEND = 4,
 };
 
-/* Any JSON value, or NULL with the error. `options` is a set of rpc_parse_option. */
+/* Any JSON value, or NULL with the error. `options` is a set of rpc_parse_option. A long text that
+ * would not fit in memory gives json_error_out_of_memory. */
 json_t *rpc_parse(const char *text, size_t length, unsigned options, json_error_t *error);
 
 /* An upper bound on the values in the text. A parsed value costs many times its text, so a limit on

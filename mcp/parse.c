@@ -3,12 +3,15 @@
  * offset in the text. All reals are replaced, so each real in the tree says where to look. */
 #include "mcp/json.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define KEPT_MARK "\xff"
 
 enum {
-    ESCAPE_LENGTH = sizeof "\\ud800" - 1
+    ESCAPE_LENGTH = sizeof "\\ud800" - 1,
+    LONG_TEXT = 65536,
+    USUAL_VALUE_SIZE = 100,
 };
 
 /* What is left of a text. */
@@ -177,8 +180,31 @@ static json_t *parse_copy(const struct buffer *copy, struct span whole, size_t f
     return value;
 }
 
+/* jansson 2.14 does not notice when the buffer for a string cannot grow: it asks again for each
+ * further byte, and then reads past the end. That buffer doubles, and its old copies may linger. */
+static bool has_memory_for(const char *text, size_t length)
+{
+    if (length < LONG_TEXT)
+        return true;
+    size_t buffer_size = LONG_TEXT;
+    while (buffer_size <= length)
+        buffer_size *= 2;
+    void *volatile trial =
+        malloc(2 * buffer_size + USUAL_VALUE_SIZE * rpc_count_values(text, length));
+    bool is_there = trial;
+    free(trial);
+    return is_there;
+}
+
 json_t *rpc_parse(const char *text, size_t length, unsigned options, json_error_t *error)
 {
+    if (!has_memory_for(text, length)) {
+        if (error) {
+            *error = (json_error_t){.text = "out of memory"};
+            error->text[JSON_ERROR_TEXT_LENGTH - 1] = json_error_out_of_memory;
+        }
+        return NULL;
+    }
     size_t flags = JSON_DECODE_ANY | JSON_ALLOW_NUL;
     if (options & RPC_REFUSE_REPEATED_KEYS)
         flags |= JSON_REJECT_DUPLICATES;

@@ -1,4 +1,4 @@
-/* What a handler reads from its call, and how the call fails. */
+/* A call: how its handler runs, what that reads from it, and how it fails. */
 #include "plugins/sdk/sdk.h"
 
 static void set_error(struct mcp_call *call, enum rpc_code code, json_t *message)
@@ -19,6 +19,8 @@ json_t *sdk_refuse(struct mcp_call *call, enum rpc_code code, const char *format
 
 void mcp_error(struct mcp_call *call, const char *format, ...)
 {
+    if (call->questions) /* The handler may take an answer that is still to come for a failure. */
+        return;
     va_list arguments;
     va_start(arguments, format);
     json_t *message = sdk_format(format, arguments);
@@ -49,6 +51,13 @@ bool sdk_call_read_name_and_arguments(struct mcp_call *call)
     return call->arguments;
 }
 
+static void run_unlocked(struct mcp_call *call, mcp_handler *handler)
+{
+    pthread_mutex_unlock(&call->session->lock);
+    handler(call);
+    pthread_mutex_lock(&call->session->lock);
+}
+
 bool sdk_call_run(struct mcp_call *call, enum call_kind kind, mcp_handler *handler)
 {
     if (!handler) {
@@ -57,15 +66,66 @@ bool sdk_call_run(struct mcp_call *call, enum call_kind kind, mcp_handler *handl
     }
     call->kind = kind;
     call->content = json_array();
-    call->session->running = call;
-    handler(call);
-    call->session->running = NULL;
+    if (sdk_questions_resume(call))
+        run_unlocked(call, handler);
+    return !call->error && !call->is_cancelled && !call->questions;
+}
+
+bool sdk_call_survey(struct mcp_call *call, enum mcp_list list)
+{
+    const struct mcp_server *server = call->session->server;
+    mcp_handler *more = NULL;
+    call->survey.list = list;
+    call->survey.is_open = true;
+    switch (list) {
+    case MCP_TOOLS:
+        for (const struct mcp_tool *row = server->tools; row && row->name; row++)
+            mcp_offer_tool(call, row);
+        more = server->more_tools;
+        break;
+    case MCP_RESOURCES:
+        for (const struct mcp_resource *row = server->resources; row && row->uri; row++)
+            mcp_offer_resource(call, row);
+        more = server->more_resources;
+        break;
+    case MCP_PROMPTS:
+        for (const struct mcp_prompt *row = server->prompts; row && row->name; row++)
+            mcp_offer_prompt(call, row);
+        more = server->more_prompts;
+        break;
+    }
+    if (more && !call->survey.is_found)
+        run_unlocked(call, more);
+    call->survey.is_open = false;
     return !call->error && !call->is_cancelled;
+}
+
+bool sdk_call_takes_offer(struct mcp_call *call, enum mcp_list list)
+{
+    if (!call->survey.is_open || call->survey.list != list)
+        sdk_refuse(call, RPC_INTERNAL_ERROR, "A row was offered outside the .more_ of its list");
+    return !call->error;
+}
+
+void sdk_call_cancel(struct mcp_call *call)
+{
+    call->is_cancelled = true;
+    sdk_wake(call);
+}
+
+void sdk_call_free(struct mcp_call *call)
+{
+    const struct sdk_survey *survey = &call->survey;
+    json_t *owned[] = {call->arguments, call->content, call->structured,      call->tool_failure,
+                       call->error,     call->answers, call->questions,       call->response,
+                       survey->rows,    survey->names, survey->result_schema, survey->detail};
+    for (size_t i = 0; i < sizeof owned / sizeof(json_t *); i++)
+        json_decref(owned[i]);
 }
 
 const char *mcp_subject(const struct mcp_call *call)
 {
-    return call->subject;
+    return call->survey.completed ? call->survey.completed : call->subject;
 }
 
 json_t *mcp_argument(const struct mcp_call *call, const char *name)

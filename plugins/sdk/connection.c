@@ -25,14 +25,18 @@ static bool may_retry(int descriptor, short events)
     return errno == EAGAIN || errno == EINTR;
 }
 
-void sdk_read(struct sdk_connection *connection)
+void sdk_read(struct sdk_session *session)
 {
+    struct sdk_connection *connection = &session->connection;
     ssize_t count;
+    pthread_mutex_unlock(&session->lock);
     do
         count = rpc_reader_fill(&connection->reader, connection->input);
     while (count < 0 && may_retry(connection->input, POLLIN));
+    int error = errno;
+    pthread_mutex_lock(&session->lock);
     if (count < 0)
-        sdk_disconnect(connection, errno);
+        sdk_disconnect(connection, error);
     connection->input_ended |= count == 0;
     connection->was_large |= connection->reader.unread.length > LARGE_MESSAGE;
 }

@@ -1,6 +1,7 @@
 /* One table of fields gives both the JSON Schema that the client sees and the check of values. */
 #include "plugins/sdk/sdk.h"
 
+#include <math.h>
 #include <string.h>
 
 static const char type_names[][sizeof "boolean"] = {
@@ -8,22 +9,28 @@ static const char type_names[][sizeof "boolean"] = {
     [MCP_BOOLEAN] = "boolean", [MCP_ARRAY] = "array",     [MCP_OBJECT] = "object",
 };
 
-static bool is_bounded(const struct mcp_field *field)
+/* A bound that was left out is 0. So a 0 counts only if the other bound leaves room beside it. */
+static double lowest(const struct mcp_field *field)
 {
-    return field->minimum < field->maximum;
+    return field->minimum != 0 || field->maximum > 0 ? field->minimum : -INFINITY;
+}
+
+static double highest(const struct mcp_field *field)
+{
+    return field->maximum != 0 || field->minimum < 0 ? field->maximum : INFINITY;
 }
 
 /* NULL for an infinite bound, which JSON cannot write and the schema does not need. */
-static json_t *bound(const struct mcp_field *field, double number)
+static json_t *bound(double number)
 {
-    json_t *real = is_bounded(field) ? json_real(number) : NULL;
+    json_t *real = json_real(number);
     if (!sdk_is_whole(real))
         return real;
     json_decref(real);
     return json_integer((json_int_t)number);
 }
 
-static json_t *choices_of(const struct mcp_field *field)
+json_t *sdk_field_choices(const struct mcp_field *field)
 {
     json_t *choices = field->choices ? json_array() : NULL;
     for (const char *const *choice = field->choices; choice && *choice; choice++)
@@ -33,10 +40,9 @@ static json_t *choices_of(const struct mcp_field *field)
 
 static json_t *schema_of(const struct mcp_field *field)
 {
-    json_t *schema =
-        json_pack("{s:s, s:s*, s:o*, s:o*, s:o*}", "type", type_names[field->type], "description",
-                  field->description, "minimum", bound(field, field->minimum), "maximum",
-                  bound(field, field->maximum), "enum", choices_of(field));
+    json_t *schema = json_pack("{s:s, s:s*, s:o*, s:o*, s:o*}", "type", type_names[field->type],
+                               "description", field->description, "minimum", bound(lowest(field)),
+                               "maximum", bound(highest(field)), "enum", sdk_field_choices(field));
     if (!field->schema ||
         json_object_update_missing_new(schema, json_loads(field->schema, 0, NULL)) == 0)
         return schema;
@@ -60,9 +66,7 @@ json_t *sdk_fields_schema(const struct mcp_field *fields)
                      required, "additionalProperties", false);
 }
 
-/* Adds to the fault's text, and returns false for the caller to return in turn. */
-__attribute__((format(printf, 2, 3))) static bool blame(struct sdk_fault *fault, const char *format,
-                                                        ...)
+bool sdk_blame(struct sdk_fault *fault, const char *format, ...)
 {
     size_t used = strlen(fault->text);
     va_list arguments;
@@ -97,23 +101,33 @@ static bool check_choice(const struct mcp_field *field, const json_t *value,
     for (const char *const *choice = field->choices; *choice; choice++)
         if (rpc_equals(value, *choice))
             return true;
-    blame(fault, "\"%s\" must be one of:", field->name);
+    sdk_blame(fault, "\"%s\" must be one of:", field->name);
     for (const char *const *choice = field->choices; *choice; choice++)
-        blame(fault, "%s %s", choice == field->choices ? "" : ",", *choice);
+        sdk_blame(fault, "%s %s", choice == field->choices ? "" : ",", *choice);
     return false;
+}
+
+static bool check_bounds(const struct mcp_field *field, double number, struct sdk_fault *fault)
+{
+    double low = lowest(field);
+    double high = highest(field);
+    if (number >= low && number <= high)
+        return true;
+    if (isinf(high))
+        return sdk_blame(fault, "\"%s\" must be at least %.15g", field->name, low);
+    if (isinf(low))
+        return sdk_blame(fault, "\"%s\" must be at most %.15g", field->name, high);
+    return sdk_blame(fault, "\"%s\" must be from %.15g to %.15g", field->name, low, high);
 }
 
 static bool check_value(const struct mcp_field *field, const json_t *value, struct sdk_fault *fault)
 {
     if (!has_type(value, field->type))
-        return blame(fault, "\"%s\" must be of type %s", field->name, type_names[field->type]);
-    double number = json_number_value(value);
-    if (json_is_number(value) && is_bounded(field) &&
-        (number < field->minimum || number > field->maximum))
-        return blame(fault, "\"%s\" must be from %.15g to %.15g", field->name, field->minimum,
-                     field->maximum);
+        return sdk_blame(fault, "\"%s\" must be of type %s", field->name, type_names[field->type]);
+    if (json_is_number(value) && !check_bounds(field, json_number_value(value), fault))
+        return false;
     if (json_is_string(value) && !field->allows_nul && !rpc_c_string(value))
-        return blame(fault, "\"%s\" must not hold U+0000", field->name);
+        return sdk_blame(fault, "\"%s\" must not hold U+0000", field->name);
     return !field->choices || check_choice(field, value, fault);
 }
 
@@ -122,10 +136,26 @@ static bool check_name(const struct mcp_field *fields, const char *name, struct 
     for (const struct mcp_field *field = fields; field && field->name; field++)
         if (strcmp(field->name, name) == 0)
             return true;
-    blame(fault, "\"%.100s\" is unknown; expected%s", name, fields && fields->name ? ":" : " none");
+    sdk_blame(fault, "\"%.100s\" is unknown; expected%s", name,
+              fields && fields->name ? ":" : " none");
     for (const struct mcp_field *field = fields; field && field->name; field++)
-        blame(fault, "%s %s", field == fields ? "" : ",", field->name);
+        sdk_blame(fault, "%s %s", field == fields ? "" : ",", field->name);
     return false;
+}
+
+static bool check_further_keywords(const struct mcp_field *fields, json_t *object,
+                                   struct sdk_fault *fault)
+{
+    const struct mcp_field *field = fields;
+    while (field && field->name && !(field->schema && json_object_get(object, field->name)))
+        field++;
+    if (!field || !field->name)
+        return true;
+    json_t *schema = sdk_fields_schema(fields);
+    bool fits = schema ? sdk_schema_check(schema, object, fault)
+                       : sdk_blame(fault, "they cannot be checked: a .schema is no JSON object");
+    json_decref(schema);
+    return fits;
 }
 
 /* Models write null for what they mean to leave out, so an optional null is taken out. */
@@ -140,9 +170,9 @@ bool sdk_fields_check(const struct mcp_field *fields, json_t *object, struct sdk
         if (field->optional && (!value || json_is_null(value)))
             json_object_del(object, field->name);
         else if (!value)
-            return blame(fault, "\"%s\" is missing", field->name);
+            return sdk_blame(fault, "\"%s\" is missing", field->name);
         else if (!check_value(field, value, fault))
             return false;
     }
-    return true;
+    return check_further_keywords(fields, object, fault);
 }

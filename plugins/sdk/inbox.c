@@ -1,12 +1,13 @@
-/* Turns lines into a queue of messages. Cancellations, and pings during a call, jump the queue. */
+/* Turns lines into a queue of messages. Cancellations, and during a call pings and the answers to
+ * its questions, jump the queue. */
 #include "plugins/sdk/sdk.h"
 
 #include <errno.h>
 #include <string.h>
 
-/* A parsed request takes about this much more than its text. */
 enum {
-    MESSAGE_OVERHEAD = 2048
+    MESSAGE_OVERHEAD = 2048, /* what a parsed request takes beyond its text, about */
+    LONGEST_SALVAGED_ID = 256,
 };
 
 void sdk_queued_free(struct sdk_queued *queued)
@@ -52,8 +53,10 @@ static void enqueue(struct sdk_session *session, json_t *message, json_t *error,
 
 static void cancel(struct sdk_session *session, const json_t *id)
 {
-    if (session->running && json_equal(session->running->id, id))
-        session->running->is_cancelled = true;
+    for (struct mcp_call *call = LIST_FIRST(&session->calls); call; call = LIST_NEXT(call, link))
+        if (json_equal(call->id, id))
+            sdk_call_cancel(call);
+    sdk_changes_cancel(session, id);
     for (struct sdk_queued *queued = session->first; queued; queued = queued->next) {
         if (json_equal(json_object_get(queued->message, "id"), id)) {
             json_decref(queued->message);
@@ -80,13 +83,45 @@ static json_t *salvage_id(const struct rpc_line *line)
     return salvaged;
 }
 
+/* The same for a line that is too large to parse: finds the outermost "id" by the brackets. */
+static json_t *salvage_id_in_place(const struct rpc_line *line)
+{
+    static const char key[] = "\"id\"";
+    const char *end = line->text + line->length;
+    json_t *id = NULL;
+    int depth = 0;
+    bool is_quoted = false;
+    for (const char *at = line->text; at < end && !id; at++) {
+        size_t left = (size_t)(end - at);
+        if (!is_quoted && depth == 1 && left > strlen(key) && memcmp(at, key, strlen(key)) == 0) {
+            char rest[LONGEST_SALVAGED_ID] = "";
+            left -= strlen(key);
+            memcpy(rest, at + strlen(key), left < sizeof rest ? left : sizeof rest - 1);
+            const char *colon = rest + strspn(rest, " \t\r");
+            if (*colon == ':')
+                id = json_loads(colon + 1, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, NULL);
+        }
+        if (*at == '"')
+            is_quoted = !is_quoted;
+        else if (is_quoted)
+            at += *at == '\\' && at + 1 < end;
+        else
+            depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
+    }
+    return json_pack("{s:o*}", "id", id);
+}
+
 static void sort_message(struct sdk_session *session, json_t *message, size_t size)
 {
     const json_t *method = json_object_get(message, "method");
+    bool is_busy = !LIST_EMPTY(&session->calls);
+    sdk_questions_take_response(session, message);
+    for (size_t i = 0; i < json_array_size(message); i++)
+        sdk_questions_take_response(session, json_array_get(message, i));
     if (rpc_equals(method, "notifications/cancelled") && !json_object_get(message, "id")) {
         cancel(session, json_object_get(json_object_get(message, "params"), "requestId"));
-    } else if (session->running && rpc_equals(method, "ping")) {
-        json_t *reply = sdk_answer(session, message);
+    } else if (is_busy && rpc_equals(method, "ping")) {
+        json_t *reply = sdk_answer(session, message, -1);
         if (reply)
             sdk_send(&session->connection, reply);
     } else {
@@ -110,11 +145,15 @@ static void sort_line(struct sdk_session *session, const struct rpc_line *line)
         refuse_line(session, json_object(), RPC_INVALID_REQUEST, text);
         return;
     }
-    json_error_t error;
+    json_error_t error = {0};
     json_t *message = rpc_parse(line->text, line->length, 0, &error);
     if (message) {
         sort_message(session, message, line->length);
         json_decref(message);
+    } else if (json_error_code(&error) == json_error_out_of_memory || !*error.text) {
+        (void)snprintf(text, sizeof text, "The plugin lacks the memory for a message of %zu bytes",
+                       line->length);
+        refuse_line(session, salvage_id_in_place(line), RPC_INTERNAL_ERROR, text);
     } else {
         (void)snprintf(text, sizeof text, "Parse error at byte %d: %s", error.position, error.text);
         refuse_line(session, salvage_id(line), RPC_PARSE_ERROR, text);
@@ -123,7 +162,7 @@ static void sort_line(struct sdk_session *session, const struct rpc_line *line)
 
 void sdk_inbox_receive(struct sdk_session *session)
 {
-    sdk_read(&session->connection);
+    sdk_read(session);
     for (struct rpc_line line; rpc_reader_take(&session->connection.reader, &line);)
         sort_line(session, &line);
 }

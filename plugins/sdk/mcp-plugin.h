@@ -36,11 +36,12 @@ struct mcp_field {
     enum mcp_type type;
     const char *description;
     bool optional;
-    double minimum; /* both bounds are inclusive, and count only if minimum < maximum */
+    double minimum; /* inclusive, like the maximum; docs/sdk.md says when a 0 counts */
     double maximum;
     const char *const *choices; /* the strings allowed, ending with NULL */
     bool allows_nul;            /* the handler uses the string's length, so U+0000 is safe */
-    const char *schema;         /* further JSON Schema keywords as JSON text: listed, not checked */
+    const char *schema;         /* further JSON Schema keywords, as JSON text */
+    mcp_handler *complete;      /* for a prompt's argument: calls mcp_suggest */
 };
 
 /* What a tool tells the client about its effects. */
@@ -59,6 +60,8 @@ struct mcp_tool {
     const struct mcp_field *results;   /* what mcp_structured must be given */
     const char *title;
     unsigned hints;
+    const char *input_schema;  /* a whole JSON Schema as JSON text, in place of `arguments` */
+    const char *output_schema; /* the same, in place of `results` */
 };
 
 struct mcp_resource {
@@ -68,6 +71,7 @@ struct mcp_resource {
     mcp_handler *run;
     const char *mime_type;
     const char *title;
+    mcp_handler *complete; /* for a template's values: calls mcp_suggest */
 };
 
 struct mcp_prompt {
@@ -86,6 +90,15 @@ struct mcp_server {
     const struct mcp_prompt *prompts;
     const char *instructions; /* for the model */
     size_t line_limit;        /* the longest request in bytes; 0 is MCP_DEFAULT_LINE_LIMIT */
+
+    /* These add rows to the tables above, each time that one is needed: see mcp_offer_tool. */
+    mcp_handler *more_tools;
+    mcp_handler *more_resources;
+    mcp_handler *more_prompts;
+
+    unsigned parallel;  /* above 1: this many handlers may run at once, each on a thread */
+    bool logging;       /* mcp_log goes to the client, and not to standard error */
+    bool subscriptions; /* clients may ask to hear of mcp_resource_changed */
 };
 
 /* Tables written in place, in C: .arguments = MCP_FIELDS({.name = "a"}, {.name = "b"}) */
@@ -106,8 +119,8 @@ __attribute__((visibility("default"))) void mcp_main(void);
     }
 
 /* Answers requests from standard input until the client leaves; false, with errno, if the streams
- * fail. In a program that uses this function, whatever else is written to standard output goes to
- * standard error, from the moment the program is loaded. */
+ * fail or two tools have one name. In a program that uses this function, whatever else is written
+ * to standard output goes to standard error, from the moment the program is loaded. */
 bool mcp_serve(const struct mcp_server *server);
 
 /* The same on any two descriptors, which stay open. It changes nothing else in the process. */
@@ -120,7 +133,7 @@ long long mcp_integer(const struct mcp_call *call, const char *name, long long f
 double mcp_number(const struct mcp_call *call, const char *name, double fallback);
 bool mcp_boolean(const struct mcp_call *call, const char *name, bool fallback);
 
-/* The name of the tool or prompt, or the URI of the resource, that was asked for. */
+/* The name of the tool or prompt, the URI of the resource, or the argument to complete. */
 const char *mcp_subject(const struct mcp_call *call);
 
 /* Each of these three adds one block to a tool's result, one message to a prompt, or one part to a
@@ -165,6 +178,54 @@ enum mcp_wait {
 /* Like poll(2) on one descriptor, but it also ends on cancellation. A descriptor of -1 makes it a
  * sleep, and a negative time-out is none. */
 enum mcp_wait mcp_wait(struct mcp_call *call, int descriptor, short events, int milliseconds);
+
+enum mcp_level {
+    MCP_LOG_DEBUG,
+    MCP_LOG_INFO,
+    MCP_LOG_NOTICE,
+    MCP_LOG_WARNING,
+    MCP_LOG_ERROR,
+    MCP_LOG_CRITICAL,
+    MCP_LOG_ALERT,
+    MCP_LOG_EMERGENCY,
+};
+
+/* Sends a line to the client's log, if it wants that level. */
+void mcp_log(struct mcp_call *call, enum mcp_level level, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Questions to the client. The key names a question within the call, and the answer belongs to the
+ * call. On NULL, return: either the call has failed, or the handler will run again from its start
+ * once the client has answered. So ask before you change anything. */
+
+/* The user's values for a form. If the user declines, the call fails. */
+json_t *mcp_elicit(struct mcp_call *call, const char *key, const char *message,
+                   const struct mcp_field *fields);
+/* The text with which the client's model answers a prompt. */
+const char *mcp_sample(struct mcp_call *call, const char *key, const char *prompt, int max_tokens);
+/* The whole result of elicitation/create, sampling/createMessage or roots/list. It steals the
+ * reference to the params, which may be NULL. */
+json_t *mcp_ask(struct mcp_call *call, const char *key, const char *method, json_t *params);
+/* Whether the client has a capability: "elicitation", "sampling" or "roots". */
+bool mcp_client_can(const struct mcp_call *call, const char *capability);
+
+/* In a `complete` handler: offers a value, which counts if it begins with what was typed. */
+void mcp_suggest(struct mcp_call *call, const char *value);
+
+/* In more_tools, more_resources and more_prompts: adds a row. Nothing in it need outlive this. */
+void mcp_offer_tool(struct mcp_call *call, const struct mcp_tool *tool);
+void mcp_offer_resource(struct mcp_call *call, const struct mcp_resource *resource);
+void mcp_offer_prompt(struct mcp_call *call, const struct mcp_prompt *prompt);
+
+enum mcp_list {
+    MCP_TOOLS,
+    MCP_RESOURCES,
+    MCP_PROMPTS,
+};
+
+/* Tell each client that listens. Any thread may call them at any time, but no signal handler. */
+void mcp_list_changed(enum mcp_list list);
+void mcp_resource_changed(const char *uri);
 
 #ifdef __cplusplus
 }

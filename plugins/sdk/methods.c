@@ -3,17 +3,66 @@
 
 #include <errno.h>
 
+enum trait {
+    LEGACY_ONLY = 1 << 0,
+    MODERN_ONLY = 1 << 1,
+    CACHEABLE = 1 << 2,
+    PAGED = 1 << 3,
+    RUNS_HANDLER = 1 << 4,
+    NEEDS_TOOLS = 1 << 5,
+    NEEDS_RESOURCES = 1 << 6,
+    NEEDS_PROMPTS = 1 << 7,
+    NEEDS_LOGGING = 1 << 8,
+    NEEDS_SUBSCRIPTIONS = 1 << 9,
+    NEEDS_ANY = NEEDS_TOOLS | NEEDS_RESOURCES | NEEDS_PROMPTS | NEEDS_LOGGING | NEEDS_SUBSCRIPTIONS,
+};
+
 static json_t *identity(const struct mcp_server *server)
 {
     return json_pack("{s:s, s:s}", "name", server->name ? server->name : "plugin", "version",
                      server->version ? server->version : "0");
 }
 
+static bool completes(const struct mcp_server *server)
+{
+    for (const struct mcp_resource *row = server->resources; row && row->uri; row++)
+        if (row->complete)
+            return true;
+    for (const struct mcp_prompt *row = server->prompts; row && row->name; row++)
+        for (const struct mcp_field *field = row->arguments; field && field->name; field++)
+            if (field->complete)
+                return true;
+    return server->more_resources || server->more_prompts;
+}
+
+/* Those of the NEEDS_ traits that the server meets. */
+static unsigned needs_met(const struct mcp_server *server)
+{
+    return (server->tools || server->more_tools ? NEEDS_TOOLS : 0U) |
+           (server->resources || server->more_resources ? NEEDS_RESOURCES : 0U) |
+           (server->prompts || server->more_prompts ? NEEDS_PROMPTS : 0U) |
+           (server->logging ? NEEDS_LOGGING : 0U) |
+           (server->subscriptions ? NEEDS_SUBSCRIPTIONS : 0U);
+}
+
+static json_t *capability(bool is_there, bool list_changes, bool takes_subscriptions)
+{
+    if (!is_there)
+        return NULL;
+    return json_pack("{s:o*, s:o*}", "listChanged", list_changes ? json_true() : NULL, "subscribe",
+                     takes_subscriptions ? json_true() : NULL);
+}
+
 static json_t *capabilities(const struct mcp_server *server)
 {
-    return json_pack("{s:o*, s:o*, s:o*}", "tools", server->tools ? json_object() : NULL,
-                     "resources", server->resources ? json_object() : NULL, "prompts",
-                     server->prompts ? json_object() : NULL);
+    unsigned met = needs_met(server);
+    json_t *tools = capability(met & NEEDS_TOOLS, server->more_tools, false);
+    json_t *resources =
+        capability(met & NEEDS_RESOURCES, server->more_resources, server->subscriptions);
+    json_t *prompts = capability(met & NEEDS_PROMPTS, server->more_prompts, false);
+    return json_pack("{s:o*, s:o*, s:o*, s:o*, s:o*}", "tools", tools, "resources", resources,
+                     "prompts", prompts, "logging", server->logging ? json_object() : NULL,
+                     "completions", completes(server) ? json_object() : NULL);
 }
 
 static json_t *initialize(struct mcp_call *call)
@@ -24,6 +73,9 @@ static json_t *initialize(struct mcp_call *call)
         return sdk_refuse(call, RPC_INVALID_PARAMS, "protocolVersion must be a string");
     enum revision revision = revision_named(wanted);
     session->handshake = revision_is_legacy(revision) ? revision : REVISION_LAST_LEGACY;
+    session->is_initialized = true;
+    json_decref(session->client_capabilities);
+    session->client_capabilities = json_incref(json_object_get(call->params, "capabilities"));
     return json_pack("{s:s, s:o, s:o, s:s*}", "protocolVersion", revision_name(session->handshake),
                      "capabilities", capabilities(session->server), "serverInfo",
                      identity(session->server), "instructions", session->server->instructions);
@@ -42,55 +94,53 @@ static json_t *discover(struct mcp_call *call)
                      "capabilities", capabilities(server), "instructions", server->instructions);
 }
 
-/* The tables never change, so a subscription is granted nothing and closed at once. */
-static json_t *subscribe(struct mcp_call *call)
-{
-    static const char key[] = META_SUBSCRIPTION_ID;
-    sdk_notify(call->session, "notifications/subscriptions/acknowledged",
-               json_pack("{s:{s:O}, s:{}}", "_meta", key, call->id, "notifications"));
-    return json_pack("{s:{s:O}}", "_meta", key, call->id);
-}
-
-enum trait {
-    LEGACY_ONLY = 1 << 0,
-    MODERN_ONLY = 1 << 1,
-    CACHEABLE = 1 << 2,
-    PAGED = 1 << 3,
-    NEEDS_TOOLS = 1 << 4,
-    NEEDS_RESOURCES = 1 << 5,
-    NEEDS_PROMPTS = 1 << 6,
-};
-
 static const struct method {
     const char *name;
     sdk_method *run;
     unsigned traits;
 } methods[] = {
-    {"tools/call", sdk_tools_call, NEEDS_TOOLS},
+    {"tools/call", sdk_tools_call, NEEDS_TOOLS | RUNS_HANDLER},
     {"tools/list", sdk_tools_list, NEEDS_TOOLS | CACHEABLE | PAGED},
-    {"resources/read", sdk_resources_read, NEEDS_RESOURCES | CACHEABLE},
+    {"resources/read", sdk_resources_read, NEEDS_RESOURCES | CACHEABLE | RUNS_HANDLER},
     {"resources/list", sdk_resources_list, NEEDS_RESOURCES | CACHEABLE | PAGED},
     {"resources/templates/list", sdk_resources_list_templates, NEEDS_RESOURCES | CACHEABLE | PAGED},
-    {"prompts/get", sdk_prompts_get, NEEDS_PROMPTS},
+    {"prompts/get", sdk_prompts_get, NEEDS_PROMPTS | RUNS_HANDLER},
     {"prompts/list", sdk_prompts_list, NEEDS_PROMPTS | CACHEABLE | PAGED},
+    {"completion/complete", sdk_complete, RUNS_HANDLER},
+    {"logging/setLevel", sdk_set_log_level, LEGACY_ONLY | NEEDS_LOGGING},
+    {"resources/subscribe", sdk_subscribe, LEGACY_ONLY | NEEDS_SUBSCRIPTIONS},
+    {"resources/unsubscribe", sdk_unsubscribe, LEGACY_ONLY | NEEDS_SUBSCRIPTIONS},
     {"initialize", initialize, LEGACY_ONLY},
     {"ping", ping, LEGACY_ONLY},
     {"server/discover", discover, MODERN_ONLY | CACHEABLE},
-    {"subscriptions/listen", subscribe, MODERN_ONLY},
+    {"subscriptions/listen", sdk_listen, MODERN_ONLY},
     {0},
 };
+
+static const struct method *method_named(const json_t *name)
+{
+    const struct method *method = methods;
+    while (method->name && !rpc_equals(name, method->name))
+        method++;
+    return method;
+}
 
 static const struct method *find_method(const struct mcp_call *call, const json_t *name)
 {
     const struct mcp_server *server = call->session->server;
-    unsigned ruled_out = (revision_is_modern(call->revision) ? LEGACY_ONLY : 0U) |
-                         (server->tools ? 0U : NEEDS_TOOLS) |
-                         (server->resources ? 0U : NEEDS_RESOURCES) |
-                         (server->prompts ? 0U : NEEDS_PROMPTS);
-    for (const struct method *method = methods; method->name; method++)
-        if (rpc_equals(name, method->name) && !(method->traits & ruled_out))
-            return method;
-    return NULL;
+    const struct method *method = method_named(name);
+    unsigned ruled_out =
+        (revision_is_modern(call->revision) ? LEGACY_ONLY : 0U) | (NEEDS_ANY & ~needs_met(server));
+    if (method->run == sdk_complete && !completes(server))
+        return NULL;
+    return method->run && !(method->traits & ruled_out) ? method : NULL;
+}
+
+bool sdk_needs_handler(const struct mcp_server *server, const json_t *message)
+{
+    unsigned traits = method_named(json_object_get(message, "method"))->traits;
+    bool makes_rows = server->more_tools || server->more_resources || server->more_prompts;
+    return (traits & RUNS_HANDLER) || ((traits & PAGED) && makes_rows);
 }
 
 static void refuse_incomplete_meta(struct mcp_call *call)
@@ -121,12 +171,13 @@ static json_t *with_modern_fields(const struct mcp_call *call, unsigned traits, 
 {
     if (!result || revision_is_legacy(call->revision))
         return result;
-    int failed = json_object_set_new_nocheck(result, "resultType", json_string("complete"));
+    int failed = json_object_set_new_nocheck(
+        result, "resultType", json_string(call->questions ? "input_required" : "complete"));
     if (!json_object_get(result, "_meta"))
         failed |= json_object_set_new_nocheck(result, "_meta", json_object());
     failed |= json_object_set_new_nocheck(json_object_get(result, "_meta"), META_SERVER_INFO,
                                           identity(call->session->server));
-    if (traits & CACHEABLE)
+    if ((traits & CACHEABLE) && !call->questions)
         failed |= json_object_update_new(
             result, json_pack("{s:i, s:s}", "ttlMs", 0, "cacheScope", "private"));
     if (!failed)
@@ -153,7 +204,10 @@ static json_t *run_method(struct mcp_call *call, const json_t *name)
     const json_t *cursor = json_object_get(call->params, "cursor");
     if ((method->traits & PAGED) && cursor && !json_is_null(cursor))
         return sdk_refuse(call, RPC_INVALID_PARAMS, "Invalid cursor: this list has one page");
-    return with_modern_fields(call, method->traits, method->run(call));
+    json_t *result = method->run(call);
+    if (call->questions && !call->error)
+        result = sdk_questions_result(call);
+    return with_modern_fields(call, method->traits, result);
 }
 
 bool sdk_is_id(const json_t *value)
@@ -187,9 +241,10 @@ static json_t *reply_to(struct mcp_call *call, json_t *result)
     return reply;
 }
 
-json_t *sdk_answer(struct sdk_session *session, json_t *message)
+json_t *sdk_answer(struct sdk_session *session, json_t *message, int wake)
 {
     struct mcp_call call = {
+        .wake = wake,
         .session = session,
         .id = json_object_get(message, "id"),
         .params = json_object_get(message, "params"),
@@ -204,14 +259,14 @@ json_t *sdk_answer(struct sdk_session *session, json_t *message)
         return NULL;
 
     bool is_request = rpc_classify(message) == RPC_REQUEST && sdk_is_id(call.id);
+    LIST_INSERT_HEAD(&session->calls, &call, link);
     json_t *result = is_request ? run_method(&call, method)
                                 : sdk_refuse(&call, RPC_INVALID_REQUEST,
                                              "A request is an object with \"jsonrpc\": \"2.0\", a "
                                              "method, and a string or integer id");
+    LIST_REMOVE(&call, link);
     json_t *reply = call.is_cancelled ? NULL : reply_to(&call, result);
-    json_t *owned[] = {result,          call.arguments,    call.content,
-                       call.structured, call.tool_failure, call.error};
-    for (size_t i = 0; i < sizeof owned / sizeof(json_t *); i++)
-        json_decref(owned[i]);
+    json_decref(result);
+    sdk_call_free(&call);
     return reply;
 }

@@ -4,18 +4,13 @@
 #include <ctype.h>
 #include <string.h>
 
-static json_t *list(const struct mcp_call *call, bool of_templates)
+static json_t *list(struct mcp_call *call, bool of_templates)
 {
-    json_t *rows = json_array();
-    for (const struct mcp_resource *row = call->session->server->resources; row->uri; row++) {
-        if ((strchr(row->uri, '{') != NULL) != of_templates)
-            continue;
-        rows = sdk_appended(
-            rows, json_pack("{s:s, s:s, s:s*, s:s*, s:s*}", of_templates ? "uriTemplate" : "uri",
-                            row->uri, "name", row->name ? row->name : row->uri, "title", row->title,
-                            "description", row->description, "mimeType", row->mime_type));
-    }
-    return json_pack("{s:o}", of_templates ? "resourceTemplates" : "resources", rows);
+    call->survey.of_templates = of_templates;
+    call->survey.rows = json_array();
+    if (!call->survey.rows || !sdk_call_survey(call, MCP_RESOURCES))
+        return NULL;
+    return json_pack("{s:O}", of_templates ? "resourceTemplates" : "resources", call->survey.rows);
 }
 
 json_t *sdk_resources_list(struct mcp_call *call)
@@ -83,13 +78,48 @@ static bool match(const char *template, const char *uri, json_t *arguments)
     }
 }
 
+static void add_to_list(struct mcp_call *call, const struct mcp_resource *row)
+{
+    bool is_template = strchr(row->uri, '{');
+    if (is_template != call->survey.of_templates)
+        return;
+    json_t *listed =
+        json_pack("{s:s, s:s, s:s*, s:s*, s:s*}", is_template ? "uriTemplate" : "uri", row->uri,
+                  "name", row->name ? row->name : row->uri, "title", row->title, "description",
+                  row->description, "mimeType", row->mime_type);
+    if (json_array_append_new(call->survey.rows, listed) != 0)
+        sdk_refuse(call, RPC_INTERNAL_ERROR, "The row of %s has broken UTF-8, or memory ran out",
+                   row->uri);
+}
+
+void mcp_offer_resource(struct mcp_call *call, const struct mcp_resource *resource)
+{
+    struct sdk_survey *survey = &call->survey;
+    if (!sdk_call_takes_offer(call, MCP_RESOURCES) || survey->is_found)
+        return;
+    if (!resource->uri) {
+        sdk_refuse(call, RPC_INTERNAL_ERROR, "A resource was offered without a .uri");
+    } else if (survey->rows) {
+        add_to_list(call, resource);
+    } else if (survey->completed) {
+        survey->is_found = strcmp(resource->uri, call->subject) == 0;
+        survey->run = resource->complete;
+    } else if (match(resource->uri, call->subject, call->arguments)) {
+        survey->is_found = true;
+        survey->run = resource->run;
+        survey->detail = json_string(resource->mime_type);
+    } else {
+        json_object_clear(call->arguments);
+    }
+}
+
 void mcp_not_found(struct mcp_call *call)
 {
     if (call->error)
         return;
     sdk_refuse(call, revision_is_modern(call->revision) ? RPC_INVALID_PARAMS : RPC_NO_SUCH_RESOURCE,
                "Resource not found");
-    json_object_set_new(call->error, "data", json_pack("{s:s}", "uri", call->subject));
+    json_object_set_new(call->error, "data", json_pack("{s:s*}", "uri", call->subject));
 }
 
 json_t *sdk_resources_read(struct mcp_call *call)
@@ -98,15 +128,14 @@ json_t *sdk_resources_read(struct mcp_call *call)
     if (!call->subject)
         return sdk_refuse(call, RPC_INVALID_PARAMS, "uri must be a string");
     call->arguments = json_object();
-    for (const struct mcp_resource *row = call->session->server->resources; row->uri; row++) {
-        json_object_clear(call->arguments);
-        if (!match(row->uri, call->subject, call->arguments))
-            continue;
-        call->mime_type = row->mime_type;
-        if (!sdk_call_run(call, CALL_RESOURCE, row->run))
-            return NULL;
-        return json_pack("{s:O}", "contents", call->content);
+    if (!sdk_call_survey(call, MCP_RESOURCES))
+        return NULL;
+    if (!call->survey.is_found) {
+        mcp_not_found(call);
+        return NULL;
     }
-    mcp_not_found(call);
-    return NULL;
+    call->mime_type = json_string_value(call->survey.detail);
+    if (!sdk_call_run(call, CALL_RESOURCE, call->survey.run))
+        return NULL;
+    return json_pack("{s:O}", "contents", call->content);
 }

@@ -1,42 +1,54 @@
-/* Long calls. There is no second thread: the client is heard whenever the handler asks. */
+/* Long calls. On the thread that serves, the client is heard whenever the handler asks. A worker is
+ * woken by that thread. */
 #include "base/clock.h"
 #include "plugins/sdk/sdk.h"
 
 #include <errno.h>
 #include <math.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 
 enum {
     FREE_PROGRESS_REPORTS = 100,
     PROGRESS_INTERVAL_MS = 100,
 };
 
-/* One poll(2) on the client and the handler's descriptor. Says whether the latter is ready. */
-static bool attend(struct mcp_call *call, int descriptor, short events, int milliseconds)
+void sdk_wake(const struct mcp_call *call)
+{
+    if (call->wake >= 0)
+        (void)eventfd_write(call->wake, 1);
+}
+
+bool sdk_attend(struct mcp_call *call, int descriptor, short events, int milliseconds)
 {
     struct sdk_session *session = call->session;
     struct sdk_connection *connection = &session->connection;
-    bool listens = !connection->input_ended && sdk_inbox_has_room(session);
+    bool listens = call->wake < 0 && !connection->input_ended && sdk_inbox_has_room(session);
     struct pollfd watched[] = {
         {.fd = descriptor, .events = events},
-        {.fd = listens ? connection->input : -1, .events = POLLIN},
+        {.fd = listens ? connection->input : call->wake, .events = POLLIN},
         {.fd = connection->output}, /* no events: only its closing is reported */
     };
-    if (poll(watched, 3, milliseconds) < 0 && errno != EINTR)
-        sdk_disconnect(connection, errno);
-    if (watched[1].revents)
+    pthread_mutex_unlock(&session->lock);
+    int error = poll(watched, 3, milliseconds) < 0 ? errno : 0;
+    pthread_mutex_lock(&session->lock);
+    if (error != 0 && error != EINTR)
+        sdk_disconnect(connection, error);
+    if (watched[1].revents && listens)
         sdk_inbox_receive(session);
+    else if (watched[1].revents)
+        (void)eventfd_read(call->wake, &(eventfd_t){0});
     if (watched[2].revents)
         sdk_disconnect(connection, EPIPE);
     call->is_cancelled |= connection->output_ended;
     return watched[0].revents;
 }
 
-enum mcp_wait mcp_wait(struct mcp_call *call, int descriptor, short events, int milliseconds)
+static enum mcp_wait wait_for(struct mcp_call *call, int descriptor, short events, int milliseconds)
 {
     int64_t deadline = clock_now_ms() + milliseconds;
     for (int left = milliseconds; !call->is_cancelled;) {
-        bool is_ready = attend(call, descriptor, events, left);
+        bool is_ready = sdk_attend(call, descriptor, events, left);
         if (call->is_cancelled)
             break;
         if (is_ready)
@@ -48,6 +60,14 @@ enum mcp_wait mcp_wait(struct mcp_call *call, int descriptor, short events, int 
         }
     }
     return MCP_CANCELLED;
+}
+
+enum mcp_wait mcp_wait(struct mcp_call *call, int descriptor, short events, int milliseconds)
+{
+    pthread_mutex_lock(&call->session->lock);
+    enum mcp_wait outcome = wait_for(call, descriptor, events, milliseconds);
+    pthread_mutex_unlock(&call->session->lock);
+    return outcome;
 }
 
 bool mcp_cancelled(struct mcp_call *call)
@@ -67,14 +87,16 @@ static bool is_worth_reporting(const struct mcp_call *call, double done, double 
 void mcp_progress(struct mcp_call *call, double done, double total, const char *message)
 {
     json_t *token = json_object_get(call->meta, "progressToken");
-    if (!sdk_is_id(token) || !isfinite(done) || call->is_cancelled ||
-        !is_worth_reporting(call, done, total))
+    if (!sdk_is_id(token) || !isfinite(done) || !is_worth_reporting(call, done, total))
         return;
     call->progress = done;
     call->progress_count++;
     call->progress_time = clock_now_ms();
-    sdk_notify(call->session, "notifications/progress",
-               json_pack("{s:O, s:f, s:o*, s:o*}", "progressToken", token, "progress", done,
-                         "total", total > 0 ? json_real(total) : NULL, "message",
-                         sdk_mended(message)));
+    pthread_mutex_lock(&call->session->lock);
+    if (!call->is_cancelled)
+        sdk_notify(call->session, "notifications/progress",
+                   json_pack("{s:O, s:f, s:o*, s:o*}", "progressToken", token, "progress", done,
+                             "total", total > 0 ? json_real(total) : NULL, "message",
+                             sdk_mended(message)));
+    pthread_mutex_unlock(&call->session->lock);
 }
