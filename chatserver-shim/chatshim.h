@@ -81,6 +81,8 @@ enum chatshim_flag {
     /* For a host that passes messages on. A number that is no json_int_t arrives as a string of
      * the byte 0xFF and the number's text, and such a string is sent as that number. */
     CHATSHIM_KEEP_NUMBERS = 1,
+    /* For a host that passes on the requests of others: see "Relaying" in the manual. */
+    CHATSHIM_RELAY = 2,
 };
 
 /* Zero or NULL gives a field its default. Everything is copied. */

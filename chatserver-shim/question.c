@@ -74,7 +74,8 @@ static void ask_host(struct chatshim *session, json_t *key, struct shim_request 
     const char *method = rpc_member_text(call, "method");
     if (!request && strcmp(method, "ping") == 0)
         chatshim_answer(session, id, NULL);
-    else if (!session->settings.handler || json_object_size(session->settings.capabilities) == 0)
+    else if (!session->settings.handler ||
+             (!session->settings.relays && json_object_size(session->settings.capabilities) == 0))
         chatshim_decline(session, id, RPC_METHOD_NOT_FOUND, "this client takes no requests");
     else
         shim_emit(session, &(struct chatshim_event){.kind = CHATSHIM_EVENT_REQUEST,

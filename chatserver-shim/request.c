@@ -72,8 +72,10 @@ static bool add_meta(const struct chatshim *session, const struct shim_request *
 {
     json_t *given = json_object_get(params, "_meta");
     json_t *meta = given ? json_copy(given) : json_object();
+    bool wants_progress = session->settings.handler &&
+                          (!session->settings.relays || json_object_get(given, "progressToken"));
     bool made = meta && (!session->modern || shim_handshake_stamp(session, meta)) &&
-                (!session->settings.handler ||
+                (!wants_progress ||
                  json_object_set_new(meta, "progressToken", json_integer(request->id)) == 0) &&
                 (json_object_size(meta) == 0 || json_object_set(params, "_meta", meta) == 0);
     json_decref(meta);
@@ -192,11 +194,15 @@ static const char *take_result(struct chatshim *session, struct shim_request *re
                                json_t *result, size_t weight)
 {
     const json_t *type = json_object_get(result, "resultType");
-    if (rpc_equals(type, "input_required") && !request->items_key)
+    bool needs_input = rpc_equals(type, "input_required") && !request->items_key;
+    bool is_for_a_modern_client =
+        session->settings.relays &&
+        json_object_get(json_object_get(request->params, "_meta"), META_PROTOCOL_VERSION);
+    if (needs_input && !is_for_a_modern_client)
         return request->rounds > MOST_INPUT_ROUNDS
                    ? "asks for input again and again"
                    : shim_questions_from_result(session, request, result);
-    if (!is_complete(session, request, type))
+    if (!needs_input && !is_complete(session, request, type))
         return "has a resultType that is unknown, or not allowed there";
     if (request->items_key)
         take_page(session, request, result, weight);

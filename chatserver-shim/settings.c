@@ -82,7 +82,7 @@ static const char *find_fault(const struct chatshim_options *options)
         return "grace_ms cannot be negative";
     if (options->max_message > LARGEST_MAX_MESSAGE)
         return "max_message cannot be above 1 GiB";
-    if (options->flags & ~(uint64_t)CHATSHIM_KEEP_NUMBERS)
+    if (options->flags & ~(uint64_t)(CHATSHIM_KEEP_NUMBERS | CHATSHIM_RELAY))
         return "a flag needs a newer libchatshim";
     return NULL;
 }
@@ -116,6 +116,7 @@ bool shim_settings_read(struct shim_settings *settings, const struct chatshim_op
         .max_message = given.max_message ? given.max_message : DEFAULT_MAX_MESSAGE,
         .parse_options =
             given.flags & CHATSHIM_KEEP_NUMBERS ? RPC_MEND | RPC_KEEP_NUMBERS : RPC_MEND,
+        .relays = given.flags & CHATSHIM_RELAY,
         .handler = given.handler,
         .context = given.context,
     };

@@ -14,6 +14,7 @@ struct shim_settings {
     int grace_ms;
     size_t max_message;
     unsigned parse_options; /* for rpc_parse */
+    bool relays;
     chatshim_handler *handler;
     void *context;
 };

@@ -264,6 +264,25 @@ TEST(a_result_of_an_unknown_type_fails_its_request_alone)
     json_decref(capabilities);
 }
 
+TEST(a_relay_leaves_questions_to_a_modern_client_and_asks_for_no_progress_of_its_own)
+{
+    json_array_clear(recorder.events);
+    struct chatshim *session = puppet_start(
+        "modern", (struct chatshim_options){
+                      .handler = puppet_record, .context = &recorder, .flags = CHATSHIM_RELAY});
+    json_t *params = json_pack("{ss s{} s{ss}}", "name", "ask", "arguments", "_meta",
+                               "io.modelcontextprotocol/protocolVersion", "2026-07-28");
+    json_t *result = chatshim_request(session, "tools/call", params, 0, NULL);
+    assert_string_equal(rpc_member_text(result, "requestState"), "s1");
+    puppet_expect(session, "report", "{}", CHATSHIM_OK, "done");
+    assert_int_equal(json_array_size(recorder.events), 3); /* ready, a log and a change */
+    puppet_send(session, "ask", "{}", 0);
+    expect_event(session, CHATSHIM_EVENT_REQUEST, "Name?");
+    json_decref(result);
+    json_decref(params);
+    chatshim_close(session);
+}
+
 static void expect_form(struct chatshim *session, json_t *answer, const char *received)
 {
     puppet_send(session, "form", "{}", 0);
@@ -374,6 +393,8 @@ int main(void)
         cmocka_unit_test(resources_of_a_modern_server_are_subscribed_to_as_those_of_a_legacy_one),
         cmocka_unit_test(
             the_hosts_own_subscription_replaces_ours_and_ends_when_the_server_cancels_it),
+        cmocka_unit_test(
+            a_relay_leaves_questions_to_a_modern_client_and_asks_for_no_progress_of_its_own),
         cmocka_unit_test(unanswered_questions_are_bounded),
         cmocka_unit_test(stopping_answers_every_open_request_and_then_ends),
     };
