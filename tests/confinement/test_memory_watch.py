@@ -53,13 +53,15 @@ def node_heap_mib(host, manifest):
 
 def test_node_sizes_its_heap_by_the_limit_unless_told_otherwise(host):
     assert 256 < node_heap_mib(host, "") < 512
-    assert 512 < node_heap_mib(host, "[limits]\nmemory = 1G\n[env]\nNODE_OPTIONS = --no-warnings") < 1024
+    larger = "[limits]\nmemory = 1G\n[env]\nNODE_OPTIONS = --no-warnings"
+    assert 512 < node_heap_mib(host, larger) < 1024
     assert node_heap_mib(host, "[env]\nNODE_OPTIONS = --max-old-space-size=64") < 128
 
 
 def test_the_administrators_own_setting_wins_in_any_letter_case(host):
     name = host.python_plugin("import json, os; print(json.dumps(dict(os.environ)))",
-                              "[env]\nDOTNET_GCHeapHardLimit = 0x100\nGOMAXPROCS = 9\n[limits]\ncpu = 2.5")
+                              "[env]\nDOTNET_GCHeapHardLimit = 0x100\nGOMAXPROCS = 9\n"
+                              "[limits]\ncpu = 2.5")
     found = json.loads(output(launch("disconnected", name)))
     assert (found["DOTNET_GCHeapHardLimit"], found["GOMAXPROCS"], found["OMP_NUM_THREADS"]) == (
         "0x100", "9", "3")

@@ -1,4 +1,4 @@
-"""A launch gets one version of policy, files and state, whatever the administrator does meanwhile."""
+"""A launch gets one version of policy, files and state, whatever is changed meanwhile."""
 
 import os
 import random
@@ -21,7 +21,8 @@ LIBRARY = r"""
 #include <unistd.h>
 void mcp_main(void)
 {
-    printf("%s %s %s %s\n", VERSION, getenv("VERSION"), getenv("TOKEN"), getpwuid(getuid())->pw_name);
+    printf("%s %s %s %s\n", VERSION, getenv("VERSION"), getenv("TOKEN"),
+           getpwuid(getuid())->pw_name);
     fflush(stdout);
 }
 """
@@ -132,7 +133,8 @@ def test_a_stopped_launch_holds_no_change_up_and_is_then_refused(host, sources, 
     install(sources, raced, "a", as_folder=False)
     started = held_back(host, "disconnected", raced)
     started.send_signal(signal.SIGSTOP)  # the tracer, and with it the launch
-    switchboard("plugin", "add", raced, sources / "b.so", "--profile=local", "--replace", check=True)
+    switchboard("plugin", "add", raced, sources / "b.so", "--profile=local", "--replace",
+                check=True)
     started.send_signal(signal.SIGCONT)
     said, errors = started.communicate(timeout=60)
     assert (started.returncode, said) == (125, "") and "changed during the launch" in errors
@@ -189,8 +191,8 @@ def test_an_exclusive_state_folder_has_one_jail_at_a_time(host):
 
 
 def test_exclusive_jails_lose_no_write(host):
-    name = host.shell_plugin("n=$(cat /state/n 2>/dev/null); sleep 0.02; echo $((n+1)) | tee /state/n",
-                             "state = yes\nexclusive = yes")
+    script = "n=$(cat /state/n 2>/dev/null); sleep 0.02; echo $((n+1)) | tee /state/n"
+    name = host.shell_plugin(script, "state = yes\nexclusive = yes")
     jails = [host.spawn(launcher("disconnected", name), user=CALLER) for _ in range(6)]
     assert sorted(int(jail.communicate(timeout=60)[0]) for jail in jails) == [1, 2, 3, 4, 5, 6]
 

@@ -25,7 +25,8 @@ fd00:77::10 six.lan
 @pytest.mark.parametrize("question", QUESTIONS)
 def test_a_program_gives_the_same_answer_as_outside(host, question):
     outside = run(["sh", "-c", QUESTIONS[question]], check=True).stdout
-    assert outside.strip() and launch("local", host.shell_plugin(QUESTIONS[question])).stdout == outside
+    assert outside.strip()
+    assert launch("local", host.shell_plugin(QUESTIONS[question])).stdout == outside
 
 
 def test_files_that_may_hold_a_token_stay_outside(host):
@@ -37,11 +38,13 @@ def test_files_that_may_hold_a_token_stay_outside(host):
 
 
 @pytest.mark.parametrize("profile, found", [
-    ("local", ["192.168.77.10", "fd00:77::10"]), ("external", ["203.0.113.10"]), ("disconnected", []),
+    ("local", ["192.168.77.10", "fd00:77::10"]), ("external", ["203.0.113.10"]),
+    ("disconnected", []),
 ])
 def test_a_profile_finds_the_names_in_the_hosts_file_that_it_can_reach(host, profile, found):
     host.write("/etc/hosts", Path("/etc/hosts").read_text() + HOSTS)
-    script = "getent -s files hosts printer six.lan pinned.example | cut -d ' ' -f 1; grep lid /etc/hosts"
+    script = ("getent -s files hosts printer six.lan pinned.example | cut -d ' ' -f 1\n"
+              "grep lid /etc/hosts")
     assert launch(profile, host.shell_plugin(script)).stdout.split() == found
 
 

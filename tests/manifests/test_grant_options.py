@@ -48,14 +48,15 @@ def test_acting_as_the_owner_opens_nothing_else(host, project):
     host.write(project / ".ssh/key", "key\n", 0o600, owner=OUTSIDER)
     beside = host.write(project.parent / "beside", "beside\n", 0o600, owner=OUTSIDER)
     (project / "link").symlink_to(beside)
-    script = "cd /work; id -un; cat mine roots link ../beside .ssh/key 2>&-; chmod u+s mine 2>&-; true"
-    assert output(launch("local", host.shell_plugin(script, owned(project)))) == "mcp-local\nmine\n"
+    script = "exec 2>&-; cd /work; chmod u+s mine; id -un; cat roots link ../beside .ssh/key mine"
+    assert launch("local", host.shell_plugin(script, owned(project))).stdout == "mcp-local\nmine\n"
     assert (project / "mine").stat().st_mode & 0o7777 == 0o600
 
 
 def test_under_read_the_owners_files_can_be_read_but_not_changed(host, project):
     host.write(project / "mine", "mine\n", 0o600, owner=OUTSIDER)
-    done = launch("local", host.shell_plugin("cat /work/mine; touch /work/new", owned(project, "read")))
+    name = host.shell_plugin("cat /work/mine; touch /work/new", owned(project, "read"))
+    done = launch("local", name)
     assert done.stdout == "mine\n" and "Read-only file system" in done.stderr
 
 
@@ -99,12 +100,13 @@ def per_instance(host, project, as_owner, script, section="write"):
 
 @AS_OWNER
 def test_an_instance_sees_only_its_own_folder(host, project, as_owner):
-    base, name = per_instance(host, project, as_owner, "ls /work; ls /work/.. | grep Ann; touch /work/note")
+    script = "ls /work; ls /work/.. | grep Ann; touch /work/note"
+    base, name = per_instance(host, project, as_owner, script)
     mounts = Path("/proc/self/mountinfo").read_text()
     assert output(launch("local", name, "--instance=Ann")) == ""
     assert output(launch("local", name, "--instance=Bob")) == ""
     assert output(launch("local", name, "--instance=Ann")) == "note\n"
-    assert sorted(str(path.relative_to(base)) for path in base.glob("*/*")) == ["Ann/note", "Bob/note"]
+    assert sorted(base.glob("*/*")) == [base / "Ann/note", base / "Bob/note"]
     assert len(owners(base)) == 1 and Path("/proc/self/mountinfo").read_text() == mounts
     assert "--instance" in refusal(launch("local", name))
 
@@ -119,7 +121,8 @@ def test_an_instances_folder_that_is_a_link_is_refused(host, project, as_owner):
 
 @AS_OWNER
 def test_an_instance_reads_what_was_put_there_for_it_but_no_credential(host, project, as_owner):
-    base, name = per_instance(host, project, as_owner, "cat /work/upload /work/.ssh/key; touch /work/new", "read")
+    script = "cat /work/upload /work/.ssh/key; touch /work/new"
+    base, name = per_instance(host, project, as_owner, script, "read")
     host.write(base / "Ann/upload", "upload\n")
     host.write(base / "Ann/.ssh/key", "key\n")
     done = launch("local", name, "--instance=Ann")
@@ -138,7 +141,8 @@ def test_a_stored_label_that_ends_like_an_option_stays_a_grant(host):
     ("project.as = root", "can only be 'owner'"), ("project.per_instance = maybe", "not a boolean"),
 ])
 def test_a_mistaken_option_is_refused_with_its_line(host, project, line, cause):
-    said = refusal(launch("local", host.shell_plugin("true", f"[read]\nproject = {project}\n{line}")))
+    name = host.shell_plugin("true", f"[read]\nproject = {project}\n{line}")
+    said = refusal(launch("local", name))
     assert cause in said and ".ini:6:" in said
 
 

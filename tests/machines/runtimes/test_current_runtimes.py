@@ -1,4 +1,4 @@
-"""Current runtimes start under the default limits, size themselves by them, and meet their bound."""
+"""Current runtimes start under the default limits, size themselves by them, and are bound."""
 
 from pathlib import Path
 
@@ -79,7 +79,8 @@ def test_dotnet_compiles_and_sizes_its_heap_by_the_limit(host, runtimes):
     script = """
         cd /tmp; root=${PATH%%/bin:*}/lib/dotnet
         shared=$(echo $root/shared/Microsoft.NETCore.App/*)
-        echo 'System.Console.WriteLine(System.GC.GetGCMemoryInfo().TotalAvailableMemoryBytes);' >a.cs
+        echo 'System.Console.WriteLine(System.GC.GetGCMemoryInfo().TotalAvailableMemoryBytes);' \\
+            >a.cs
         echo '{"runtimeOptions": {"framework":
             {"name": "Microsoft.NETCore.App", "version": "10.0.0"}}}' >a.runtimeconfig.json
         $root/dotnet $root/sdk/*/Roslyn/bincore/csc.dll -nologo -out:a.dll a.cs \\
