@@ -6,10 +6,17 @@ PREFIX ?= /usr/local
 DESTDIR ?=
 BUILD ?= build
 
+# The programs of a launch are installed in a folder that is named for their sources. During an
+# upgrade, the old launcher and the new thus each find their own.
+LAUNCH_FOLDERS := base policy plan wire launcher loader iptables mcp proxy guard
+LAUNCH_SOURCES := $(sort $(wildcard $(LAUNCH_FOLDERS:%=%/*.[ch]) $(LAUNCH_FOLDERS:%=%/*/*.[ch])))
+BUILD_ID := $(VERSION)-$(shell cat $(LAUNCH_SOURCES) | sha256sum | cut -c -8)
+
 BINDIR = $(PREFIX)/bin
 LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR = $(PREFIX)/include
-LIBEXECDIR = $(PREFIX)/libexec/mcp-switchboard
+LIBEXEC_ROOT = $(PREFIX)/libexec/mcp-switchboard
+LIBEXECDIR = $(LIBEXEC_ROOT)/$(BUILD_ID)
 DATADIR = $(PREFIX)/share/mcp-switchboard
 MANDIR = $(PREFIX)/share/man
 
@@ -56,9 +63,13 @@ clean:
 
 # Paths are compiled in, so a change of PREFIX or of the flags must rebuild everything.
 SETTINGS := $(CC) $(VERSION) $(PREFIX) $(LIBDIR) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS)
-$(BUILD)/settings: FORCE
+$(BUILD)/settings: FORCE | $(BUILD)/base/build_id.h
 	@mkdir -p $(@D)
 	@echo '$(SETTINGS)' | cmp -s - $@ || echo '$(SETTINGS)' >$@
+
+$(BUILD)/base/build_id.h: FORCE
+	@mkdir -p $(@D)
+	@grep -qsF '"$(BUILD_ID)"' $@ || echo '#define BUILD_ID "$(BUILD_ID)"' >$@
 
 $(BUILD)/objects/%.o: %.c $(BUILD)/settings
 	@mkdir -p $(@D)

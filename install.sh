@@ -71,33 +71,89 @@ read_arguments() {
 # Reads paths, and removes those files and then whichever of our own folders are left empty.
 remove_files() {
     xargs --delimiter='\n' --no-run-if-empty rm -f --
-    for folder in "$prefix/libexec/mcp-switchboard" "$prefix/share/mcp-switchboard"; do
+    for folder in "$libexec" "$prefix/share/mcp-switchboard"; do
         [ ! -d "$folder" ] || find "$folder" -type d -empty -delete
     done
 }
 
-# Nothing installed is touched until the whole new version has been built and staged.
-install_files() {
-    stage=$(mktemp -d)
-    trap 'rm -rf "$stage"' EXIT
+# Reads paths, and gives the name under which each new file waits beside the one that it replaces.
+waiting_names() {
+    sed 's|[^/]*$|.&.new|'
+}
+
+write_inventory() {
+    sort -u "$@" >"$inventory.new"
+    sync "$inventory.new"
+    mv "$inventory.new" "$inventory"
+}
+
+stage_files() {
     make --silent --jobs="$(nproc)" PREFIX="$prefix" all
     make --silent PREFIX="$prefix" DESTDIR="$stage/root" install
     find "$stage/root" ! -type d -printf '/%P\n' >"$stage/files"
+    waiting_names <"$stage/files" >"$stage/waiting"
+}
+
+# All that takes room is done here, while nothing that is installed has changed. The inventory comes
+# first, so that the next run clears up after one that is killed.
+copy_files() {
+    mkdir -p "${inventory%/*}"
+    touch "$inventory"
+    write_inventory "$inventory" "$stage/files" "$stage/waiting"
     cut -c2- "$stage/files" | tar -C "$stage/root" -cf "$stage/archive" -T -
-    tar -C / -xf "$stage/archive" --no-same-owner
-    if [ -e "$inventory" ]; then
-        grep -vxFf "$stage/files" "$inventory" | remove_files
-    fi
-    cp "$stage/files" "$inventory"
+    tar -C / -xf "$stage/archive" --no-same-owner --transform='flags=r;s|[^/]*$|.&.new|'
+    while read -r file; do
+        [ -L "$file" ] || echo "$file"
+    done <"$stage/waiting" | xargs --delimiter='\n' sync
+}
+
+# Programs come after those that they start. The launcher is left to the provisioning script.
+rename_files() {
+    { grep "^$libexec/" "$stage/files" && grep -v "^$libexec/" "$stage/files"; } |
+        while read -r file; do
+            [ "$file" = "$prefix/bin/launcher" ] || mv -T "${file%/*}/.${file##*/}.new" "$file"
+        done
+    sync "$libexec" "$libexec"/*/
     ldconfig
 }
 
+# The provisioning script knows when an old build's programs are no longer needed.
+remove_obsolete_files() {
+    grep -vxFf "$stage/files" "$inventory" | grep -v "^$libexec/" | remove_files
+    write_inventory "$stage/files"
+}
+
+clean_up() {
+    ended=$?
+    rm -f "$inventory.new"
+    [ ! -e "$stage/waiting" ] || remove_files <"$stage/waiting"
+    rm -rf "$stage"
+    [ "$ended" = 0 ] || [ -n "$is_installed" ] ||
+        echo "install.sh: not finished; what was installed still works. Mend the cause, such as \
+a full disk, and run it again." >&2
+}
+
+# Two runs at once would take each other's files.
+take_turn() {
+    mkdir -p "$prefix"
+    exec 8<"$prefix"
+    flock 8
+}
+
 install_all() {
+    take_turn
     setup/install-packages setup/packages.txt
-    install_files
+    stage=$(mktemp -d) is_installed=''
+    trap clean_up EXIT
+    trap 'exit 130' HUP INT TERM
+    stage_files
+    copy_files
+    rename_files
     status=0
-    "$provision" install || status=$?
+    "$provision" install "$prefix/bin/.launcher.new" 8<&- || status=$?
     [ "$status" = 0 ] || [ "$status" = 3 ] || exit "$status"
+    remove_obsolete_files
+    is_installed=yes
     printf %s "$callers" | while read -r caller; do
         usermod --append --groups mcp-callers -- "$caller"
         echo "$caller may launch plugins from its next login or restart."
@@ -112,7 +168,8 @@ uninstall() {
         echo "install.sh has installed nothing in $prefix."
         return
     fi
-    [ ! -x "$provision" ] || "$provision" remove
+    take_turn
+    [ ! -x "$provision" ] || "$provision" remove 8<&-
     { cat "$inventory" && echo "$inventory"; } | remove_files
     ldconfig
     [ ! -d /run/systemd/system ] || systemctl daemon-reload
@@ -133,7 +190,8 @@ read_arguments "$@"
 check_prefix
 [ -z "$callers" ] || [ "$action" = install ] || fail "--caller does not go with --$action" 2
 [ "$(id -u)" = 0 ] || fail "this needs root; use sudo"
-provision=$prefix/libexec/mcp-switchboard/provision
+libexec=$prefix/libexec/mcp-switchboard
+provision=$libexec/provision
 inventory=$prefix/share/mcp-switchboard/installed-files
 
 case $action in

@@ -33,7 +33,7 @@ $(BUILD)/libexec/pool-check: $(call objects,chatserver-shim/programs/pool-check.
 	$(LINK_PROGRAM) $^ $(POLICY_LIBS) -o $@
 
 install-shim: $(CHATSHIM_PRODUCTS)
-	install -D -m 755 -t $(DESTDIR)$(LIBEXECDIR) $(BUILD)/libexec/pool-check
+	install -D -m 755 -t $(DESTDIR)$(LIBEXEC_ROOT) $(BUILD)/libexec/pool-check
 	install -D -m 755 -t $(DESTDIR)$(BINDIR) $(BUILD)/bin/chatserver-shim
 	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(CHATSHIM_LIBRARY)
 	ln -sf $(CHATSHIM_SONAME) $(DESTDIR)$(LIBDIR)/libchatshim.so

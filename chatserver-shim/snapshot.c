@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define POOL_CHECK_PATH LIBEXEC_DIR "/pool-check"
+#define POOL_CHECK_PATH LIBEXEC_ROOT "/pool-check"
 
 enum {
     MOST_ATTEMPTS = 5

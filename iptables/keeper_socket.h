@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/installed.h"
+#include "base/libexec.h"
 
 #include <sys/un.h>
 

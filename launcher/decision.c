@@ -1,5 +1,6 @@
 #include "launcher/launcher.h"
 
+#include "base/libexec.h"
 #include "policy/admission.h"
 #include "policy/catalog.h"
 #include "policy/paths.h"

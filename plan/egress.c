@@ -1,5 +1,6 @@
 #include "plan/egress.h"
 
+#include "base/libexec.h"
 #include "policy/path.h"
 #include "policy/paths.h"
 #include "policy/reach.h"

@@ -1,5 +1,6 @@
 /* The jails of our own programs that run beside a plugin. Each holds its program and the host's
  * libraries, and nothing that can be written to. */
+#include "base/libexec.h"
 #include "plan/parts.h"
 #include "policy/paths.h"
 #include "policy/text.h"

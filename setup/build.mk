@@ -6,8 +6,8 @@ INSTALL += install-setup
 $(SETUP_FILES): $(BUILD)/setup/%: setup/%.in $(BUILD)/settings
 	@mkdir -p $(@D)
 	sed -e 's|@BINDIR@|$(BINDIR)|' -e 's|@DATADIR@|$(DATADIR)|' -e 's|@UNITDIR@|$(UNITDIR)|' \
-		-e 's|@LIBEXECDIR@|$(LIBEXECDIR)|' $< >$@
+		-e 's|@LIBEXEC_ROOT@|$(LIBEXEC_ROOT)|' $< >$@
 
 install-setup: $(SETUP_FILES)
-	install -D -m 755 $(BUILD)/setup/provision $(DESTDIR)$(LIBEXECDIR)/provision
+	install -D -m 755 $(BUILD)/setup/provision $(DESTDIR)$(LIBEXEC_ROOT)/provision
 	install -D -m 644 $(BUILD)/setup/apparmor $(DESTDIR)$(DATADIR)/apparmor/mcp-switchboard

@@ -1,5 +1,6 @@
 #include "wire/handoff.h"
 
+#include "base/libexec.h"
 #include "policy/paths.h"
 #include "policy/text.h"
 

@@ -5,6 +5,7 @@
 #include "admin/author/trace.h"
 #include "admin/author/trial_files.h"
 #include "admin/cli/command.h"
+#include "base/libexec.h"
 #include "plan/plan.h"
 #include "policy/paths.h"
 #include "wire/filter.h"

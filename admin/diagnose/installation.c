@@ -1,5 +1,6 @@
 #include "admin/diagnose/examine.h"
 
+#include "base/libexec.h"
 #include "os/process.h"
 #include "policy/account.h"
 #include "policy/catalog.h"

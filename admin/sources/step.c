@@ -3,6 +3,7 @@
 #include "admin/store/compose.h"
 #include "base/clock.h"
 #include "base/escape.h"
+#include "base/libexec.h"
 #include "base/strings.h"
 #include "os/file.h"
 #include "os/process.h"

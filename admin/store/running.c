@@ -99,20 +99,28 @@ static bool shares_user_namespace(pid_t pid)
            strcmp(theirs, ours) == 0;
 }
 
-static bool runs_program(pid_t pid, const char *program)
+bool running_executes(pid_t pid, const char *name)
 {
+    char real[PATH_MAX];
     char target[PATH_MAX];
 
-    if (!link_of(pid, "exe", target) || !string_starts_with(target, program))
+    if (!link_of(pid, "exe", target))
         return false;
 
-    const char *rest = target + strlen(program);
+    /* Launches from before an upgrade have another build's folder, or a file that was replaced. */
+    const char *root = realpath(LIBEXEC_ROOT, real) != NULL ? real : LIBEXEC_ROOT;
+    const char *file = basename(target);
 
-    /* An upgrade replaces the program's file under the jails that are running. */
-    if (*rest != '\0' && strcmp(rest, " (deleted)") != 0)
+    if (!string_starts_with(target, root) || target[strlen(root)] != '/' ||
+        !string_starts_with(file, name))
         return false;
-    /* In a user namespace of one's own, any program can be given this path. */
-    return shares_user_namespace(pid);
+    return file[strlen(name)] == '\0' || strcmp(file + strlen(name), " (deleted)") == 0;
+}
+
+static bool is_supervisor(pid_t pid)
+{
+    /* In a user namespace of one's own, any program can be given its path. */
+    return running_executes(pid, "supervisor") && shares_user_namespace(pid);
 }
 
 static bool read_users(pid_t pid, uid_t *real, uid_t *effective)
@@ -235,9 +243,6 @@ static void find_first(const struct running_jails *jails, struct running_jail *j
 bool running_find(struct arena *arena, const struct selection *selection,
                   struct running_jails *jails, struct problem *problem)
 {
-    char real[PATH_MAX];
-    const char *program = realpath(SUPERVISOR_PATH, real) != NULL ? real : SUPERVISOR_PATH;
-
     *jails = (struct running_jails){0};
     if (geteuid() != 0)
         return problem_set(problem, "only root can see the jails; run this with sudo");
@@ -247,7 +252,7 @@ bool running_find(struct arena *arena, const struct selection *selection,
     for (struct task *task = jails->tasks; task < jails->tasks + jails->task_count; task++) {
         struct running_jail jail = {.pid = task->pid, .started = task->started};
 
-        if (!runs_program(task->pid, program) || !read_names(arena, task->pid, &jail.names))
+        if (!is_supervisor(task->pid) || !read_names(arena, task->pid, &jail.names))
             continue;
         find_first(jails, &jail);
         if (find_caller(arena, &jail) && selection_matches(selection, &jail.names)) {

@@ -29,6 +29,9 @@ struct jail_usage {
     unsigned processes;
 };
 
+/* Whether the process runs our private program of that name, from this build or any other. */
+bool running_executes(pid_t pid, const char *name);
+
 /* Needs root. */
 bool running_find(struct arena *arena, const struct selection *selection,
                   struct running_jails *jails, struct problem *problem);

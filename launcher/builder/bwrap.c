@@ -1,6 +1,7 @@
 #include "launcher/builder/builder.h"
 
 #include "base/buffer.h"
+#include "base/libexec.h"
 #include "launcher/builder/builder.h"
 #include "launcher/builder/stage.h"
 #include "policy/paths.h"

@@ -3,17 +3,70 @@
 import grp
 import hashlib
 import pwd
+import shutil
 import stat
+import threading
+from collections.abc import Callable
 from pathlib import Path
 
+import pytest
 from plugins import open_meteo
-from support import CALLER, OUTSIDER, ROOT, Servers, paths, run
+from support import CALLER, OUTSIDER, ROOT, Servers, launch, paths, run, wait_until
 from support.process import Result
+
+RELEASE = paths.BUILD / "tests/old-release"
+needs_release = pytest.mark.skipif(
+    not RELEASE.exists(), reason="this checkout's history lacks the commit of release 0.1.0")
+
+
+class Launches:
+    """Launches without a pause, from before the block until after it. `weather` has the proxy."""
+
+    def __init__(self) -> None:
+        self.failures: list[str] = []
+        self._rounds = 0
+        self._ended = False
+        self._thread = threading.Thread(target=self._repeat)
+
+    def __enter__(self) -> "Launches":
+        self._thread.start()
+        self.await_more()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        try:
+            self.await_more()
+        finally:
+            self._ended = True
+            self._thread.join()
+
+    def await_more(self) -> None:
+        wanted = self._rounds + 2
+        wait_until(lambda: self._rounds >= wanted, "further launches")
+
+    def _repeat(self) -> None:
+        while not self._ended:
+            for plugin in ("hash", "weather"):
+                try:
+                    launch("external", plugin, check=True)
+                except (AssertionError, OSError) as failure:
+                    self.failures.append(str(failure))
+            self._rounds += 1
 
 
 def install_sh(*arguments: str, source: Path = ROOT, check: bool = True) -> Result:
     build = {"BUILD": paths.BUILD_NAME} if source == ROOT else {}
     return run([source / "install.sh", *arguments], env=build, check=check, timeout=900)
+
+
+def copy_built_checkout(target: Path) -> None:
+    """Copies what install.sh needs, and with it what saves it from compiling."""
+    def ignoring(*names: str) -> Callable[[str, list[str]], set[str]]:
+        return lambda folder, _: set(names) if Path(folder) in (ROOT, paths.BUILD) else set()
+
+    shutil.copytree(ROOT, target, ignore=ignoring(".git", "tests", "build"), dirs_exist_ok=True)
+    shutil.copytree(paths.BUILD, target / "build", symlinks=True, ignore=ignoring(
+        "tests", "sanitized", "fuzzed", "deb", "clang", "aarch64", "mypy"))
 
 
 def call(profile: str, plugin: str, tool: str, arguments: str, user: str = CALLER) -> Result:

@@ -81,9 +81,9 @@ def test_an_upgrade_renews_unedited_policy_and_drops_files_that_are_gone(reinsta
     shipped = paths.DATA / "profiles/external.ini"
     current = shipped.read_text()
     shipped.write_text("; an older version\n" + current)
-    run([paths.LIBEXEC / "provision", "install"], check=True)
+    run([paths.LIBEXEC_ROOT / "provision", "install"], check=True)
     assert EXTERNAL.read_text() != current
-    obsolete = paths.LIBEXEC / "obsolete"
+    obsolete = paths.DATA / "obsolete"
     obsolete.touch()
     with (paths.DATA / "installed-files").open("a") as inventory:
         print(obsolete, file=inventory)
@@ -118,7 +118,7 @@ def test_uninstall_ends_jails_and_keeps_policy_and_state_for_the_next_install(re
         install_sh("--uninstall")
         assert session.process.wait(30) != 0
     assert not has_rules() and not enabled_units()
-    assert not paths.LAUNCHER.exists() and not paths.LIBEXEC.exists() and not paths.DATA.exists()
+    assert not any(map(Path.exists, [paths.LAUNCHER, paths.LIBEXEC_ROOT, paths.DATA]))
     assert not [name for name in files_of_prefix() if "switchboard" in name or "chatshim" in name]
     assert "nothing" in install_sh("--uninstall").stdout
 

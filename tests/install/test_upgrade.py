@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from installed import assert_main_job_works, call, install_sh
+from installed import RELEASE, assert_main_job_works, call, install_sh, needs_release
 from sources.artifacts import npm_package
 from support import (CALLER, OUTSIDER, Host, Session, compile_c, fenced_blocks, launch, launcher,
                      network, paths, run, switchboard)
 
-RELEASE = paths.BUILD / "tests/old-release"
 SECRET = 'two "lines"\nwith é, $HOME and #'
 CLIENTS = ["In an event loop", "The warm pool"]
 REPORTS = ["check", "plugin list", "profile list", "secret list", "state list",
@@ -23,8 +22,7 @@ MISTAKES = [(CALLER, ["launcher", "--frobnicate"]),
             (OUTSIDER, ["switchboard", "secret", "list"]),
             ("root", ["switchboard", "frobnicate"])]
 
-pytestmark = pytest.mark.skipif(
-    not RELEASE.exists(), reason="this checkout's history lacks the commit of release 0.1.0")
+pytestmark = needs_release
 
 
 @dataclass

@@ -4,13 +4,15 @@ import os
 from pathlib import Path
 
 WORLD = Path("/run/world")
+CACHE = WORLD / "cache"  # ~/.cache/mcp-switchboard, read-only
 ROOT = Path(__file__).resolve().parents[2]
 BUILD_NAME = os.environ.get("BUILD", "build")  # as make knows it
 BUILD = ROOT / BUILD_NAME
 
 PREFIX = Path("/usr/local")
 LAUNCHER = PREFIX / "bin/launcher"
-LIBEXEC = PREFIX / "libexec/mcp-switchboard"
+LIBEXEC_ROOT = PREFIX / "libexec/mcp-switchboard"
+LIBEXEC = LIBEXEC_ROOT / (BUILD / "base/build_id.h").read_text().split('"')[1]
 DATA = PREFIX / "share/mcp-switchboard"
 
 POLICY = Path("/etc/mcp-switchboard")

@@ -10,10 +10,11 @@ keep() {
 
 # shellcheck disable=SC2034 # the loop reads these variables by name
 make_run() {
-    local checkout build='' shared='' node='' python=''
+    local checkout build='' shared='' cache='' node='' python=''
     exec {checkout}<.
     [[ $BUILD != /* && $BUILD != ../* ]] || exec {build}<"$BUILD"
     [ -z "$WORLD_SHARED" ] || exec {shared}<"$WORLD_SHARED"
+    [ ! -d "$WORLD_CACHE" ] || exec {cache}<"$WORLD_CACHE"
     [ ! -d "$BUILD/tests/node" ] || exec {node}<"$BUILD/tests/node"
     [ ! -d "$BUILD/tests/python" ] || exec {python}<"$BUILD/tests/python"
 
@@ -21,14 +22,15 @@ make_run() {
     mkdir -m 700 /run/world
     mkdir -m 1777 /run/lock
     local name descriptor
-    for name in checkout build shared node python; do
+    for name in checkout build shared cache node python; do
         descriptor=${!name}
         [ -n "$descriptor" ] || continue
         keep "$descriptor" "$name"
         exec {descriptor}<&-
     done
     [ -z "$build" ] || BUILD=/run/world/build
-    unset WORLD_SHARED
+    [ -z "$cache" ] || mount -o remount,bind,ro /run/world/cache
+    unset WORLD_SHARED WORLD_CACHE
     cd /run/world/checkout || return
 }
 

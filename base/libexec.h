@@ -1,0 +1,13 @@
+/* The programs of this very build. An upgrade installs its own in another folder. */
+#pragma once
+
+#include "base/build_id.h"
+#include "base/installed.h"
+
+#define LIBEXEC_DIR LIBEXEC_ROOT "/" BUILD_ID
+#define SUPERVISOR_PATH LIBEXEC_DIR "/supervisor"
+#define BUILDER_PATH LIBEXEC_DIR "/builder"
+#define LOADER_PATH LIBEXEC_DIR "/loader"
+#define STATIC_LOADER_PATH LIBEXEC_DIR "/loader-static"
+#define PROXY_PATH LIBEXEC_DIR "/proxy"
+#define TRIAL_PATH LIBEXEC_DIR "/trial"
