@@ -18,7 +18,7 @@ $(BUILD)/libexec/supervisor: $(call objects,$(SUPERVISOR_SOURCES) $(FIREWALL_PRO
 
 $(BUILD)/libexec/builder: $(call objects,$(BUILDER_SOURCES)) $(LAUNCHER_ARCHIVES)
 	@mkdir -p $(@D)
-	$(LINK_STATIC) -o $@ $^ $(POLICY_LIBS) -lmd
+	$(LINK_STATIC) -o $@ $^ $(POLICY_LIBS) -lmd -lhogweed -lnettle -lgmp
 
 $(BUILD)/libexec/trial: $(call objects,$(TRIAL_SOURCES)) $(LAUNCHER_ARCHIVES)
 	@mkdir -p $(@D)

@@ -1,20 +1,15 @@
 #include "plan/egress.h"
 
 #include "base/libexec.h"
-#include "policy/path.h"
 #include "policy/paths.h"
 #include "policy/reach.h"
 #include "policy/text.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/param.h>
-#include <unistd.h>
 
-#define TRUST_FOLDER "/etc/ssl/certs"
-#define NODE_TRUST_OPTION "--use-openssl-ca"
 #define PLACEHOLDER_PREFIX "placeholder_"
 
 enum {
@@ -23,31 +18,9 @@ enum {
     LONGEST_SECRET = 8192,
 };
 
-static const char *const host_bundles[] = {
-    PLAN_BUNDLE,
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/etc/pki/tls/cert.pem",
-    "/etc/ssl/cert.pem",
-};
-
-static const char *const bundle_variables[] = {
-    "SSL_CERT_FILE",      /* OpenSSL and so Python and Node; Go; httpx */
-    "CURL_CA_BUNDLE",     /* curl */
-    "REQUESTS_CA_BUNDLE", /* requests, which has roots of its own */
-    "GIT_SSL_CAINFO",     /* git */
-};
-
 /* curl reads only the first, and some clients only those in capitals. */
 static const char *const proxy_variables[] = {"http_proxy", "https_proxy", "HTTP_PROXY",
                                               "HTTPS_PROXY"};
-
-const char *plan_egress_host_bundle(void)
-{
-    for (size_t i = 0; i < COUNT(host_bundles); i++)
-        if (faccessat(AT_FDCWD, host_bundles[i], R_OK, AT_EACCESS) == 0)
-            return host_bundles[i];
-    return NULL;
-}
 
 static bool has_port(const uint16_t *ports, size_t count, uint16_t port)
 {
@@ -85,17 +58,6 @@ static bool is_filled(const struct variable *variable)
     return variable->value != NULL && *variable->value != '\0';
 }
 
-static struct variable *find_filled(const struct plan *plan, const char *name)
-{
-    for (size_t i = 0; i < plan->variable_count; i++) {
-        struct variable *variable = &plan->variables[i];
-
-        if (strcmp(variable->name, name) == 0 && is_filled(variable))
-            return variable;
-    }
-    return NULL;
-}
-
 /* A manifest's keys have no letter case, so "apiKey" under [credentials] arrives as "APIKEY". */
 static bool holds_credential(const struct variable *variable, const char *name)
 {
@@ -124,17 +86,6 @@ static void set(const struct planner *planner, const char *name, const char *val
     plan_set_variable(planner->arena, planner->plan, name, value, ORIGIN_PROXY);
 }
 
-/* NODE_EXTRA_CA_CERTS would leave Node's own roots trusted, and is parsed at every start. */
-static void set_node_options(const struct planner *planner)
-{
-    struct variable *given = find_filled(planner->plan, "NODE_OPTIONS");
-
-    if (given == NULL)
-        set(planner, "NODE_OPTIONS", NODE_TRUST_OPTION);
-    else
-        given->value = arena_format(planner->arena, "%s " NODE_TRUST_OPTION, given->value);
-}
-
 static void set_proxy_variables(const struct planner *planner)
 {
     const char *url = arena_format(planner->arena, "http://127.0.0.1:%u",
@@ -144,9 +95,6 @@ static void set_proxy_variables(const struct planner *planner)
         set(planner, proxy_variables[i], url);
     set(planner, "no_proxy", "localhost,127.0.0.1,::1");
     set(planner, "NO_PROXY", "localhost,127.0.0.1,::1");
-    for (size_t i = 0; i < COUNT(bundle_variables); i++)
-        set(planner, bundle_variables[i], PLAN_BUNDLE);
-    set_node_options(planner);
 }
 
 /* As long as the secret, so that an echo of that turns back into the placeholder. No encoding that
@@ -189,51 +137,6 @@ static bool hide_credential(const struct planner *planner, const struct credenti
     return true;
 }
 
-static bool read_host_bundle(const struct planner *planner, struct text *text)
-{
-    const char *path = plan_egress_host_bundle();
-
-    *text = (struct text){.rest = ""};
-    if (path == NULL)
-        return true;
-
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    bool is_read = text_read(planner->arena, descriptor, path, text, planner->problem);
-
-    close(descriptor);
-    return is_read;
-}
-
-/* libcurl and others ignore the variables, so the bundle must be at the usual paths. */
-static bool plan_bundle(const struct planner *planner)
-{
-    struct plan *plan = planner->plan;
-    struct node *folder = plan_find_node(plan, TRUST_FOLDER);
-    struct text bundle;
-
-    if (!read_host_bundle(planner, &bundle))
-        return false;
-    for (size_t i = 0; i < COUNT(host_bundles); i++) {
-        struct node *other = plan_find_node(plan, host_bundles[i]);
-
-        if (other != NULL)
-            *other = (struct node){
-                NODE_SYMLINK, ACCESS_INHERITED, other->inside, PLAN_BUNDLE, false, NULL};
-    }
-
-    const char *java = folder && folder->kind == NODE_BIND
-                           ? path_join(planner->arena, folder->source, "java")
-                           : NULL;
-    struct stat status;
-
-    if (folder != NULL)
-        *folder = (struct node){.kind = NODE_FOLDER, .inside = TRUST_FOLDER, .is_folder = true};
-    plan_add_node(planner->arena, plan,
-                  (struct node){.kind = NODE_FILE, .inside = PLAN_BUNDLE, .source = bundle.rest});
-    return java == NULL || lstat(java, &status) != 0 || !S_ISDIR(status.st_mode) ||
-           plan_tree(planner, java, TRUST_FOLDER "/java", ACCESS_INHERITED);
-}
-
 /* The firewall cannot tell our proxy from a plugin of the same user. Where only `proxy` opens the
  * way to the site's proxy, a plugin on the host's network could go around the profile by it. */
 static bool check_without_egress(const struct planner *planner)
@@ -266,5 +169,5 @@ bool plan_egress(const struct planner *planner)
             return false;
     set_proxy_variables(planner);
     plan_find_node(planner->plan, "/etc/resolv.conf")->source = "nameserver 127.0.0.1\n";
-    return plan_bundle(planner) && plan_check_own_program(planner, PROXY_PATH);
+    return plan_trust_stores(planner) && plan_check_own_program(planner, PROXY_PATH);
 }

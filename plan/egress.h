@@ -7,12 +7,21 @@
  * launch's own. */
 #define PLAN_BUNDLE "/etc/ssl/certs/ca-certificates.crt"
 
+/* The same for Java. Not in that folder, every file of which Go and .NET would parse. */
+#define PLAN_KEYSTORE "/etc/ssl/ca-certificates.jks"
+
 enum {
     PLAN_MAX_PORTS = VALUES_MAX_ITEMS + 2
 };
 
 /* Runs after the variables and the system's nodes are planned, and before the grants. */
 bool plan_egress(const struct planner *planner);
+
+/* The part of plan_egress that is in trust_stores.c. */
+bool plan_trust_stores(const struct planner *planner);
+
+/* Python's certifi heeds no variable, so the bundle is laid over its file. Runs last. */
+void plan_certifi(const struct planner *planner);
 
 /* Where the host keeps its bundle of certificate authorities, or NULL. */
 const char *plan_egress_host_bundle(void);

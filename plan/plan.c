@@ -122,5 +122,8 @@ bool plan_make(struct arena *arena, const struct plan_input *input, struct plan 
     plan_runtimes(&planner);
     if (!plan_system(&planner) || !plan_egress(&planner))
         return false;
-    return plan_grants(&planner) && plan_program(&planner);
+    if (!plan_grants(&planner) || !plan_program(&planner))
+        return false;
+    plan_certifi(&planner);
+    return true;
 }

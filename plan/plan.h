@@ -23,10 +23,12 @@ enum node_kind {
     NODE_TMPFS, /* of limits.tmp bytes */
     NODE_PROC,
     NODE_DEVPTS,
-    NODE_FOLDER,  /* empty, but for the nodes below it */
-    NODE_FILE,    /* source: its text */
-    NODE_SYMLINK, /* source: its target */
-    NODE_MASK,    /* something empty, laid over a credential in a grant */
+    NODE_FOLDER,   /* empty, but for the nodes below it */
+    NODE_FILE,     /* source: its text */
+    NODE_KEYSTORE, /* source: certificates in PEM, which it holds in Java's format */
+    NODE_ALIAS,    /* source: an earlier node's file, which is laid over this one */
+    NODE_SYMLINK,  /* source: its target */
+    NODE_MASK,     /* something empty, laid over a credential in a grant */
 };
 
 /* One entry of the jail's file system. */

@@ -7,8 +7,7 @@
 
 enum {
     SERIAL_BITS = 127,
-    AUTHORITY_DAYS = 3650, /* it must outlast any jail */
-    SERVER_DAYS = 30,      /* each connection gets a new one */
+    SERVER_DAYS = 30, /* each connection gets a new one */
 };
 
 struct extension {
@@ -16,7 +15,7 @@ struct extension {
     const char *value;
 };
 
-static bool set_fields(X509 *certificate, const char *name, EVP_PKEY *key, int days)
+static bool set_fields(X509 *certificate, const char *name, EVP_PKEY *key)
 {
     BIGNUM *serial = BN_new();
     const bool succeeded =
@@ -24,7 +23,7 @@ static bool set_fields(X509 *certificate, const char *name, EVP_PKEY *key, int d
         BN_to_ASN1_INTEGER(serial, X509_get_serialNumber(certificate)) &&
         X509_set_version(certificate, X509_VERSION_3) &&
         X509_time_adj_ex(X509_getm_notBefore(certificate), -1, 0, NULL) &&
-        X509_time_adj_ex(X509_getm_notAfter(certificate), days, 0, NULL) &&
+        X509_time_adj_ex(X509_getm_notAfter(certificate), SERVER_DAYS, 0, NULL) &&
         X509_NAME_add_entry_by_NID(X509_get_subject_name(certificate), NID_commonName, MBSTRING_ASC,
                                    (const unsigned char *)name, -1, -1, 0) &&
         X509_set_pubkey(certificate, key);
@@ -46,35 +45,6 @@ static bool sign(X509 *certificate, X509 *issuer, EVP_PKEY *issuer_key,
         X509_EXTENSION_free(extension);
     }
     return succeeded && X509_sign(certificate, issuer_key, EVP_sha256());
-}
-
-static bool write_pem(const X509 *certificate, struct buffer *output)
-{
-    BIO *memory = BIO_new(BIO_s_mem());
-    const bool succeeded = memory && PEM_write_bio_X509(memory, certificate);
-    if (succeeded) {
-        char *bytes;
-        const long length = BIO_get_mem_data(memory, &bytes);
-        buffer_add(output, bytes, (size_t)length);
-    }
-    BIO_free(memory);
-    return succeeded && !output->has_failed;
-}
-
-bool authority_create(struct authority *authority, struct buffer *certificate)
-{
-    static const struct extension extensions[] = {
-        {NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
-        {NID_key_usage, "critical,keyCertSign,cRLSign"},
-        {NID_subject_key_identifier, "hash"},
-        {0},
-    };
-    *authority = (struct authority){.key = EVP_EC_gen("P-256"), .certificate = X509_new()};
-    return authority->key && authority->certificate &&
-           set_fields(authority->certificate, "MCP Switchboard launch authority", authority->key,
-                      AUTHORITY_DAYS) &&
-           sign(authority->certificate, authority->certificate, authority->key, extensions) &&
-           write_pem(authority->certificate, certificate);
 }
 
 static int choose_protocol(SSL *tls, const unsigned char **chosen, unsigned char *chosen_length,
@@ -106,9 +76,26 @@ const char *authority_advice(void)
     }
 }
 
+static bool load_authority(struct authority *authority)
+{
+    if (!authority->certificate) {
+        BIO *text = BIO_new_mem_buf(authority->certificate_text, -1);
+        authority->certificate = text ? PEM_read_bio_X509(text, NULL, NULL, NULL) : NULL;
+        BIO_free(text);
+    }
+    if (!authority->key) {
+        BIO *text = BIO_new_mem_buf(authority->key_text, -1);
+        authority->key = text ? PEM_read_bio_PrivateKey(text, NULL, NULL, NULL) : NULL;
+        BIO_free(text);
+    }
+    return authority->certificate && authority->key;
+}
+
 /* Left until the first connection, so that the launch does not wait for it. */
 static bool prepare_server(struct authority *authority)
 {
+    if (!OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) || !load_authority(authority))
+        return false;
     if (!authority->server_key)
         authority->server_key = EVP_EC_gen("P-256");
     if (!authority->context && (authority->context = SSL_CTX_new(TLS_server_method()))) {
@@ -138,7 +125,7 @@ SSL *authority_pose_as(struct authority *authority, const struct destination *de
     SSL *tls = prepare_server(authority) ? SSL_new(authority->context) : NULL;
     X509 *certificate = X509_new();
     if (tls && certificate &&
-        set_fields(certificate, "MCP Switchboard proxy", authority->server_key, SERVER_DAYS) &&
+        set_fields(certificate, "MCP Switchboard proxy", authority->server_key) &&
         sign(certificate, authority->certificate, authority->key, extensions) &&
         SSL_use_cert_and_key(tls, certificate, authority->server_key, NULL, 1)) {
         SSL_set_accept_state(tls);

@@ -1,7 +1,6 @@
 #include "proxy/proxy.h"
 
 #include "policy/schema.h"
-#include "policy/text.h"
 #include "policy/variables.h"
 
 #include <fcntl.h>
@@ -21,15 +20,9 @@ static bool read_file(struct proxy *proxy, const struct setup_record *record,
     if (record->kind == SETUP_PROFILE)
         return profile_read(arena, record->descriptor, record->text,
                             proxy->notifier.subject.request.profile, &proxy->profile, problem);
-    if (record->kind == SETUP_MANIFEST)
-        return ini_read(arena, record->descriptor, record->text, schema_manifest, &proxy->manifest,
-                        problem) &&
-               egress_read(arena, &proxy->manifest, &proxy->egress, problem);
-    struct text bundle;
-    if (!text_read(arena, record->descriptor, record->text, &bundle, problem))
-        return false;
-    proxy->verifier.bundle = bundle.rest;
-    return true;
+    return ini_read(arena, record->descriptor, record->text, schema_manifest, &proxy->manifest,
+                    problem) &&
+           egress_read(arena, &proxy->manifest, &proxy->egress, problem);
 }
 
 static bool take_record(struct proxy *proxy, const struct setup_record *record, struct given *given,
@@ -37,12 +30,20 @@ static bool take_record(struct proxy *proxy, const struct setup_record *record, 
 {
     switch (record->kind) {
     case SETUP_PROFILE:
-    case SETUP_MANIFEST:
-    case SETUP_BUNDLE: {
+    case SETUP_MANIFEST: {
         const bool is_read = read_file(proxy, record, problem);
         close(record->descriptor);
         return is_read;
     }
+    case SETUP_BUNDLE:
+        proxy->verifier.bundle = record->descriptor;
+        return true;
+    case SETUP_AUTHORITY:
+        proxy->authority.certificate_text = record->text;
+        return true;
+    case SETUP_AUTHORITY_KEY:
+        proxy->authority.key_text = record->text;
+        return true;
     case SETUP_SITE_LOGIN:
         given->login_file = record->descriptor;
         return true;
@@ -112,7 +113,7 @@ bool proxy_configure(struct proxy *proxy, int socket, struct problem *problem)
     struct given given = {.login_file = -1};
     struct setup_record record;
     proxy->notifier = (struct notifier){.audit = -1, .denied = -1, .record.file = -1};
-    proxy->verifier.bundle = "";
+    proxy->verifier.bundle = -1;
     const bool is_greeted = recv(socket, &proxy->notifier.subject, sizeof(struct audit_subject),
                                  MSG_TRUNC) == sizeof(struct audit_subject);
     while (is_greeted && setup_receive(&proxy->arena, socket, &record)) {

@@ -5,21 +5,17 @@
 #include "base/escape.h"
 #include "proxy/fiber.h"
 
-#include <openssl/crypto.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-static bool prepare(struct proxy *proxy, struct buffer *certificate, struct problem *problem)
+static bool prepare(struct proxy *proxy, struct problem *problem)
 {
     /* A crash must not hand the secrets to the host's collector of core dumps. */
     if (prctl(PR_SET_DUMPABLE, 0) != 0)
         return problem_set(problem, "it cannot protect its memory: %m");
     if (!proxy_configure(proxy, SETUP_DESCRIPTOR, problem) || !record_seal(problem))
         return false;
-    if (!OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) ||
-        !authority_create(&proxy->authority, certificate))
-        return problem_set(problem, "OpenSSL cannot make a certificate; check its installation");
     return proxy_listen(proxy) ||
            problem_set(problem, "it is out of memory; raise 'memory' under [limits]");
 }
@@ -27,19 +23,17 @@ static bool prepare(struct proxy *proxy, struct buffer *certificate, struct prob
 int main(void)
 {
     static struct proxy proxy;
-    struct buffer certificate = {0};
     struct problem problem;
 
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
-    if (!prepare(&proxy, &certificate, &problem)) {
+    if (!prepare(&proxy, &problem)) {
         if (!setup_send(SETUP_DESCRIPTOR, SETUP_FAILED, problem.text, -1))
             escape_write_line(STDERR_FILENO, "proxy: ", problem.text);
         return EXIT_REFUSED;
     }
-    if (!setup_send(SETUP_DESCRIPTOR, SETUP_READY, certificate.bytes, -1))
+    if (!setup_send(SETUP_DESCRIPTOR, SETUP_READY, "", -1))
         return EXIT_REFUSED;
-    buffer_free(&certificate);
     close(SETUP_DESCRIPTOR);
 
     if (!fiber_run())

@@ -2,23 +2,22 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/buffer.h"
 #include "proxy/destination.h"
 
 #include <openssl/types.h>
 
-/* authority.c: the launch's own certificate authority. Its key exists only in this process's
- * memory. */
+/* authority.c: the launch's own certificate authority. Once the plugin runs, its key exists
+ * only in this process's memory. */
 
+/* Start with zeros and the two texts. */
 struct authority {
+    const char *certificate_text; /* both in PEM */
+    const char *key_text;
     EVP_PKEY *key;
     X509 *certificate;
     EVP_PKEY *server_key;
     SSL_CTX *context;
 };
-
-/* Adds the authority's certificate to the buffer, as PEM. */
-bool authority_create(struct authority *authority, struct buffer *certificate);
 
 /* A server's TLS state that poses as the destination, or NULL. */
 SSL *authority_pose_as(struct authority *authority, const struct destination *destination);
@@ -31,7 +30,7 @@ const char *authority_advice(void);
 
 /* Start with zeros and the bundle. */
 struct verifier {
-    const char *bundle; /* PEM */
+    int bundle; /* the open file, which is read when it is first needed; or -1 */
     SSL_CTX *context;
     struct root *roots;
     struct arena arena;

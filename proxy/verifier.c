@@ -1,5 +1,7 @@
 #include "proxy/tls.h"
 
+#include "policy/text.h"
+
 #include <errno.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -17,7 +19,11 @@ struct root {
 
 static void decode_bundle(struct verifier *verifier)
 {
-    BIO *input = BIO_new_mem_buf(verifier->bundle, -1);
+    struct arena scratch = {0};
+    struct text text;
+    struct problem ignored; /* with no root, each server's certificate is refused and told of */
+    const bool is_read = text_read(&scratch, verifier->bundle, "the bundle", &text, &ignored);
+    BIO *input = is_read ? BIO_new_mem_buf(text.rest, -1) : NULL;
     char *kind;
     char *headers;
     unsigned char *bytes;
@@ -35,6 +41,7 @@ static void decode_bundle(struct verifier *verifier)
         OPENSSL_free(bytes);
     }
     BIO_free(input);
+    arena_free(&scratch);
 }
 
 static void add_roots(struct verifier *verifier, const X509_NAME *name)
@@ -63,6 +70,8 @@ static int find_issuer(X509 **issuer, X509_STORE_CTX *context, X509 *certificate
 
 static bool prepare_client(struct verifier *verifier)
 {
+    if (!OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL))
+        return false;
     if (!verifier->context && (verifier->context = SSL_CTX_new(TLS_client_method()))) {
         SSL_CTX *context = verifier->context;
         decode_bundle(verifier);

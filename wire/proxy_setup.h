@@ -31,9 +31,11 @@ enum setup_kind {
     SETUP_AUDIT,          /* the log's socket */
     SETUP_DENIED,         /* the plugin's file in DENIED_DIR */
     SETUP_RECORD,         /* the day's file of the record */
+    SETUP_AUTHORITY,      /* the certificate of the launch's authority, in PEM */
+    SETUP_AUTHORITY_KEY,  /* its private key, likewise */
     SETUP_END,
 
-    SETUP_READY,  /* from the proxy: its authority's certificate */
+    SETUP_READY,  /* from the proxy */
     SETUP_FAILED, /* from the proxy: why */
 };
 

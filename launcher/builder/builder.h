@@ -37,7 +37,8 @@ struct launch {
     struct manifest manifest;
     struct plan_input input;
     struct plan plan;
-    int lifelines[COMPANION_COUNT]; /* the reading end for each companion that runs, or else 0 */
+    const struct proxy_child *proxy; /* from proxy_start, or NULL */
+    int lifelines[COMPANION_COUNT];  /* the reading end for each companion that runs, or else 0 */
 };
 
 /* Reads the files that the launcher opened. */
@@ -86,6 +87,18 @@ noreturn void companion_explain_failure(const struct companion_child *child);
 /* Runs in the builder's own user and mount namespaces, before the plugin's jail is staged. On
  * return, this process is in a network namespace whose only way out is the proxy. */
 void proxy_start(struct launch *launch);
+
+/* Waits until the proxy serves. Its jail is built while the plugin's is. */
+void proxy_await(const struct proxy_child *child);
+
+/* --- authority.c: The launch's own certificate authority, with which the proxy signs. */
+
+struct authority_texts {
+    const char *certificate; /* both in PEM */
+    const char *key;
+};
+
+struct authority_texts authority_make(void);
 
 /* --- loopback.c: The network of a plugin that has [egress]: a loopback, and no route to anywhere
  * else. */

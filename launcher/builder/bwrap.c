@@ -128,9 +128,10 @@ static bool reserve_variables(int arguments, const struct orders_header *header)
 }
 
 /* Runs beside bwrap's own start, which takes as long. bwrap waits for these last arguments, and
- * without them has no root and no way to the loader. */
+ * without them has no root and no way to the loader. It then makes its mounts and waits for the
+ * gate to close. Without its orders, the loader runs nothing. */
 static noreturn void stage_and_release(const struct jail *jail, const struct orders_header *header,
-                                       int arguments)
+                                       int arguments, int gate)
 {
     /* Each mount keeps the flags that the stage gave it. */
     static const char root[] = "--dev-bind\0" STAGE_PATH "\0/\0--proc\0/proc";
@@ -140,37 +141,49 @@ static noreturn void stage_and_release(const struct jail *jail, const struct ord
         launch_settle(jail->launch);
     if (jail->awaits_supervisor)
         caller_await_supervisor();
-    write_orders(jail, header);
     if (!reserve_variables(arguments, header) || write(arguments, root, sizeof root) != sizeof root)
         status_die("cannot hand bwrap the jail's root: %m");
     close(arguments);
+    if (jail->launch != NULL && jail->launch->proxy != NULL)
+        proxy_await(jail->launch->proxy);
+    write_orders(jail, header);
+    close(gate);
     _exit(0);
 }
 
-/* Returns the descriptor on which bwrap will get its last arguments. */
-static int fork_stage(const struct jail *jail)
+/* bwrap's ends of the two pipes. */
+struct stage_pipes {
+    int arguments;
+    int gate;
+};
+
+static struct stage_pipes fork_stage(const struct jail *jail)
 {
     const struct orders_header header = make_header(jail);
     int orders = memfd_create("orders", MFD_CLOEXEC);
     int arguments[2];
+    int gate[2];
     pid_t child = -1;
 
     let_go_of_stdio();
     if (orders < 0 || dup2(orders, ORDERS_DESCRIPTOR) < 0 || pipe2(arguments, O_CLOEXEC) != 0 ||
-        (child = fork()) < 0)
+        pipe2(gate, O_CLOEXEC) != 0 || (child = fork()) < 0)
         status_die("cannot start to build the jail: %m; check the limits on processes and files");
     if (child == 0)
-        stage_and_release(jail, &header, arguments[1]);
-    return arguments[0];
+        stage_and_release(jail, &header, arguments[1], gate[1]);
+    return (struct stage_pipes){arguments[0], gate[0]};
 }
 
 void bwrap_enter(const struct jail *jail)
 {
     const char *loader = jail->plan->command.count > 0 ? STATIC_LOADER_PATH : LOADER_PATH;
+    const struct stage_pipes pipes = fork_stage(jail);
     char arguments[16];
+    char gate[16];
     char loader_inside[32];
 
-    snprintf(arguments, sizeof arguments, "%d", pass_on(fork_stage(jail)));
+    snprintf(arguments, sizeof arguments, "%d", pass_on(pipes.arguments));
+    snprintf(gate, sizeof gate, "%d", pass_on(pipes.gate));
     /* By descriptor, the loader needs no place in the jail. */
     snprintf(loader_inside, sizeof loader_inside, "/proc/self/fd/%d",
              pass_on(open(loader, O_PATH | O_CLOEXEC)));
@@ -185,6 +198,7 @@ void bwrap_enter(const struct jail *jail)
         "--die-with-parent",
         "--as-pid-1",                         /* so that no process in the jail is unfiltered */
         "--args", arguments,
+        "--block-fd", gate,
         "--chdir", "/",
         "--", loader_inside, jail->name,
         NULL,

@@ -17,7 +17,7 @@ static struct jail plugin_jail(const struct launch *launch)
         .descriptor_count = 3,
         .lifelines = launch->lifelines,
         .launch = launch,
-        .awaits_supervisor = !launch->manifest.egress.enabled,
+        .awaits_supervisor = true,
         .keeps_network = launch->plan.shares_network || launch->manifest.egress.enabled,
     };
 }
@@ -42,10 +42,8 @@ int main(void)
     status_send(STATUS_ADMITTED, launch.manifest.exclusive, "");
     namespaces_enter(&handoff->account, handoff->slots[SLOT_PROC]);
     caller_forget_standing();
-    if (launch.manifest.egress.enabled) {
-        caller_await_supervisor();
+    if (launch.manifest.egress.enabled)
         proxy_start(&launch);
-    }
 
     const struct jail jail = plugin_jail(&launch);
 

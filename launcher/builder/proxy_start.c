@@ -123,37 +123,46 @@ static void hand_over_listeners(const struct egress *egress, const struct proxy_
         hand_over(child, SETUP_PORT_LISTENER, "", loopback_listen_everywhere(ports[i]));
 }
 
-/* Returns the certificate of the proxy's authority. */
-static const char *await_proxy(struct arena *arena, const struct proxy_child *child)
+static void add_to_trust_stores(struct launch *launch, const char *certificate)
 {
-    struct setup_record answer;
+    struct node *bundle = plan_find_node(&launch->plan, PLAN_BUNDLE);
+    struct node *keystore = plan_find_node(&launch->plan, PLAN_KEYSTORE);
 
-    hand_over(child, SETUP_END, "", -1);
-    if (!setup_receive(arena, child->setup, &answer)) {
-        shutdown(child->setup, SHUT_RDWR);
-        companion_explain_failure(&child->process);
-    }
-    if (answer.kind != SETUP_READY)
-        status_die("the proxy did not start: %s", answer.text);
-    close(child->setup);
-    close(child->process.status);
-    return answer.text;
+    bundle->source = arena_format(&launch->arena, "%s\n%s", bundle->source, certificate);
+    if (keystore != NULL && keystore->kind == NODE_KEYSTORE)
+        keystore->source = bundle->source;
 }
 
 void proxy_start(struct launch *launch)
 {
     const struct egress *egress = &launch->manifest.egress;
-    const struct proxy_child child = fork_proxy(launch);
+    struct proxy_child *child = arena_allocate(&launch->arena, sizeof *child);
 
+    *child = fork_proxy(launch);
+    launch->proxy = child;
     loopback_enter(&egress->hosts);
-    hand_over_policy(launch, &child);
+    hand_over_policy(launch, child);
     for (size_t i = 0; i < egress->credential_count; i++)
-        hand_over_credential(launch, &child, egress->credentials[i].variable);
-    hand_over_listeners(egress, &child);
+        hand_over_credential(launch, child, egress->credentials[i].variable);
+    hand_over_listeners(egress, child);
 
-    const char *certificate = await_proxy(&launch->arena, &child);
-    struct node *bundle = plan_find_node(&launch->plan, PLAN_BUNDLE);
+    const struct authority_texts authority = authority_make();
 
-    if (bundle != NULL)
-        bundle->source = arena_format(&launch->arena, "%s\n%s", bundle->source, certificate);
+    hand_over(child, SETUP_AUTHORITY, authority.certificate, -1);
+    hand_over(child, SETUP_AUTHORITY_KEY, authority.key, -1);
+    hand_over(child, SETUP_END, "", -1);
+    add_to_trust_stores(launch, authority.certificate);
+}
+
+void proxy_await(const struct proxy_child *child)
+{
+    struct arena arena = {0};
+    struct setup_record answer;
+
+    if (!setup_receive(&arena, child->setup, &answer)) {
+        shutdown(child->setup, SHUT_RDWR);
+        companion_explain_failure(&child->process);
+    }
+    if (answer.kind != SETUP_READY)
+        status_die("the proxy did not start: %s", answer.text);
 }

@@ -128,10 +128,13 @@ static bool make_entry(int parent, const char *name, bool is_folder)
            errno == EEXIST;
 }
 
-static bool write_file(int parent, const char *name, const char *text)
+static bool write_file(int parent, const char *name, const struct node *node)
 {
+    const char *text = node->source;
     int file = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
 
+    if (node->kind == NODE_KEYSTORE)
+        return keystore_write(file, text);
     return file >= 0 && write(file, text, strlen(text)) == (ssize_t)strlen(text) &&
            close(file) == 0;
 }
@@ -225,8 +228,11 @@ static bool add_node(int root, const struct node *node, const struct plan *plan,
 
     if (parent < 0)
         return false;
-    if (node->kind == NODE_FILE)
-        is_added = write_file(parent, name, node->source);
+    if (node->kind == NODE_FILE || node->kind == NODE_KEYSTORE)
+        is_added = write_file(parent, name, node);
+    else if (node->kind == NODE_ALIAS)
+        is_added = attach(restrict_mount(copy_mount(root, node->source + 1), ACCESS_READ),
+                          open_path(parent, name, 0, RESOLVE_NO_SYMLINKS));
     else if (node->kind == NODE_SYMLINK)
         is_added = symlinkat(node->source, parent, name) == 0;
     else if (node->kind == NODE_FOLDER || node->kind == NODE_PROC) /* bwrap mounts /proc */

@@ -13,3 +13,6 @@
 /* `slots` has the launcher's mounts, or is NULL for a plan that needs none. Without a state folder,
  * as in a trial, /state is a tmpfs. */
 void stage_build(const struct plan *plan, const int *slots);
+
+/* keystore.c: Writes the file of a NODE_KEYSTORE, and closes the descriptor. */
+bool keystore_write(int descriptor, const char *certificates);
