@@ -33,7 +33,8 @@ enum keeper_answer {
 };
 
 enum {
-    KEEPER_RULES_LIMIT = 64 << 20
+    KEEPER_RULES_LIMIT = 64 << 20,
+    KEEPER_JAIL_PORTS = 1024, /* the UDP sockets that a jail may keep when ports are scarce */
 };
 
 struct sockaddr_un keeper_socket_address(const char *name);

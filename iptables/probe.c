@@ -10,6 +10,12 @@
 
 #define CURE "run 'switchboard firewall apply' as root"
 
+/* Below the ports that the kernel hands out, and above those that only root may take. */
+enum {
+    FIRST_SPARE_PORT = 1024,
+    LAST_SPARE_PORT = 1279,
+};
+
 enum probe_answer {
     ANSWER_CURRENT,
     ANSWER_OLD_RESOLVERS,
@@ -42,10 +48,27 @@ static int send_datagram(const struct probe *probe, const struct datagram *datag
     return sendto(probe->socket, datagram->text, DATAGRAM_LENGTH, 0, target, size) < 0 ? errno : 0;
 }
 
+static bool bind_spare_port(const struct probe *probe)
+{
+    for (uint16_t port = FIRST_SPARE_PORT; port <= LAST_SPARE_PORT; port++) {
+        const struct sockaddr_in four = {.sin_family = AF_INET, .sin_port = htons(port)};
+        const struct sockaddr_in6 six = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
+        bool is_four = probe->family == AF_INET;
+        const struct sockaddr *own = is_four ? (const void *)&four : (const void *)&six;
+
+        if (bind(probe->socket, own, is_four ? sizeof four : sizeof six) == 0)
+            return true;
+    }
+    return false;
+}
+
 static enum probe_answer ask(const struct probe *probe)
 {
     int dropped = send_datagram(probe, &datagram_always_dropped);
 
+    /* The kernel has no port left to give. */
+    if (dropped == EAGAIN && bind_spare_port(probe))
+        dropped = send_datagram(probe, &datagram_always_dropped);
     if (dropped != EPERM)
         return dropped == 0 ? ANSWER_OPEN : ANSWER_ERROR;
     if (send_datagram(probe, &probe->policy) != 0)
@@ -107,7 +130,7 @@ static bool refuse(const struct profile *profile, int family, enum probe_answer 
                            version, profile->name, DATAGRAM_PORT);
     return problem_set(problem,
                        "cannot confirm the %s firewall rules of profile '%s': %s; the loopback "
-                       "interface must be up and have its %s address",
+                       "interface must be up and have its %s address, and a UDP port must be free",
                        version, profile->name, strerror(error), version);
 }
 

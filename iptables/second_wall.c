@@ -5,8 +5,10 @@
 #include "iptables/table_rules.h"
 #include "os/file.h"
 #include "os/process.h"
+#include "policy/paths.h"
 #include "policy/runtime.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -118,19 +120,49 @@ static bool load(struct arena *arena, const char *rules, struct problem *problem
     return answer == KEEPER_DONE;
 }
 
-static const char *compose(struct arena *arena, const struct firewall_users *users,
+/* Rules count a cgroup's level from the host's own top, which alone has no type. */
+static bool sees_top_cgroup(void)
+{
+    return file_exists(CGROUP_ROOT "/cgroup.controllers") &&
+           !file_exists(CGROUP_ROOT "/cgroup.type");
+}
+
+/* 0 if no rule can name the jails' cgroup. */
+static uint64_t cgroup_id(void)
+{
+    struct stat status;
+
+    return sees_top_cgroup() && stat(CGROUP_DIR, &status) == 0 ? status.st_ino : 0;
+}
+
+static const char *compose(struct arena *arena, const struct firewall_users *users, uint64_t cgroup,
                            struct problem *problem)
 {
     struct buffer text = {0};
     const char *rules = NULL;
 
-    table_rules_write(&text, users);
+    table_rules_write(&text, users, cgroup);
     if (text.has_failed)
         problem_set(problem, "cannot compose the firewall's rules: %m");
     else
         rules = arena_format(arena, KEEPER_HEADING "%s", text.length > 0 ? text.bytes : "");
     buffer_free(&text);
     return rules;
+}
+
+/* A kernel that cannot match sockets by cgroup still gets the rest. */
+static bool put_up(struct arena *arena, const struct firewall_users *users, struct problem *problem)
+{
+    if (sees_top_cgroup())
+        mkdir(CGROUP_DIR, 0755);
+
+    uint64_t cgroup = cgroup_id();
+    const char *rules = compose(arena, users, cgroup, problem);
+
+    if (rules != NULL && load(arena, rules, problem))
+        return true;
+    rules = cgroup == 0 ? NULL : compose(arena, users, 0, problem);
+    return rules != NULL && load(arena, rules, problem);
 }
 
 /* No jail is left, so a keeper that has died need not come back. */
@@ -147,11 +179,8 @@ bool second_wall_load(struct arena *arena, const struct firewall_users *users,
                       struct problem *problem)
 {
     const char *absence = runtime_path(arena, KEEPER_ABSENCE_FILE);
-    const char *rules = compose(arena, users, problem);
 
-    if (rules == NULL)
-        return false;
-    if (users->first == NULL ? take_down(arena, problem) : load(arena, rules, problem))
+    if (users->first == NULL ? take_down(arena, problem) : put_up(arena, users, problem))
         return file_remove(absence, problem);
 
     const char *cause = arena_format(arena, "%.1500s", problem->text);
@@ -179,11 +208,38 @@ const char *second_wall_absence(struct arena *arena)
         cause != NULL ? cause : "none has been loaded");
 }
 
+#define OWN_NETWORK "with [egress], if only 'hosts = *', it has a network of its own"
+
+void second_wall_add_udp_caveats(struct arena *arena, bool has_cgroup, struct list *caveats)
+{
+    const char *rules = read_runtime_file(arena, KEEPER_RULES_FILE);
+    const char *remark =
+        arena_format(arena, TABLE_RULES_CGROUP_REMARK "%" PRIu64 "\n", cgroup_id());
+
+    if (!has_cgroup || rules == NULL || strstr(rules, remark) == NULL)
+        list_append(arena, caveats,
+                    "any sender, even one that the profile excludes, can reach a UDP port that the "
+                    "plugin has open; the firewall's second wall stops that only with the host's "
+                    "cgroup v2; " OWN_NETWORK);
+    if (rules == NULL)
+        list_append(
+            arena, caveats,
+            "the plugin can take all of the host's UDP ports, which stops its DNS; " OWN_NETWORK);
+    else
+        list_append(
+            arena, caveats,
+            arena_format(arena,
+                         "the plugin shares the host's UDP ports, and is killed if it holds "
+                         "over %d when they run short; " OWN_NETWORK,
+                         KEEPER_JAIL_PORTS));
+}
+
 bool second_wall_compare(struct arena *arena, const struct firewall_users *users,
                          struct problem *problem)
 {
     const char *loaded = read_runtime_file(arena, KEEPER_RULES_FILE);
-    const char *expected = compose(arena, users, problem);
+    bool names_cgroup = loaded != NULL && strstr(loaded, TABLE_RULES_CGROUP_REMARK) != NULL;
+    const char *expected = compose(arena, users, names_cgroup ? cgroup_id() : 0, problem);
     int keeper = keeper_socket_connect(KEEPER_HOLD_SOCKET, PATIENCE_MS);
     char answer;
     bool is_kept = keeper >= 0 && recv(keeper, &answer, 1, 0) == 1;

@@ -14,6 +14,9 @@ bool second_wall_load(struct arena *arena, const struct firewall_users *users,
 /* A sentence on why this host has no second wall and what follows, or NULL if it has one. */
 const char *second_wall_absence(struct arena *arena);
 
+/* Adds sentences on what UDP leaves open here for a plugin on the host's network, with the cure. */
+void second_wall_add_udp_caveats(struct arena *arena, bool has_cgroup, struct list *caveats);
+
 /* Succeeds if the keeper runs, and has loaded exactly the users' rules. */
 bool second_wall_compare(struct arena *arena, const struct firewall_users *users,
                          struct problem *problem);

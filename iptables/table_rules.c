@@ -2,7 +2,9 @@
 
 #include "iptables/datagram.h"
 #include "iptables/keeper_socket.h"
+#include "policy/paths.h"
 
+#include <inttypes.h>
 #include <netinet/udp.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -105,8 +107,23 @@ static void write_user(struct buffer *output, const struct firewall_users *users
     buffer_add_string(output, "}\n");
 }
 
+/* An arriving packet has no owner. The cgroup of the socket that awaits it is all that tells a
+ * jail's from the host's, and it does not tell the profile. So only replies get in. */
+static void write_input(struct buffer *output, uint64_t cgroup_id)
+{
+    buffer_add_format(output,
+                      "chain input {\n"
+                      "    type filter hook input priority filter\n"
+                      "    " TABLE_RULES_CGROUP_REMARK "%" PRIu64 "\n"
+                      "    meta l4proto udp ct direction original "
+                      "socket cgroupv2 level 1 \"%s\" drop\n"
+                      "}\n",
+                      cgroup_id, strrchr(CGROUP_DIR, '/') + 1);
+}
+
 /* A table's verdict can only take away: what it lets pass still meets all of the host's others. */
-void table_rules_write(struct buffer *output, const struct firewall_users *users)
+void table_rules_write(struct buffer *output, const struct firewall_users *users,
+                       uint64_t cgroup_id)
 {
     if (users->first == NULL)
         return;
@@ -121,4 +138,6 @@ void table_rules_write(struct buffer *output, const struct firewall_users *users
         buffer_add_format(output, "    meta skuid %u goto " KEEPER_USER_CHAIN "%u\n", user->uid,
                           user->uid);
     buffer_add_string(output, "}\n");
+    if (cgroup_id != 0)
+        write_input(output, cgroup_id);
 }

@@ -5,5 +5,10 @@
 #include "base/buffer.h"
 #include "iptables/users.h"
 
-/* With no users it gives nothing. The lines belong between "table inet NAME {" and "}". */
-void table_rules_write(struct buffer *output, const struct firewall_users *users);
+/* Begins the line before the rule on UDP, and is followed by the ID of the jails' cgroup. */
+#define TABLE_RULES_CGROUP_REMARK "# no serving of UDP from cgroup "
+
+/* With no users it gives nothing. The lines belong between "table inet NAME {" and "}". Unless
+ * the ID is 0, they also drop the datagrams that no jail in that cgroup has asked for. */
+void table_rules_write(struct buffer *output, const struct firewall_users *users,
+                       uint64_t cgroup_id);

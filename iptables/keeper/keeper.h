@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#define KEEPER_LOG_NAME "mcp-switchboard-keeper"
+
 /* --- table.c: The owned nftables table. Start with zeroes. */
 
 struct owned_table {
@@ -30,3 +32,13 @@ struct follower {
 
 /* Never waits. Returns the milliseconds after which to call it again. */
 int follower_step(struct follower *follower);
+
+/* --- ports.c: Kills a jail that is taking all of the host's UDP ports. Start with zeroes. */
+
+struct port_watch {
+    pid_t searching; /* or 0 */
+    int64_t next_count_ms;
+};
+
+/* As follower_step. */
+int port_watch_step(struct port_watch *watch, const struct owned_table *table);

@@ -5,7 +5,8 @@
  * networked jail takes a copy of the socket, so the wall stands while the jail runs, whatever
  * becomes of the keeper. The copy gives no power: the kernel asks each sender for CAP_NET_ADMIN.
  *
- * It runs as root, and reads nothing that anyone but root has written. */
+ * Between requests it follows the host's resolvers, and watches the supply of UDP ports. It runs as
+ * root, and reads only what root and the kernel have written. */
 #include "iptables/keeper/keeper.h"
 
 #include "base/strings.h"
@@ -19,6 +20,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <syslog.h>
@@ -32,6 +34,7 @@ enum {
 struct keeper {
     struct owned_table table;
     struct follower follower;
+    struct port_watch ports;
     struct stat program; /* as it was installed when we started */
     int life[2];         /* a pipe that we never write to: its readers learn of our end */
     int load_listener;
@@ -206,8 +209,10 @@ static void serve(struct keeper *keeper)
 
     while (!keeper->is_finished) {
         struct arena arena = {0};
+        int follower_ms = follower_step(&keeper->follower);
+        int ports_ms = port_watch_step(&keeper->ports, &keeper->table);
 
-        if (poll(loads_and_holds, COUNT(loads_and_holds), follower_step(&keeper->follower)) <= 0)
+        if (poll(loads_and_holds, COUNT(loads_and_holds), MIN(follower_ms, ports_ms)) <= 0)
             continue;
         if (loads_and_holds[1].revents != 0)
             serve_hold(&arena, keeper);
@@ -224,7 +229,7 @@ int main(void)
     struct problem problem;
 
     umask(077);
-    openlog("mcp-switchboard-keeper", LOG_PID, LOG_DAEMON);
+    openlog(KEEPER_LOG_NAME, LOG_PID, LOG_DAEMON);
     if (!begin(&arena, &keeper, &problem)) {
         fprintf(stderr, "keeper: %s\n", problem.text);
         return 1;
