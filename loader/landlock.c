@@ -12,6 +12,8 @@
 #define FS_IOCTL_DEV (UINT64_C(1) << 15)
 #define FS_RESOLVE_UNIX (UINT64_C(1) << 16)
 #define NET_BIND_TCP (UINT64_C(1) << 0)
+#define NET_BIND_UDP (UINT64_C(1) << 2)
+#define RULE_NET_PORT 2
 #define SCOPE_ABSTRACT_UNIX_SOCKET (UINT64_C(1) << 0)
 #define SCOPE_SIGNAL (UINT64_C(1) << 1)
 
@@ -42,6 +44,7 @@ static const struct {
     {5, {.file_system = FS_IOCTL_DEV}},
     {6, {.scopes = SCOPE_ABSTRACT_UNIX_SOCKET | SCOPE_SIGNAL}},
     {9, {.file_system = FS_RESOLVE_UNIX}}, /* only for sockets that were made outside the jail */
+    {10, {.network = NET_BIND_UDP}},
 };
 
 static const uint64_t rights[] = {
@@ -85,6 +88,18 @@ static void allow(int ruleset, const char *path, uint64_t access)
     close(file);
 }
 
+/* Port 0 leaves the choice to the kernel. Clients bind it, musl's resolver among them. */
+static void allow_udp_clients(int ruleset)
+{
+    const struct {
+        uint64_t allowed_access;
+        uint64_t port;
+    } rule = {NET_BIND_UDP, 0};
+
+    if (syscall(SYS_landlock_add_rule, ruleset, RULE_NET_PORT, &rule, 0) != 0)
+        status_die("cannot add the Landlock rule for UDP: %m");
+}
+
 void landlock_apply(const struct orders *orders)
 {
     /* An older kernel takes a longer struct as long as the fields that it lacks are zero. */
@@ -96,6 +111,8 @@ void landlock_apply(const struct orders *orders)
     for (size_t i = 0; i < orders->header.rule_count; i++)
         allow(ruleset, orders->rule_paths[i],
               rights[orders->rule_accesses[i]] & denied.file_system);
+    if (denied.network & NET_BIND_UDP)
+        allow_udp_clients(ruleset);
     if (syscall(SYS_landlock_restrict_self, ruleset, 0) != 0)
         status_die("cannot put Landlock in force: %m; run 'switchboard doctor'");
     close(ruleset);

@@ -89,6 +89,10 @@ static void plan_older_kernel(const struct planner *planner)
         {9, has_grant(manifest, GRANT_READ) || has_grant(manifest, GRANT_WRITE),
          "this kernel's Landlock cannot stop the plugin from connecting to a Unix socket that "
          "lies in a folder under [read] or [write]"},
+        {10, plan->shares_network,
+         "this kernel's Landlock cannot stop the plugin from holding a UDP port of its choice; "
+         "with "
+         "[egress] it has a network of its own"},
     };
 
     for (size_t i = 0; i < COUNT(gaps); i++)

@@ -61,6 +61,16 @@ static void warn_of_unset_credentials(struct arena *arena, const struct plan_inp
     }
 }
 
+static bool make_plan(struct arena *arena, const struct plan_input *input, struct plan *plan,
+                      struct problem *problem)
+{
+    if (!plan_make(arena, input, plan, problem))
+        return false;
+    if (plan->shares_network)
+        second_wall_add_udp_caveats(arena, plan->has_cgroup, &plan->caveats);
+    return true;
+}
+
 static bool plan_as_profile_user(struct arena *arena, const struct plan_input *input,
                                  enum preview_depth depth, struct preview *preview,
                                  struct problem *problem)
@@ -69,7 +79,7 @@ static bool plan_as_profile_user(struct arena *arena, const struct plan_input *i
 
     if (good)
         good = (depth == PREVIEW_FILES || confirm_firewall(arena, preview, problem)) &&
-               plan_make(arena, input, &preview->plan, problem);
+               make_plan(arena, input, &preview->plan, problem);
     else
         problem_set(problem, "cannot act as %s: %m; a container needs CAP_SETUID and CAP_SETGID",
                     preview->account.name);
@@ -125,7 +135,7 @@ bool preview_make(struct arena *arena, const char *profile, const char *plugin,
                                  "grants were tried with your rights, not those of %s, and neither "
                                  "secrets nor the firewall were checked; run this with sudo",
                                  preview->account.name));
-        return plan_make(arena, &input, &preview->plan, problem);
+        return make_plan(arena, &input, &preview->plan, problem);
     }
     if (manifest->exists && !secrets_load(arena, plugin, &input.secrets, problem))
         return false;

@@ -133,13 +133,13 @@ static void an_older_kernel_gets_a_stated_equivalent(void **state)
     struct plan plan = {0};
 
     (void)state;
-    assert_true(plan_on(9, NETWORK_EXTERNAL, &plan));
+    assert_true(plan_on(10, NETWORK_EXTERNAL, &plan));
     assert_false(plan.denies_unix_sockets);
     assert_int_equal(plan.caveats.count, 0);
     assert_int_equal(plan.limits.tasks, 7);
     assert_true(plan_on(5, NETWORK_EXTERNAL, &plan));
     assert_true(plan.denies_unix_sockets);
-    assert_int_equal(plan.caveats.count, 2);
+    assert_int_equal(plan.caveats.count, 3);
     assert_true(plan_on(5, NETWORK_NONE, &plan));
     assert_false(plan.denies_unix_sockets);
     assert_false(plan_on(0, NETWORK_NONE, &plan));
