@@ -59,7 +59,7 @@ static bool open_control(int folder, const struct control *control, int *slot)
 bool cgroup_create(struct arena *arena, struct handoff *handoff, int *folder,
                    struct problem *problem)
 {
-    const char *path = arena_format(arena, CGROUP_DIR "/%d-%s", handoff->subject.pid,
+    const char *path = arena_format(arena, JAIL_CGROUP_FORMAT, handoff->subject.pid,
                                     handoff->subject.request.plugin);
     bool is_offered;
 

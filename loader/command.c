@@ -53,6 +53,6 @@ void plugin_run(const struct orders *orders)
     else if (error == ENOENT)
         cure = "the jail holds only /usr, /app and the grants, so correct 'command' or grant its "
                "folder under [read]";
-    plugin_fail("cannot execute %s for the plugin '%s': %s; %s", program, orders->name,
+    plugin_fail(orders, "cannot execute %s for the plugin '%s': %s; %s", program, orders->name,
                 strerror(error), cure);
 }

@@ -93,13 +93,28 @@ static void await_guard(int lifeline)
     poll(&(struct pollfd){.fd = lifeline, .events = POLLIN}, 1, -1);
 }
 
+/* The kernel tells how a process ended only to its parent, which for an orphan is this one. */
+static void note_orphan(int status)
+{
+    static bool is_told;
+
+    if (is_told || !WIFSIGNALED(status) || WTERMSIG(status) != SIGSYS)
+        return;
+    status_send(STATUS_WARNING, 0,
+                "a child of the plugin was killed for a forbidden system call; 'switchboard try "
+                "--trace' names it");
+    is_told = true;
+}
+
 static void reap(pid_t plugin, struct pollfd watch[WATCH_COUNT])
 {
     int status;
 
     for (pid_t child; (child = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
-        if (child != plugin)
+        if (child != plugin) {
+            note_orphan(status);
             continue;
+        }
         if (WIFSIGNALED(status))
             status_send(STATUS_KILLED, (uint64_t)WTERMSIG(status), "");
         else

@@ -26,17 +26,22 @@ void plugin_check(const struct orders *orders)
     status_fail(&problem);
 }
 
-static noreturn void explain_failure(const char *name, const char *error)
+static noreturn void explain_failure(const struct orders *orders, const char *error)
 {
+    const char *name = orders->name;
+
     if (strstr(error, "undefined symbol") != NULL)
-        plugin_fail("the plugin '%s' needs a symbol that no library gives (%s); link it with that "
+        plugin_fail(orders,
+                    "the plugin '%s' needs a symbol that no library gives (%s); link it with that "
                     "library",
                     name, error);
     if (strncmp(error, JAIL_LIBRARY ":", strlen(JAIL_LIBRARY ":")) == 0)
-        plugin_fail("the plugin '%s' is not a shared library for this machine (%s); build it with "
+        plugin_fail(orders,
+                    "the plugin '%s' is not a shared library for this machine (%s); build it with "
                     "-shared -fPIC",
                     name, error);
-    plugin_fail("the plugin '%s' needs a library that is missing (%s); install it under /usr, or "
+    plugin_fail(orders,
+                "the plugin '%s' needs a library that is missing (%s); install it under /usr, or "
                 "link it statically",
                 name, error);
 }
@@ -46,12 +51,13 @@ void plugin_run(const struct orders *orders)
     void *library = dlopen(JAIL_LIBRARY, RTLD_NOW | RTLD_GLOBAL);
 
     if (library == NULL)
-        explain_failure(orders->name, dlerror());
+        explain_failure(orders, dlerror());
 
     void (*mcp_main)(void) = (void (*)(void))dlsym(library, "mcp_main");
 
     if (mcp_main == NULL)
-        plugin_fail("the plugin '%s' lacks the symbol mcp_main; export 'void mcp_main(void)' with "
+        plugin_fail(orders,
+                    "the plugin '%s' lacks the symbol mcp_main; export 'void mcp_main(void)' with "
                     "C linkage",
                     orders->name);
     init_report_entry();

@@ -33,4 +33,5 @@ void plugin_check(const struct orders *orders);
 noreturn void plugin_run(const struct orders *orders);
 
 /* Tells the caller why the plugin could not be loaded or executed, and exits. */
-noreturn void plugin_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+noreturn void plugin_fail(const struct orders *orders, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));

@@ -21,13 +21,15 @@ static void take_environment(const struct orders *orders)
 }
 
 /* This replaces stderr, and so closes the status channel. */
-static void take_descriptors(const struct orders_header *header)
+static void take_descriptors(const struct orders *orders)
 {
+    const struct orders_header *header = &orders->header;
+
     for (int i = (int)header->descriptor_count - 1; i >= 0; i--)
         if (dup2(header->descriptors[i], i) < 0)
-            plugin_fail("cannot give the plugin descriptor %d: %m", i);
+            plugin_fail(orders, "cannot give the plugin descriptor %d: %m", i);
     if (close_range((unsigned)header->descriptor_count, ~0U, 0) != 0)
-        plugin_fail("cannot close the loader's descriptors: %m");
+        plugin_fail(orders, "cannot close the loader's descriptors: %m");
 }
 
 int main(void)
@@ -52,7 +54,7 @@ int main(void)
 
     if (plugin > 0)
         init_serve(plugin, orders.header.lifelines);
-    take_descriptors(&orders.header);
+    take_descriptors(&orders);
     /* Else the plugin's own /proc/self would belong to root. */
     prctl(PR_SET_DUMPABLE, 1);
     prctl(PR_SET_NAME, orders.name);

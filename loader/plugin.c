@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-void plugin_fail(const char *format, ...)
+void plugin_fail(const struct orders *orders, const char *format, ...)
 {
     char text[LINE_SIZE];
     va_list arguments;
@@ -15,6 +15,6 @@ void plugin_fail(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    escape_write_line(STDERR_FILENO, "launcher: ", text);
+    escape_write_line(STDERR_FILENO, orders->header.line_prefix, text);
     _exit(EXIT_CANNOT_LOAD);
 }

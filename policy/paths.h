@@ -26,3 +26,4 @@
 #define CGROUP_ROOT "/sys/fs/cgroup"
 /* Holds one cgroup for each jail. */
 #define CGROUP_DIR CGROUP_ROOT "/mcp-switchboard"
+#define JAIL_CGROUP_FORMAT CGROUP_DIR "/%d-%s" /* the launcher's pid, and the plugin */

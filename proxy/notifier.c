@@ -13,10 +13,10 @@
 static void tell(const struct notifier *notifier, const char *text)
 {
     struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
-    char line[LINE_SIZE];
-    snprintf(line, sizeof line, "%s: %s", notifier->subject.request.plugin, text);
+    char prefix[AUDIT_PREFIX_SIZE];
+    audit_prefix(&notifier->subject.request, prefix);
     if (poll(&output, 1, 0) == 1)
-        escape_write_line(STDERR_FILENO, "launcher: ", line);
+        escape_write_line(STDERR_FILENO, prefix, text);
 }
 
 static bool is_news(struct notifier *notifier, struct list *told, size_t most, const char *key)

@@ -25,6 +25,17 @@ int audit_connect(void)
     return -1;
 }
 
+void audit_prefix(const struct request *request, char prefix[AUDIT_PREFIX_SIZE])
+{
+    if (request->plugin[0] == '\0')
+        snprintf(prefix, AUDIT_PREFIX_SIZE, "launcher: ");
+    else if (request->instance[0] == '\0')
+        snprintf(prefix, AUDIT_PREFIX_SIZE, "launcher: %s: ", request->plugin);
+    else
+        snprintf(prefix, AUDIT_PREFIX_SIZE, "launcher: %s/%s: ", request->plugin,
+                 request->instance);
+}
+
 static const char *or_dash(const char *name)
 {
     return name[0] == '\0' ? "-" : name;

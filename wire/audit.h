@@ -28,6 +28,14 @@ struct audit_subject {
     struct request request;
 };
 
+enum {
+    AUDIT_PREFIX_SIZE = 2 * NAME_SIZE + 16
+};
+
+/* How each line on the caller's stderr begins: "launcher: PLUGIN/INSTANCE: ", with those of the two
+ * names that are known. */
+void audit_prefix(const struct request *request, char prefix[AUDIT_PREFIX_SIZE]);
+
 /* A socket to the log daemon, or -1. */
 int audit_connect(void);
 

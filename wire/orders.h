@@ -4,6 +4,7 @@
 #pragma once
 
 #include "policy/access.h"
+#include "wire/audit.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -29,6 +30,7 @@ static inline const char *orders_companion_name(enum companion companion)
 
 struct orders_header {
     char version[16];
+    char line_prefix[AUDIT_PREFIX_SIZE];
     /* The plugin gets descriptors[i] as its descriptor i. Each is past ORDERS_MAX_DESCRIPTORS. */
     int descriptors[ORDERS_MAX_DESCRIPTORS];
     size_t descriptor_count;

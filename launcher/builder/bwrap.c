@@ -67,6 +67,9 @@ static struct orders_header make_header(const struct jail *jail)
         .word_count = plan->command.count,
     };
 
+    audit_prefix(jail->launch == NULL ? &(struct request){0}
+                                      : &jail->launch->handoff.subject.request,
+                 header.line_prefix);
     for (size_t i = 0; i < jail->descriptor_count; i++)
         header.descriptors[i] = pass_on(jail->descriptors[i]);
     for (size_t i = 0; jail->lifelines != NULL && i < COMPANION_COUNT; i++)

@@ -31,9 +31,9 @@ static void announce(const struct handoff *handoff, bool has_run, const struct o
     messages_record(handoff, outcome->is_news ? LOG_WARNING : LOG_INFO,
                     has_run ? "exit" : "refusal", cause, outcome->exit_code);
     if (outcome->is_news)
-        messages_tell_caller(news);
+        messages_tell_caller(handoff, news);
     else if (handoff->subject.request.verbose)
-        messages_tell_caller(cause);
+        messages_tell_caller(handoff, cause);
 }
 
 /* The audit line comes first: the caller can make a write to stderr block. */
@@ -45,7 +45,7 @@ static int report_refusal(struct handoff *handoff)
     if (handoff->is_profile_unknown)
         catalog_refuse_unknown_profile(&arena, handoff->subject.request.profile, refusal);
     messages_record(handoff, LOG_WARNING, "refusal", refusal->text, refusal->exit_code);
-    escape_write_line(STDERR_FILENO, "launcher: ", refusal->text);
+    messages_tell_caller(handoff, refusal->text);
     return refusal->exit_code;
 }
 
@@ -57,7 +57,7 @@ int main(void)
     struct outcome outcome;
 
     if (!handoff_receive(&handoff, SLOT_STATUS, SLOT_CALLER_STDERR, &problem)) {
-        messages_tell_caller(problem.text);
+        escape_write_line(STDERR_FILENO, "launcher: ", problem.text);
         return problem.exit_code;
     }
     if (handoff.refusal.exit_code != 0)

@@ -23,14 +23,16 @@ enum {
     STATE_PATIENCE_MS = WATCH_GRACE_MS + 1000,
 };
 
-void messages_tell_caller(const char *text)
+void messages_tell_caller(const struct handoff *handoff, const char *text)
 {
     /* Signals and time limits wait while we do, so a launch waits in vain just once. */
     static int patience_ms = STDERR_PATIENCE_MS;
     struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
+    char prefix[AUDIT_PREFIX_SIZE];
 
+    audit_prefix(&handoff->subject.request, prefix);
     if (poll(&output, 1, patience_ms) == 1)
-        escape_write_line(STDERR_FILENO, "launcher: ", text);
+        escape_write_line(STDERR_FILENO, prefix, text);
     else
         patience_ms = 0;
 }
@@ -93,9 +95,9 @@ static void admit(const struct handoff *handoff, struct history *history)
         return;
     }
     if (firewall->needs_rules && handoff->subject.request.verbose)
-        messages_tell_caller("the firewall's rules are live");
+        messages_tell_caller(handoff, "the firewall's rules are live");
     if (firewall->warning != NULL)
-        messages_tell_caller(firewall->warning);
+        messages_tell_caller(handoff, firewall->warning);
     snprintf(cause, sizeof cause, "asked by process %d; runs as %s", handoff->caller_pid,
              handoff->account.name);
     if (!messages_record(handoff, LOG_INFO, "launch", cause, -1)) {
@@ -133,7 +135,7 @@ static void take_line(const char *line, const struct handoff *handoff, struct hi
     switch ((enum status_kind)line[1]) {
     case STATUS_STEP:
     case STATUS_WARNING:
-        messages_tell_caller(text);
+        messages_tell_caller(handoff, text);
         break;
     case STATUS_FAILURE:
         note_failure(history, (int)number, text);
@@ -157,12 +159,12 @@ static void take_line(const char *line, const struct handoff *handoff, struct hi
         history->was_confined = true;
         if (handoff->subject.request.verbose)
             messages_tell_caller(
-                "the loader has put the limits, Landlock and the seccomp filter in force");
+                handoff, "the loader has put the limits, Landlock and the seccomp filter in force");
         break;
     case STATUS_ENTERED:
         history->has_entered = true;
         if (handoff->subject.request.verbose)
-            messages_tell_caller("the plugin is entered");
+            messages_tell_caller(handoff, "the plugin is entered");
         break;
     case STATUS_EXITED:
         history->exit_code = (int)number;

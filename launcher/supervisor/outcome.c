@@ -95,6 +95,10 @@ void outcome_judge(const struct history *history, struct outcome *outcome)
         outcome->tag = REASON_LIMIT;
     else if (history->exit_code == EXIT_CANNOT_LOAD && !history->has_entered)
         set(outcome, history->exit_code, false, "the plugin could not be loaded");
+    else if (history->exit_code == EXIT_SIGNAL_BASE + SIGSYS)
+        set(outcome, history->exit_code, true,
+            "the plugin exited as a shell does whose child was killed for a forbidden system call; "
+            "'switchboard try --trace' names it");
     else if (history->exit_code >= 0)
         set(outcome, history->exit_code, false, "the plugin exited%s",
             history->ending == ENDING_CALLER_GONE ? " after its caller ended" : "");

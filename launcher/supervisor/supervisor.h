@@ -91,8 +91,8 @@ void messages_admit_if_alone(const struct handoff *handoff, struct history *hist
 bool messages_record(const struct handoff *handoff, int level, const char *event, const char *cause,
                      int exit_code);
 
-/* Writes "launcher: TEXT" to stderr. Gives up if the caller leaves stderr full. */
-void messages_tell_caller(const char *text);
+/* Writes a line to stderr. Gives up if the caller leaves stderr full. */
+void messages_tell_caller(const struct handoff *handoff, const char *text);
 
 /* --- outcome.c: Words for how a launch ended. */
 

@@ -3,11 +3,15 @@
 #include "base/clock.h"
 #include "launcher/supervisor/supervisor.h"
 #include "policy/limits.h"
+#include "policy/paths.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
@@ -26,6 +30,7 @@ enum source {
     SOURCE_SIGNALS,
     SOURCE_CALLER,
     SOURCE_KEEPER,
+    SOURCE_TASKS, /* the cgroup's count of the forks that it has refused */
     SOURCE_COUNT,
 };
 
@@ -151,6 +156,37 @@ static void take_signal(struct watch *watch)
     }
 }
 
+/* Says so once, and then stops looking. */
+static void check_tasks(struct watch *watch)
+{
+    struct pollfd *events = &watch->sources[SOURCE_TASKS];
+    char text[32] = "";
+
+    if (events->fd < 0)
+        return;
+    if (pread(events->fd, text, sizeof text - 1, 0) > 0 && strcmp(text, "max 0\n") == 0)
+        return;
+    if (text[0] != '\0')
+        messages_tell_caller(
+            watch->handoff,
+            "the plugin met its limit on processes and threads; raise 'tasks' in [limits]");
+    close(events->fd);
+    events->fd = -1;
+}
+
+static void open_tasks(struct watch *watch)
+{
+    const struct audit_subject *subject = &watch->handoff->subject;
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, JAIL_CGROUP_FORMAT "/pids.events", subject->pid,
+             subject->request.plugin);
+    watch->sources[SOURCE_TASKS] = (struct pollfd){
+        .fd = watch->handoff->slots[SLOT_MEMORY_EVENTS] < 0 ? -1 : open(path, O_RDONLY | O_CLOEXEC),
+        .events = POLLPRI,
+    };
+}
+
 static int open_signals(void)
 {
     static const int numbers[] = {SIGCHLD, SIGPIPE, SIGTERM, SIGINT,
@@ -193,6 +229,7 @@ static bool begin(struct watch *watch, struct problem *problem)
     watch->sources[SOURCE_SIGNALS].fd = open_signals();
     if (watch->sources[SOURCE_SIGNALS].fd < 0)
         return problem_set(problem, "cannot wait for signals: %m");
+    open_tasks(watch);
     if (!open_caller(watch, problem))
         return false;
     close_range(STDIN_FILENO, STDOUT_FILENO, 0);
@@ -217,6 +254,8 @@ bool watch_jail(const struct handoff *handoff, struct history *history, struct p
         if (sources[SOURCE_STATUS].revents && !messages_receive(&watch.unread, handoff, history))
             sources[SOURCE_STATUS].fd = -1;
         messages_admit_if_alone(handoff, history);
+        if (sources[SOURCE_TASKS].revents)
+            check_tasks(&watch);
         if (sources[SOURCE_SIGNALS].revents)
             take_signal(&watch);
         if (sources[SOURCE_CALLER].revents) {
@@ -227,5 +266,6 @@ bool watch_jail(const struct handoff *handoff, struct history *history, struct p
     if (ended < 0)
         return problem_set(problem, "cannot wait for the jail: %m");
     messages_receive(&watch.unread, handoff, history);
+    check_tasks(&watch);
     return true;
 }

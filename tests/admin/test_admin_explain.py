@@ -105,7 +105,7 @@ def test_refusals_are_the_launchers_own(host):
         ("local", host.shell_plugin("true", f"[write]\nfixed = {host.folder()}:/usr")),
     ]:
         cause = refusal("explain", f"--profile={profile}", f"--plugin={name}").split(": ", 1)[1]
-        assert launch(profile, name).stderr == f"launcher: {cause}"
+        assert launch(profile, name).stderr == f"launcher: {name}: {cause}"
 
 
 def test_a_required_cgroup_that_the_host_lacks_is_a_refusal(host):

@@ -209,7 +209,7 @@ def test_without_cgroups_required_refuses_and_auto_falls_back_to_rlimits(guest, 
     assert status == 125 and "cgroup = required" in stderr
     explain = shlex.join(["unshare", "--mount", "sh", "-c", f'{hiding} && exec "$@"', "sh",
                           "switchboard", "explain", "--profile=disconnected", "--plugin=hostile"])
-    assert stderr.removeprefix("launcher: ") in guest.run(explain).stderr
+    assert stderr.removeprefix("launcher: hostile: ") in guest.run(explain).stderr
     configure("memory = 16M")
     with Jail(guest, command=command) as jail:
         assert jail.hog("memory")[1] == "ENOMEM"
@@ -356,3 +356,11 @@ def test_an_older_kernel_runs_the_egress_proxy_inside_the_jails_cgroup(guest, co
 def test_an_older_kernel_satisfies_the_doctor(guest, configure):
     result = guest.run(f"switchboard doctor --caller={CALLER}")
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_a_limit_on_tasks_that_was_met_is_named_once(guest, configure):
+    configure("tasks = 20")
+    jail = Jail(guest)
+    jail.hog("fork")
+    assert jail.close()[1].count("raise 'tasks'") == 1
+    assert Jail(guest).close() == (0, "")

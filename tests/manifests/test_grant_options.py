@@ -67,7 +67,7 @@ def test_no_plugin_acts_as_root(host, project, user, group):
     line = refusal(launch("local", name))
     assert "no plugin acts as root" in line
     explained = switchboard("explain", "--profile=local", f"--plugin={name}")
-    assert line.removeprefix("launcher: ") in explained.stderr
+    assert line.removeprefix(f"launcher: {name}: ") in explained.stderr
 
 
 def test_the_owner_cannot_point_the_grant_at_someone_elses_folder(host, project):
