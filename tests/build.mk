@@ -21,6 +21,19 @@ $(TEST_NODE)/node_modules/.package-lock.json: tests/node/package.json tests/node
 $(TEST_NODE)/client.js: tests/node/client.js
 	install -D -m 644 $< $@
 
+# $(call from_conda_forge,CACHE,PACKAGES) fills the cache once, and links the target's folder to it.
+define from_conda_forge
+@mkdir -p $(dir $(@D)) $(dir $(1))
+exec 9>'$(1).lock' && flock 9 && cache='$(1)' && \
+if [ ! -e "$$cache/complete" ]; then \
+	rm -rf "$$cache" && \
+	micromamba create --quiet --yes --prefix "$$cache" --override-channels \
+		--channel conda-forge $(2) && \
+	chmod -R go-w,a+rX "$$cache" && touch "$$cache/complete"; \
+fi
+ln -sfn '$(1)' $(@D)
+endef
+
 # Python's own MCP package comes from conda-forge, and all of a user's checkouts share one copy.
 # Without micromamba, the tests that need it are skipped.
 ifneq ($(shell command -v micromamba),)
@@ -29,13 +42,5 @@ TEST_PYTHON_CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mcp-switchboard/pyth
 TEST_PRODUCTS += $(BUILD)/tests/python/complete
 
 $(BUILD)/tests/python/complete:
-	@mkdir -p $(BUILD)/tests $(dir $(TEST_PYTHON_CACHE))
-	exec 9>'$(TEST_PYTHON_CACHE).lock' && flock 9 && cache='$(TEST_PYTHON_CACHE)' && \
-	if [ ! -e "$$cache/complete" ]; then \
-		rm -rf "$$cache" && \
-		micromamba create --quiet --yes --prefix "$$cache" --override-channels \
-			--channel conda-forge python=3.13 mcp=$(TEST_PYTHON_MCP) && \
-		chmod -R go-w,a+rX "$$cache" && touch "$$cache/complete"; \
-	fi
-	ln -sfn '$(TEST_PYTHON_CACHE)' $(@D)
+	$(call from_conda_forge,$(TEST_PYTHON_CACHE),python=3.13 mcp=$(TEST_PYTHON_MCP))
 endif
