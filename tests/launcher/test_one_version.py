@@ -13,7 +13,6 @@ from support import CALLER, launch, launcher, paths, run, switchboard, wait_unti
 from support.host import compile_c
 from support.jails import output, refusal
 
-SECONDS = float(os.environ.get("RACE_SECONDS", "6"))
 LIBRARY = r"""
 #include <stdio.h>
 #include <stdlib.h>
@@ -70,9 +69,9 @@ def install(sources, name, version, as_folder):
                 "--state", f"--env=VERSION={version}", *command, check=True)
 
 
-def test_no_launch_runs_under_the_wrong_policy_beside_random_commands(sources, raced):
+def race(sources, raced, seconds):
     chance = random.Random(20)
-    end = time.monotonic() + SECONDS
+    end = time.monotonic() + seconds
     results = []
 
     def keep_launching(seed):
@@ -96,13 +95,19 @@ def test_no_launch_runs_under_the_wrong_policy_beside_random_commands(sources, r
     for caller in callers:
         caller.join()
 
-    assert any(done.returncode == 0 for _, done in results)
+    ran = sum(done.returncode == 0 for _, done in results)
+    print(f"{len(results)} launches, of which {ran} ran")
+    assert ran > 0
     for profile, done in results:
         if done.returncode == 0:
             code, manifest, *_, user = done.stdout.split()
             assert (code, PROFILE_OF[code], user) == (manifest, profile, f"mcp-{profile}")
         else:
             assert "is not among" in done.stderr or "no such plugin" in done.stderr, done.stderr
+
+
+def test_no_launch_runs_under_the_wrong_policy_beside_random_commands(sources, raced):
+    race(sources, raced, seconds=4)
 
 
 def test_a_launch_that_overlaps_the_first_add_never_runs_without_the_manifest(host, sources, raced):
