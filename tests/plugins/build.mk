@@ -15,3 +15,10 @@ $(BUILD)/tests/unit/sdk_memory: $(call sanitized,tests/plugins/sdk_memory_unit.c
 		tests/plugins/showcase.c $(SDK_CORE_SOURCES)) $(call archives,mcp base,sanitized)
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) $^ -ljansson -lcmocka -o $@
+
+TEST_PRODUCTS += $(BUILD)/tests/workshop
+
+$(BUILD)/tests/workshop: $(call sanitized,tests/plugins/workshop.c $(SDK_SOURCES)) \
+		$(call archives,mcp base,sanitized)
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) $^ -ljansson -o $@
