@@ -46,7 +46,7 @@ def test_the_guide_leads_from_nothing_to_an_installed_plugin_with_root_only_at_t
 
 def test_the_references_example_builds_and_works(host, home):
     host.write(home / "notes.c", fenced_blocks("docs/sdk.md", "c")[0])
-    done = follow_guide("docs/sdk.md", cwd=home, user=OUTSIDER)
+    done = follow_guide("docs/sdk.md", "An example", cwd=home, user=OUTSIDER)
     for part in ("Resource templates:", "summarise", '{"counted":5}'):
         assert part in done.stdout
     server = ["switchboard", "try", home / "notes.so", "--stdio"]

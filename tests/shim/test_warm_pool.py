@@ -125,6 +125,7 @@ def test_idle_jails_end_on_a_change_without_being_asked_for(host, changed):
 @pytest.mark.parametrize("manifest, part", [
     ("state = yes", "keeps state"),
     ("pass_env = LANG, USER_TOKEN", "takes USER_TOKEN from its caller"),
+    ("require_env = USER_TOKEN", "takes USER_TOKEN from its caller"),
 ])
 def test_a_plugin_with_state_or_a_users_token_is_never_pooled(host, manifest, part):
     output, _ = Pool(host, host.python_plugin(PUPPET, manifest)).process.communicate(timeout=60)
