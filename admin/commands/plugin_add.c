@@ -51,8 +51,9 @@ static const char *choose_source(struct add_arguments *given)
                      "'switchboard plugin update'"
                    : NULL;
     if (source->entry != NULL || source->runtime != NULL || source->extras.count > 0 ||
-        source->online_scripts)
-        return "--entry, --runtime, --with and --online-scripts go with --npm, --python or --image";
+        source->online_scripts || source->ignore_scripts || source->script_env.count > 0)
+        return "--entry, --runtime, --with and the flags for scripts go with --npm, --python or "
+               "--image";
     if (given->draft.profiles.count > 0)
         return NULL;
     if (plugin_flags_have_settings(&given->draft))

@@ -6,6 +6,7 @@
 #include "admin/sources/sources.h"
 #include "admin/store/edit.h"
 #include "admin/store/library_check.h"
+#include "admin/store/library_needs.h"
 #include "admin/store/lock.h"
 #include "admin/store/store.h"
 #include "os/file.h"
@@ -119,7 +120,8 @@ static bool check_folder(struct arena *arena, const char *folder, const struct m
                            "%s holds no plugin.so; for an ordinary server, add --profile=PROFILE "
                            "-- COMMAND, in which the folder is /app",
                            folder);
-    return library_check(library, problem);
+    return library_check(library, problem) &&
+           library_needs_check(arena, library, folder, manifest, problem);
 }
 
 static bool check_library(struct arena *arena, const char *library, const struct manifest *manifest,
@@ -139,7 +141,7 @@ static bool check_library(struct arena *arena, const char *library, const struct
                            "the manifest's command, library or directory would not run %s; give a "
                            "manifest without them, with --profile and --replace",
                            library);
-    return true;
+    return library_needs_check(arena, library, manifest->directory, manifest, problem);
 }
 
 /* Links are copied as links, so one that led out of the folder no longer finds the library. */

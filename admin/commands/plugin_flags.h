@@ -11,7 +11,8 @@
     "        [--as-owner=PATH]... [--per-instance=PATH]... [--limit=KEY=VALUE]...\n"             \
     "        [--host=NAME]... [--credential=K=HOSTS]...\n"                                       \
     "        [--tools=KEY=VALUE]... [--argument=LABEL=RULE]...\n"                                \
-    "        [--entry=NAME] [--runtime=PATH] [--with=PACKAGE]... [--online-scripts]\n"
+    "        [--entry=NAME] [--runtime=PATH] [--with=PACKAGE]... [--online-scripts]\n"           \
+    "        [--ignore-scripts] [--script-env=K=V]...\n"
 
 /* clang-format off */
 /* Rows for a table of flags, which fill in a struct source_request. */
@@ -19,6 +20,8 @@
     {"entry", .value = &(source)->entry},      \
     {"runtime", .value = &(source)->runtime},  \
     {"with", .values = &(source)->extras},     \
+    {"script-env", .values = &(source)->script_env},        \
+    {"ignore-scripts", .given = &(source)->ignore_scripts}, \
     {"online-scripts", .given = &(source)->online_scripts}
 /* clang-format on */
 

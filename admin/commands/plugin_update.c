@@ -2,6 +2,7 @@
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
 #include "admin/cli/output.h"
+#include "admin/commands/plugin_flags.h"
 #include "admin/sources/sources.h"
 
 static int run_update(int argc, char **argv)
@@ -14,10 +15,8 @@ static int run_update(int argc, char **argv)
         {"npm", .value = &update.sources[SOURCE_NPM]},
         {"python", .value = &update.sources[SOURCE_PYTHON]},
         {"image", .value = &update.sources[SOURCE_IMAGE]},
-        {"entry", .value = &update.flags.entry},
-        {"runtime", .value = &update.flags.runtime},
-        {"with", .values = &update.flags.extras},
-        {"online-scripts", .given = &update.flags.online_scripts},
+        {"run-scripts", .given = &update.run_scripts},
+        SOURCE_FLAGS(&update.flags),
         {0},
     };
     struct list operands = {0};
@@ -40,5 +39,6 @@ static int run_update(int argc, char **argv)
 
 COMMAND(run_update, "plugin update",
         "NAME [--to=VERSION | --npm=PACKAGE | --python=PACKAGE | --image=IMAGE] [--entry=PROGRAM] "
-        "[--runtime=PATH] [--with=PACKAGE]... [--online-scripts]",
+        "[--runtime=PATH] [--with=PACKAGE]... [--online-scripts] [--ignore-scripts | "
+        "--run-scripts] [--script-env=K=V]...",
         "Move a published server to another version, keeping its manifest, secrets and state.");

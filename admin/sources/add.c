@@ -6,6 +6,7 @@
 #include "admin/store/secrets.h"
 #include "admin/store/store.h"
 #include "base/strings.h"
+#include "os/file.h"
 #include "policy/catalog.h"
 #include "policy/path.h"
 #include "policy/profile.h"
@@ -100,6 +101,9 @@ static bool is_same_source(struct arena *arena, const struct source_request *req
            string_is_among(request->reference,
                            STRINGS(source->reference, release->package, exact)) &&
            is_same_text(request->entry, source->entry) &&
+           request->ignore_scripts == source->ignore_scripts &&
+           is_same_text(strings_join(arena, &request->script_env, "\n"),
+                        strings_join(arena, &source->script_env, "\n")) &&
            (request->runtime == NULL || is_same_text(request->runtime, source->runtime)) &&
            is_same_text(strings_join(arena, &request->extras, "\n"),
                         strings_join(arena, &source->extras, "\n"));
@@ -120,12 +124,29 @@ bool sources_have_added(struct arena *arena, const struct addition *addition,
                               schema_manifest);
 }
 
+bool sources_name_is_free(struct arena *arena, const char *name)
+{
+    const char *folder = store_folder_path(arena, name);
+    struct manifest manifest;
+    struct problem ignored;
+
+    if (!store_has(arena, name))
+        return true;
+    if (file_exists(folder) || file_exists(store_library_path(arena, name)) ||
+        !manifest_load(arena, name, &manifest, &ignored))
+        return false;
+
+    const char *files = manifest.rootfs != NULL ? manifest.rootfs : manifest.directory;
+
+    return files != NULL && strcmp(string_folder(arena, files), folder) == 0;
+}
+
 static bool lock_free_name(struct arena *arena, const struct source_request *request,
                            struct problem *problem)
 {
     if (!lock_take(problem) || !sources_check_profiles(arena, &request->profiles, problem))
         return false;
-    return !store_has(arena, request->name) ||
+    return sources_name_is_free(arena, request->name) ||
            problem_set(
                problem,
                "a plugin called '%s' exists, and differs; 'switchboard plugin set' changes its "

@@ -2,6 +2,7 @@
 #include "admin/sources/image_name.h"
 #include "admin/sources/json_fields.h"
 #include "admin/sources/kinds.h"
+#include "admin/sources/package.h"
 #include "admin/sources/step.h"
 #include "admin/sources/tool_settings.h"
 #include "base/strings.h"
@@ -183,6 +184,24 @@ static void read_environment(struct job *job, const json_t *array, struct releas
     }
 }
 
+/* skopeo picks this machine's image from an index, but copies a lone image whatever it is for. */
+static bool check_platform(struct job *job, const json_t *image)
+{
+    const char *system = json_text(image, "os");
+    const char *processor = json_text(image, "architecture");
+
+    if (system == NULL || processor == NULL || *system == '\0' || *processor == '\0')
+        return true;
+
+    const char *platform = arena_format(job->arena, "%s/%s", system, processor);
+
+    return image_name_is_native_platform(job->arena, platform) ||
+           problem_set(job->problem,
+                       "the image is for %s, and this machine is %s, so nothing was changed; name "
+                       "a tag or digest that was built for this one",
+                       platform, image_name_native_platform(job->arena));
+}
+
 /* As in a container, --entry replaces the entrypoint and drops the default arguments. */
 static bool read_configuration(struct job *job, struct release *release)
 {
@@ -206,8 +225,11 @@ static bool read_configuration(struct job *job, struct release *release)
     if (workdir != NULL && workdir[strspn(workdir, "/")] != '\0')
         release->workdir = arena_format(arena, "/%s", workdir + strspn(workdir, "/"));
     read_environment(job, json_object_get(config, "Env"), release);
+
+    bool is_native = check_platform(job, image);
+
     json_decref(image);
-    return true;
+    return is_native;
 }
 
 /* umoci gives each file its mode, and the plugins' filter refuses the setuid bit that nearly every
@@ -248,6 +270,16 @@ static bool make_workdir(struct job *job, const char *workdir)
     return true;
 }
 
+bool image_foresee(struct job *job, const struct source_request *source)
+{
+    struct image_name name;
+    const char *tool;
+
+    return image_name_read(job->arena, source->reference, &name, job->problem) &&
+           (!name.is_local || package_check_present(name.place, job->problem)) &&
+           find_tool(job, "skopeo", &tool) && find_tool(job, "umoci", &tool);
+}
+
 bool image_build(struct job *job, struct release *release)
 {
     struct source_request *source = &release->source;
@@ -255,8 +287,6 @@ bool image_build(struct job *job, struct release *release)
     const char *skopeo;
     const char *umoci;
 
-    if (source->runtime != NULL || source->extras.count > 0)
-        return problem_set(job->problem, "--runtime and --with are for packages, not for images");
     if (!image_name_read(job->arena, source->reference, &name, job->problem) ||
         !find_tool(job, "skopeo", &skopeo) || !find_tool(job, "umoci", &umoci) ||
         !tool_settings_for_skopeo(job) || !fetch(job, skopeo, &name, release))

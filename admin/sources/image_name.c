@@ -4,6 +4,7 @@
 
 #include <arpa/inet.h>
 #include <string.h>
+#include <sys/utsname.h>
 
 #define REGISTRY_TRANSPORT "docker://"
 #define DIGEST_PREFIX "sha256:"
@@ -78,4 +79,36 @@ bool image_name_is_on_loopback(struct arena *arena, const struct image_name *nam
         return false;
     return strcmp(host, "localhost") == 0 || (inet_pton(AF_INET, host, &address) == 1 &&
                                               ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
+}
+
+/* Where an image's name for a processor is not the kernel's. */
+static const char *architecture_of(const char *processor)
+{
+    static const char *const names[][2] = {{"x86_64", "amd64"},
+                                           {"aarch64", "arm64"},
+                                           {"i686", "386"},
+                                           {"armv7l", "arm"},
+                                           {"loongarch64", "loong64"}};
+
+    for (size_t index = 0; index < COUNT(names); index++)
+        if (strcmp(processor, names[index][0]) == 0)
+            return names[index][1];
+    return processor;
+}
+
+const char *image_name_native_platform(struct arena *arena)
+{
+    struct utsname kernel = {0};
+
+    uname(&kernel);
+    return arena_format(arena, "linux/%s", architecture_of(kernel.machine));
+}
+
+bool image_name_is_native_platform(struct arena *arena, const char *platform)
+{
+    const char *rest = platform + (string_starts_with(platform, "linux/") ? strlen("linux/") : 0);
+    const char *architecture = architecture_of(string_before(arena, rest, "/"));
+
+    return strcmp(arena_format(arena, "linux/%s", architecture),
+                  image_name_native_platform(arena)) == 0;
 }

@@ -21,3 +21,9 @@ bool image_name_is_digest(const char *text);
 
 /* Whether the name's registry is localhost or a loopback address. */
 bool image_name_is_on_loopback(struct arena *arena, const struct image_name *name);
+
+/* This machine's, such as "linux/amd64". */
+const char *image_name_native_platform(struct arena *arena);
+
+/* Whether [linux/]ARCHITECTURE[/VARIANT] is that. */
+bool image_name_is_native_platform(struct arena *arena, const char *platform);

@@ -22,6 +22,7 @@ struct job {
     struct arena *arena;
     struct problem *problem;
     const char *name; /* of the plugin, for progress lines */
+    bool is_quiet;    /* it only looks ahead, and says nothing */
     struct account account;
     uid_t author; /* of the source request */
     const char *draft;
@@ -29,6 +30,7 @@ struct job {
     const char *search_path;        /* the steps' PATH, or NULL */
     struct list network_variables;  /* proxy and CA settings */
     struct list registry_variables; /* these may hold credentials */
+    struct list script_variables;   /* for the steps that run a package's code */
 };
 
 /* Takes the lock, and makes the account if it is missing. Until job_end, a signal that would end

@@ -1,7 +1,12 @@
-/* What each kind of source does for release_build and for an update. */
+/* What each kind of source does for release_foresee, release_build and for an update. */
 #pragma once
 
 #include "admin/sources/release.h"
+
+/* These get a job that has not begun. */
+bool npm_foresee(struct job *job, const struct source_request *source);
+bool python_foresee(struct job *job, const struct source_request *source);
+bool image_foresee(struct job *job, const struct source_request *source);
 
 bool npm_build(struct job *job, struct release *release);
 bool python_build(struct job *job, struct release *release);

@@ -11,11 +11,18 @@
 #include "policy/variables.h"
 
 #include <ctype.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define GUARD_FILE JOB_GIVEN "/no-programs.cjs"
+
+enum {
+    /* From this version on, npm refuses unknown flags and tarballs' URLs, and skips scripts. */
+    NPM_WITH_CLOSED_DEFAULTS = 12
+};
 
 static struct list npm_command(struct job *job, const struct runtime *runtime, const char *verb)
 {
@@ -49,11 +56,7 @@ static bool download(struct job *job, const struct runtime *runtime, const char 
         WORDS(arena, "--ignore-scripts", "--save", "--save-prod", "--save-exact",
               "--omit-lockfile-registry-resolved", "--cache=" JOB_HOME "/cache",
               "--userconfig=" NPM_USER_CONFIG, "--globalconfig=" NPM_GLOBAL_CONFIG, "--", package);
-    struct stat status;
 
-    if (package[0] == '/' && stat(job_path(job, package), &status) == 0 && S_ISDIR(status.st_mode))
-        return problem_set(job->problem, "%s is a folder; run 'npm pack' there and add the tarball",
-                           shown);
     strings_append_all(arena, &step.command, &more, 0);
     return step_run(job, &step);
 }
@@ -118,25 +121,105 @@ static bool inspect(struct job *job, struct release *release, struct list *progr
     return true;
 }
 
+/* bin/npm is a link to bin/npm-cli.js in npm's own package. 0 if that does not tell. */
+static long major_version(struct arena *arena, const struct runtime *runtime)
+{
+    char real[PATH_MAX];
+
+    if (realpath(path_join(arena, runtime->prefix, "bin/npm"), real) == NULL)
+        return 0;
+
+    const char *folder = string_folder(arena, string_folder(arena, real));
+    json_t *description = json_load_file(path_join(arena, folder, "package.json"), 0, NULL);
+    const char *version = json_text(description, "version");
+    long major = version != NULL ? strtol(version, NULL, 10) : 0;
+
+    json_decref(description);
+    return major;
+}
+
+/* Otherwise node-gyp downloads the headers that are here already. The node-gyp of an older npm
+ * reads only the name that npm is phasing out. */
+static void offer_headers(struct job *job, const struct runtime *runtime, long major)
+{
+    const char *name = major >= NPM_WITH_CLOSED_DEFAULTS ? "npm_package_config_node_gyp_nodedir"
+                                                         : "npm_config_nodedir";
+
+    if (file_exists(path_join(job->arena, runtime->prefix, "include/node/node.h")) &&
+        variables_get(&job->script_variables, name) == NULL)
+        variables_set(job->arena, &job->script_variables, name, runtime->prefix);
+}
+
 static bool run_scripts(struct job *job, const struct runtime *runtime, bool online)
 {
     struct arena *arena = job->arena;
     struct step step = {
         .title = online ? "running install scripts, with the network" : "running install scripts",
-        .cure = online ? NULL
+        .cure = online ? "the lines above say why; --script-env gives them a variable, and "
+                         "--ignore-scripts leaves them out"
                        : "they may write only in the package's own folder and have no network; if "
-                         "one must download something, add --online-scripts",
+                         "one must download something, add --online-scripts; --script-env gives "
+                         "them a variable, and --ignore-scripts leaves them out",
         .access = online ? STEP_WITH_NETWORK : STEP_OFFLINE,
+        .runs_scripts = true,
         .command = npm_command(job, runtime, "rebuild"),
     };
     struct list more = WORDS(arena, "--foreground-scripts", "--cache=" JOB_BUILD "/cache",
                              "--userconfig=" NPM_SCRIPT_CONFIG, "--globalconfig=/dev/null");
 
-    /* Otherwise node-gyp downloads the headers that are here already. */
-    if (file_exists(path_join(arena, runtime->prefix, "include/node/node.h")))
-        list_append(arena, &more, arena_format(arena, "--nodedir=%s", runtime->prefix));
     strings_append_all(arena, &step.command, &more, 0);
     return step_run(job, &step);
+}
+
+/* npm also reads a bare OWNER/NAME as a repository on GitHub. */
+static bool names_git_repository(struct arena *arena, const char *reference)
+{
+    static const char *const starts[] = {
+        "git+", "git:", "git@", "github:", "gitlab:", "bitbucket:", "gist:", "sourcehut:"};
+    const char *at = strchr(reference + 1, '@');
+    bool is_aliased = at != NULL && strpbrk(string_before(arena, reference + 1, "@"), ":") == NULL;
+    const char *origin = is_aliased && !string_starts_with(reference, "git@") ? at + 1 : reference;
+    const char *place = string_before(arena, origin, "#");
+
+    for (size_t index = 0; index < COUNT(starts); index++)
+        if (string_starts_with(origin, starts[index]))
+            return true;
+    if (string_starts_with(place, "https://github.com/"))
+        return string_split(arena, place + strlen("https://"), "/").count == 3;
+    return string_ends_with(place, ".git") ||
+           (place[0] != '@' && strchr(place, '/') != NULL && strchr(place, ':') == NULL);
+}
+
+static bool check_package(struct job *job, const char *reference)
+{
+    const char *path = reference_local_path(reference);
+    struct stat status;
+
+    if (path != NULL && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return problem_set(job->problem, "%s is a folder; run 'npm pack' there and add the tarball",
+                           reference);
+    if (path != NULL)
+        return package_check_present(path, job->problem);
+    return !names_git_repository(job->arena, reference) ||
+           problem_set(job->problem,
+                       "%s is a git repository, whose code npm would run during the download; "
+                       "clone it, run 'npm pack' there and add the tarball",
+                       reference);
+}
+
+bool npm_foresee(struct job *job, const struct source_request *source)
+{
+    struct list references = request_references(job->arena, source);
+    struct runtime runtime;
+
+    for (size_t index = 0; index < references.count; index++)
+        if (!check_package(job, references.items[index]))
+            return false;
+    if (!runtime_find(job, "node", source->runtime, &runtime))
+        return false;
+    return access(path_join(job->arena, runtime.prefix, "bin/npm"), X_OK) == 0 ||
+           problem_set(job->problem, "there is no npm beside %s; install it ('apt install npm')",
+                       runtime.program);
 }
 
 bool npm_build(struct job *job, struct release *release)
@@ -148,21 +231,24 @@ bool npm_build(struct job *job, struct release *release)
 
     if (!runtime_find(job, "node", source->runtime, &runtime))
         return false;
-    if (access(path_join(job->arena, runtime.prefix, "bin/npm"), X_OK) != 0)
-        return problem_set(job->problem,
-                           "there is no npm beside %s; install it ('apt install npm')",
-                           runtime.program);
+
+    long major = major_version(job->arena, &runtime);
+
+    offer_headers(job, &runtime, major);
     source->runtime = runtime.found;
-    if (!tool_settings_for_npm(job, runtime.prefix) || !forbid_programs(job) ||
-        !package_locate(job, release, &packages) ||
+    if (!tool_settings_for_npm(job, runtime.prefix, major >= NPM_WITH_CLOSED_DEFAULTS) ||
+        !forbid_programs(job) || !package_locate(job, release, &packages) ||
         !download(job, &runtime, source->reference, packages.items[0]) ||
         !inspect(job, release, &programs))
         return false;
     for (size_t index = 1; index < packages.count; index++)
         if (!download(job, &runtime, source->extras.items[index - 1], packages.items[index]))
             return false;
-    return run_scripts(job, &runtime, source->online_scripts) &&
-           package_choose_program(job, release, "node_modules/.bin", &programs);
+    if (source->ignore_scripts)
+        job_say(job->name, "leaving out install scripts");
+    else if (!run_scripts(job, &runtime, source->online_scripts))
+        return false;
+    return package_choose_program(job, release, "node_modules/.bin", &programs);
 }
 
 static bool is_exact(struct arena *arena, const char *version)

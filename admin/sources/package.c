@@ -4,28 +4,20 @@
 #include "os/file.h"
 #include "policy/path.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
-static const char *local_path(const char *reference)
+bool package_check_present(const char *path, struct problem *problem)
 {
-    static const char *const endings[] = {".tgz", ".tar.gz", ".tar", ".whl", ".zip"};
-
-    if (string_starts_with(reference, "file://"))
-        return reference + strlen("file://");
-    if (string_starts_with(reference, "file:"))
-        return reference + strlen("file:");
-    if (reference[0] == '/' || reference[0] == '.')
-        return reference;
-    for (size_t index = 0; index < COUNT(endings); index++)
-        if (string_ends_with(reference, endings[index]) && strchr(reference, ':') == NULL)
-            return reference;
-    return NULL;
+    return access(path, F_OK) == 0 || errno == EACCES ||
+           problem_set(problem, "cannot read %s: %m", path);
 }
 
 static bool locate(struct job *job, const char **reference, struct list *packages)
 {
-    const char *path = local_path(*reference);
+    const char *path = reference_local_path(*reference);
     const char *inside = *reference;
 
     if (path != NULL && !job_give(job, JOB_GIVEN, path, &inside))

@@ -3,6 +3,9 @@
 
 #include "admin/sources/release.h"
 
+/* Refuses a local source that is not there. One that this user may not look at passes. */
+bool package_check_present(const char *path, struct problem *problem);
+
 /* Lists the release's package and then its extras, as a step must name them. Local files are
  * copied into the job, and recorded by their absolute paths. */
 bool package_locate(struct job *job, struct release *release, struct list *packages);

@@ -10,6 +10,7 @@
 #include "policy/paths.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define STEPS_SCRIPT JOB_GIVEN "/python_steps.py"
 #define NEEDS_ONLINE_BUILD                                                                        \
@@ -40,6 +41,7 @@ static bool build_local_source(const struct python *python)
                              .access = STEP_WITH_REGISTRY}) &&
            run(python, "build",
                (struct step){.title = "building its wheel",
+                             .runs_scripts = true,
                              .cure = "a build may write only in its own folder and has no network; "
                                      "if it must download something, add --online-scripts"});
 }
@@ -52,6 +54,7 @@ static bool gather_wheels(const struct python *python, const struct source_reque
 
     if (source->online_scripts) {
         step.title = arena_format(arena, "downloading and building %s", source->reference);
+        step.runs_scripts = true;
         return run(python, "download-and-build", step);
     }
     if (package[0] == '/' && !string_ends_with(package, ".whl") && !build_local_source(python))
@@ -83,6 +86,37 @@ static bool install(const struct python *python, struct release *release)
     return is_whole
                ? package_choose_program(job, release, "venv/bin", &programs)
                : problem_set(job->problem, "the package has no name or version; tell its authors");
+}
+
+/* Without leave to run its code during the download, pip takes a URL only if it is a wheel's. */
+static bool check_package(struct job *job, const char *reference, bool may_build)
+{
+    const char *path = reference_local_path(reference);
+    bool is_wheel = string_ends_with(string_before(job->arena, reference, "#"), ".whl");
+
+    if (path != NULL)
+        return package_check_present(path, job->problem);
+    if (strstr(reference, "://") == NULL || is_wheel)
+        return true;
+    if (strstr(reference, "git+") != NULL && access("/usr/bin/git", X_OK) != 0)
+        return problem_set(job->problem, "%s needs git; run 'apt install git'", reference);
+    return may_build ||
+           problem_set(job->problem,
+                       "%s is no wheel, so its code would run during the download; if you trust "
+                       "it with the network and your index settings, add --online-scripts; or "
+                       "else fetch it yourself, and name its path",
+                       reference);
+}
+
+bool python_foresee(struct job *job, const struct source_request *source)
+{
+    struct list references = request_references(job->arena, source);
+    struct runtime runtime;
+
+    for (size_t index = 0; index < references.count; index++)
+        if (!check_package(job, references.items[index], source->online_scripts))
+            return false;
+    return runtime_find(job, "python3", source->runtime, &runtime);
 }
 
 bool python_build(struct job *job, struct release *release)

@@ -13,11 +13,12 @@
 
 static const struct {
     const char *name;
+    bool (*foresee)(struct job *job, const struct source_request *source);
     bool (*build)(struct job *job, struct release *release);
 } kinds[] = {
-    [SOURCE_NPM] = {"npm", npm_build},
-    [SOURCE_PYTHON] = {"python", python_build},
-    [SOURCE_IMAGE] = {"image", image_build},
+    [SOURCE_NPM] = {"npm", npm_foresee, npm_build},
+    [SOURCE_PYTHON] = {"python", python_foresee, python_build},
+    [SOURCE_IMAGE] = {"image", image_foresee, image_build},
 };
 
 const char *release_kind_name(enum source_kind kind)
@@ -35,15 +36,6 @@ const char *release_folder_name(enum source_kind kind)
     return kind == SOURCE_IMAGE ? "rootfs" : "app";
 }
 
-static bool check_reference(const char *reference, struct problem *problem)
-{
-    if (reference[0] == '\0' || reference[0] == '-')
-        return problem_set(problem, "'%s' names no package or image", reference);
-    return !reference_has_secret(reference) ||
-           problem_set(problem, "a source is recorded where all can read it, so its URL may hold "
-                                "no user, password or query; download the file, and name its path");
-}
-
 static bool save(struct job *job, const struct release *release)
 {
     const struct source_request *source = &release->source;
@@ -56,6 +48,10 @@ static bool save(struct job *job, const struct release *release)
                   "default_arguments", json_from_list(&release->default_arguments), "workdir",
                   release->workdir, "variables", json_from_list(&release->variables),
                   "runtime_folder", release->runtime_folder, "author", (json_int_t)source->author);
+
+    json_object_set_new(record, "ignore_scripts", json_boolean(source->ignore_scripts));
+    json_object_set_new(record, "script_env", json_from_list(&source->script_env));
+
     char *text = json_dumps(record, JSON_INDENT(2));
     bool good =
         text != NULL
@@ -67,16 +63,22 @@ static bool save(struct job *job, const struct release *release)
     return good;
 }
 
+bool release_foresee(struct arena *arena, const struct source_request *source,
+                     struct problem *problem)
+{
+    struct job job = {.arena = arena, .problem = problem, .name = source->name, .is_quiet = true};
+
+    return request_check(arena, source, problem) && kinds[source->kind].foresee(&job, source);
+}
+
 bool release_build(struct job *job, struct release *release)
 {
     const struct source_request *source = &release->source;
     const char *folder = path_join(job->arena, "/version", release_folder_name(source->kind));
 
     job->author = source->author;
-    for (size_t index = 0; index < source->extras.count; index++)
-        if (!check_reference(source->extras.items[index], job->problem))
-            return false;
-    if (!check_reference(source->reference, job->problem))
+    strings_append_all(job->arena, &job->script_variables, &source->script_env, 0);
+    if (!release_foresee(job->arena, source, job->problem))
         return false;
     if (!job_make_folder(job, folder) || !tool_settings_for_network(job))
         return false;
@@ -101,7 +103,8 @@ bool release_load(struct arena *arena, const char *folder, struct release *relea
         .source.reference = copy_text(arena, record, "reference"),
         .source.entry = copy_text(arena, record, "entry"),
         .source.runtime = copy_text(arena, record, "runtime"),
-
+        .source.ignore_scripts = json_is_true(json_object_get(record, "ignore_scripts")),
+        .source.script_env = json_to_list(arena, json_object_get(record, "script_env")),
         .source.extras = json_to_list(arena, json_object_get(record, "with")),
         .source.author = (uid_t)json_integer_value(json_object_get(record, "author")),
         .package = copy_text(arena, record, "package"),

@@ -23,6 +23,10 @@ const char *release_kind_name(enum source_kind kind);
 const char *release_folder_key(enum source_kind kind);
 const char *release_folder_name(enum source_kind kind);
 
+/* Refuses what release_build would, as far as that shows without a download. Needs no root. */
+bool release_foresee(struct arena *arena, const struct source_request *source,
+                     struct problem *problem);
+
 /* Builds release->source in the draft's version/, fills in the rest, and records it. */
 bool release_build(struct job *job, struct release *release);
 

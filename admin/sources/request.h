@@ -14,17 +14,32 @@ enum source_kind {
 struct source_request {
     const char *name; /* of the plugin */
     enum source_kind kind;
-    const char *reference; /* the value of --npm, --python or --image */
-    const char *entry;     /* --entry: which of the package's programs to run; or NULL */
-    const char *runtime;   /* --runtime: the node or python3 to use; or NULL */
-    bool online_scripts;   /* --online-scripts: install scripts and builds may use the network */
-    struct list extras;    /* each --with: further packages to install beside it */
-    struct list profiles;  /* each --profile */
-    struct list arguments; /* the words after "--", for the server */
-    uid_t author;          /* who named the sources: local ones are read with that user's rights */
+    const char *reference;  /* the value of --npm, --python or --image */
+    const char *entry;      /* --entry: which of the package's programs to run; or NULL */
+    const char *runtime;    /* --runtime: the node or python3 to use; or NULL */
+    bool online_scripts;    /* --online-scripts: install scripts and builds may use the network */
+    bool ignore_scripts;    /* --ignore-scripts: npm's install scripts are left out */
+    struct list script_env; /* each --script-env: "NAME=value" for install scripts and builds */
+    struct list extras;     /* each --with: further packages to install beside it */
+    struct list profiles;   /* each --profile */
+    struct list arguments;  /* the words after "--", for the server */
+    uid_t author;           /* who named the sources: local ones are read with that user's rights */
     /* The rest of the manifest. Its profiles, command and folders are not used. */
     struct manifest_draft settings;
 };
 
+/* What a reference calls its package or image, without a version, a tag or extras. */
+const char *reference_name(struct arena *arena, enum source_kind kind, const char *reference);
+
+/* The file or folder that a reference names, or NULL if it names none. */
+const char *reference_local_path(const char *reference);
+
 /* Whether a reference holds a URL with a user, a password or a query. */
 bool reference_has_secret(const char *reference);
+
+/* The reference, and then each of the extras. */
+struct list request_references(struct arena *arena, const struct source_request *request);
+
+/* Refuses what no kind of source can take, and flags that are for another kind. */
+bool request_check(struct arena *arena, const struct source_request *request,
+                   struct problem *problem);

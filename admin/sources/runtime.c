@@ -90,7 +90,7 @@ static bool search(struct job *job, const char *name, struct runtime *runtime)
 
         const char *reason = objection(arena, path, runtime);
 
-        if (reason == NULL && passed_over != NULL)
+        if (reason == NULL && passed_over != NULL && !job->is_quiet)
             job_say(job->name, "using %s, since a jail cannot use %s: %s", path, passed_over,
                     first_reason);
         if (reason == NULL)

@@ -15,12 +15,17 @@ struct update_request {
     const char *name;
     const char *version;                   /* --to */
     const char *sources[SOURCE_IMAGE + 1]; /* --npm, --python and --image */
+    bool run_scripts;                      /* --run-scripts: takes --ignore-scripts back */
     struct source_request flags;           /* the others */
 };
 
 /* Refuses an empty list, and a profile that does not exist. */
 bool sources_check_profiles(struct arena *arena, const struct list *profiles,
                             struct problem *problem);
+
+/* Whether no plugin has the name. A manifest without its files, as an addition that was killed
+ * leaves one, does not count: the same addition completes it. */
+bool sources_name_is_free(struct arena *arena, const char *name);
 
 /* Installs the plugin, which must not exist yet, or changes nothing. Prints progress, and fills in
  * the release with what was installed. */

@@ -168,12 +168,24 @@ static const char *grant(const struct job *job, const char *path, const char *in
     return arena_format(job->arena, "%s:%s", job_path(job, path), inside);
 }
 
+/* The scripts' variables are set inside the jail, so that none can steer the making of it. */
+static struct list command_in_jail(const struct job *job, const struct step *step)
+{
+    struct list command = WORDS(job->arena, "/usr/bin/env");
+
+    if (!step->runs_scripts || job->script_variables.count == 0)
+        return step->command;
+    strings_append_all(job->arena, &command, &job->script_variables, 0);
+    strings_append_all(job->arena, &command, &step->command, 0);
+    return command;
+}
+
 static bool write_manifest(struct job *job, const struct step *step, const struct list *variables)
 {
     struct arena *arena = job->arena;
     struct manifest_draft draft = {
         .profiles = WORDS(arena, "installer"),
-        .command = step->command,
+        .command = command_in_jail(job, step),
         .read = WORDS(arena, grant(job, JOB_GIVEN, JOB_GIVEN), job->runtime_folder),
         .write = WORDS(arena, grant(job, JOB_BUILD, JOB_BUILD)),
         /* Compilers and large packages need far more than a server does. */

@@ -13,6 +13,7 @@ struct step {
     const char *title; /* "downloading NAME" */
     const char *cure;  /* for when it fails; may be NULL */
     enum step_access access;
+    bool runs_scripts; /* the package's own: it gets the job's script_variables */
     struct list command;
     char **output; /* if set, takes its stdout */
 };

@@ -188,7 +188,22 @@ static void add_npm_variables(struct arena *arena, struct list *lines)
     }
 }
 
-bool tool_settings_for_npm(struct job *job, const char *prefix)
+/* The first line of the scripts' settings, which any later one overrules. With a list of the
+ * administrator's, a script that it does not cover stops the installation rather than being
+ * skipped. */
+static const char *script_default(struct arena *arena, const struct list *scripts)
+{
+    for (size_t index = 0; index < scripts->count; index++) {
+        const char *key = plain_key(arena, string_before(arena, scripts->items[index], "="));
+
+        if (string_is_among(key,
+                            STRINGS("allow-scripts", "allow-scripts[]", "strict-allow-scripts")))
+            return "strict-allow-scripts=true\n";
+    }
+    return "dangerously-allow-all-scripts=true\n";
+}
+
+bool tool_settings_for_npm(struct job *job, const char *prefix, bool has_closed_defaults)
 {
     struct arena *arena = job->arena;
     const char *beside_node = path_join(arena, prefix, "etc/npmrc");
@@ -196,17 +211,23 @@ bool tool_settings_for_npm(struct job *job, const char *prefix)
                                            file_exists(beside_node) ? beside_node : "/etc/npmrc");
     const char *user_path = npm_variable("npm_config_userconfig", "NPM_CONFIG_USERCONFIG",
                                          tool_settings_in_home(arena, ".npmrc"));
-    struct list global;
+    struct list global = WORDS(arena, has_closed_defaults ? "allow-remote=root" : NULL);
+    struct list own_global;
     struct list user;
     struct list scripts = {0};
 
-    if (!tool_settings_read_lines(job, global_path, &global) ||
+    if (!tool_settings_read_lines(job, global_path, &own_global) ||
         !tool_settings_read_lines(job, user_path, &user))
         return false;
+    strings_append_all(arena, &global, &own_global, 0);
     add_npm_variables(arena, &user);
-    return write_npmrc(job, &global, NPM_GLOBAL_CONFIG, &scripts) &&
-           write_npmrc(job, &user, NPM_USER_CONFIG, &scripts) &&
-           job_write(job, NPM_SCRIPT_CONFIG, strings_join(arena, &scripts, "\n"));
+    if (!write_npmrc(job, &global, NPM_GLOBAL_CONFIG, &scripts) ||
+        !write_npmrc(job, &user, NPM_USER_CONFIG, &scripts))
+        return false;
+    return job_write(job, NPM_SCRIPT_CONFIG,
+                     arena_format(arena, "%s%s",
+                                  has_closed_defaults ? script_default(arena, &scripts) : "",
+                                  strings_join(arena, &scripts, "\n")));
 }
 
 static size_t indentation(const char *line)

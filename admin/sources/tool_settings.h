@@ -12,8 +12,9 @@
 /* Proxies and certificate authorities. */
 bool tool_settings_for_network(struct job *job);
 
-/* The prefix is the folder that holds bin/node. */
-bool tool_settings_for_npm(struct job *job, const char *prefix);
+/* The prefix is the folder that holds bin/node. An npm with closed defaults is told to take a
+ * tarball's URL and to run install scripts, where the administrator's settings do not say. */
+bool tool_settings_for_npm(struct job *job, const char *prefix, bool has_closed_defaults);
 bool tool_settings_for_pip(struct job *job);
 bool tool_settings_for_skopeo(struct job *job);
 

@@ -94,6 +94,10 @@ static bool choose_source(struct update *update)
     if (update->request->sources[source->kind] != NULL &&
         (flags->extras.count > 0 || source->extras.count == 0))
         source->author = 0;
+    if (flags->script_env.count > 0)
+        source->script_env = flags->script_env;
+    if (flags->ignore_scripts || flags->online_scripts || update->request->run_scripts)
+        source->ignore_scripts = flags->ignore_scripts;
     source->online_scripts = flags->online_scripts;
     return choose_reference(update);
 }

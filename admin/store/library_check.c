@@ -1,14 +1,20 @@
 #include "admin/store/library_check.h"
 
+#include "base/strings.h"
 #include "os/file.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <link.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define ENTRY_POINT "mcp_main"
+
+enum {
+    MAX_DYNAMIC_ENTRIES = 1024
+};
 
 /* This program's own header, from the linker. */
 extern const ElfW(Ehdr) __ehdr_start;
@@ -77,7 +83,7 @@ static bool exports_entry_point(const struct library *library)
     return library->header.e_shnum == 0;
 }
 
-static const char *find_fault(struct library *library)
+static const char *find_fault_in_header(struct library *library)
 {
     ElfW(Ehdr) *header = &library->header;
 
@@ -90,6 +96,15 @@ static const char *find_fault(struct library *library)
         return "was built for another kind of processor; build it for this one";
     if (header->e_type != ET_DYN)
         return "is not a shared library; link it with -shared -fPIC";
+    return NULL;
+}
+
+static const char *find_fault(struct library *library)
+{
+    const char *fault = find_fault_in_header(library);
+
+    if (fault != NULL)
+        return fault;
     if (!is_whole(library))
         return "is cut short; copy or build it again";
     if (!exports_entry_point(library))
@@ -97,18 +112,26 @@ static const char *find_fault(struct library *library)
     return NULL;
 }
 
-int library_open(const char *path, struct problem *problem)
+static struct library open_library(const char *path)
 {
     struct library library = {.descriptor =
                                   open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)};
     struct stat status;
 
+    if (library.descriptor >= 0 && fstat(library.descriptor, &status) == 0 &&
+        S_ISREG(status.st_mode))
+        library.size = (uint64_t)status.st_size;
+    return library;
+}
+
+int library_open(const char *path, struct problem *problem)
+{
+    struct library library = open_library(path);
+
     if (library.descriptor < 0) {
         problem_set(problem, "cannot read %s: %m", path);
         return -1;
     }
-    if (fstat(library.descriptor, &status) == 0 && S_ISREG(status.st_mode))
-        library.size = (uint64_t)status.st_size;
 
     const char *fault = find_fault(&library);
 
@@ -125,4 +148,60 @@ bool library_check(const char *path, struct problem *problem)
 
     file_close(descriptor);
     return descriptor >= 0;
+}
+
+static const char *read_name(struct arena *arena, const struct library *library, uint64_t offset)
+{
+    char name[PATH_MAX] = "";
+
+    if (!holds(library, offset, 1) ||
+        pread(library->descriptor, name, sizeof name - 1, (off_t)offset) < 0)
+        return "";
+    return arena_format(arena, "%s", name);
+}
+
+static void read_dynamic_section(struct arena *arena, const struct library *library,
+                                 const ElfW(Shdr) * section, struct library_links *links)
+{
+    const char *old_path = NULL;
+    const char *path = NULL;
+    ElfW(Shdr) names;
+    ElfW(Dyn) entry;
+
+    if (!read_section(library, section->sh_link, &names))
+        return;
+    for (size_t index = 0; index < MAX_DYNAMIC_ENTRIES; index++) {
+        if (!read_at(library, section->sh_offset + index * sizeof entry, &entry, sizeof entry) ||
+            entry.d_tag == DT_NULL)
+            break;
+
+        uint64_t name = names.sh_offset + entry.d_un.d_val;
+
+        if (entry.d_tag == DT_NEEDED)
+            list_append(arena, &links->needed, read_name(arena, library, name));
+        else if (entry.d_tag == DT_RUNPATH)
+            path = read_name(arena, library, name);
+        else if (entry.d_tag == DT_RPATH)
+            old_path = read_name(arena, library, name);
+    }
+    links->hands_folders_on = path == NULL;
+    if (path != NULL || old_path != NULL)
+        links->folders = string_split(arena, path != NULL ? path : old_path, ":");
+}
+
+bool library_read_links(struct arena *arena, const char *path, struct library_links *links)
+{
+    struct library library = open_library(path);
+    bool is_usable = library.descriptor >= 0 && find_fault_in_header(&library) == NULL;
+    ElfW(Shdr) section;
+
+    *links = (struct library_links){.hands_folders_on = true};
+    for (size_t index = 0; is_usable && index < library.header.e_shnum; index++) {
+        if (read_section(&library, index, &section) && section.sh_type == SHT_DYNAMIC) {
+            read_dynamic_section(arena, &library, &section, links);
+            break;
+        }
+    }
+    file_close(library.descriptor);
+    return is_usable;
 }

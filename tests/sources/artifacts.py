@@ -126,14 +126,14 @@ class Layout:
         return str(descriptor["digest"])
 
     def add(self, tag: str, *layers: Iterable[Member], as_docker: bool = False,
-            **config: Any) -> str:
+            platform: Mapping[str, str] | None = None, **config: Any) -> str:
         """Adds an image and returns its digest. With as_docker it is a list of Docker's kind."""
         docker = "application/vnd.docker."
         types = ([docker + "image.rootfs.diff.tar.gzip", docker + "container.image.v1+json",
                   docker + "distribution.manifest.v2+json"] if as_docker else
                  [OCI + "layer.v1.tar+gzip", OCI + "config.v1+json", OCI + "manifest.v1+json"])
         architecture = run(["dpkg", "--print-architecture"], check=True).stdout.strip()
-        platform = {"os": "linux", "architecture": architecture}
+        platform = {"os": "linux", "architecture": architecture, **(platform or {})}
         archives = [tar(layer) for layer in layers]
         rootfs = {"type": "layers", "diff_ids": [digest_of(each) for each in archives]}
         image = self.blob(types[2], {

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 from artifacts import npm_package
-from published import PROFILE, add, describe, forget_later, manifest, npm_registry, record, snapshot
+from published import (PROFILE, add, describe, forget_later, manifest, npm_registry, record,
+                       snapshot, update)
 from registries import PASSWORD, NpmRegistry
 from support import (Authority, follow_guide, launcher, network, official_client, paths, run,
                      switchboard)
@@ -82,6 +83,33 @@ def test_a_script_that_writes_outside_its_folder_changes_nothing(host, tmp_path)
     assert "running install scripts failed" in done.stderr
     assert list(open_to_all.iterdir()) == []
     assert snapshot() == before
+
+
+def test_install_scripts_can_be_given_a_variable_or_left_out_and_an_update_remembers(
+        host, tmp_path):
+    path = tarball(tmp_path, scripts={"postinstall": 'test -n "$skip_IT" && echo "$skip_IT" >ran'})
+
+    def ran():
+        return describe("tiny", "/app/node_modules/tiny/ran")["file"]
+
+    refused = add(host, "tiny", "--npm", path, check=False)
+    assert "--script-env" in refused.stderr and "--ignore-scripts" in refused.stderr
+    add(host, "tiny", "--npm", path, "--ignore-scripts", "--script-env=skip_IT=a b")
+    update("tiny")
+    assert ran() is None
+    update("tiny", "--run-scripts")
+    assert ran() == "a b\n"
+    assert "skip_IT" not in describe("tiny")["environment"]
+
+
+@pytest.mark.parametrize("flags, cause", [
+    (["--npm=tiny", "--script-env=NAME"], "NAME=VALUE"),
+    (["--npm=tiny", "--ignore-scripts", "--online-scripts"], "not both"),
+    (["--python=tiny", "--ignore-scripts"], "for npm packages"),
+    (["--image=tiny", "--script-env=A=b"], "not for images"),
+])
+def test_a_flag_for_scripts_that_would_do_nothing_is_refused(host, flags, cause):
+    assert cause in add(host, "tiny", *flags, check=False).stderr
 
 
 def test_a_download_starts_no_program(host, registry):
