@@ -1,21 +1,26 @@
-/* switchboard import: the report goes to stderr, and only the replacement JSON to stdout. */
+/* switchboard import: the report goes to stderr, and only the new entries to stdout. */
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
+#include "admin/import/foresight.h"
 #include "admin/import/host_files.h"
 #include "admin/import/relaxed_json.h"
 #include "admin/import/replacement.h"
 #include "admin/import/server.h"
+#include "admin/import/toml.h"
 #include "admin/sources/sources.h"
 #include "admin/store/compose.h"
+#include "admin/store/hiding.h"
 #include "admin/store/lock.h"
 #include "admin/store/store.h"
-#include "base/escape.h"
 #include "base/strings.h"
 #include "os/file.h"
 #include "policy/catalog.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <pwd.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -29,6 +34,7 @@ struct import {
     const char *profile;
     struct list only;
     uid_t author;
+    bool is_toml;
     bool dry_run;
     bool online_scripts;
     struct list kept;   /* the labels of entries that stay as they are */
@@ -57,6 +63,8 @@ static void describe(struct arena *arena, const struct server *server, const str
                 release_kind_name(request->kind), request->reference);
     else
         job_say(label, "becomes the plugin '%s', a program of this host", request->name);
+    if (strcmp(server->place.items[0], "projects") == 0)
+        job_say(label, "project: %s", server->place.items[1]);
     if (request->extras.count > 0)
         job_say(label, "with: %s", strings_join(arena, &request->extras, ", "));
     if (request->entry != NULL)
@@ -70,8 +78,13 @@ static void describe(struct arena *arena, const struct server *server, const str
     say_names(arena, label, "passed on from the client", &server->request.settings.pass_env);
     for (size_t index = 0; index < server->notes.count; index++)
         job_say(label, "note: %s", server->notes.items[index]);
-    for (size_t index = 0; index < proposals->count; index++)
-        job_say(label, "proposed, not granted: %s", proposals->items[index]);
+    for (size_t index = 0, heading = 0; index < proposals->count; index++) {
+        if (proposals->items[index][0] == '[')
+            heading = index;
+        else
+            job_say(label, "proposed, not granted: %s %s", proposals->items[heading],
+                    proposals->items[index]);
+    }
     if (proposals->count > 0)
         job_say(label, "grants go in %s", catalog_manifest_path(arena, request->name));
 }
@@ -79,33 +92,22 @@ static void describe(struct arena *arena, const struct server *server, const str
 /* The proposals as comments that work once their semicolons are removed. */
 static const char *remarks(struct arena *arena, const struct list *proposals)
 {
-    static const char *const sections[] = {"[read]", "[write]"};
-    const char *text =
-        "\n; Proposed by import, and not granted. A path under [write] can be changed.\n";
-
-    for (size_t section = 0; section < COUNT(sections); section++) {
-        const char *heading = arena_format(arena, "; %s\n", sections[section]);
-
-        for (size_t index = 0; index < proposals->count; index++) {
-            char escaped[LINE_SIZE];
-
-            if (!string_starts_with(proposals->items[index], sections[section]))
-                continue;
-            escape_string(escaped, sizeof escaped, strchr(proposals->items[index], ' ') + 1);
-            text = arena_format(arena, "%s%s; %s\n", text, heading, escaped);
-            heading = "";
-        }
-    }
-    return proposals->count > 0 ? text : NULL;
+    if (proposals->count == 0)
+        return NULL;
+    return arena_format(
+        arena,
+        "\n; Proposed by import, and not granted. A path under [write] can be changed.\n; %s\n",
+        strings_join(arena, proposals, "\n; "));
 }
 
 static bool convert(struct import *import, struct server *server)
 {
     struct arena *arena = &import->arena;
-    struct list proposals = host_files_proposals(arena, server);
+    struct list proposals = foresight_proposals(arena, server);
     struct addition addition = {server->request, server->secrets,
                                 .remarks = remarks(arena, &proposals)};
-    struct list arguments = replacement_arguments(arena, server, &addition.is_private);
+    struct list arguments =
+        hiding_arguments(arena, &server->request.arguments, &server->secrets, &addition.is_private);
     struct release release;
 
     if (addition.is_private)
@@ -124,40 +126,62 @@ static bool convert(struct import *import, struct server *server)
     return true;
 }
 
+/* Whether the plugin of that name runs the very source or command that the entry names. */
+static bool was_imported(struct arena *arena, const struct server *server)
+{
+    const struct source_request *request = &server->request;
+    struct manifest manifest;
+    struct release release;
+    struct problem ignored;
+
+    if (!manifest_load(arena, request->name, &manifest, &ignored) ||
+        !list_contains(&manifest.profiles, request->profiles.items[0]) ||
+        !string_ends_with(compose_command(arena, &manifest.command),
+                          compose_command(arena, &request->arguments)))
+        return false;
+    if (server->form == SERVER_PLAIN)
+        return manifest.command.count == request->arguments.count;
+    return release_load(arena, store_folder_path(arena, request->name), &release, &ignored) &&
+           release.source.kind == request->kind &&
+           strcmp(release.source.reference, request->reference) == 0;
+}
+
 /* Returns whether the server has a plugin now, or would have one. */
 static bool import_server(struct import *import, struct server *server)
 {
     struct arena *arena = &import->arena;
+    struct source_request *request = &server->request;
 
-    server->request.profiles = WORDS(arena, import->profile);
-    server->request.author = import->author;
-    server->request.online_scripts = import->online_scripts;
-    if (server->reason != NULL || !host_files_resolve(arena, import->author, server))
+    request->profiles = WORDS(arena, import->profile);
+    request->author = import->author;
+    request->online_scripts = import->online_scripts && !request->ignore_scripts;
+    if (server->reason != NULL || !host_read_env_files(arena, import->author, server) ||
+        !host_find_program(arena, server))
         return false;
-    if (!store_has(arena, server->request.name))
-        return convert(import, server);
-    if (!host_files_have_plugin(arena, server))
+    if (sources_name_is_free(arena, request->name))
+        return host_find_paths(arena, server) && foresight_check(arena, server) &&
+               convert(import, server);
+    if (!was_imported(arena, server))
         return server_refuse(server,
                              arena_format(arena,
                                           "another plugin is called '%s'; rename the entry, "
                                           "or remove that plugin",
-                                          server->request.name));
+                                          request->name));
     job_say(server->label, "was imported before; the plugin '%s' and its secrets stay as they are",
-            server->request.name);
+            request->name);
     return true;
 }
 
 static json_t *import_servers(struct import *import, const struct client_config *config)
 {
-    json_t *entries = json_object();
+    json_t *replacement = replacement_begin(config);
 
     for (size_t index = 0; index < config->count; index++) {
         struct server *server = &config->servers[index];
         bool is_chosen = import->only.count == 0 || list_contains(&import->only, server->label);
 
         if (is_chosen && import_server(import, server)) {
-            json_object_set_new(entries, server->label,
-                                replacement_entry(&import->arena, server, import->profile));
+            replacement_add(&import->arena, replacement, server);
             continue;
         }
         list_append(&import->arena, &import->kept, server->label);
@@ -167,7 +191,25 @@ static json_t *import_servers(struct import *import, const struct client_config 
         if (server->form == SERVER_REFUSED)
             list_append(&import->arena, &import->failed, server->label);
     }
-    return entries;
+    return replacement;
+}
+
+/* Takes over the document. */
+static bool print_replacement(struct import *import, json_t *replacement)
+{
+    const char *text;
+    bool good =
+        !import->is_toml || toml_write(&import->arena, replacement, &text, &import->problem);
+
+    if (!import->is_toml) {
+        json_dumpf(replacement, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+        text = "\n";
+    }
+    if (good)
+        fputs(text, stdout);
+    fflush(stdout);
+    json_decref(replacement);
+    return good;
 }
 
 static bool check_only(struct import *import, const struct client_config *config)
@@ -188,22 +230,22 @@ static int import_document(struct import *import, const json_t *document, const 
 {
     struct arena *arena = &import->arena;
     struct list profiles = WORDS(arena, import->profile);
+    const struct passwd *owner = getpwuid(import->author);
+    const char *home = owner != NULL ? arena_format(arena, "%s", owner->pw_dir) : NULL;
+    char real[PATH_MAX];
     struct client_config config;
 
-    if (!client_config_read(arena, document, path, &config, &import->problem) ||
+    /* A pipe has no place. */
+    if (realpath(path, real) == NULL)
+        snprintf(real, sizeof real, "%s", path);
+    if (!client_config_read(arena, document, real, home, &config, &import->problem) ||
         !check_only(import, &config) ||
         !sources_check_profiles(arena, &profiles, &import->problem) ||
-        (!import->dry_run && !lock_take(&import->problem)))
+        (!import->dry_run && !lock_take(&import->problem)) ||
+        !print_replacement(import, import_servers(import, &config)))
         return command_fail("%s", import->problem.text);
-
-    json_t *replacement = replacement_document(arena, &config, import_servers(import, &config));
-
-    json_dumpf(replacement, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-    putchar('\n');
-    fflush(stdout);
-    json_decref(replacement);
     if (import->kept.count > 0)
-        job_say("switchboard", "the new JSON leaves out these entries; keep them as they are: %s",
+        job_say("switchboard", "the output leaves out these entries; keep them as they are: %s",
                 strings_join(arena, &import->kept, ", "));
     if (import->dry_run)
         job_say("switchboard", "this was a dry run, so nothing was changed");
@@ -211,6 +253,13 @@ static int import_document(struct import *import, const json_t *document, const 
         return COMMAND_OK;
     return command_fail("these stay unjailed, for the reasons above: %s",
                         strings_join(arena, &import->failed, ", "));
+}
+
+/* A copy or a pipe may lack the name, but no line of JSON begins as Codex's tables do. */
+static bool is_toml(const char *path, const char *text)
+{
+    return string_ends_with(path, ".toml") || string_starts_with(text, "[mcp_servers") ||
+           strstr(text, "\n[mcp_servers") != NULL;
 }
 
 static int import_file(struct import *import, const char *path)
@@ -227,8 +276,11 @@ static int import_file(struct import *import, const char *path)
     }
     import->author = status.st_uid;
     if (file_read_descriptor(&import->arena, descriptor, path, CONFIG_LIMIT, &bytes, &size,
-                             &import->problem))
-        document = relaxed_json_parse(&import->arena, bytes, size, path, &import->problem);
+                             &import->problem)) {
+        import->is_toml = is_toml(path, bytes);
+        document = (import->is_toml ? toml_parse : relaxed_json_parse)(&import->arena, bytes, size,
+                                                                       path, &import->problem);
+    }
     file_close(descriptor);
     if (document == NULL)
         return command_fail("%s", import->problem.text);
@@ -260,4 +312,4 @@ static int import_command(int argc, char **argv)
 
 COMMAND(import_command, "import",
         "FILE --profile=NAME [--only=SERVER]... [--dry-run] [--online-scripts]",
-        "Turn the servers in a client's JSON file into plugins, and print the new JSON.");
+        "Turn the servers in a client's configuration into plugins, and print their new entries.");

@@ -1,6 +1,7 @@
 #include "admin/diagnose/preview.h"
 
 #include "admin/cli/command.h"
+#include "admin/store/compose.h"
 #include "admin/store/secrets.h"
 #include "admin/store/store.h"
 #include "iptables/probe.h"
@@ -105,8 +106,9 @@ static bool plan_with_owned_mounts(struct arena *arena, struct plan_input input,
     return good;
 }
 
-bool preview_make(struct arena *arena, const char *profile, const char *plugin,
-                  enum preview_depth depth, struct preview *preview, struct problem *problem)
+/* With a text, that is the manifest in place of the installed one. */
+static bool make(struct arena *arena, const char *profile, const char *plugin, const char *text,
+                 enum preview_depth depth, struct preview *preview, struct problem *problem)
 {
     struct manifest *manifest = &preview->manifest;
     struct plan_input input = {.profile = &preview->profile,
@@ -122,7 +124,8 @@ bool preview_make(struct arena *arena, const char *profile, const char *plugin,
     if (!profile_load(arena, profile, &preview->profile, problem) ||
         !account_of_profile(&preview->profile.ini, &preview->account, problem))
         return false;
-    if (!manifest_load(arena, plugin, manifest, problem) ||
+    if (!(text != NULL ? compose_read_manifest(arena, plugin, text, manifest, problem)
+                       : manifest_load(arena, plugin, manifest, problem)) ||
         !cgroup_foresee(&input.controllers, problem))
         return false;
     hazard_find(arena, manifest, &preview->warnings);
@@ -141,6 +144,18 @@ bool preview_make(struct arena *arena, const char *profile, const char *plugin,
         return false;
     warn_of_unset_credentials(arena, &input, &preview->warnings);
     return plan_with_owned_mounts(arena, input, depth, preview, problem);
+}
+
+bool preview_make(struct arena *arena, const char *profile, const char *plugin,
+                  enum preview_depth depth, struct preview *preview, struct problem *problem)
+{
+    return make(arena, profile, plugin, NULL, depth, preview, problem);
+}
+
+bool preview_make_for_text(struct arena *arena, const char *profile, const char *plugin,
+                           const char *text, struct preview *preview, struct problem *problem)
+{
+    return make(arena, profile, plugin, text, PREVIEW_FILES, preview, problem);
 }
 
 void preview_advise(struct arena *arena, const char *plugin)

@@ -23,6 +23,10 @@ enum preview_depth {
 bool preview_make(struct arena *arena, const char *profile, const char *plugin,
                   enum preview_depth depth, struct preview *preview, struct problem *problem);
 
+/* The same for a manifest that is not installed, and without the firewall. */
+bool preview_make_for_text(struct arena *arena, const char *profile, const char *plugin,
+                           const char *text, struct preview *preview, struct problem *problem);
+
 /* Prints on stderr why a launch under the plugin's own profiles would be refused or unsafe. */
 void preview_advise(struct arena *arena, const char *plugin);
 

@@ -4,14 +4,29 @@
 #include "admin/sources/json_fields.h"
 #include "base/strings.h"
 #include "policy/name.h"
-#include "policy/variables.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
-enum {
-    MAX_VALUES = 1024
+/* Where the clients keep their servers. Claude Code has a further list for each project. */
+static const char *const places[][3] = {
+    {"mcpServers"},      /* Claude Desktop, Claude Code, Cursor, Gemini CLI and many more */
+    {"servers"},         /* VS Code's mcp.json */
+    {"mcp", "servers"},  /* its settings.json */
+    {"context_servers"}, /* Zed */
+    {"mcp_servers"},     /* Codex */
+    {"mcp"},             /* opencode */
+};
+
+/* A file of this name, or in a folder of this name, is for the folder that holds it. */
+static const char *const project_files[] = {".mcp.json", "opencode.json", "opencode.jsonc", NULL};
+static const char *const project_folders[] = {".vscode", ".cursor", ".gemini",   ".zed",
+                                              ".codex",  ".roo",    ".opencode", NULL};
+
+struct reader {
+    struct arena *arena;
+    const json_t *document;
+    struct client_config *config;
 };
 
 /* Lower case, with one hyphen for each run of other characters. Empty if nothing is left. */
@@ -31,116 +46,6 @@ static const char *plugin_name(struct arena *arena, const char *label)
     if (length > 0 && name[length - 1] == '-')
         name[length - 1] = '\0';
     return name;
-}
-
-/* People write ports and switches without quotes. NULL for an array, an object or null. */
-static const char *scalar_text(struct arena *arena, const json_t *value)
-{
-    if (json_is_string(value))
-        return json_string_value(value);
-    if (!json_is_number(value) && !json_is_boolean(value))
-        return NULL;
-
-    char *dumped = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-    const char *text = dumped != NULL ? arena_format(arena, "%s", dumped) : NULL;
-
-    free(dumped);
-    return text;
-}
-
-static bool is_absent(const json_t *value)
-{
-    return value == NULL || json_is_null(value);
-}
-
-static bool read_words(struct arena *arena, struct server *server, struct list *words)
-{
-    const char *command = json_text(server->entry, "command");
-    const json_t *arguments = json_object_get(server->entry, "args");
-
-    if (command == NULL || command[strspn(command, " ")] == '\0')
-        return server_refuse(server, "it has no \"command\" string; add one");
-    if ((!is_absent(arguments) && !json_is_array(arguments)) ||
-        json_array_size(arguments) > MAX_VALUES)
-        return server_refuse(server, "its \"args\" must be a list of at most 1024 strings");
-
-    /* Some clients take a whole line as the command. A path may hold spaces of its own. */
-    bool is_line = strpbrk(string_before(arena, command, " "), "/\\") == NULL;
-
-    if (is_line && strpbrk(command, "'\"") != NULL)
-        return server_refuse(server,
-                             "its \"command\" holds quotes; move the arguments to \"args\"");
-    *words = is_line ? string_split(arena, command, " ") : WORDS(arena, command);
-    for (size_t index = 0; index < json_array_size(arguments); index++) {
-        const char *word = scalar_text(arena, json_array_get(arguments, index));
-
-        if (word == NULL)
-            return server_refuse(server, "its \"args\" must hold only strings");
-        list_append(arena, words, word);
-    }
-    return true;
-}
-
-static bool read_variables(struct arena *arena, struct server *server, struct list *variables)
-{
-    json_t *env = json_object_get(server->entry, "env");
-
-    if ((!is_absent(env) && !json_is_object(env)) || json_object_size(env) > MAX_VALUES)
-        return server_refuse(server, "its \"env\" must be an object of at most 1024 strings");
-    for (void *at = json_object_iter(env); at != NULL; at = json_object_iter_next(env, at)) {
-        const json_t *value = json_object_iter_value(at);
-        const char *text = scalar_text(arena, value);
-
-        if (json_is_null(value))
-            continue;
-        if (text == NULL || !variables_name_is_valid(json_object_iter_key(at)))
-            return server_refuse(server, "its \"env\" must give strings to names of letters, "
-                                         "digits and underscores");
-        variables_set(arena, variables, json_object_iter_key(at), text);
-    }
-    return true;
-}
-
-static void read_folders(struct arena *arena, struct server *server)
-{
-    const char *folder = json_text(server->entry, "cwd");
-    const char *env_file = json_text(server->entry, "envFile");
-
-    if (env_file != NULL)
-        list_append(arena, &server->env_files, env_file);
-    if (folder == NULL)
-        return;
-    if (folder[0] != '/' || server_has_reference(folder)) {
-        list_append(arena, &server->notes, "\"cwd\" is left out, since it is no absolute path");
-        return;
-    }
-    server->request.settings.workdir = folder;
-    server_want_path(server, folder, folder, false);
-}
-
-static bool is_remote(const json_t *entry)
-{
-    return json_text(entry, "command") == NULL &&
-           (json_text(entry, "url") || json_text(entry, "serverUrl") ||
-            json_text(entry, "httpUrl"));
-}
-
-static bool read_server(struct arena *arena, struct server *server)
-{
-    struct list words = {0};
-    struct list variables = {0};
-
-    server->request.name = plugin_name(arena, server->label);
-    if (is_remote(server->entry)) {
-        server->form = SERVER_ELSEWHERE;
-        server->reason = "it is a remote server, so nothing runs on this host";
-        return true;
-    }
-    if (!name_is_valid(server->request.name))
-        return server_refuse(server, "its name has no letter a-z or digit; rename the entry");
-    read_folders(arena, server);
-    return read_words(arena, server, &words) && read_variables(arena, server, &variables) &&
-           server_read_command(arena, server, words, variables);
 }
 
 static bool is_convertible(const struct server *server)
@@ -168,56 +73,94 @@ static void refuse_clashes(struct arena *arena, struct client_config *config)
     }
 }
 
-static json_t *find_servers(const json_t *document, const char *path, struct client_config *config,
-                            struct problem *problem)
+static bool is_taken(const struct client_config *config, const char *name)
 {
-    static const struct {
-        const char *outer;
-        const char *key;
-    } places[] = {{NULL, "mcpServers"}, {NULL, "servers"}, {"mcp", "servers"}};
-    json_t *found = NULL;
+    for (size_t index = 0; index < config->count; index++)
+        if (strcmp(config->servers[index].request.name, name) == 0)
+            return true;
+    return false;
+}
 
-    for (size_t index = 0; index < COUNT(places); index++) {
-        const char *outer = places[index].outer;
-        const json_t *holder = outer != NULL ? json_object_get(document, outer) : document;
-        json_t *servers = json_object_get(holder, places[index].key);
+/* Under "mcp", other clients than opencode keep settings that are no servers. */
+static bool is_entry(const struct list *place, const json_t *value)
+{
+    return strcmp(place->items[place->count - 1], "mcp") != 0 || json_text(value, "type") != NULL ||
+           json_is_boolean(json_object_get(value, "enabled"));
+}
 
-        if (json_object_size(servers) == 0)
+/* Projects often use one name for different servers, so a later one gets its project's name too. */
+static void read_list(const struct reader *reader, struct list place, struct client_context context)
+{
+    struct arena *arena = reader->arena;
+    struct client_config *config = reader->config;
+    const json_t *holder = reader->document;
+
+    for (size_t index = 0; index + 1 < place.count; index++)
+        holder = json_object_get(holder, place.items[index]);
+
+    json_t *list = json_object_get(holder, place.items[place.count - 1]);
+
+    for (void *at = json_object_iter(list); at != NULL; at = json_object_iter_next(list, at)) {
+        struct server server = {.label = json_object_iter_key(at),
+                                .entry = json_object_iter_value(at),
+                                .place = place,
+                                .inputs = json_object_get(holder, "inputs"),
+                                .context = context};
+
+        if (!is_entry(&place, server.entry) || config->count > CONFIG_MAX_SERVERS)
             continue;
-        if (found != NULL) {
-            problem_set(problem, "%s has two lists of servers; import one at a time", path);
-            return NULL;
-        }
-        found = servers;
-        *config =
-            (struct client_config){.holder = holder, .outer = outer, .key = places[index].key};
+        server.request.name = plugin_name(arena, server.label);
+        if (strcmp(place.items[0], "projects") == 0 && is_taken(config, server.request.name))
+            server.request.name = plugin_name(
+                arena, arena_format(arena, "%s-%s", server.label, basename(place.items[1])));
+        server_read_entry(arena, &server);
+        config->servers = arena_make_room(arena, config->servers, config->count, sizeof server);
+        config->servers[config->count++] = server;
     }
-    if (found == NULL)
-        problem_set(problem,
-                    "%s lists no servers; they belong in an object called "
-                    "\"mcpServers\" or \"servers\"",
-                    path);
-    return found;
+}
+
+static struct client_context context_of(struct arena *arena, const char *path, const char *home)
+{
+    const char *folder = string_folder(arena, path);
+    struct client_context context = {.home = home};
+
+    context.expands_bare_names =
+        strcasestr(basename(path), "gemini") != NULL ||
+        string_is_among(basename(folder), STRINGS(".gemini", "gemini-cli"));
+    if (string_is_among(basename(folder), project_folders))
+        context.project = string_folder(arena, folder);
+    else if (string_is_among(basename(path), project_files) && strstr(path, "/.config/") == NULL)
+        context.project = folder;
+    /* In a home, such a file is for every project. */
+    if (context.project != NULL && home != NULL && strcmp(context.project, home) == 0)
+        context.project = NULL;
+    return context;
 }
 
 bool client_config_read(struct arena *arena, const json_t *document, const char *path,
-                        struct client_config *config, struct problem *problem)
+                        const char *home, struct client_config *config, struct problem *problem)
 {
-    json_t *servers = find_servers(document, path, config, problem);
+    const struct reader reader = {arena, document, config};
+    struct client_context context = context_of(arena, path, home);
+    json_t *projects = json_object_get(document, "projects");
 
-    if (servers == NULL)
-        return false;
-    if (json_object_size(servers) > CONFIG_MAX_SERVERS)
+    *config = (struct client_config){0};
+    for (size_t index = 0; index < COUNT(places); index++)
+        read_list(&reader, strings_list(arena, places[index]), context);
+    for (void *at = json_object_iter(projects); at; at = json_object_iter_next(projects, at)) {
+        const char *folder = json_object_iter_key(at);
+
+        context.project = folder[0] == '/' ? folder : NULL;
+        read_list(&reader, WORDS(arena, "projects", folder, "mcpServers"), context);
+    }
+    if (config->count == 0)
+        return problem_set(problem,
+                           "%s lists no servers; they belong under \"mcpServers\", \"servers\", "
+                           "\"context_servers\", \"mcp_servers\" or \"mcp\"",
+                           path);
+    if (config->count > CONFIG_MAX_SERVERS)
         return problem_set(problem, "%s lists more than %d servers; split it", path,
                            CONFIG_MAX_SERVERS);
-    config->servers = arena_allocate(arena, json_object_size(servers) * sizeof *config->servers);
-    for (void *at = json_object_iter(servers); at; at = json_object_iter_next(servers, at)) {
-        struct server *server = &config->servers[config->count++];
-
-        server->label = json_object_iter_key(at);
-        server->entry = json_object_iter_value(at);
-        read_server(arena, server);
-    }
     refuse_clashes(arena, config);
     return true;
 }

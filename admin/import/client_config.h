@@ -1,4 +1,4 @@
-/* A client's list of servers, and what each entry would become. Reads no file and changes none. */
+/* A client's lists of servers, and what each entry would become. Reads no file and changes none. */
 #pragma once
 
 #include "admin/sources/request.h"
@@ -17,6 +17,7 @@ struct wanted_path {
     const char *host;
     const char *inside;
     bool writable;
+    bool as_owner; /* the profile's user has no right to it */
 };
 
 enum {
@@ -24,29 +25,38 @@ enum {
     SERVER_MAX_PATHS = 64,
 };
 
+/* What the client knows when it reads an entry. Whatever is unknown is NULL. */
+struct client_context {
+    const char *home;
+    const char *project;     /* the folder that it was opened in, and starts servers in */
+    bool expands_bare_names; /* every $name is a variable's, as in Gemini CLI */
+};
+
 /* `reason` and `notes` quote no value of the entry, since any value may be a secret. */
 struct server {
     const char *label; /* the entry's key */
     const json_t *entry;
+    struct list place;    /* the keys that lead from the document to the entry's list */
+    const json_t *inputs; /* VS Code's prompts, from beside that list; or NULL */
+    struct client_context context;
     enum server_form form;
     const char *reason; /* why it is elsewhere or refused */
     struct source_request request;
+    const char *python;     /* the version or program that the entry asks for, or NULL */
     struct list secrets;    /* "NAME=value" */
     struct list references; /* "NAME=${...}": the client fills these in at each launch */
     struct list env_files;
-    struct wanted_path paths[SERVER_MAX_PATHS];
+    struct wanted_path *paths;
     size_t path_count;
     struct list notes;
 };
 
 struct client_config {
-    const json_t *holder; /* the object that holds the servers and VS Code's `inputs` */
-    const char *outer;    /* its key in the document, or NULL if it is the document */
-    const char *key;      /* the servers' key in it */
     struct server *servers;
     size_t count;
 };
 
-/* The result points into the document. The path is for messages. */
+/* The result points into the document. The file's path is absolute, since its place tells the
+ * client and the project. `home` is its owner's, or NULL. */
 bool client_config_read(struct arena *arena, const json_t *document, const char *path,
-                        struct client_config *config, struct problem *problem);
+                        const char *home, struct client_config *config, struct problem *problem);

@@ -1,4 +1,5 @@
-/* Converts the command line of a client's entry: npx, uvx, their relatives, and plain commands. */
+/* Tells what kind of command line an entry has, and converts those that name a plain program. */
+#include "admin/import/references.h"
 #include "admin/import/server.h"
 #include "base/strings.h"
 #include "policy/variables.h"
@@ -6,100 +7,12 @@
 #include <string.h>
 #include <strings.h>
 
-static const struct runner_options npx_options = {
-    .runner = "npx",
-    .switches = STRINGS("-y", "--yes", "-q", "--quiet", "-s", "--silent", "--no", "--no-install",
-                        "--prefer-online", "--prefer-offline", "--bun"),
-    .valued = STRINGS("-p", "--package", "--loglevel"),
-};
-
-static const struct runner_options uvx_options = {
-    .runner = "uvx",
-    .switches = STRINGS("-q", "--quiet", "-v", "--verbose", "--isolated", "--refresh", "-n",
-                        "--no-cache", "--native-tls", "--no-progress", "-U", "--upgrade"),
-    .valued = STRINGS("--from", "--spec", "-w", "--with", "-p", "--python", "--refresh-package"),
-};
-
-/* Dropping one of these would fetch a package of the same name from somebody else. */
-static bool uses_default_registry(struct arena *arena, struct server *server,
-                                  const struct list *variables)
-{
-    for (size_t index = 0; index < variables->count; index++) {
-        const char *name = string_before(arena, variables->items[index], "=");
-
-        if (strcasecmp(name, "npm_config_registry") == 0 ||
-            string_is_among(name,
-                            STRINGS("UV_INDEX", "UV_INDEX_URL", "UV_DEFAULT_INDEX",
-                                    "UV_EXTRA_INDEX_URL", "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL")))
-            return server_refuse(server, arena_format(arena,
-                                                      "%s names a registry; move that setting to "
-                                                      "your npmrc or pip.conf",
-                                                      name));
-    }
-    return true;
-}
-
-static bool read_npx(struct arena *arena, struct server *server, const struct list *words,
-                     size_t next, const struct list *variables)
-{
-    struct source_request *request = &server->request;
-    struct list found = {0};
-
-    if (!server_read_options(arena, server, &npx_options, words, &next, &found))
-        return false;
-
-    struct list packages = server_option_values(arena, &found, STRINGS("-p", "--package"));
-
-    request->kind = SOURCE_NPM;
-    request->reference = packages.count > 0 ? packages.items[0] : words->items[next];
-    request->entry = packages.count > 0 ? words->items[next] : NULL;
-    strings_append_all(arena, &request->extras, &packages, 1);
-    next++;
-    if (strcmp(basename(words->items[0]), "npm") == 0 && next < words->count &&
-        strcmp(words->items[next], "--") == 0)
-        next++;
-    return uses_default_registry(arena, server, variables) &&
-           server_set_variables(arena, server, variables) &&
-           server_take_arguments(arena, server, words, next);
-}
-
-/* uv writes NAME@VERSION where pip wants NAME==VERSION. */
-static const char *pip_requirement(struct arena *arena, const char *word)
-{
-    const char *name = string_before(arena, word, "@");
-    const char *version = word + strlen(name);
-
-    if (*version == '\0' || !string_is_made_of(name, "._-[],") ||
-        !string_is_made_of(version + 1, ".+!*"))
-        return word;
-    return strcmp(version, "@latest") == 0 ? name
-                                           : arena_format(arena, "%s==%s", name, version + 1);
-}
-
-static bool read_uvx(struct arena *arena, struct server *server, const struct list *words,
-                     size_t next, const struct list *variables)
-{
-    struct source_request *request = &server->request;
-    struct list found = {0};
-
-    if (!server_read_options(arena, server, &uvx_options, words, &next, &found))
-        return false;
-
-    struct list from = server_option_values(arena, &found, STRINGS("--from", "--spec"));
-    const char *operand = words->items[next];
-
-    request->kind = SOURCE_PYTHON;
-    request->reference = pip_requirement(arena, from.count ? from.items[from.count - 1] : operand);
-    request->entry = from.count > 0 ? operand : NULL;
-    request->extras = server_option_values(arena, &found, STRINGS("-w", "--with"));
-    if (server_option_values(arena, &found, STRINGS("-p", "--python")).count > 0)
-        list_append(arena, &server->notes,
-                    "its choice of Python is left out; 'switchboard plugin update --runtime' "
-                    "picks another");
-    return uses_default_registry(arena, server, variables) &&
-           server_set_variables(arena, server, variables) &&
-           server_take_arguments(arena, server, words, next + 1);
-}
+/* These fetch or build what they run, or need rights and places that no jail has. */
+static const char *const unfit_programs[] = {
+    "npm",     "pnpm",    "yarn",    "uv",    "pipx",  "poetry",     "pdm",    "hatch",
+    "rye",     "pipenv",  "pixi",    "conda", "mamba", "micromamba", "mise",   "nix",
+    "go",      "cargo",   "dnx",     "jbang", "mvn",   "gradle",     "docker", "podman",
+    "nerdctl", "kubectl", "flatpak", "sudo",  "ssh",   "wsl",        "env",    NULL};
 
 static const struct runner {
     const char *const *programs;
@@ -107,12 +20,13 @@ static const struct runner {
     bool (*read)(struct arena *arena, struct server *server, const struct list *words, size_t next,
                  const struct list *variables);
 } runners[] = {
-    {STRINGS("npx", "bunx", "pnpx"), {NULL}, read_npx},
-    {STRINGS("npm"), {"exec"}, read_npx},
-    {STRINGS("pnpm", "yarn"), {"dlx"}, read_npx},
-    {STRINGS("uvx"), {NULL}, read_uvx},
-    {STRINGS("uv"), {"tool", "run"}, read_uvx},
-    {STRINGS("pipx"), {"run"}, read_uvx},
+    {STRINGS("npx", "bunx", "pnpx"), {NULL}, server_read_npx},
+    {STRINGS("npm"), {"exec"}, server_read_npx},
+    {STRINGS("npm", "bun"), {"x"}, server_read_npx},
+    {STRINGS("pnpm", "yarn"), {"dlx"}, server_read_npx},
+    {STRINGS("uvx"), {NULL}, server_read_uvx},
+    {STRINGS("uv"), {"tool", "run"}, server_read_uvx},
+    {STRINGS("pipx"), {"run"}, server_read_uvx},
     {STRINGS("docker", "podman"), {"run"}, server_read_docker_run},
     {STRINGS("docker", "podman"), {"container", "run"}, server_read_docker_run},
 };
@@ -140,6 +54,9 @@ static struct list unwrap(struct arena *arena, const struct list *words, struct 
             variables_set(arena, variables, string_before(arena, words->items[next], "="),
                           strchr(words->items[next], '=') + 1);
     }
+    if (next == 2 && words->count == 3 && strpbrk(words->items[2], "\"&|<>") == NULL &&
+        strcmp(program, "cmd") == 0 && words->items[2][strspn(words->items[2], " ")] != '\0')
+        return string_split(arena, words->items[2], " ");
     strings_append_all(arena, &rest, words, next);
     return rest;
 }
@@ -158,6 +75,20 @@ static size_t match(struct arena *arena, const struct runner *runner, const stru
     return subcommand.count + 1;
 }
 
+static bool fetches_at_start(const char *program, const struct list *words)
+{
+    if (strcmp(program, "dotnet") == 0)
+        return words->count > 1 && string_is_among(words->items[1], STRINGS("run", "tool", "dnx"));
+    for (size_t index = 1; strcmp(program, "deno") == 0 && index < words->count; index++) {
+        const char *word = words->items[index];
+
+        if (string_starts_with(word, "npm:") || string_starts_with(word, "jsr:") ||
+            string_starts_with(word, "https:"))
+            return true;
+    }
+    return false;
+}
+
 static bool read_plain(struct arena *arena, struct server *server, const struct list *words,
                        const struct list *variables)
 {
@@ -168,8 +99,7 @@ static bool read_plain(struct arena *arena, struct server *server, const struct 
         server->reason = "it is jailed already";
         return true;
     }
-    if (string_is_among(program,
-                        STRINGS("npm", "pnpm", "yarn", "uv", "pipx", "poetry", "docker", "podman")))
+    if (string_is_among(program, unfit_programs) || fetches_at_start(program, words))
         return server_refuse(server,
                              arena_format(arena,
                                           "this use of %s cannot work in a jail; add the package, "
@@ -186,13 +116,14 @@ static bool read_plain(struct arena *arena, struct server *server, const struct 
 
 static bool source_is_fixed(struct arena *arena, struct server *server)
 {
-    const struct source_request *request = &server->request;
-    struct list sources = WORDS(arena, request->reference);
+    struct list sources = request_references(arena, &server->request);
 
-    strings_append_all(arena, &sources, &request->extras, 0);
     for (size_t index = 0; index < sources.count; index++) {
-        if (server_has_reference(sources.items[index]))
+        if (references_in(&server->context, sources.items[index]))
             return server_refuse(server, "its source holds a ${...}; write the value in its place");
+        if (references_is_for_windows(sources.items[index]))
+            return server_refuse(server, "its source is a Windows path; write the one that it has "
+                                         "on this host");
         if (reference_has_secret(sources.items[index]))
             return server_refuse(server, "its source's URL may hold a secret; download the file, "
                                          "and name its path");

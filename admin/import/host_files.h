@@ -1,14 +1,20 @@
-/* The parts of an entry that depend on this host's files. */
+/* The parts of an entry that depend on this host's files. Each step that fails marks the server as
+ * refused. */
 #pragma once
 
 #include "admin/import/client_config.h"
 
-/* Reads the entry's env files and finds a plain command's program, or marks it as refused. The
- * author owns the client's file. */
-bool host_files_resolve(struct arena *arena, uid_t author, struct server *server);
+/* Reads the entry's env files. The author owns the client's file. */
+bool host_read_env_files(struct arena *arena, uid_t author, struct server *server);
 
-/* Lines such as "[read] path1 = /srv/notes", for the administrator to consider. */
-struct list host_files_proposals(struct arena *arena, const struct server *server);
+/* Finds a plain command's program and what that runs with, or the Python that an entry asks for. */
+bool host_find_program(struct arena *arena, struct server *server);
 
-/* Whether the plugin of that name runs the very source or command that the entry names. */
-bool host_files_have_plugin(struct arena *arena, const struct server *server);
+/* Finds the paths among the working folder, the arguments and the variables. */
+bool host_find_paths(struct arena *arena, struct server *server);
+
+/* Wants the folder that a program or script needs around it. */
+void host_want_code(struct arena *arena, struct server *server, const char *path);
+
+/* Whether every jail has the path without a grant. */
+bool host_is_in_every_jail(const char *path);

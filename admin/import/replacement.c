@@ -1,32 +1,50 @@
 #include "admin/import/replacement.h"
 
 #include "admin/sources/json_fields.h"
-#include "admin/store/hiding.h"
 #include "base/strings.h"
 #include "policy/paths.h"
 
 #include <string.h>
 
 /* The client's own settings for a server, which have nothing to do with starting it. */
-static const char *const kept_keys[] = {"type",         "autoApprove",   "alwaysAllow",
-                                        "tools",        "disabledTools", "includeTools",
-                                        "excludeTools", "description",   NULL};
+static const char *const kept_keys[] = {"type",
+                                        "source",
+                                        "description",
+                                        "tools",
+                                        "env_vars",
+                                        "autoApprove",
+                                        "alwaysAllow",
+                                        "disabledTools",
+                                        "includeTools",
+                                        "excludeTools",
+                                        "enabled_tools",
+                                        "disabled_tools",
+                                        "default_tools_approval_mode",
+                                        NULL};
 
-json_t *replacement_entry(struct arena *arena, const struct server *server, const char *profile)
+/* In the spelling that the old entry has: opencode's list, Zed's object, or the usual keys. */
+static json_t *new_entry(struct arena *arena, const struct server *server)
 {
     json_t *old = (json_t *)server->entry;
-    json_t *entry = json_pack("{s:s, s:[s,s]}", "command", LAUNCHER_PATH, "args",
-                              arena_format(arena, "--profile=%s", profile),
-                              arena_format(arena, "--plugin=%s", server->request.name));
+    const json_t *command = json_object_get(old, "command");
+    const char *profile = arena_format(arena, "--profile=%s", server->request.profiles.items[0]);
+    const char *plugin = arena_format(arena, "--plugin=%s", server->request.name);
+    json_t *start = json_is_array(command)
+                        ? json_pack("{s:[s,s,s]}", "command", LAUNCHER_PATH, profile, plugin)
+                        : json_pack("{s:s, s:[s,s]}", json_is_object(command) ? "path" : "command",
+                                    LAUNCHER_PATH, "args", profile, plugin);
+    json_t *entry = json_is_object(command) ? json_pack("{s:o}", "command", start) : start;
+    json_t *env = json_object();
 
-    if (server->references.count > 0)
-        json_object_set_new(entry, "env", json_object());
     for (size_t index = 0; index < server->references.count; index++) {
         const char *item = server->references.items[index];
 
-        json_object_set_new(json_object_get(entry, "env"), string_before(arena, item, "="),
+        json_object_set_new(env, string_before(arena, item, "="),
                             json_string(strchr(item, '=') + 1));
     }
+    if (json_object_size(env) > 0)
+        json_object_set(start, json_is_array(command) ? "environment" : "env", env);
+    json_decref(env);
     for (void *at = json_object_iter(old); at != NULL; at = json_object_iter_next(old, at)) {
         json_t *value = json_object_iter_value(at);
 
@@ -37,60 +55,69 @@ json_t *replacement_entry(struct arena *arena, const struct server *server, cons
     return entry;
 }
 
-static bool is_referenced(json_t *entries, const char *reference)
+static bool is_used(const struct server *server, const char *reference)
 {
-    for (void *at = json_object_iter(entries); at; at = json_object_iter_next(entries, at)) {
-        json_t *env = json_object_get(json_object_iter_value(at), "env");
-
-        for (void *on = json_object_iter(env); on != NULL; on = json_object_iter_next(env, on))
-            if (strcmp(json_string_value(json_object_iter_value(on)), reference) == 0)
-                return true;
-    }
+    for (size_t index = 0; index < server->references.count; index++)
+        if (strcmp(strchr(server->references.items[index], '=') + 1, reference) == 0)
+            return true;
     return false;
 }
 
-/* VS Code's prompts that the new entries use, without their defaults. */
-static json_t *used_inputs(struct arena *arena, const json_t *inputs, json_t *entries)
+static bool has_input(const json_t *inputs, const json_t *input)
 {
-    static const char *const keys[] = {"type", "id", "description", "password"};
-    json_t *used = json_array();
+    for (size_t index = 0; index < json_array_size(inputs); index++)
+        if (json_equal(json_array_get(inputs, index), input))
+            return true;
+    return false;
+}
 
-    for (size_t index = 0; index < json_array_size(inputs); index++) {
-        const json_t *input = json_array_get(inputs, index);
+/* VS Code's prompts that the new entry uses, without their defaults. */
+static void add_inputs(struct arena *arena, json_t *holder, const struct server *server)
+{
+    static const char *const keys[] = {"type",     "id",      "description",
+                                       "password", "options", "command"};
+
+    for (size_t index = 0; index < json_array_size(server->inputs); index++) {
+        const json_t *input = json_array_get(server->inputs, index);
         const char *id = json_text(input, "id");
 
-        if (id == NULL || !is_referenced(entries, arena_format(arena, "${input:%s}", id)))
+        if (id == NULL || !is_used(server, arena_format(arena, "${input:%s}", id)))
             continue;
 
         json_t *copy = json_object();
 
         for (size_t key = 0; key < COUNT(keys); key++)
             json_object_set(copy, keys[key], json_object_get(input, keys[key]));
-        json_array_append_new(used, copy);
+        if (json_object_get(holder, "inputs") == NULL)
+            json_object_set_new(holder, "inputs", json_array());
+        if (!has_input(json_object_get(holder, "inputs"), copy))
+            json_array_append(json_object_get(holder, "inputs"), copy);
+        json_decref(copy);
     }
-    return used;
 }
 
-json_t *replacement_document(struct arena *arena, const struct client_config *config,
-                             json_t *entries)
+/* The object that the first keys of the place lead to, made where it is missing. */
+static json_t *reach(json_t *object, const struct list *place, size_t depth)
 {
-    json_t *inputs = used_inputs(arena, json_object_get(config->holder, "inputs"), entries);
-    json_t *holder = json_object();
-
-    if (json_array_size(inputs) > 0)
-        json_object_set(holder, "inputs", inputs);
-    json_decref(inputs);
-    json_object_set_new(holder, config->key, entries);
-    return config->outer != NULL ? json_pack("{s:o}", config->outer, holder) : holder;
+    for (size_t index = 0; index < depth; index++) {
+        if (json_object_get(object, place->items[index]) == NULL)
+            json_object_set_new(object, place->items[index], json_object());
+        object = json_object_get(object, place->items[index]);
+    }
+    return object;
 }
 
-bool replacement_may_be_secret(const struct server *server, const char *text)
+json_t *replacement_begin(const struct client_config *config)
 {
-    return hiding_may_be_secret(text, &server->secrets);
+    json_t *document = json_object();
+
+    reach(document, &config->servers[0].place, config->servers[0].place.count);
+    return document;
 }
 
-struct list replacement_arguments(struct arena *arena, const struct server *server,
-                                  bool *any_hidden)
+void replacement_add(struct arena *arena, json_t *document, const struct server *server)
 {
-    return hiding_arguments(arena, &server->request.arguments, &server->secrets, any_hidden);
+    add_inputs(arena, reach(document, &server->place, server->place.count - 1), server);
+    json_object_set_new(reach(document, &server->place, server->place.count), server->label,
+                        new_entry(arena, server));
 }

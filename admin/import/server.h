@@ -11,12 +11,27 @@ bool server_set_variable(struct arena *arena, struct server *server, const char 
                          const char *value);
 bool server_set_variables(struct arena *arena, struct server *server, const struct list *variables);
 
-void server_want_path(struct server *server, const char *host, const char *inside, bool writable);
+/* The same for a value that no client fills in, as one from a file. */
+bool server_set_literal(struct arena *arena, struct server *server, const char *name,
+                        const char *value);
 
-/* Whether the text holds a ${...} that only the client can fill in. */
-bool server_has_reference(const char *text);
+void server_want_path(struct arena *arena, struct server *server, const char *host,
+                      const char *inside, bool writable);
 
-/* Takes the words from that index on as the server's arguments, and notes the paths among them. */
+bool server_is_image(const struct server *server);
+
+/* An absolute path without its ".", ".." and spare slashes. */
+const char *server_plain_path(struct arena *arena, const char *path);
+
+/* The same for any path, as the client would take it: from the entry's working folder, or else from
+ * its project. NULL where that is unknown, or the path is not one of this system's. */
+const char *server_locate(struct arena *arena, const struct server *server, const char *path);
+
+/* Some clients take a whole line as the command. A path may hold spaces of its own. */
+bool server_split_line(struct arena *arena, struct server *server, const char *line,
+                       struct list *words);
+
+/* Takes the words from that index on as the server's arguments. */
 bool server_take_arguments(struct arena *arena, struct server *server, const struct list *words,
                            size_t first);
 
@@ -24,6 +39,7 @@ bool server_take_arguments(struct arena *arena, struct server *server, const str
 struct runner_options {
     const char *runner;
     const char *const *switches;
+    const char *const *noticed; /* switches that are kept as "OPTION="; may be NULL */
     const char *const *valued;
     const char *const *also_valued; /* may be NULL */
 };
@@ -38,8 +54,19 @@ bool server_read_options(struct arena *arena, struct server *server,
 struct list server_option_values(struct arena *arena, const struct list *found,
                                  const char *const *names);
 
-/* These convert a command line, given the entry's variables. */
+/* The last of those, or NULL. */
+const char *server_option_value(struct arena *arena, const struct list *found,
+                                const char *const *names);
+
+/* Converts the entry, whose label, place, context and plugin's name are filled in. */
+bool server_read_entry(struct arena *arena, struct server *server);
+
+/* These convert a command line, given the entry's variables. A runner's options begin at `next`. */
 bool server_read_command(struct arena *arena, struct server *server, struct list words,
                          struct list variables);
+bool server_read_npx(struct arena *arena, struct server *server, const struct list *words,
+                     size_t next, const struct list *variables);
+bool server_read_uvx(struct arena *arena, struct server *server, const struct list *words,
+                     size_t next, const struct list *variables);
 bool server_read_docker_run(struct arena *arena, struct server *server, const struct list *words,
                             size_t next, const struct list *variables);

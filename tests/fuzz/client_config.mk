@@ -1,4 +1,5 @@
-FUZZ_SOURCES_client_config := $(addprefix admin/import/,client_config.c \
-	relaxed_json.c replacement.c server.c command_line.c docker_run.c) \
-	admin/sources/json_fields.c admin/sources/request.c admin/store/hiding.c
+FUZZ_SOURCES_client_config := admin/store/hiding.c \
+	$(addprefix admin/import/,client_config.c command_line.c docker_run.c entry.c \
+		package_runners.c references.c relaxed_json.c replacement.c server.c) \
+	$(addprefix admin/sources/,image_name.c json_fields.c request.c)
 FUZZ_LIBS_client_config := $(POLICY_LIBS) -ljansson

@@ -1,6 +1,8 @@
 /* What `switchboard import` does with a file before it touches the host. */
 #include "admin/import/relaxed_json.h"
 #include "admin/import/replacement.h"
+#include "admin/store/hiding.h"
+#include "base/strings.h"
 #include "policy/name.h"
 
 #include <assert.h>
@@ -25,10 +27,10 @@ static void check_normaliser(const char *bytes, size_t size)
 
 static void check_servers(struct arena *arena, const struct client_config *config)
 {
-    json_t *entries = json_object();
+    json_t *replacement = replacement_begin(config);
 
     for (size_t index = 0; index < config->count; index++) {
-        const struct server *server = &config->servers[index];
+        struct server *server = &config->servers[index];
         bool is_convertible = server->form == SERVER_PUBLISHED || server->form == SERVER_PLAIN;
         bool any_hidden;
 
@@ -36,14 +38,16 @@ static void check_servers(struct arena *arena, const struct client_config *confi
         if (!is_convertible)
             continue;
 
-        struct list shown = replacement_arguments(arena, server, &any_hidden);
+        struct list shown =
+            hiding_arguments(arena, &server->request.arguments, &server->secrets, &any_hidden);
 
         assert(shown.count == server->request.arguments.count);
         assert(name_is_valid(server->request.name));
         assert(server->form == SERVER_PLAIN ? shown.count > 0 : server->request.reference != NULL);
-        json_object_set_new(entries, server->label, replacement_entry(arena, server, "local"));
+        server->request.profiles = WORDS(arena, "local");
+        replacement_add(arena, replacement, server);
     }
-    json_decref(replacement_document(arena, config, entries));
+    json_decref(replacement);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -55,7 +59,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     if (size > 0)
         check_normaliser((const char *)data, size);
-    if (document != NULL && client_config_read(&arena, document, "input", &config, &problem))
+    if (document != NULL &&
+        client_config_read(&arena, document, "/srv/.gemini/input", "/home/user", &config, &problem))
         check_servers(&arena, &config);
     json_decref(document);
     arena_free(&arena);

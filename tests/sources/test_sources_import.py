@@ -96,14 +96,17 @@ def test_an_official_client_calls_each_server_of_an_imported_file(
     (f"env KEY={SECRET} bunx pkg", ["--npm pkg", "secrets: KEY"]),
     ("uvx pkg@latest", ["--python pkg\n"]),
     ("uvx --from pkg[cli]==2 --with mcp<2 run", ["--python pkg[cli]==2", "with: mcp<2"]),
-    ("uv tool run --python 3.12 pkg@1.2", ["--python pkg==1.2", "choice of Python"]),
-    ("uvx pkg --db-path=/srv/a.db ./here", ["[read] path1 = /srv/a.db", "relative path"]),
-    (f"docker run -it --env=A={SECRET} -e B --network host img:1 /in",
+    ("uv tool run --python 3.7 pkg@1.2", ["--python pkg==1.2", "choice of Python"]),
+    ("uvx -qw a[x,y]>=1,<2,b pkg", ["with: a[x,y]>=1,<2, b\n"]),
+    ("uvx pkg --db-path=/var/tmp/a.db --base /mcp", ["[write] path1 = /var/tmp\n"]),
+    ("uvx https://example.com/pkg-1-py3-none-any.whl", ["--python https://example.com/"]),
+    ("bun x --ignore-scripts @team/pkg@1", ["--npm @team/pkg@1"]),
+    ("npx --node-options=--no-warnings alias@npm:@team/pkg", ["secrets: NODE_OPTIONS"]),
+    (f"docker run -it --env=A={SECRET} -eB --network host img:1 /in",
      ["--image img:1", "secrets: A", "client: B", "--network is left out", "arguments: /in"]),
-    ("podman run -v /a:/b --mount type=bind,src=/c,dst=/d,ro -w /b --entrypoint e img",
-     ["[write] path1 = /a:/b", "[read] path2 = /c:/d", "folder: /b", "entry: e"]),
-    ("docker run -v data:/data -v /var/run/docker.sock:/s img", ["state = yes", "undo the jail"]),
-    ("node /srv/server/dist/index.js", ["/usr/bin/node", "[read] path1 = /srv/server/dist\n"]),
+    ("podman run -v/tmp:/app/b --mount type=bind,src=/srv,dst=/d,ro -w /b --entrypoint e img",
+     ["[write] path1 = /tmp:/app/b", "[read] path2 = /srv:/d", "folder: /b", "entry: e"]),
+    ("docker run -v data:/data img", ["state = yes", "docker save"]),
 ])
 def test_a_command_line_is_understood(imported, line, expected):
     done = imported({"one": command(line)})
@@ -125,6 +128,43 @@ def test_a_command_line_is_understood(imported, line, expected):
     (command("docker compose up"), "this use of docker"),
     (command("uv --directory /srv run server.py"), "this use of uv"),
     ({"command": "sh", "args": ["-c", f"KEY={SECRET} npx pkg"]}, "shell's command line"),
+    (command("uvx --from git+https://example.com/team/pkg pkg"), "--online-scripts"),
+    (command("uvx --with a@git+https://example.com/a pkg"), "--online-scripts"),
+    (command("uvx https://example.com/pkg.tar.gz"), "--online-scripts"),
+    (command("uvx --from . pkg"), "relative path"),
+    (command("uvx python@3.12 -m pkg"), "no package's program"),
+    (command("npx -y github:team/pkg"), "git repository"),
+    (command("npx -y team/pkg#main"), "git repository"),
+    (command("npx https://github.com/team/pkg"), "git repository"),
+    (command("npx -p a -p b@git+ssh://example.com/b a"), "git repository"),
+    (command("npx /etc/ssl"), "npm pack"),
+    (command("npx -y @smithery/cli@latest run pkg"), "downloads the real server"),
+    (command("npx dotenv-cli -- npx pkg"), "another runner"),
+    (command("npx pkg /Users/pat/Desktop"), "this host has no /Users/pat/Desktop"),
+    (command("npx pkg ./here"), "relative path"),
+    (command("npx pkg --root=D:\\work"), "Windows path"),
+    (command("npx pkg %USERPROFILE%\\notes"), "Windows path"),
+    (command("npx pkg --token $TOKEN"), "write the value in its place"),
+    (command("npx pkg {env:TOKEN}"), "write the value in its place"),
+    (command("npx pkg /etc"), "a grant that a launch would refuse"),
+    (command("npx pkg /root"), "setfacl"),
+    (command("npx pkg", cwd="/srv/missing"), "this host has no /srv/missing"),
+    (command("npx pkg", env={"KEY": "bell\a"}), "control character"),
+    ({"command": "npx", "args": ["pkg", "two\nlines"]}, "line break"),
+    (command("node build/main.js"), "relative path"),
+    (command("node C:/Users/pat/main.js"), "Windows path"),
+    (command("python3 /srv/missing/main.py"), "this host has no /srv/missing/main.py"),
+    (command("python3 -u -m not_installed.server"), "lacks its module"),
+    (command("deno run -A npm:pkg"), "this use of deno"),
+    (command("go run ."), "this use of go"),
+    (command("docker run -v /var/run/docker.sock:/s img"), "undo the jail"),
+    (command("docker run -v /srv/missing:/s img"), "this host has no /srv/missing"),
+    (command("docker run -v C:\\work:/s img"), "Windows path"),
+    (command("docker run -v /srv:/proc/s img"), "a grant that a launch would refuse"),
+    (command("docker run --platform linux/s390x img"), "--platform"),
+    (command("docker run --pull=never img"), "docker save"),
+    (command("docker run -itd img"), "option -d "),
+    (command("docker run img postgres://host.docker.internal/db"), "write localhost"),
     (command("no-such-program"), "no program of this host"),
     ({"command": "node", "args": "index.js"}, '"args" must be a list'),
     ({"command": "node", "env": {f"A={SECRET}": "1"}}, '"env" must give'),
@@ -156,7 +196,7 @@ def test_names_are_made_valid_and_never_shared(imported):
 RELAXED = """// the servers
 { /* a block, with "quotes" */
   "servers": {
-    "one": {"command": "npx", "args": ["pkg", "/a//b/*c*/,]", /* z */ ], "env": {"A": "\\"//",},},
+    "one": {"command": "npx", "args": ["pkg", "/tmp//b/*c*/,]", /* z */ ], "env": {"A": "\\"//",},},
   }, // done
 }
 """
@@ -167,11 +207,11 @@ RELAXED = """// the servers
     RELAXED.replace("\n", "\r\n").encode(), RELAXED.replace("\n", "\r").encode(),
 ], ids=["comments", "bom", "utf-16", "crlf", "cr"])
 def test_comments_commas_and_encodings_change_nothing(imported, content):
-    strict = {"servers": {"one": command("npx pkg /a//b/*c*/,]", env={"A": '"//'})}}
+    strict = {"servers": {"one": command("npx pkg /tmp//b/*c*/,]", env={"A": '"//'})}}
 
     done, expected = imported(content), imported(strict, whole=True)
 
-    assert "/a//b/*c*/,]" in done.stderr
+    assert "/tmp//b/*c*/,]" in done.stderr
     assert (done.returncode, done.stdout, done.stderr) == (0, expected.stdout, expected.stderr)
 
 
@@ -181,7 +221,6 @@ def test_comments_commas_and_encodings_change_nothing(imported, content):
     ('{"servers": {"a": {}, "a": {}}}', "given twice"),
     ('{"servers": {,}}', "not JSON"),
     ('{"servers": {}} /* open', "follows the closing brace"),
-    ('{"servers": {"a": {}}, "mcpServers": {"b": {}}}', "two lists"),
     ("[]", "lists no servers"),
     ("// nothing", "is empty"),
     ("```json\n{}\n```", "Markdown"),

@@ -1,0 +1,160 @@
+/* Reads one entry, in any client's spelling. */
+#include "admin/import/references.h"
+#include "admin/import/server.h"
+#include "admin/sources/json_fields.h"
+#include "base/strings.h"
+#include "policy/name.h"
+#include "policy/variables.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_VALUES = 1024
+};
+
+/* People write ports and switches without quotes. NULL for an array, an object or null. */
+static const char *scalar_text(struct arena *arena, const struct server *server,
+                               const json_t *value)
+{
+    if (json_is_string(value))
+        return references_expand(arena, &server->context, json_string_value(value));
+    if (!json_is_number(value) && !json_is_boolean(value))
+        return NULL;
+
+    char *dumped = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    const char *text = dumped != NULL ? arena_format(arena, "%s", dumped) : NULL;
+
+    free(dumped);
+    return text;
+}
+
+static bool is_absent(const json_t *value)
+{
+    return value == NULL || json_is_null(value);
+}
+
+static bool read_list(struct arena *arena, struct server *server, const char *key,
+                      const json_t *array, struct list *words)
+{
+    if ((!is_absent(array) && !json_is_array(array)) || json_array_size(array) > MAX_VALUES)
+        return server_refuse(
+            server, arena_format(arena, "its \"%s\" must be a list of at most 1024 strings", key));
+    for (size_t index = 0; index < json_array_size(array); index++) {
+        const char *word = scalar_text(arena, server, json_array_get(array, index));
+
+        if (word == NULL)
+            return server_refuse(server,
+                                 arena_format(arena, "its \"%s\" must hold only strings", key));
+        list_append(arena, words, word);
+    }
+    return true;
+}
+
+/* opencode writes the whole command as a list, and Zed may call the program "path". */
+static bool read_words(struct arena *arena, struct server *server, const json_t *start,
+                       struct list *words)
+{
+    const json_t *command = json_object_get(start, start == server->entry ? "command" : "path");
+
+    if (json_array_size(command) > 0)
+        return read_list(arena, server, "command", command, words);
+
+    const char *text = json_is_string(command) ? scalar_text(arena, server, command) : "";
+
+    if (text[strspn(text, " ")] == '\0')
+        return server_refuse(server, "it has no \"command\" string; add one");
+    return server_split_line(arena, server, text, words) &&
+           read_list(arena, server, "args", json_object_get(start, "args"), words);
+}
+
+static bool read_variables(struct arena *arena, struct server *server, const json_t *start,
+                           struct list *variables)
+{
+    json_t *env = json_object_get(start, "env");
+
+    if (env == NULL)
+        env = json_object_get(start, "environment");
+    if ((!is_absent(env) && !json_is_object(env)) || json_object_size(env) > MAX_VALUES)
+        return server_refuse(server, "its \"env\" must be an object of at most 1024 strings");
+    for (void *at = json_object_iter(env); at != NULL; at = json_object_iter_next(env, at)) {
+        const json_t *value = json_object_iter_value(at);
+        const char *text = scalar_text(arena, server, value);
+
+        if (json_is_null(value))
+            continue;
+        if (text == NULL || !variables_name_is_valid(json_object_iter_key(at)))
+            return server_refuse(server, "its \"env\" must give strings to names of letters, "
+                                         "digits and underscores");
+        variables_set(arena, variables, json_object_iter_key(at), text);
+    }
+    return true;
+}
+
+/* Codex lists the variables that it hands on from its own, as names or as tables with one. */
+static bool read_inherited(struct arena *arena, struct server *server)
+{
+    const json_t *names = json_object_get(server->entry, "env_vars");
+
+    if (json_array_size(names) > MAX_VALUES)
+        return server_refuse(server, "its \"env_vars\" must be a list of at most 1024 names");
+    for (size_t index = 0; index < json_array_size(names); index++) {
+        const json_t *item = json_array_get(names, index);
+        const char *name = json_is_string(item) ? json_string_value(item) : json_text(item, "name");
+
+        if (!server_set_variable(arena, server, name != NULL ? name : "", NULL))
+            return false;
+    }
+    return true;
+}
+
+static void read_folders(struct arena *arena, struct server *server)
+{
+    const char *folder = scalar_text(arena, server, json_object_get(server->entry, "cwd"));
+    const char *env_file = scalar_text(arena, server, json_object_get(server->entry, "envFile"));
+
+    if (env_file != NULL)
+        list_append(arena, &server->env_files, env_file);
+    if (folder == NULL || *folder == '\0')
+        return;
+    server->request.settings.workdir = server_locate(arena, server, folder);
+    if (server->request.settings.workdir == NULL) {
+        server->context.project = NULL;
+        list_append(arena, &server->notes, "\"cwd\" is left out, since it is no absolute path");
+    }
+}
+
+/* Why nothing is started for the entry, or NULL. */
+static const char *find_absence(const json_t *entry)
+{
+    if (!is_absent(json_object_get(entry, "command")))
+        return NULL;
+    if (json_text(entry, "url") || json_text(entry, "serverUrl") || json_text(entry, "httpUrl"))
+        return "it is a remote server, so nothing runs on this host";
+    if (json_object_size(entry) == 1 && json_is_boolean(json_object_get(entry, "enabled")))
+        return "it only switches a server of another file on or off";
+    return NULL;
+}
+
+bool server_read_entry(struct arena *arena, struct server *server)
+{
+    const json_t *command = json_object_get(server->entry, "command");
+    const json_t *start = json_is_object(command) ? command : server->entry;
+    struct list words = {0};
+    struct list variables = {0};
+
+    server->reason = find_absence(server->entry);
+    if (server->reason != NULL) {
+        server->form = SERVER_ELSEWHERE;
+        return true;
+    }
+    if (is_absent(command) && json_object_get(server->entry, "settings") != NULL)
+        return server_refuse(server, "an extension of the editor starts it; add its package with "
+                                     "'switchboard plugin add', and give the entry a \"command\"");
+    if (!name_is_valid(server->request.name))
+        return server_refuse(server, "its name has no letter a-z or digit; rename the entry");
+    read_folders(arena, server);
+    return read_words(arena, server, start, &words) &&
+           read_variables(arena, server, start, &variables) && read_inherited(arena, server) &&
+           server_read_command(arena, server, words, variables);
+}

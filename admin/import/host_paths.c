@@ -1,0 +1,231 @@
+#include "admin/import/host_files.h"
+
+#include "admin/import/server.h"
+#include "admin/store/hiding.h"
+#include "base/strings.h"
+#include "os/file.h"
+#include "policy/path.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *const system_paths[] = {"/usr",          "/bin", "/sbin", "/lib",
+                                           "/lib64",        "/dev", "/proc", "/etc/alternatives",
+                                           "/etc/ssl/certs"};
+static const char *const interpreters[] = {"node", "nodejs", "python", "ruby", "perl",
+                                           "php",  "sh",     "bash",   "tsx",  NULL};
+static const char *const script_endings[] = {".js", ".mjs", ".cjs", ".ts",  ".mts", ".py",
+                                             ".rb", ".sh",  ".php", ".jar", ".dll", NULL};
+static const char *const database_endings[] = {".db", ".sqlite", ".sqlite3", ".duckdb", NULL};
+/* Whatever holds one of these is the top of a project, with the libraries that its scripts use. */
+static const char *const project_marks[] = {"package.json", "node_modules", "pyproject.toml",
+                                            "deno.json",    "Gemfile",      "composer.json"};
+
+bool host_is_in_every_jail(const char *path)
+{
+    for (size_t index = 0; index < COUNT(system_paths); index++)
+        if (path_is_within(path, system_paths[index]))
+            return true;
+    return string_is_among(path, STRINGS("/", "/tmp"));
+}
+
+/* A dry run may lack the right to look. */
+static bool may_exist(const char *path)
+{
+    return access(path, F_OK) == 0 || errno == EACCES;
+}
+
+static bool ends_in(const char *path, const char *const *endings)
+{
+    const char *ending = strrchr(basename(path), '.');
+
+    return ending != NULL && string_is_among(ending, endings);
+}
+
+/* A home, or a folder at the top such as /opt, holds far more than one server. */
+static bool is_too_wide(struct arena *arena, const struct server *server, const char *folder)
+{
+    return string_is_among(string_folder(arena, folder), STRINGS("/", "/home")) ||
+           (server->context.home != NULL && path_is_within(server->context.home, folder));
+}
+
+static bool is_project(struct arena *arena, const char *folder)
+{
+    for (size_t index = 0; index < COUNT(project_marks); index++)
+        if (file_exists(path_join(arena, folder, project_marks[index])))
+            return true;
+    return false;
+}
+
+/* The nearest project. Node also looks for libraries in the folders above it, as in a workspace. */
+static const char *project_of(struct arena *arena, const struct server *server, const char *folder)
+{
+    const char *project = NULL;
+
+    for (; !is_too_wide(arena, server, folder); folder = string_folder(arena, folder))
+        if (project == NULL ? is_project(arena, folder)
+                            : file_exists(path_join(arena, folder, "node_modules")))
+            project = folder;
+    return project;
+}
+
+void host_want_code(struct arena *arena, struct server *server, const char *path)
+{
+    const char *folder = string_folder(arena, path);
+    bool is_in_bin = strcmp(basename(folder), "bin") == 0;
+    const char *around = project_of(arena, server, folder);
+
+    if (around == NULL && is_in_bin)
+        around = string_folder(arena, folder);
+    else if (around == NULL && ends_in(path, script_endings))
+        around = folder;
+    if (around == NULL || is_too_wide(arena, server, around))
+        around = path;
+    if (!host_is_in_every_jail(path))
+        server_want_path(arena, server, around, around, false);
+}
+
+/* A file that is yet to be made, and a database with its journal, need their folder. Fails if even
+ * that is missing. */
+static bool want_data(struct arena *arena, struct server *server, const char *path)
+{
+    const char *folder = string_folder(arena, path);
+    bool exists = may_exist(path);
+
+    if (host_is_in_every_jail(path) || (!exists && path_is_within(path, "/tmp")))
+        return true;
+    if (exists && (!ends_in(path, database_endings) || host_is_in_every_jail(folder)))
+        server_want_path(arena, server, path, path, false);
+    else if (may_exist(folder) && strcmp(folder, "/") != 0 && strchr(basename(path), '.') != NULL)
+        server_want_path(arena, server, folder, folder, true);
+    else
+        return false;
+    return true;
+}
+
+static bool is_script(struct arena *arena, const struct server *server, size_t index)
+{
+    const struct source_request *request = &server->request;
+    const char *word = request->arguments.items[index];
+
+    if (word[0] == '-' || strstr(word, "://") != NULL)
+        return false;
+    if (server->form != SERVER_PLAIN)
+        return index == 0 && ends_in(word, script_endings);
+
+    const char *program = string_before(arena, basename(request->arguments.items[0]), "0123456789");
+
+    return (index == 1 && string_is_among(program, interpreters)) || ends_in(word, script_endings);
+}
+
+static bool looks_relative(const char *word)
+{
+    return string_is_among(word, STRINGS(".", "..", "~")) || string_starts_with(word, "./") ||
+           string_starts_with(word, "../") || string_starts_with(word, "~/");
+}
+
+static bool refuse_missing(struct arena *arena, struct server *server, const char *path)
+{
+    return server_refuse(
+        server, arena_format(arena, "this host has no %s; create it, or correct the path", path));
+}
+
+static bool want_script(struct arena *arena, struct server *server, const char *path)
+{
+    struct stat status;
+
+    /* Node takes a folder for the project in it, and a script without its ending. */
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        path = path_join(arena, path, "index.js");
+    else if (!may_exist(path) && may_exist(arena_format(arena, "%s.js", path)))
+        path = arena_format(arena, "%s.js", path);
+    else if (!may_exist(path))
+        return refuse_missing(arena, server, path);
+    host_want_code(arena, server, path);
+    return true;
+}
+
+/* A key may start with a slash too, so what is hidden must exist to be a path. */
+static bool find_in_argument(struct arena *arena, struct server *server, size_t index,
+                             bool is_hidden)
+{
+    const char *word = server->request.arguments.items[index];
+    const char *value = word[0] == '-' && strchr(word, '=') ? strchr(word, '=') + 1 : word;
+
+    if (string_starts_with(value, "file:///") || string_starts_with(value, "sqlite:///"))
+        value = strstr(value, "://") + strlen("://");
+
+    bool runs_it = is_script(arena, server, index);
+    bool must_be_path = runs_it || looks_relative(value);
+    const char *path =
+        value[0] != '\0' && value[0] != '~' ? server_locate(arena, server, value) : NULL;
+
+    if (path == NULL)
+        return !must_be_path ||
+               server_refuse(server, "an argument is a relative path, and the entry does not say "
+                                     "from where; write an absolute one, or add \"cwd\"");
+    if (value[0] != '/') {
+        if (!must_be_path && !(strpbrk(value, "./") != NULL && file_exists(path)))
+            return true;
+        server->request.settings.workdir = server_locate(arena, server, ".");
+    }
+    if (runs_it)
+        return want_script(arena, server, path);
+    if (is_hidden && !file_exists(path))
+        return true;
+    /* A single word such as /mcp is more likely a URL's path. */
+    return want_data(arena, server, path) || strchr(path + 1, '/') == NULL ||
+           refuse_missing(arena, server, path);
+}
+
+/* A variable that names no path of this host may be anything, so it is no reason to refuse. */
+static void find_in_variable(struct arena *arena, struct server *server, const char *variable)
+{
+    const char *name = string_before(arena, variable, "=");
+    const char *value = variable + strlen(name) + 1;
+    struct list paths = string_split(arena, value, file_exists(value) ? "" : ":,");
+    bool all_found = true;
+
+    if (value[0] != '/')
+        return;
+    for (size_t index = 0; index < paths.count; index++)
+        if (paths.items[index][0] == '/')
+            all_found &= want_data(arena, server, server_plain_path(arena, paths.items[index]));
+    if (!all_found)
+        list_append(arena, &server->notes,
+                    arena_format(arena, "%s may be a path, but this host has none such", name));
+}
+
+static bool check_mounts(struct arena *arena, struct server *server)
+{
+    for (size_t index = 0; index < server->path_count; index++)
+        if (!may_exist(server->paths[index].host))
+            return refuse_missing(arena, server, server->paths[index].host);
+    return true;
+}
+
+bool host_find_paths(struct arena *arena, struct server *server)
+{
+    struct source_request *request = &server->request;
+    bool any_hidden;
+    struct list shown = hiding_arguments(arena, &request->arguments, &server->secrets, &any_hidden);
+
+    if (server_is_image(server))
+        return check_mounts(arena, server);
+    for (size_t index = server->form == SERVER_PLAIN; index < shown.count; index++)
+        if (!find_in_argument(arena, server, index,
+                              strcmp(shown.items[index], request->arguments.items[index]) != 0))
+            return false;
+    for (size_t index = 0; index < server->secrets.count; index++)
+        find_in_variable(arena, server, server->secrets.items[index]);
+
+    const char *workdir = request->settings.workdir;
+
+    if (workdir != NULL && !may_exist(workdir))
+        return refuse_missing(arena, server, workdir);
+    if (workdir != NULL && !host_is_in_every_jail(workdir))
+        server_want_path(arena, server, workdir, workdir, false);
+    return true;
+}

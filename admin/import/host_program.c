@@ -1,0 +1,192 @@
+#include "admin/import/host_files.h"
+
+#include "admin/import/server.h"
+#include "admin/sources/tool_settings.h"
+#include "base/strings.h"
+#include "os/file.h"
+#include "os/process.h"
+#include "policy/path.h"
+#include "policy/variables.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define JAIL_PATH "/usr/local/bin:/usr/bin:/bin"
+#define FIND_MODULE "import importlib.util as u, sys; sys.exit(u.find_spec(sys.argv[1]) is None)"
+
+enum {
+    MAX_LINKS = 16,
+    FIRST_LINE_SIZE = 256, /* as much as the kernel reads */
+};
+
+static bool is_program(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+static const char *search(struct arena *arena, const char *search_path, const char *name)
+{
+    struct list folders = string_split(arena, search_path, ":");
+
+    for (size_t index = 0; index < folders.count; index++) {
+        const char *path = path_join(arena, folders.items[index], name);
+
+        if (path[0] == '/' && is_program(path))
+            return path;
+    }
+    return NULL;
+}
+
+/* The jail's own folders come first, since a program there needs no grant. */
+static const char *find_program(struct arena *arena, const struct server *server, const char *word)
+{
+    if (strchr(word, '/') == NULL)
+        return search(
+            arena, arena_format(arena, JAIL_PATH ":%s", tool_settings_variable("PATH", "")), word);
+
+    const char *path = server_locate(arena, server, word);
+
+    return path != NULL && is_program(path) ? path : NULL;
+}
+
+/* The jail must hold each link on the way, as from an environment's python to the real one. */
+static void want_with_links(struct arena *arena, struct server *server, const char *path)
+{
+    for (int links = 0; links < MAX_LINKS; links++) {
+        char target[PATH_MAX] = "";
+
+        host_want_code(arena, server, path);
+        if (readlink(path, target, sizeof target - 1) <= 0)
+            return;
+        path = server_plain_path(arena, target[0] == '/'
+                                            ? target
+                                            : path_join(arena, string_folder(arena, path), target));
+    }
+}
+
+/* The words after a script's "#!". */
+static struct list read_interpreter(struct arena *arena, const char *program)
+{
+    int descriptor = open(program, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    char line[FIRST_LINE_SIZE] = "";
+    bool is_script = descriptor >= 0 && read(descriptor, line, sizeof line - 1) > 0 &&
+                     string_starts_with(line, "#!");
+
+    file_close(descriptor);
+    return string_split(arena, is_script ? string_before(arena, line + 2, "\n") : "", " \t");
+}
+
+static bool want_interpreter(struct arena *arena, struct server *server, const char *program)
+{
+    struct list words = read_interpreter(arena, program);
+
+    if (words.count == 0)
+        return true;
+
+    const char *interpreter = words.items[0];
+
+    if (strcmp(basename(interpreter), "env") == 0 && words.count > 1) {
+        const char *name = words.items[words.count > 2 && words.items[1][0] == '-' ? 2 : 1];
+        const char *beside = string_folder(arena, program);
+        const char *search_path = arena_format(arena, "%s:" JAIL_PATH, beside);
+
+        /* A version manager keeps the interpreter beside the programs that were installed for it.
+         */
+        interpreter = search(arena, search_path, name);
+        if (interpreter != NULL && !host_is_in_every_jail(interpreter))
+            variables_set(arena, &server->request.settings.env, "PATH", search_path);
+    }
+    if (interpreter == NULL || interpreter[0] != '/' || !is_program(interpreter))
+        return server_refuse(server, "its command is a script whose interpreter this host lacks; "
+                                     "install that, or correct the script's first line");
+    want_with_links(arena, server, server_plain_path(arena, interpreter));
+    return true;
+}
+
+static bool folder_has_module(struct arena *arena, const char *folder, const char *module)
+{
+    return folder != NULL && (file_exists(path_join(arena, folder, module)) ||
+                              file_exists(arena_format(arena, "%s/%s.py", folder, module)));
+}
+
+/* Only the system's Python is asked, since another is whatever the entry's author put there. To
+ * look for a module at the top runs none of it. */
+static bool find_module(struct arena *arena, struct server *server, const char *program)
+{
+    const struct list *words = &server->request.arguments;
+    size_t at = 1;
+
+    while (at + 1 < words->count && words->items[at][0] == '-' &&
+           strcmp(words->items[at], "-m") != 0)
+        at++;
+    if (!string_starts_with(basename(program), "python") || at + 1 >= words->count ||
+        strcmp(words->items[at], "-m") != 0 ||
+        !string_is_among(string_folder(arena, program),
+                         STRINGS("/usr/bin", "/usr/local/bin", "/bin")))
+        return true;
+
+    const char *module = string_before(arena, words->items[at + 1], ".");
+    const char *more = variables_get(&server->secrets, "PYTHONPATH");
+    struct list folders = string_split(arena, more != NULL ? more : "", ":");
+    const struct process process = {.argv = STRINGS(program, "-I", "-c", FIND_MODULE, module),
+                                    .environment = process_system_environment,
+                                    .output = PROCESS_CAPTURE,
+                                    .errors = PROCESS_CAPTURE};
+    struct problem ignored;
+
+    if (folder_has_module(arena, server_locate(arena, server, "."), module)) {
+        server->request.settings.workdir = server_locate(arena, server, ".");
+        return true;
+    }
+    for (size_t index = 0; index < folders.count; index++)
+        if (folders.items[index][0] == '/' &&
+            folder_has_module(arena, folders.items[index], module))
+            return true;
+    return process_check(arena, &process, NULL, &ignored) ||
+           server_refuse(server,
+                         "the system's Python lacks its module; add the package with "
+                         "'switchboard plugin add --python', or name an environment's python");
+}
+
+/* uv takes "3.12", "python3.12" or a path, and downloads a Python that the host lacks. */
+static void find_python(struct arena *arena, struct server *server)
+{
+    const char *wanted = server->python;
+    const char *name =
+        string_starts_with(wanted, "python") ? wanted : arena_format(arena, "python%s", wanted);
+
+    server->request.runtime = strchr(name, '/') == NULL ? search(arena, JAIL_PATH, name) : NULL;
+    if (wanted[0] == '/' && host_is_in_every_jail(server_plain_path(arena, wanted)) &&
+        is_program(wanted))
+        server->request.runtime = wanted;
+    if (server->request.runtime == NULL)
+        list_append(arena, &server->notes,
+                    "its choice of Python is not under /usr, so the package must do with the "
+                    "host's; 'switchboard plugin add --runtime' picks another");
+}
+
+bool host_find_program(struct arena *arena, struct server *server)
+{
+    if (server->python != NULL)
+        find_python(arena, server);
+    if (server->form != SERVER_PLAIN)
+        return true;
+
+    const char *program = find_program(arena, server, server->request.arguments.items[0]);
+
+    if (program == NULL)
+        return server_refuse(server, "its command is no program of this host; install it, or give "
+                                     "its absolute path");
+    if (strstr(program, "/shims/") != NULL || path_is_within(program, "/snap"))
+        return server_refuse(server, "its command is a version manager's or a snap's wrapper, "
+                                     "which no jail can run; give the path of the program itself");
+    server->request.arguments.items[0] = program;
+    want_with_links(arena, server, program);
+    return want_interpreter(arena, server, program) && find_module(arena, server, program);
+}

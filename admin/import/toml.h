@@ -1,0 +1,15 @@
+/* TOML, by way of Python's tomllib. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/problem.h"
+
+#include <jansson.h>
+
+/* The same document as JSON, or NULL. The path is for messages, and no problem quotes the text. */
+json_t *toml_parse(struct arena *arena, const char *bytes, size_t length, const char *path,
+                   struct problem *problem);
+
+/* A document of tables, as TOML in ASCII. */
+bool toml_write(struct arena *arena, const json_t *document, const char **text,
+                struct problem *problem);
