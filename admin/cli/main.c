@@ -1,5 +1,6 @@
 /* The switchboard command: finds the command that the arguments name, and runs it. */
 #include "admin/cli/command.h"
+#include "admin/record/changes.h"
 #include "base/escape.h"
 
 #include <stdarg.h>
@@ -94,6 +95,7 @@ static int dispatch(int argc, char **argv)
             describe(stdout, *row);
             return COMMAND_OK;
         }
+        changes_note_command((*row)->name);
         return (*row)->run(argc - words, argv + words);
     }
     if (argc > 2 && strcmp(argv[2], "--help") == 0 && list_commands(stdout, argv[1]))
@@ -111,6 +113,7 @@ int main(int argc, char **argv)
 
     int code = dispatch(argc, argv);
 
+    changes_conclude(code);
     if (fflush(stdout) != 0 || ferror(stdout))
         return command_fail("could not write all of the output; check where it is sent");
     return code;

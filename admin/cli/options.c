@@ -2,6 +2,7 @@
 #include "base/problem.h"
 
 #include "admin/cli/command.h"
+#include "admin/record/changes.h"
 #include "base/strings.h"
 
 #include <string.h>
@@ -43,12 +44,14 @@ static bool take_flag(struct arena *arena, const struct flag *flags, char ***cur
         return refuse_unknown(arena, flags, typed, problem);
     if (flag->given != NULL) {
         *flag->given = true;
+        changes_note_flag(flag->name, NULL);
         return value == NULL || problem_set(problem, "%s takes no value", typed);
     }
     if (value == NULL && *cursor + 1 < end && strncmp((*cursor)[1], "--", 2) != 0)
         value = *++*cursor;
     if (value == NULL || *value == '\0')
         return problem_set(problem, "%s needs a value: write %s=VALUE", typed, typed);
+    changes_note_flag(flag->name, value);
     if (flag->values != NULL)
         list_append(arena, flag->values, value);
     else if (*flag->value != NULL)
@@ -69,6 +72,10 @@ static bool parse(struct arena *arena, char **word, char **end, const struct opt
     }
     while (word < end && ++word < end)
         list_append(arena, options->rest != NULL ? options->rest : operands, *word);
+    for (size_t index = 0; index < operands->count; index++)
+        changes_note_operand(operands->items[index]);
+    if (options->rest != NULL && options->rest->count > 0)
+        changes_note_rest();
     /* A spare word is not quoted, since it may be a secret that was meant for stdin. */
     if (operands->count < options->least || operands->count > options->most)
         return problem_set(problem, "too %s arguments; --help shows how the command is written",
@@ -98,16 +105,40 @@ bool options_parse_json(struct arena *arena, int argc, char **argv, size_t most,
                          operands);
 }
 
+const struct flag *options_join(struct arena *arena, const struct flag *first,
+                                const struct flag *second)
+{
+    const struct flag *tables[] = {first, second};
+    struct flag *flags = NULL;
+    size_t count = 0;
+
+    for (size_t index = 0; index < COUNT(tables); index++) {
+        for (const struct flag *flag = tables[index]; flag->name != NULL; flag++) {
+            flags = arena_make_room(arena, flags, count, sizeof *flags);
+            flags[count++] = *flag;
+        }
+    }
+    return flags;
+}
+
 bool options_parse_selection(struct arena *arena, int argc, char **argv, const char *flag,
                              bool *given, struct selection *selection)
 {
-    const struct flag flags[] = {
+    const struct flag own[] = {{flag, .given = given}, {0}};
+
+    return options_parse_selection_with(arena, argc, argv, own, selection);
+}
+
+bool options_parse_selection_with(struct arena *arena, int argc, char **argv,
+                                  const struct flag *own, struct selection *selection)
+{
+    const struct flag shared[] = {
         {"profile", .value = &selection->profile},
         {"instance", .value = &selection->instance},
         {"caller", .value = &selection->caller},
-        {flag, .given = given},
         {0},
     };
+    const struct flag *flags = options_join(arena, shared, own);
     struct list operands;
 
     *selection = (struct selection){0};

@@ -20,6 +20,10 @@ struct options {
     struct list *rest; /* if set, takes the words after `--`; otherwise they are operands */
 };
 
+/* One table of the rows of two, which are not both empty. */
+const struct flag *options_join(struct arena *arena, const struct flag *first,
+                                const struct flag *second);
+
 /* Flags and operands may come in any order. On failure this has printed why, and the command
  * returns COMMAND_MISUSED. */
 bool options_parse(struct arena *arena, int argc, char **argv, const struct options *options,
@@ -33,3 +37,7 @@ bool options_parse_json(struct arena *arena, int argc, char **argv, size_t most,
  * On failure this has printed why, and the command returns COMMAND_MISUSED. */
 bool options_parse_selection(struct arena *arena, int argc, char **argv, const char *flag,
                              bool *given, struct selection *selection);
+
+/* The same, with any flags of the command's own. */
+bool options_parse_selection_with(struct arena *arena, int argc, char **argv,
+                                  const struct flag *own, struct selection *selection);

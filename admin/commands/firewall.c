@@ -1,6 +1,7 @@
 /* switchboard firewall apply, show and remove. */
 #include "iptables/firewall.h"
 #include "admin/cli/command.h"
+#include "admin/record/changes.h"
 #include "base/escape.h"
 
 static int refuse_argument(char **argv)
@@ -15,6 +16,7 @@ static int apply_rules(int argc, char **argv)
 
     if (argc > 1)
         return refuse_argument(argv);
+    changes_announce();
     return firewall_apply(&problem) ? COMMAND_OK : command_fail("%s", problem.text);
 }
 
@@ -40,6 +42,7 @@ static int remove_rules(int argc, char **argv)
 
     if (argc > 1)
         return refuse_argument(argv);
+    changes_announce();
     if (!firewall_remove(&cut_off, &problem))
         return command_fail("%s", problem.text);
     if (cut_off > 0)

@@ -109,8 +109,10 @@ static int run_add(int argc, char **argv)
     bool good = given.source.reference != NULL ? add_published(&arena, &given, &problem)
                                                : plugin_add_local(&arena, &given, &problem);
 
-    if (good)
+    if (good) {
+        plugin_flags_note_secret(&arena, given.name, &given.draft);
         preview_advise(&arena, given.name);
+    }
     return output_finish(&arena, good, &problem);
 }
 

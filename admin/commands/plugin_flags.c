@@ -6,7 +6,7 @@
 #include "policy/catalog.h"
 #include "policy/name.h"
 
-#include <string.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 const struct flag *plugin_flags_join(struct arena *arena, struct manifest_draft *draft,
@@ -32,16 +32,10 @@ const struct flag *plugin_flags_join(struct arena *arena, struct manifest_draft 
         {"workdir", .value = &draft->workdir},
         {"state", .given = &draft->state},
         {"exclusive", .given = &draft->exclusive},
+        {0},
     };
-    size_t count = 0;
 
-    while (own[count].name != NULL)
-        count++;
-
-    struct flag *flags = arena_allocate(arena, sizeof shared + (count + 1) * sizeof *own);
-
-    memcpy(mempcpy(flags, shared, sizeof shared), own, count * sizeof *own);
-    return flags;
+    return options_join(arena, shared, own);
 }
 
 static bool was_given(const struct flag *flag)
@@ -72,21 +66,25 @@ bool plugin_flags_hold_secret(struct arena *arena, const char *plugin,
 {
     struct problem ignored;
     struct list secrets;
-    bool is_in_command;
-    bool is_in_variables = false;
+    bool may_hold;
 
     if (!name_is_valid(plugin) || !secrets_load(arena, plugin, &secrets, &ignored))
         secrets = (struct list){0};
-    hiding_arguments(arena, &draft->command, &secrets, &is_in_command);
+    hiding_arguments(arena, &draft->command, &secrets, &may_hold);
     for (size_t index = 0; index < draft->env.count; index++)
-        is_in_variables |= hiding_variable_may_be_secret(arena, draft->env.items[index]);
-    if (is_in_command)
-        command_fail("note: an argument may be a secret, so only root may read the manifest; but a "
-                     "running server's arguments show in every process list");
-    if (is_in_variables)
-        command_fail("note: a variable may be a secret, so only root may read the manifest; "
-                     "'switchboard secret set' is the place for one");
-    return is_in_command || is_in_variables;
+        may_hold |= hiding_variable_may_be_secret(arena, draft->env.items[index]);
+    return may_hold;
+}
+
+void plugin_flags_note_secret(struct arena *arena, const char *plugin,
+                              const struct manifest_draft *draft)
+{
+    fflush(stdout);
+    if (plugin_flags_hold_secret(arena, plugin, draft))
+        command_fail(
+            "note: an argument or a variable may be a secret, so only root may read the manifest; "
+            "but a running server's arguments show in every process list, so prefer 'switchboard "
+            "secret set'");
 }
 
 bool plugin_flags_keep_private(struct arena *arena, const char *plugin, bool is_private,

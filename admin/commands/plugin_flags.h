@@ -33,8 +33,12 @@ const struct flag *plugin_flags_join(struct arena *arena, struct manifest_draft 
 bool plugin_flags_have_settings(const struct manifest_draft *draft);
 
 /* Whether the draft's command or variables may hold a secret, so that only root may read the
- * manifest. If so, this says it on stderr. */
+ * manifest. */
 bool plugin_flags_hold_secret(struct arena *arena, const char *plugin,
+                              const struct manifest_draft *draft);
+
+/* If so, says it on stderr. */
+void plugin_flags_note_secret(struct arena *arena, const char *plugin,
                               const struct manifest_draft *draft);
 
 /* Closes the installed manifest to other users, if it is to be private. */

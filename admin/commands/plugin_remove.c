@@ -7,7 +7,9 @@
 #include "admin/store/state.h"
 #include "admin/store/store.h"
 #include "os/file.h"
+#include "policy/catalog.h"
 #include "policy/manifest.h"
+#include "policy/name.h"
 #include "policy/path.h"
 
 #include <string.h>
@@ -49,6 +51,12 @@ static bool check_unshared(struct arena *arena, const char *name, struct problem
     return true;
 }
 
+/* They go last, so they may be all that a killed removal has left. */
+static bool has_secrets(struct arena *arena, const char *name)
+{
+    return name_is_valid(name) && file_exists(catalog_secrets_path(arena, name));
+}
+
 static bool remove_plugin(struct arena *arena, const char *name, bool purge,
                           struct problem *problem)
 {
@@ -56,7 +64,8 @@ static bool remove_plugin(struct arena *arena, const char *name, bool purge,
     struct running_jails jails;
     struct list folders;
 
-    if (!lock_take(problem) || !store_check_installed(arena, name, problem) ||
+    if (!lock_take(problem) ||
+        (!has_secrets(arena, name) && !store_check_installed(arena, name, problem)) ||
         !check_unshared(arena, name, problem) || !running_find(arena, &selection, &jails, problem))
         return false;
     if (purge && jails.count > 0)

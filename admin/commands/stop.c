@@ -2,6 +2,7 @@
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
 #include "admin/cli/output.h"
+#include "admin/record/changes.h"
 #include "admin/store/running.h"
 #include "admin/store/store.h"
 #include "base/clock.h"
@@ -121,6 +122,8 @@ static int run_stop(int argc, char **argv)
     if (good && !all && jails.count == 0)
         good =
             problem_set(&problem, "no such jail is running; 'switchboard ps' shows those that are");
+    if (good && jails.count > 0)
+        changes_announce();
     good = good && stop_jails(&jails, &problem);
     return output_finish(&arena, good, &problem);
 }

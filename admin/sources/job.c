@@ -1,5 +1,6 @@
 #include "admin/sources/job.h"
 
+#include "admin/store/lock.h"
 #include "admin/store/store.h"
 #include "base/escape.h"
 #include "base/strings.h"
@@ -121,6 +122,7 @@ bool job_begin(struct job *job)
     handle_signals(note_signal);
     if (!store_draft(job->arena, &job->draft, job->problem) || !find_account(job))
         return false;
+    lock_release();
     /* No other user may look in: there will be credentials, and an image's setuid files. */
     if (chown(job->draft, 0, job->account.gid) != 0 || chmod(job->draft, 0710) != 0)
         return problem_set(job->problem, "cannot open %s to " INSTALLER_USER ": %m", job->draft);

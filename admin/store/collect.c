@@ -1,16 +1,21 @@
 #include "admin/store/collect.h"
 
 #include "admin/store/store.h"
+#include "base/strings.h"
 #include "os/file.h"
 #include "os/tree.h"
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
+
+#define DRAFT_NAME ".draft"
 
 enum {
     MOUNT_TABLE_LIMIT = 64 << 20,
@@ -89,7 +94,6 @@ static bool is_ours(const char *name)
 
 static void collect_versions(struct arena *arena)
 {
-    const char *own_drafts = arena_format(arena, ".draft-%d.", getpid());
     struct problem ignored;
     struct list unused;
 
@@ -98,8 +102,7 @@ static void collect_versions(struct arena *arena)
         !spare_named_in(arena, MANIFESTS_DIR, true, &unused) || !spare_mounted(arena, &unused))
         return;
     for (size_t index = 0; index < unused.count; index++)
-        if (is_ours(unused.items[index]) &&
-            strncmp(unused.items[index], own_drafts, strlen(own_drafts)) != 0)
+        if (is_ours(unused.items[index]) && !string_starts_with(unused.items[index], DRAFT_NAME))
             tree_remove(arena_format(arena, STORE_DIR "/%s", unused.items[index]), &ignored);
 }
 
@@ -121,13 +124,60 @@ static void collect_temporary_files(struct arena *arena, const char *folder)
     }
 }
 
+/* The folder stays open, and so locked, for as long as this process lives. */
+bool collect_make_draft(struct arena *arena, const char **path, struct problem *problem)
+{
+    *path = collect_fresh_path(arena, DRAFT_NAME);
+    if (!file_make_folder(*path, 0700, problem))
+        return false;
+
+    int folder = open(*path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    return (folder >= 0 && flock(folder, LOCK_EX) == 0) ||
+           problem_set(problem, "cannot lock %s: %m", *path);
+}
+
+static void collect_drafts(struct arena *arena)
+{
+    struct problem ignored;
+    struct list names;
+
+    if (!file_list_folder(arena, STORE_DIR, &names, &ignored))
+        return;
+    for (size_t index = 0; index < names.count; index++) {
+        const char *path = arena_format(arena, STORE_DIR "/%s", names.items[index]);
+
+        if (!is_ours(names.items[index]) || !string_starts_with(names.items[index], DRAFT_NAME))
+            continue;
+
+        int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+        if (folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) == 0)
+            tree_remove(path, &ignored);
+        file_close(folder);
+    }
+}
+
+void collect_leftovers(void)
+{
+    struct arena arena = {0};
+    struct problem ignored;
+    struct list names;
+
+    collect_temporary_files(&arena, PLUGINS_DIR);
+    if (file_list_folder(&arena, POLICY_DIR, &names, &ignored))
+        for (size_t index = 0; index < names.count; index++)
+            collect_temporary_files(&arena,
+                                    arena_format(&arena, POLICY_DIR "/%s", names.items[index]));
+    collect_drafts(&arena);
+    arena_free(&arena);
+}
+
 void collect_garbage(void)
 {
-    static const char *const folders[] = {PLUGINS_DIR, MANIFESTS_DIR, SECRETS_DIR, PROFILES_DIR};
     struct arena arena = {0};
 
-    for (size_t index = 0; index < COUNT(folders); index++)
-        collect_temporary_files(&arena, folders[index]);
+    collect_leftovers();
     collect_versions(&arena);
     arena_free(&arena);
 }

@@ -1,6 +1,8 @@
 #include "admin/store/lock.h"
 
 #include "admin/cli/command.h"
+#include "admin/record/changes.h"
+#include "admin/store/collect.h"
 #include "os/file.h"
 #include "policy/paths.h"
 
@@ -10,6 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+static int held_lock = -1;
+
 bool lock_check_root(struct problem *problem)
 {
     return geteuid() == 0 ||
@@ -18,9 +22,7 @@ bool lock_check_root(struct problem *problem)
 
 bool lock_take(struct problem *problem)
 {
-    static bool held;
-
-    if (held)
+    if (held_lock >= 0)
         return true;
     if (!lock_check_root(problem))
         return false;
@@ -32,14 +34,23 @@ bool lock_take(struct problem *problem)
         return false;
 
     int descriptor = open(LOCK_PATH, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-
-    held = descriptor >= 0 && flock(descriptor, LOCK_EX | LOCK_NB) == 0;
+    bool held = descriptor >= 0 && flock(descriptor, LOCK_EX | LOCK_NB) == 0;
     if (!held && descriptor >= 0) {
         command_fail("waiting for another switchboard command to finish");
         held = TEMP_FAILURE_RETRY(flock(descriptor, LOCK_EX)) == 0;
     }
-    if (held)
-        return true;
-    file_close(descriptor);
-    return problem_set(problem, "cannot lock " LOCK_PATH ": %m");
+    if (!held) {
+        file_close(descriptor);
+        return problem_set(problem, "cannot lock " LOCK_PATH ": %m");
+    }
+    held_lock = descriptor;
+    changes_announce();
+    collect_leftovers();
+    return true;
+}
+
+void lock_release(void)
+{
+    file_close(held_lock);
+    held_lock = -1;
 }

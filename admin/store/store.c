@@ -109,8 +109,7 @@ bool store_draft(struct arena *arena, const char **path, struct problem *problem
     if (!open_store(problem))
         return false;
     collect_garbage();
-    *path = collect_fresh_path(arena, arena_format(arena, ".draft-%d", getpid()));
-    return file_make_folder(*path, 0700, problem);
+    return collect_make_draft(arena, path, problem);
 }
 
 static bool prepare_secrets(struct arena *arena, const struct store_change *change,

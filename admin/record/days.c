@@ -1,0 +1,169 @@
+#include "admin/record/days.h"
+
+#include "base/strings.h"
+#include "os/file.h"
+#include "policy/paths.h"
+#include "wire/record.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    HOUR = 3600,
+};
+
+struct day_path {
+    char text[sizeof RECORD_DIR + 32];
+};
+
+static struct day_path path_of_day(time_t time)
+{
+    struct day_path path;
+
+    strftime(path.text, sizeof path.text, RECORD_DIR "/" RECORD_FILE_FORMAT, gmtime(&time));
+    return path;
+}
+
+struct stamp days_stamp(time_t time)
+{
+    struct stamp stamp = {""};
+
+    strftime(stamp.text, sizeof stamp.text, "%Y-%m-%dT%H:%M:%S.000000Z", gmtime(&time));
+    return stamp;
+}
+
+int days_open_today(void)
+{
+    struct problem ignored;
+
+    if (!file_make_folder(RECORD_DIR, S_ISGID | S_IRWXU, &ignored))
+        return -1;
+    return open(path_of_day(time(NULL)).text,
+                O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+}
+
+bool days_list(struct arena *arena, struct list *paths, struct problem *problem)
+{
+    struct list names;
+
+    *paths = (struct list){0};
+    if (!file_list_folder(arena, RECORD_DIR, &names, problem))
+        return false;
+    for (size_t index = 0; index < names.count; index++)
+        if (string_ends_with(names.items[index], ".jsonl"))
+            list_append(arena, paths, arena_format(arena, RECORD_DIR "/%s", names.items[index]));
+    return true;
+}
+
+/* Pruning leaves a hole at the start of a file, which may be very long. */
+static void skip_hole(FILE *stream)
+{
+    off_t data = lseek(fileno(stream), 0, SEEK_DATA);
+
+    if (data < 0 && errno == ENXIO)
+        fseeko(stream, 0, SEEK_END);
+    else
+        fseeko(stream, data < 0 ? 0 : data, SEEK_SET);
+}
+
+/* What stands before the last start is the stump of a line, or zeros. */
+static const char *last_start(const char *bytes, size_t size)
+{
+    const char *end = bytes + size;
+    const char *last = NULL;
+
+    while ((bytes = memmem(bytes, (size_t)(end - bytes), RECORD_LINE_START,
+                           strlen(RECORD_LINE_START))) != NULL)
+        last = bytes++;
+    return last;
+}
+
+void days_read_line(struct day_reader *reader)
+{
+    if (reader->buffer == NULL)
+        skip_hole(reader->stream);
+    do {
+        reader->offset = ftello(reader->stream);
+
+        ssize_t size = getline(&reader->buffer, &reader->room, reader->stream);
+
+        if (size <= 0 || reader->buffer[size - 1] != '\n') {
+            reader->line = NULL;
+            fseeko(reader->stream, reader->offset, SEEK_SET);
+            return;
+        }
+        reader->line = last_start(reader->buffer, (size_t)size);
+    } while (reader->line == NULL);
+    snprintf(reader->stamp.text, sizeof reader->stamp.text, "%s",
+             reader->line + strlen(RECORD_LINE_START));
+}
+
+void days_close(struct day_reader *reader)
+{
+    fclose(reader->stream);
+    free(reader->buffer);
+}
+
+/* The kernel grants this lease only while no other process has the file open. A launch may be just
+ * about to open a recent day's. */
+static bool is_finished(const char *path, int file, off_t read_to)
+{
+    struct stat status;
+
+    signal(SIGIO, SIG_IGN);
+    if (strcmp(path, path_of_day(time(NULL) - HOUR).text) >= 0 ||
+        fcntl(file, F_SETLEASE, F_WRLCK) != 0)
+        return false;
+    return fstat(file, &status) == 0 && status.st_size == read_to;
+}
+
+/* A jail may still be appending, so the old lines become a hole and nothing moves. */
+static bool prune_open(const char *path, struct day_reader *reader, const struct stamp *before,
+                       uint64_t *freed)
+{
+    int file = fileno(reader->stream);
+    struct stat old;
+    struct stat new = {0};
+
+    if (fstat(file, &old) != 0)
+        return false;
+    do
+        days_read_line(reader);
+    while (reader->line != NULL && strcmp(reader->stamp.text, before->text) < 0);
+    if (ferror(reader->stream))
+        return false;
+
+    bool good;
+
+    if (reader->line == NULL && is_finished(path, file, old.st_size))
+        good = unlink(path) == 0;
+    else
+        good = (reader->offset == 0 || fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                                 0, reader->offset) == 0) &&
+               fstat(file, &new) == 0;
+    if (good && old.st_blocks > new.st_blocks)
+        *freed += (uint64_t)(old.st_blocks - new.st_blocks) * S_BLKSIZE;
+    return good;
+}
+
+bool days_prune(const char *path, time_t before, uint64_t *freed, struct problem *problem)
+{
+    const struct stamp stamp = days_stamp(before);
+    struct day_reader reader = {.stream = fopen(path, "r+e")};
+
+    if (reader.stream == NULL)
+        return errno == ENOENT || problem_set(problem, "cannot open %s: %m", path);
+
+    bool good =
+        prune_open(path, &reader, &stamp, freed) ||
+        problem_set(problem, "cannot prune %s: %m; it can go once the jails of that day have ended",
+                    path);
+
+    days_close(&reader);
+    return good;
+}

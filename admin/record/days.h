@@ -1,0 +1,39 @@
+/* The record's files, one for each day, and their lines. */
+#pragma once
+
+#include "base/list.h"
+#include "base/problem.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <time.h>
+
+/* A time as the record writes it. Such texts sort as the times do. */
+struct stamp {
+    char text[sizeof "2000-01-01T00:00:00.000000Z"];
+};
+
+struct stamp days_stamp(time_t time);
+
+/* Opens today's file to append, or returns -1 with errno set. */
+int days_open_today(void);
+
+/* The paths of all files, oldest first. */
+bool days_list(struct arena *arena, struct list *paths, struct problem *problem);
+
+/* Reads one file. Start with the stream alone. */
+struct day_reader {
+    FILE *stream;
+    char *buffer;
+    size_t room;
+    const char *line; /* from RECORD_LINE_START on; NULL at the end */
+    struct stamp stamp;
+    off_t offset; /* where the line begins; at the end, how far whole lines reach */
+};
+
+/* Moves to the next whole line. At the end it may be called again, for what has been added. */
+void days_read_line(struct day_reader *reader);
+void days_close(struct day_reader *reader);
+
+/* Deletes the lines from before that time, and adds the bytes that it freed to `freed`. */
+bool days_prune(const char *path, time_t before, uint64_t *freed, struct problem *problem);
