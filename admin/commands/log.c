@@ -15,9 +15,9 @@
 #include <unistd.h>
 
 #define DEFAULT_KEEP "90d"
-#define EVENTS                                                                                \
-    STRINGS("launch", "refusal", "exit", "call", "result", "withheld", "denied", "contacted", \
-            "change", "done")
+#define EVENTS                                                                              \
+    STRINGS("launch", "refusal", "exit", "call", "result", "withheld", "blocked", "denied", \
+            "contacted", "change", "done")
 
 enum {
     FOLLOW_PAUSE_MS = 200

@@ -61,6 +61,19 @@ bool plugin_flags_have_settings(const struct manifest_draft *draft)
     return found;
 }
 
+bool plugin_flags_change_source(const struct update_request *update)
+{
+    struct source_request source = update->flags;
+    const struct flag flags[] = {SOURCE_FLAGS(&source)};
+    bool found = update->run_scripts;
+
+    for (size_t index = 0; index < COUNT(flags); index++)
+        found |= was_given(&flags[index]);
+    for (size_t kind = 0; kind < COUNT(update->sources); kind++)
+        found |= update->sources[kind] != NULL;
+    return found;
+}
+
 bool plugin_flags_hold_secret(struct arena *arena, const char *plugin,
                               const struct manifest_draft *draft)
 {

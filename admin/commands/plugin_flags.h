@@ -2,7 +2,11 @@
 #pragma once
 
 #include "admin/cli/options.h"
-#include "admin/store/compose.h"
+#include "admin/sources/sources.h"
+
+#define SOURCE_FLAGS_USAGE                                                             \
+    "        [--entry=NAME] [--runtime=PATH] [--with=PACKAGE]... [--online-scripts]\n" \
+    "        [--ignore-scripts] [--script-env=K=V]...\n"
 
 #define PLUGIN_FLAGS_USAGE                                                                       \
     "        [--profile=P]... [--caller=USER]... [--description=TEXT] [--workdir=FOLDER]\n"      \
@@ -10,9 +14,7 @@
     "        [--read=HOST[:INSIDE]]... [--write=HOST[:INSIDE]]... [--socket=HOST[:INSIDE]]...\n" \
     "        [--as-owner=PATH]... [--per-instance=PATH]... [--limit=KEY=VALUE]...\n"             \
     "        [--host=NAME]... [--credential=K=HOSTS]...\n"                                       \
-    "        [--tools=KEY=VALUE]... [--argument=LABEL=RULE]...\n"                                \
-    "        [--entry=NAME] [--runtime=PATH] [--with=PACKAGE]... [--online-scripts]\n"           \
-    "        [--ignore-scripts] [--script-env=K=V]...\n"
+    "        [--tools=KEY=VALUE]... [--argument=LABEL=RULE]...\n" SOURCE_FLAGS_USAGE
 
 /* clang-format off */
 /* Rows for a table of flags, which fill in a struct source_request. */
@@ -31,6 +33,9 @@ const struct flag *plugin_flags_join(struct arena *arena, struct manifest_draft 
 
 /* Whether the draft has a command, or any flag but --profile was given. */
 bool plugin_flags_have_settings(const struct manifest_draft *draft);
+
+/* Whether a source, or any of SOURCE_FLAGS, was given. */
+bool plugin_flags_change_source(const struct update_request *update);
 
 /* Whether the draft's command or variables may hold a secret, so that only root may read the
  * manifest. */

@@ -51,10 +51,17 @@ static bool check_unshared(struct arena *arena, const char *name, struct problem
     return true;
 }
 
-/* They go last, so they may be all that a killed removal has left. */
-static bool has_secrets(struct arena *arena, const char *name)
+/* Secrets and state go last, so they may be all that a killed removal has left. */
+static bool has_remains(struct arena *arena, const char *name, bool purge)
 {
-    return name_is_valid(name) && file_exists(catalog_secrets_path(arena, name));
+    struct problem ignored;
+    struct list folders;
+
+    if (!name_is_valid(name))
+        return false;
+    return file_exists(catalog_secrets_path(arena, name)) ||
+           (purge && state_find(arena, &(struct selection){.plugin = name}, &folders, &ignored) &&
+            folders.count > 0);
 }
 
 static bool remove_plugin(struct arena *arena, const char *name, bool purge,
@@ -65,7 +72,7 @@ static bool remove_plugin(struct arena *arena, const char *name, bool purge,
     struct list folders;
 
     if (!lock_take(problem) ||
-        (!has_secrets(arena, name) && !store_check_installed(arena, name, problem)) ||
+        (!has_remains(arena, name, purge) && !store_check_installed(arena, name, problem)) ||
         !check_unshared(arena, name, problem) || !running_find(arena, &selection, &jails, problem))
         return false;
     if (purge && jails.count > 0)

@@ -3,9 +3,17 @@
 
 #include "admin/diagnose/findings.h"
 
+#include <pwd.h>
+
 /* Every policy file and every plugin's files. */
 void review_policy(struct findings *findings);
 
 /* Whether the installed programs, folders and accounts are as the launcher needs them. The caller
  * is a user who should be able to launch, or NULL. */
 void installation_examine(struct findings *findings, const char *caller);
+
+/* Whether the user is root, or in the callers' group. */
+bool installation_may_launch(const struct passwd *user);
+
+/* State that no launch can find, as after a move from a host with other UIDs. Needs root. */
+void stranded_state_examine(struct findings *findings);

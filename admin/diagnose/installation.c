@@ -100,7 +100,7 @@ static void examine_files(struct findings *findings)
         findings_add(findings, LEVEL_OK, "programs and folders are root's, with the right modes");
 }
 
-static bool may_launch(const struct passwd *user)
+bool installation_may_launch(const struct passwd *user)
 {
     const struct group *callers = getgrnam(CALLERS_GROUP);
     gid_t wanted = callers == NULL ? (gid_t)-1 : callers->gr_gid;
@@ -133,7 +133,7 @@ static void examine_callers(struct findings *findings, const char *caller)
     else if (user == NULL)
         findings_add(findings, LEVEL_ERROR,
                      "there is no user '%s'; give --caller the chat server's user", caller);
-    else if (!may_launch(user))
+    else if (!installation_may_launch(user))
         findings_add(findings, LEVEL_ERROR,
                      "%s may not launch; run 'usermod -aG " CALLERS_GROUP
                      " %s', and restart the chat server",

@@ -338,6 +338,9 @@ void review_policy(struct findings *findings)
         fail(&review, &problem);
     for (size_t index = 0; index < plugins.count; index++)
         review_plugin(&review, plugins.items[index]);
+    findings->topic = "state";
+    if (geteuid() == 0)
+        stranded_state_examine(findings);
     findings->topic = "policy";
     if (findings->counts[LEVEL_ERROR] == errors)
         findings_add(findings, LEVEL_OK, "profiles: %zu, plugins: %zu, all valid",

@@ -19,6 +19,7 @@
 
 static struct {
     struct arena arena;
+    const char *command;
     struct list words;
     size_t operand_count;
     struct audit_subject subject;
@@ -28,6 +29,7 @@ static struct {
 
 void changes_note_command(const char *name)
 {
+    change.command = name;
     change.words = string_split(&change.arena, name, " ");
 }
 
@@ -66,6 +68,12 @@ void changes_note_flag(const char *name, const char *value)
         note_name(change.subject.request.instance, value);
 }
 
+static bool names_plugin_first(const char *group)
+{
+    return string_is_among(group, STRINGS("plugin", "secret", "stop", "tools", "login", "shell")) ||
+           strcmp(change.command, "state remove") == 0;
+}
+
 void changes_note_operand(const char *word)
 {
     struct request *request = &change.subject.request;
@@ -77,7 +85,7 @@ void changes_note_operand(const char *word)
 
     if (is_first && strcmp(group, "profile") == 0)
         note_name(request->profile, word);
-    if (is_first && string_is_among(group, STRINGS("plugin", "secret", "state", "stop", "tools")))
+    if (is_first && names_plugin_first(group))
         note_name(request->plugin, word);
     list_append(&change.arena, &change.words, is_hidden ? HIDDEN : word);
 }

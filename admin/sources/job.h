@@ -33,8 +33,8 @@ struct job {
     struct list script_variables;   /* for the steps that run a package's code */
 };
 
-/* Takes the lock, and makes the account if it is missing. Until job_end, a signal that would end
- * the command only interrupts the job. */
+/* Makes the draft, and the account if it is missing, and then lets go of the lock. Until job_end, a
+ * signal that would end the command only interrupts the job. */
 bool job_begin(struct job *job);
 
 /* Removes the draft, whether or not job_begin succeeded, and then yields to such a signal. */

@@ -17,6 +17,15 @@ struct update_request {
     const char *sources[SOURCE_IMAGE + 1]; /* --npm, --python and --image */
     bool run_scripts;                      /* --run-scripts: takes --ignore-scripts back */
     struct source_request flags;           /* the others */
+    bool keeps_version; /* unless a source is named, builds the installed version anew */
+    bool only_if_newer; /* leaves a plugin alone if the version would stay the same */
+    bool dry_run;       /* builds the version, and throws it away */
+};
+
+struct update_result {
+    struct release old;
+    struct release new;
+    bool is_pinned; /* after a failure: it has no source in which to look for another version */
 };
 
 /* Refuses an empty list, and a profile that does not exist. */
@@ -37,6 +46,9 @@ bool sources_add(struct arena *arena, const struct addition *addition, struct re
 bool sources_have_added(struct arena *arena, const struct addition *addition,
                         struct release *release);
 
-/* Keeps the plugin's manifest, secrets and state. Fills in both releases. */
-bool sources_update(struct arena *arena, const struct update_request *request, struct release *old,
-                    struct release *new, struct problem *problem);
+/* The release that a plugin runs. False if it did not come from --npm, --python or --image. */
+bool sources_find_release(struct arena *arena, const char *name, struct release *release);
+
+/* Keeps the plugin's manifest, secrets and state. */
+bool sources_update(struct arena *arena, const struct update_request *request,
+                    struct update_result *result, struct problem *problem);

@@ -22,32 +22,63 @@ struct update {
     const char *old_files; /* the real path of what the manifest names */
     struct release old;
     struct release new;
+    bool is_pinned;
 };
 
 /* The manifest says which version is in force, even after an update that was cut short. */
-static bool load_installed(struct update *update)
+static const char *find_installed(struct arena *arena, const struct manifest *manifest,
+                                  struct release *release)
 {
-    struct job *job = &update->job;
-    struct manifest manifest;
+    const char *files = manifest->rootfs != NULL ? manifest->rootfs : manifest->directory;
     struct problem ignored;
     char store[PATH_MAX];
     char real[PATH_MAX];
 
+    if (files == NULL || realpath(files, real) == NULL || realpath(STORE_DIR, store) == NULL ||
+        !string_starts_with(real, arena_format(arena, "%s/%s.", store, manifest->name)) ||
+        !release_load(arena, string_folder(arena, real), release, &ignored))
+        return NULL;
+    return arena_format(arena, "%s", real);
+}
+
+bool sources_find_release(struct arena *arena, const char *name, struct release *release)
+{
+    struct manifest manifest;
+    struct problem ignored;
+
+    return manifest_load(arena, name, &manifest, &ignored) &&
+           find_installed(arena, &manifest, release) != NULL;
+}
+
+static bool load_installed(struct update *update)
+{
+    struct job *job = &update->job;
+    struct manifest manifest;
+
     if (!lock_take(job->problem) || !store_check_installed(job->arena, job->name, job->problem) ||
         !manifest_load(job->arena, job->name, &manifest, job->problem))
         return false;
+    update->old_files = find_installed(job->arena, &manifest, &update->old);
+    return update->old_files != NULL ||
+           problem_set(job->problem,
+                       "'%s' does not run files from --npm, --python or --image; give it new "
+                       "ones with 'switchboard plugin add'",
+                       job->name);
+}
 
-    const char *files = manifest.rootfs != NULL ? manifest.rootfs : manifest.directory;
+/* Other changes went ahead during the download. */
+static bool lock_unchanged(struct update *update)
+{
+    struct job *job = &update->job;
+    const char *files = update->old_files;
 
-    if (files == NULL || realpath(files, real) == NULL || realpath(STORE_DIR, store) == NULL ||
-        !string_starts_with(real, arena_format(job->arena, "%s/%s.", store, job->name)) ||
-        !release_load(job->arena, string_folder(job->arena, real), &update->old, &ignored))
-        return problem_set(job->problem,
-                           "'%s' does not run files from --npm, --python or --image; give it new "
-                           "ones with 'switchboard plugin add'",
-                           job->name);
-    update->old_files = arena_format(job->arena, "%s", real);
-    return true;
+    if (!load_installed(update) || !job_goes_on(job))
+        return false;
+    return strcmp(files, update->old_files) == 0 ||
+           problem_set(job->problem,
+                       "another command gave '%s' new files meanwhile; run this again if it is "
+                       "still wanted",
+                       job->name);
 }
 
 static bool choose_reference(struct update *update)
@@ -68,8 +99,14 @@ static bool choose_reference(struct update *update)
                                job->name, release_kind_name(kind));
     if (reference != NULL && update->request->version != NULL)
         return problem_set(job->problem, "give --to or --%s, not both", release_kind_name(kind));
+    if (reference == NULL && update->request->keeps_version) {
+        const char *exact = next[kind](job->arena, &update->old, update->old.version);
+
+        reference = exact != NULL ? exact : update->old.source.reference;
+    }
     if (reference == NULL)
         reference = next[kind](job->arena, &update->old, update->request->version);
+    update->is_pinned = reference == NULL;
     update->new.source.reference = reference;
     return reference != NULL ||
            problem_set(job->problem, "'%s' is pinned to %s; name the new source with --%s%s",
@@ -174,20 +211,29 @@ static bool commit(struct update *update)
     return true;
 }
 
-bool sources_update(struct arena *arena, const struct update_request *request, struct release *old,
-                    struct release *new, struct problem *problem)
+static bool build_and_commit(struct update *update)
+{
+    const struct update_request *request = update->request;
+
+    if (!job_begin(&update->job) || !release_build(&update->job, &update->new))
+        return false;
+    if (request->dry_run ||
+        (request->only_if_newer && strcmp(update->old.version, update->new.version) == 0))
+        return true;
+    return lock_unchanged(update) && commit(update);
+}
+
+bool sources_update(struct arena *arena, const struct update_request *request,
+                    struct update_result *result, struct problem *problem)
 {
     struct update update = {.job = {.arena = arena, .problem = problem, .name = request->name},
                             .request = request};
+    bool good = load_installed(&update) && choose_source(&update);
 
-    if (!load_installed(&update) || !choose_source(&update))
-        return false;
-
-    bool good =
-        job_begin(&update.job) && release_build(&update.job, &update.new) && commit(&update);
-
-    job_end(&update.job);
-    *old = update.old;
-    *new = update.new;
+    if (good) {
+        good = build_and_commit(&update);
+        job_end(&update.job);
+    }
+    *result = (struct update_result){update.old, update.new, update.is_pinned};
     return good;
 }

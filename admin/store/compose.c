@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "base/strings.h"
 #include "os/file.h"
+#include "policy/grant.h"
 #include "policy/text.h"
 #include "policy/variables.h"
 
@@ -232,8 +233,8 @@ bool compose_grant_options(struct edit *edit, const char *plugin,
 
     return compose_read_manifest(edit->arena, plugin, edit->text, &manifest, edit->problem) &&
            edit_read(edit, manifest.ini.path) &&
-           add_grant_option(edit, &manifest, &draft->as_owner, ".as", "owner") &&
-           add_grant_option(edit, &manifest, &draft->per_instance, ".per_instance", "yes") &&
+           add_grant_option(edit, &manifest, &draft->as_owner, GRANT_AS, "owner") &&
+           add_grant_option(edit, &manifest, &draft->per_instance, GRANT_PER_INSTANCE, "yes") &&
            compose_read_manifest(edit->arena, plugin, edit->text, &manifest, edit->problem);
 }
 

@@ -1,0 +1,219 @@
+/* switchboard plugin set */
+#include "admin/cli/command.h"
+#include "admin/cli/output.h"
+#include "admin/commands/plugin_flags.h"
+#include "admin/diagnose/preview.h"
+#include "admin/sources/sources.h"
+#include "admin/store/lock.h"
+#include "admin/store/overlay.h"
+#include "admin/store/store.h"
+#include "base/strings.h"
+#include "os/file.h"
+#include "policy/catalog.h"
+#include "policy/path.h"
+#include "policy/text.h"
+#include "policy/trust.h"
+
+#include <sha2.h>
+#include <string.h>
+
+struct set_arguments {
+    struct manifest_draft draft;
+    struct list unset;
+    bool pin;
+    struct update_request update; /* it holds the plugin's name */
+};
+
+/* For a published server the words are its arguments, as in `plugin add`. */
+static struct list whole_command(struct arena *arena, const char *name, const struct list *words)
+{
+    struct list command = {0};
+    struct problem ignored;
+    struct manifest manifest;
+    struct release release;
+
+    if (words->count == 0 || !sources_find_release(arena, name, &release) ||
+        release.program.count == 0)
+        return *words;
+    /* The administrator may have put words before the program. */
+    if (manifest_load(arena, name, &manifest, &ignored) &&
+        list_contains(&manifest.command, release.program.items[0]))
+        while (strcmp(manifest.command.items[command.count], release.program.items[0]) != 0)
+            list_append(arena, &command, manifest.command.items[command.count]);
+    strings_append_all(arena, &command, &release.program, 0);
+    strings_append_all(arena, &command, words, 0);
+    return command;
+}
+
+static bool compute_pin(struct edit *edit, const char *name, const char **digest)
+{
+    struct arena *arena = edit->arena;
+    const struct ini_entry *named = ini_find(&edit->ini, "plugin", "library");
+    const struct ini_entry *folder = ini_find(&edit->ini, "plugin", "directory");
+    const char *library = named != NULL ? named->value : store_library_path(arena, name);
+
+    if (named == NULL && !file_exists(library))
+        library = path_join(arena, folder != NULL ? folder->value : store_folder_path(arena, name),
+                            "plugin.so");
+    *digest = SHA256File(library, arena_allocate(arena, SHA256_DIGEST_STRING_LENGTH));
+    return *digest != NULL ||
+           problem_set(edit->problem, "--pin needs a library, and cannot read %s: %m", library);
+}
+
+static bool read_installed(struct edit *edit, const struct set_arguments *given)
+{
+    const char *path = catalog_manifest_path(edit->arena, given->update.name);
+    char *text = "";
+
+    if (!lock_take(edit->problem) ||
+        !store_check_installed(edit->arena, given->update.name, edit->problem))
+        return false;
+    if (!file_exists(path) && given->draft.profiles.count == 0)
+        return problem_set(
+            edit->problem,
+            "'%s' has no manifest yet, and a manifest names its profiles; add --profile=PROFILE",
+            given->update.name);
+
+    /* Writing it anew would make root the owner of what someone else may have written. */
+    struct trusted_path found;
+
+    if (file_exists(path) &&
+        (!trust_resolve(path, TRUST_ROOT_ONLY, &found, edit->problem) ||
+         !file_read(edit->arena, path, TEXT_MAX_FILE, &text, NULL, edit->problem)))
+        return false;
+    edit->text = text;
+    return edit_read(edit, path);
+}
+
+static bool make_edit(const struct set_arguments *given, struct edit *before, struct edit *after)
+{
+    struct arena *arena = before->arena;
+    struct manifest_draft draft = given->draft;
+    const char *name = given->update.name;
+
+    if (!read_installed(before, given))
+        return false;
+    *after = *before;
+    if (draft.profiles.count > 0 && !sources_check_profiles(arena, &draft.profiles, after->problem))
+        return false;
+    for (size_t index = 0; index < given->unset.count; index++)
+        if (!overlay_unset(after, given->unset.items[index]))
+            return false;
+    draft.command = whole_command(arena, name, &draft.command);
+    return (!given->pin || compute_pin(after, name, &draft.sha256)) &&
+           overlay_draft(after, name, &draft);
+}
+
+/* A variable's value and the command may be secret. */
+static void tell_entry(const char *verb, const struct ini_entry *entry)
+{
+    if (entry->key == NULL)
+        output_line("%s [%s]", verb, entry->section);
+    else if (strcmp(entry->section, "env") == 0 || strcasecmp(entry->key, "command") == 0)
+        output_line("%s %s.%s", verb, entry->section, entry->key);
+    else
+        output_line("%s %s.%s = %s", verb, entry->section, entry->key, entry->raw);
+}
+
+static void tell_difference(const struct ini *before, const struct ini *after)
+{
+    for (const struct ini_entry *old = before->entries; old < before->entries + before->count;
+         old++)
+        if (ini_find(after, old->section, old->key) == NULL)
+            tell_entry("Removed", old);
+    for (const struct ini_entry *new = after->entries; new < after->entries + after->count;
+         new ++) {
+        const struct ini_entry *old = ini_find(before, new->section, new->key);
+
+        if (new->key != NULL && (old == NULL || strcmp(old->raw, new->raw) != 0))
+            tell_entry(old == NULL ? "Added" : "Changed", new);
+    }
+}
+
+static bool rebuild(struct arena *arena, const struct update_request *update,
+                    struct problem *problem)
+{
+    struct update_result result;
+
+    if (!sources_update(arena, update, &result, problem))
+        return false;
+    output_line("Installed %s anew: %s@%s (was %s)", update->name, result.new.package,
+                result.new.version, result.old.version);
+    return true;
+}
+
+static bool set_plugin(struct arena *arena, const struct set_arguments *given,
+                       struct problem *problem)
+{
+    const char *name = given->update.name;
+    struct edit before = {.arena = arena, .problem = problem};
+    struct edit after;
+
+    /* A wrong flag is refused before any download, after which the manifest is read again. */
+    if (!make_edit(given, &before, &after))
+        return false;
+    if (plugin_flags_change_source(&given->update) &&
+        (!rebuild(arena, &given->update, problem) || !make_edit(given, &before, &after)))
+        return false;
+
+    const bool is_private = plugin_flags_hold_secret(arena, name, &given->draft);
+    const struct store_change change = {.name = name,
+                                        .manifest = after.text,
+                                        .manifest_mode = is_private ? 0600 : 0,
+                                        .replace_manifest = true};
+
+    if (strcmp(before.text, after.text) == 0) {
+        if (!plugin_flags_change_source(&given->update))
+            output_line("Nothing changed: the manifest of %s says so already.", name);
+        return plugin_flags_keep_private(arena, name, is_private, problem);
+    }
+    if (!store_commit(arena, &change, problem))
+        return false;
+    tell_difference(&before.ini, &after.ini);
+    output_line("The next launch of %s uses this. Jails that are running keep what they had.",
+                name);
+    return true;
+}
+
+static int run_set(int argc, char **argv)
+{
+    struct arena arena = {0};
+    struct problem problem;
+    struct set_arguments given = {.update.keeps_version = true};
+    struct manifest_draft *draft = &given.draft;
+    const struct flag flags[] = {
+        {"unset", .values = &given.unset},
+        {"pin", .given = &given.pin},
+        {"npm", .value = &given.update.sources[SOURCE_NPM]},
+        {"python", .value = &given.update.sources[SOURCE_PYTHON]},
+        {"image", .value = &given.update.sources[SOURCE_IMAGE]},
+        SOURCE_FLAGS(&given.update.flags),
+        {0},
+    };
+    const struct options options = {plugin_flags_join(&arena, draft, flags), 1, 1, &draft->command};
+    struct list operands;
+
+    if (!options_parse(&arena, argc, argv, &options, &operands))
+        return COMMAND_MISUSED;
+    given.update.name = operands.items[0];
+
+    bool has_setting = plugin_flags_have_settings(draft) || draft->profiles.count > 0 || given.pin;
+
+    if (!has_setting && given.unset.count == 0 && !plugin_flags_change_source(&given.update)) {
+        command_fail("say what to change, such as --limit=memory=1G; --help shows the flags");
+        return COMMAND_MISUSED;
+    }
+
+    bool good = set_plugin(&arena, &given, &problem);
+
+    if (good) {
+        plugin_flags_note_secret(&arena, given.update.name, draft);
+        preview_advise(&arena, given.update.name);
+    }
+    return output_finish(&arena, good, &problem);
+}
+
+COMMAND(run_set, "plugin set",
+        "NAME [--unset=SECTION.KEY]... [--npm=PACKAGE | --python=PACKAGE | "
+        "--image=REFERENCE]\n" PLUGIN_FLAGS_USAGE "        [--pin] [-- WORD...]",
+        "Change some of a plugin's settings, and keep the rest of its manifest as it is.");

@@ -1,0 +1,131 @@
+/* switchboard state move */
+#include "admin/cli/command.h"
+#include "admin/cli/options.h"
+#include "admin/cli/output.h"
+#include "admin/store/lock.h"
+#include "admin/store/pause.h"
+#include "admin/store/state.h"
+#include "base/strings.h"
+#include "os/file.h"
+#include "policy/paths.h"
+
+#include <bsd/stdlib.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <string.h>
+
+static bool read_user(const char *text, uid_t *uid, struct problem *problem)
+{
+    const struct passwd *user = getpwnam(text);
+    const char *fault = NULL;
+
+    *uid = user != NULL ? user->pw_uid : (uid_t)strtonum(text, 0, UINT32_MAX - 1, &fault);
+    return fault == NULL ||
+           problem_set(problem, "no user is called '%s'; create it, or give a UID", text);
+}
+
+static const char *new_path(struct arena *arena, const char *path, uid_t owner)
+{
+    return arena_format(arena, STATE_DIR "/%u%s", owner, strchr(path + strlen(STATE_DIR "/"), '/'));
+}
+
+static bool check_movable(struct arena *arena, const struct list *paths, uid_t owner,
+                          struct problem *problem)
+{
+    struct running_jails jails;
+
+    if (!running_find(arena, &(struct selection){0}, &jails, problem))
+        return false;
+    for (size_t index = 0; index < paths->count; index++) {
+        const char *path = paths->items[index];
+        const struct jail_names names = state_names(arena, path);
+        const struct running_jail *jail = state_find_jail(&jails, &names);
+
+        if (jail != NULL)
+            return problem_set(problem, "a running jail uses %s; end it with 'switchboard stop %d'",
+                               path, jail->pid);
+        if (file_exists(new_path(arena, path, owner)))
+            return problem_set(problem,
+                               "%s exists, so nothing was moved; if it is not needed, run "
+                               "'switchboard state remove "
+                               "%s --profile=%s --instance=%s --caller=%u'",
+                               new_path(arena, path, owner), names.plugin, names.profile,
+                               names.instance, owner);
+    }
+    return true;
+}
+
+/* The folders above a state folder are root's alone, as the launcher makes them. */
+static bool make_parents(struct arena *arena, const char *path, struct problem *problem)
+{
+    const char *parent = string_folder(arena, path);
+
+    return strcmp(parent, STATE_DIR) == 0 ||
+           (make_parents(arena, parent, problem) && file_make_folder(parent, 0700, problem));
+}
+
+static bool move_folders(struct arena *arena, const struct list *paths, uid_t owner,
+                         struct problem *problem)
+{
+    for (size_t index = 0; index < paths->count; index++) {
+        const char *target = new_path(arena, paths->items[index], owner);
+
+        if (!make_parents(arena, target, problem))
+            return false;
+        if (renameat2(AT_FDCWD, paths->items[index], AT_FDCWD, target, RENAME_NOREPLACE) != 0)
+            return problem_set(problem,
+                               "cannot move %s: %m; mend that and run this again, for the rest",
+                               paths->items[index]);
+    }
+    return true;
+}
+
+static bool move_state(struct arena *arena, const char *from, const char *to,
+                       struct problem *problem)
+{
+    struct list paths;
+    uid_t old_owner;
+    uid_t owner;
+    int pause;
+
+    if (!read_user(from, &old_owner, problem) || !read_user(to, &owner, problem) ||
+        !lock_take(problem))
+        return false;
+    if (old_owner == owner) {
+        output_line("Nothing changed: both are UID %u.", owner);
+        return true;
+    }
+    if (!state_find(arena, &(struct selection){.caller = from}, &paths, problem))
+        return false;
+    if (paths.count == 0)
+        return problem_set(problem,
+                           "UID %u has no state; 'switchboard state list' shows what there is",
+                           old_owner);
+    if (!pause_begin(&pause, problem))
+        return false;
+
+    bool good =
+        check_movable(arena, &paths, owner, problem) && move_folders(arena, &paths, owner, problem);
+
+    pause_end(pause);
+    if (good)
+        output_line("Moved the state of UID %u to UID %u. Folders: %zu.", old_owner, owner,
+                    paths.count);
+    return good;
+}
+
+static int run_move(int argc, char **argv)
+{
+    struct arena arena = {0};
+    struct problem problem;
+    struct list operands;
+
+    if (!options_parse(&arena, argc, argv, &(struct options){.least = 2, .most = 2}, &operands))
+        return COMMAND_MISUSED;
+    return output_finish(&arena, move_state(&arena, operands.items[0], operands.items[1], &problem),
+                         &problem);
+}
+
+COMMAND(run_move, "state move", "OLD_CALLER NEW_CALLER",
+        "Give one caller's state to another, as after a move to a host with other UIDs.");

@@ -1,0 +1,175 @@
+#include "admin/store/overlay.h"
+
+#include "base/strings.h"
+#include "policy/grant.h"
+#include "policy/path.h"
+#include "policy/schema.h"
+#include "policy/text.h"
+
+#include <string.h>
+
+static const char *const grant_suffixes[] = {GRANT_AS, GRANT_PER_INSTANCE};
+
+static bool is_option(struct arena *arena, const struct ini_entry *entry)
+{
+    return grant_option_label(arena, entry, GRANT_AS) != NULL ||
+           grant_option_label(arena, entry, GRANT_PER_INSTANCE) != NULL;
+}
+
+static bool is_grant(struct arena *arena, const struct ini_entry *entry)
+{
+    return entry->key != NULL &&
+           string_is_among(entry->section, STRINGS("read", "write", "sockets")) &&
+           !is_option(arena, entry);
+}
+
+/* Removes a grant. With a new label, its further keys move there: to drop one could widen it. */
+static bool remove_grant(struct edit *edit, const struct ini_entry *grant, const char *section,
+                         const char *label)
+{
+    struct arena *arena = edit->arena;
+
+    for (size_t index = 0; index < COUNT(grant_suffixes); index++) {
+        const char *suffix = grant_suffixes[index];
+        const struct ini_entry *option =
+            ini_find(&edit->ini, grant->section, arena_format(arena, "%s%s", grant->key, suffix));
+
+        if (option == NULL || !is_option(arena, option))
+            continue;
+        if (!edit_set(edit, option->section, option->key, NULL))
+            return false;
+        if (label != NULL &&
+            !edit_set(edit, section, arena_format(arena, "%s%s", label, suffix), option->raw))
+            return false;
+    }
+    return edit_set(edit, grant->section, grant->key, NULL);
+}
+
+static bool check_known(struct edit *edit, const char *name, const char *section, const char *key)
+{
+    struct list known = {0};
+
+    for (const struct ini_key *row = schema_manifest; row->section != NULL; row++) {
+        if (strcasecmp(row->section, section) == 0 &&
+            (key == NULL || row->key == NULL || strcasecmp(row->key, key) == 0))
+            return true;
+        if (row->key != NULL)
+            list_append(edit->arena, &known,
+                        arena_format(edit->arena, "%s.%s", row->section, row->key));
+    }
+
+    const char *likely = strings_nearest(name, &known);
+
+    if (likely != NULL)
+        return problem_set(edit->problem, "no manifest has '%s'; did you mean --unset=%s?", name,
+                           likely);
+    return problem_set(edit->problem,
+                       "no manifest has '%s'; write SECTION.KEY, such as --unset=limits.memory",
+                       name);
+}
+
+bool overlay_unset(struct edit *edit, const char *name)
+{
+    const char *section = string_before(edit->arena, name, ".");
+    const char *dot = strchr(name, '.');
+
+    if (!check_known(edit, name, section, dot != NULL ? dot + 1 : NULL))
+        return false;
+    if (dot == NULL)
+        return edit_remove_section(edit, section);
+    if (dot[1] == '\0')
+        return problem_set(edit->problem, "'%s' names no key; write SECTION.KEY", name);
+
+    const struct ini_entry *entry = ini_find(&edit->ini, section, dot + 1);
+
+    if (entry != NULL && is_grant(edit->arena, entry))
+        return remove_grant(edit, entry, NULL, NULL);
+    return edit_set(edit, section, dot + 1, NULL);
+}
+
+/* Empty for a grant that the manifest's reader will refuse. */
+static const char *inside_of(struct arena *arena, const struct ini_entry *grant)
+{
+    struct problem ignored;
+    const char *inside;
+    const char *host = grant_split(arena, grant, &inside);
+
+    return path_read(arena, grant, inside == NULL ? host : text_unquote(arena, inside), &inside,
+                     &ignored)
+               ? inside
+               : "";
+}
+
+static const char *free_label(struct edit *edit, const char *section, const char *wanted)
+{
+    for (unsigned number = 1; wanted == NULL || ini_find(&edit->ini, section, wanted) != NULL;
+         number++)
+        wanted = arena_format(edit->arena, "%s%u", section, number);
+    return wanted;
+}
+
+static bool lay_grant(struct edit *edit, const struct ini_entry *grant)
+{
+    const char *inside = inside_of(edit->arena, grant);
+    const struct ini_entry *old = NULL;
+
+    for (size_t index = 0; index < edit->ini.count; index++) {
+        const struct ini_entry *entry = &edit->ini.entries[index];
+
+        if (is_grant(edit->arena, entry) && strcmp(inside_of(edit->arena, entry), inside) == 0)
+            old = entry;
+    }
+    if (old != NULL && strcmp(old->section, grant->section) == 0)
+        return edit_set(edit, old->section, old->key, grant->raw);
+
+    /* A label that says "write" would mislead under [read]. */
+    bool keeps_label = old != NULL && !string_starts_with(old->key, old->section);
+    const char *label = free_label(edit, grant->section, keeps_label ? old->key : NULL);
+
+    return edit_set(edit, grant->section, label, grant->raw) &&
+           (old == NULL || remove_grant(edit, old, grant->section, label));
+}
+
+static bool join_list(struct edit *edit, const struct ini_entry *old, const struct ini_entry *added)
+{
+    struct list items;
+    struct list more;
+
+    if (!values_read_list(edit->arena, old, &items, edit->problem) ||
+        !values_read_list(edit->arena, added, &more, edit->problem))
+        return false;
+
+    size_t count = items.count;
+
+    for (size_t index = 0; index < more.count; index++)
+        if (!list_contains(&items, more.items[index]))
+            list_append(edit->arena, &items, more.items[index]);
+    return items.count == count ||
+           edit_set(edit, old->section, old->key, strings_join(edit->arena, &items, ", "));
+}
+
+static bool lay_entry(struct edit *edit, const struct ini_entry *entry)
+{
+    const struct ini_entry *old = ini_find(&edit->ini, entry->section, entry->key);
+    const char *name = arena_format(edit->arena, "%s.%s", entry->section, entry->key);
+
+    if (is_grant(edit->arena, entry))
+        return lay_grant(edit, entry);
+    if (old != NULL &&
+        string_is_among(name, STRINGS("egress.hosts", "plugin.pass_env", "plugin.require_env")))
+        return join_list(edit, old, entry);
+    return edit_set(edit, entry->section, entry->key, entry->raw);
+}
+
+bool overlay_draft(struct edit *edit, const char *plugin, const struct manifest_draft *draft)
+{
+    struct edit flags = {.arena = edit->arena, .problem = edit->problem};
+
+    if (!compose_entries(edit->arena, draft, &flags.text, edit->problem) ||
+        !edit_read(&flags, "the flags"))
+        return false;
+    for (size_t index = 0; index < flags.ini.count; index++)
+        if (flags.ini.entries[index].key != NULL && !lay_entry(edit, &flags.ini.entries[index]))
+            return false;
+    return compose_grant_options(edit, plugin, draft);
+}
