@@ -157,7 +157,7 @@ static void examine_user(struct findings *findings, const char *name)
 
     if (!is_valid || user == NULL)
         findings_add(findings, LEVEL_ERROR, "%s", problem.text);
-    else if (may_launch(user))
+    else if (installation_may_launch(user))
         findings_add(findings, LEVEL_ERROR,
                      "the profile user %s is itself a caller; run 'gpasswd -d %s " CALLERS_GROUP
                      "'",
