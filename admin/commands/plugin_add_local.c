@@ -60,9 +60,8 @@ static bool keep_manifest(struct arena *arena, struct add_arguments *given,
     if (!manifest_load(arena, given->name, manifest, problem))
         return false;
     if (manifest->sha256 == NULL)
-        return !given->pin ||
-               problem_set(problem, "there is no pin to move; add --profile=PROFILE for a new "
-                                    "manifest that has one");
+        return !given->pin || problem_set(problem, "there is no pin to move; add one afterwards "
+                                                   "with 'switchboard plugin set' and --pin");
     if (!compute_pin(arena, given, &digest, problem))
         return false;
     if (strcmp(digest, manifest->sha256) == 0)
@@ -87,8 +86,8 @@ static bool check_holds(struct arena *arena, const char *folder, const char *top
     return named == NULL || !path_is_within(named, top) ||
            file_exists(arena_format(arena, "%s%s", folder, named + strlen(top))) ||
            problem_set(problem,
-                       "the manifest names %s, which %s does not supply; check the folder, or give "
-                       "a new manifest with --profile and --replace",
+                       "the manifest names %s, which %s does not supply; check the folder, or "
+                       "change that with 'switchboard plugin set'",
                        named, folder);
 }
 
@@ -102,8 +101,8 @@ static bool check_folder(struct arena *arena, const char *folder, const struct m
     if (manifest->library != NULL &&
         strcmp(manifest->library, store_library_path(arena, manifest->name)) == 0)
         return problem_set(problem,
-                           "the manifest names %s, which a folder would replace; give a new "
-                           "manifest with --profile and --replace",
+                           "the manifest names %s, which a folder would replace; first run "
+                           "'switchboard plugin set' with --unset=plugin.library",
                            manifest->library);
     for (size_t index = 0; index < COUNT(named); index++)
         if (!check_holds(arena, folder, installed, named[index], problem))
@@ -138,8 +137,8 @@ static bool check_library(struct arena *arena, const char *library, const struct
         return false;
     if (manifest->command.count > 0 || names_other_library || needs_folder)
         return problem_set(problem,
-                           "the manifest's command, library or directory would not run %s; give a "
-                           "manifest without them, with --profile and --replace",
+                           "the manifest's command, library or directory would not run %s; first "
+                           "remove them with 'switchboard plugin set' and --unset",
                            library);
     return library_needs_check(arena, library, manifest->directory, manifest, problem);
 }

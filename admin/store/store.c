@@ -159,10 +159,10 @@ static bool prepare_manifest(struct arena *arena, const struct store_change *cha
         if (!file_read(arena, path, MANIFEST_LIMIT, &present, NULL, problem))
             return false;
         return strcmp(present, change->manifest) == 0 ||
-               problem_set(
-                   problem,
-                   "%s exists and says something else; edit it, or add --replace to overwrite it",
-                   path);
+               problem_set(problem,
+                           "%s exists and says something else; change one setting with "
+                           "'switchboard plugin set', or add --replace to overwrite all of it",
+                           path);
     }
     return file_make_folder(MANIFESTS_DIR, 0755, problem) &&
            file_replace(swap_add(arena, swap, path), change->manifest, manifest_mode(change, path),

@@ -1,0 +1,70 @@
+"""Backing up and moving to another host, and the troubleshooting page."""
+
+import pwd
+import re
+
+from admin_support import WAITING, add_script, findings, refusal, start_jail
+from support import CALLER, ROOT, follow_guide, launch, paths, run, switchboard
+
+COUNTER = "echo x >>$HOME/count; echo $TOKEN $(wc -l <$HOME/count)"
+
+
+def test_the_guide_moves_plugins_secrets_and_state_to_a_host_with_other_uids(host):
+    host.callback(run, ["userdel", "mcp-moved"])
+    host.callback(switchboard, "profile", "remove", "moved")
+    switchboard("profile", "add", "moved", "--network=none", check=True)
+    name = add_script(host, "counter", COUNTER, "--state", "--profile=moved")
+    switchboard("secret", "set", name, "TOKEN", input="kept", check=True)
+    assert launch("moved", name).stdout == "kept 1\n"
+    folder, old_uid = host.folder(), pwd.getpwnam(CALLER).pw_uid
+    host.callback(run, ["sh", "-c", f"rm {paths.VARIABLE}/record/*-old.jsonl"])
+    follow_guide("docs/backup.md", "Back up", cwd=folder)
+    assert (folder / "switchboard.tar").stat().st_mode & 0o777 == 0o600
+
+    switchboard("plugin", "remove", name, "--purge", check=True)
+    switchboard("profile", "remove", "moved", check=True)
+    profile_uid = pwd.getpwnam("mcp-moved").pw_uid
+    run(["userdel", "mcp-moved"], check=True)
+    run(["useradd", "--system", f"--uid={profile_uid}", "squatter"], check=True)
+    host.callback(run, ["userdel", "squatter"])
+    run(["usermod", "--uid=4321", CALLER], check=True)
+    host.callback(run, ["usermod", f"--uid={old_uid}", CALLER], check=True)
+    host.callback(switchboard, "state", "move", "4321", str(old_uid))
+    follow_guide("docs/backup.md", "Restore", cwd=folder)
+
+    assert pwd.getpwnam("mcp-moved").pw_uid != profile_uid
+    assert launch("moved", name).stdout == "kept 2\n"
+    assert f" plugin={name} " in switchboard("log", f"--caller={old_uid}").stdout
+
+
+def test_state_that_no_caller_would_find_is_reported_and_never_overwritten(host):
+    name = add_script(host, "counter", COUNTER, "--state")
+    caller = host.user("mover", ["mcp-callers"])
+    launch("disconnected", name, user=caller)
+    switchboard("state", "move", caller, "4321", check=True)
+    assert [text for text in findings("check", "warning") if "state move 4321 USER" in text]
+
+    assert launch("disconnected", name, user=caller).stdout == "1\n"
+    assert "nothing was moved" in refusal("state", "move", "4321", caller)
+    assert "no user is called" in refusal("state", "move", "4321", "nobody-here")
+    switchboard("state", "remove", f"--caller={caller}", check=True)
+    switchboard("state", "move", "4321", caller, check=True)
+
+    assert launch("disconnected", name, user=caller).stdout == "2\n"
+    assert not [text for text in findings("check", "warning") if "UID 4321" in text]
+
+
+def test_state_in_use_is_not_moved(host):
+    start_jail(host, add_script(host, "busy", WAITING, "--state"))
+    assert "a running jail uses" in refusal("state", "move", CALLER, "4321")
+
+
+def test_the_troubleshooting_page_gives_commands_that_work_and_words_that_are_printed(host):
+    assert "hash" in follow_guide("docs/troubleshooting.md", cwd=host.folder()).stdout
+    programs = [paths.LAUNCHER, paths.PREFIX / "bin/switchboard", paths.LIBEXEC / "supervisor",
+                paths.LIBEXEC / "builder"]
+    printed = b"".join(program.read_bytes() for program in programs)
+    cells = re.findall(r"^\| (`[^|]*`) \|", (ROOT / "docs/troubleshooting.md").read_text(), re.M)
+    quoted = [words for cell in cells if "sudo" not in cell for words in cell.split("`")[1::2]]
+    assert len(quoted) > 15
+    assert [words for words in quoted if words.encode() not in printed] == []
