@@ -117,13 +117,14 @@ static bool choose_user(struct arena *arena, struct profile_draft *draft, struct
 /* An earlier run may have been killed between the file and the rules. */
 static bool confirm_profile(const char *path, struct problem *problem)
 {
-    if (firewall_compare(problem)) {
-        output_line("Nothing changed: %s says so already.", path);
-        return true;
-    }
-    if (!firewall_apply(problem))
+    const enum firewall_state before = firewall_compare(problem);
+
+    if (before != FIREWALL_LIVE && !firewall_apply(problem))
         return false;
-    output_line("Applied the firewall for %s, which was there already.", path);
+    if (before == FIREWALL_LIVE || firewall_compare(problem) == before)
+        output_line("Nothing changed: %s says so already.", path);
+    else
+        output_line("Applied the firewall for %s, which was there already.", path);
     return true;
 }
 

@@ -3,7 +3,7 @@ RECORD_SCHEDULES := $(addprefix $(BUILD)/record/$(RECORD_UNIT),.service .cron)
 
 $(RECORD_SCHEDULES): $(BUILD)/record/%: admin/record/%.in $(BUILD)/settings
 	@mkdir -p $(@D)
-	sed 's|@BINDIR@|$(BINDIR)|' $< >$@
+	sed 's|@BINDIR@|$(BINDIR)|g' $< >$@
 
 ALL += $(RECORD_SCHEDULES)
 INSTALL += install-record

@@ -60,7 +60,7 @@ def test_state_in_use_is_not_moved(host):
 
 
 def test_the_troubleshooting_page_gives_commands_that_work_and_words_that_are_printed(host):
-    assert "hash" in follow_guide("docs/troubleshooting.md", cwd=host.folder()).stdout
+    assert "sha256(" in follow_guide("docs/troubleshooting.md", cwd=host.folder()).stdout
     programs = [paths.LAUNCHER, paths.PREFIX / "bin/switchboard", paths.LIBEXEC / "supervisor",
                 paths.LIBEXEC / "builder"]
     printed = b"".join(program.read_bytes() for program in programs)

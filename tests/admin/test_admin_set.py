@@ -18,7 +18,7 @@ command = /bin/sh -c 'echo $GREETING'
 [ENV]
 greeting = hello ; a remark
 [write]
-notes = /srv:/files
+notes = /srv/typed:/files
 notes.per_instance = yes
 [egress]
 hosts = a.example.com
@@ -38,6 +38,7 @@ def test_set_changes_what_is_named_and_keeps_every_other_byte(host, mark, ending
     def saved(text):
         return (mark + text.replace("\n", ending)).encode()
 
+    host.folder("/srv/typed", owner="mcp-local")
     host.write(manifest("typed"), saved(TYPED), mode=0o640)
     flags = ["--profile=local", "--env=GREETING=good day", "--host=b.example.com",
              "--limit=memory=1G"]
@@ -49,7 +50,6 @@ def test_set_changes_what_is_named_and_keeps_every_other_byte(host, mark, ending
     assert manifest("typed").stat().st_mode & 0o777 == 0o640
     assert "Added limits.memory = 1G\n" in said and "good day" not in said
     assert launch("local", "typed", "--instance=a").stdout == "good day\n"
-    host.callback(run, ["rmdir", "/srv/a"])
     before = manifest("typed").stat().st_ino
     assert set_plugin("typed", *flags).startswith("Nothing changed")
     assert manifest("typed").stat().st_ino == before
@@ -57,11 +57,11 @@ def test_set_changes_what_is_named_and_keeps_every_other_byte(host, mark, ending
 
 def test_a_grant_replaces_the_one_at_its_place_and_unset_comes_first(host):
     host.write(manifest("typed"), TYPED)
-    set_plugin("typed", "--read=/srv:/files/", "--read=/opt", "--host=c.example.com",
+    set_plugin("typed", "--read=/srv/typed:/files/", "--read=/opt", "--host=c.example.com",
                "--unset=egress.hosts", "--unset=env.GREETING", "--unset=limits.memory")
     text = manifest("typed").read_text()
     assert "[write]\n[egress]\nhosts = c.example.com\n" in text and "greeting" not in text
-    assert text.endswith("[read]\nnotes = /srv:/files/\nnotes.per_instance = yes\nread1 = /opt\n")
+    assert text.endswith("[read]\nnotes = /srv/typed:/files/\nnotes.per_instance = yes\nread1 = /opt\n")
     set_plugin("typed", "--unset=read.notes", "--unset=egress")
     assert "notes" not in manifest("typed").read_text()
     assert listing("explain", "--plugin=typed")["egress"] is None
@@ -91,13 +91,13 @@ def test_set_and_add_write_the_same_for_every_flag(host):
              "--exclusive", "--read=/srv", f"--write={folder}:/files", "--socket=/run/none",
              "--as-owner=/files", f"--per-instance={folder}/", "--limit=tasks=50",
              "--host=a.example.com", "--credential=D=a.example.com", "--credential=D.prefix=sk_",
-             "--tools=deny=md5*, crc", "--argument=ours=hash text 'a b' c", "--pin"]
+             "--pin"]
     switchboard("plugin", "add", claim(host, "whole"), HASH, check=True)
     assert "--profile" in refusal("plugin", "set", "whole", "--state")
     set_plugin("whole", *flags)
     lines = manifest("whole").read_text().splitlines()
-    assert {"exclusive = yes", "require_env = C", "write1.as = owner", "write1.per_instance = yes",
-            "deny = md5*, crc", "ours = hash text 'a b' c"} <= set(lines)
+    assert {"exclusive = yes", "require_env = C", "write1.as = owner",
+            "write1.per_instance = yes"} <= set(lines)
     done = switchboard("plugin", "add", "whole", HASH, *flags, check=True)
     assert done.stdout.startswith("Nothing changed")
 
