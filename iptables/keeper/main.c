@@ -23,6 +23,7 @@
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sysexits.h>
 #include <syslog.h>
 #include <unistd.h>
 
@@ -40,6 +41,7 @@ struct keeper {
     int load_listener;
     int hold_listener;
     bool is_finished;
+    bool is_outdated;
 };
 
 /* The lock is ours until we end. A predecessor may still be on its way out. */
@@ -128,9 +130,10 @@ static enum keeper_answer load(struct arena *arena, struct keeper *keeper, int c
             keeper->table.rules == NULL || owned_table_load(&keeper->table, rules, problem);
         return keeper->is_finished ? KEEPER_DONE : KEEPER_FAILED;
     }
-    keeper->is_finished = was_upgraded(keeper, rules);
-    if (keeper->is_finished)
+    if (was_upgraded(keeper, rules)) {
+        keeper->is_finished = keeper->is_outdated = true;
         return KEEPER_OUTDATED;
+    }
     return owned_table_load(&keeper->table, rules, problem) &&
                    file_replace(runtime_path(arena, KEEPER_RULES_FILE), rules, 0644, problem)
                ? KEEPER_DONE
@@ -236,5 +239,6 @@ int main(void)
     }
     arena_free(&arena);
     serve(&keeper);
-    return 0;
+    /* Should the upgrade be cut short before it starts our successor, systemd brings us back. */
+    return keeper.is_outdated ? EX_TEMPFAIL : 0;
 }
