@@ -50,9 +50,10 @@ static int send_datagram(const struct probe *probe, const struct datagram *datag
 
 static bool bind_spare_port(const struct probe *probe)
 {
-    for (uint16_t port = FIRST_SPARE_PORT; port <= LAST_SPARE_PORT; port++) {
-        const struct sockaddr_in four = {.sin_family = AF_INET, .sin_port = htons(port)};
-        const struct sockaddr_in6 six = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
+    for (int number = FIRST_SPARE_PORT; number <= LAST_SPARE_PORT; number++) {
+        in_port_t port = htons((uint16_t)number);
+        const struct sockaddr_in four = {.sin_family = AF_INET, .sin_port = port};
+        const struct sockaddr_in6 six = {.sin6_family = AF_INET6, .sin6_port = port};
         bool is_four = probe->family == AF_INET;
         const struct sockaddr *own = is_four ? (const void *)&four : (const void *)&six;
 

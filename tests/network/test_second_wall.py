@@ -113,6 +113,19 @@ def test_without_the_second_wall_a_flush_frees_a_jail_and_doctor_and_explain_say
     wait_until(lambda: breaches() == 2 * len(FORBIDDEN))
 
 
+def test_a_kernel_that_refuses_the_table_leaves_the_first_wall_and_launches_go_on(host, iptables):
+    iptables("switchboard firewall remove")
+    host.callback(switchboard, "firewall", "remove")
+    run(["setpriv", "--bounding-set=-net_admin", paths.LIBEXEC / "keeper"], check=True)
+    apply()
+    assert keepers() and not tables()
+    [(level, text)] = firewall_findings()
+    assert level == "warning" and "no second wall (nftables says" in text
+    assert output(launch("external", "knock", input=f"udp {LAN} {PORT}\n")) == "EPERM\n"
+    iptables("iptables -F")
+    assert "not live" in refusal(launch("external", "knock"))
+
+
 @pytest.mark.parametrize("command", [
     "delete table inet {}", "flush table inet {}", "insert rule inet {} output accept",
     "add table inet {} {{ flags dormant; }}",
