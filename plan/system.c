@@ -155,7 +155,9 @@ static bool follow_resolver_copy(const struct planner *planner)
 
 bool plan_resolver(const struct planner *planner)
 {
-    if (planner->plan->shares_network && follow_resolver_copy(planner))
+    /* A trial is outside the firewall, whose copy may be out of date. */
+    if (planner->plan->shares_network && !planner->input->trusts_any_owner &&
+        follow_resolver_copy(planner))
         return true;
 
     struct text text = {.rest = ""};
