@@ -10,4 +10,5 @@
 #define LOADER_PATH LIBEXEC_DIR "/loader"
 #define STATIC_LOADER_PATH LIBEXEC_DIR "/loader-static"
 #define PROXY_PATH LIBEXEC_DIR "/proxy"
+#define PROXY_TLS_PATH LIBEXEC_DIR "/proxy-tls.so"
 #define TRIAL_PATH LIBEXEC_DIR "/trial"

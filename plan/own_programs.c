@@ -105,5 +105,7 @@ bool plan_make_proxy(struct arena *arena, const struct plan_input *input, const 
         .landlock_abi = input->landlock_abi,
     };
     plan->denies_unix_sockets = plan_exposes_abstract_sockets(plan);
-    return add_program(&planner, PROXY_INSIDE, PROXY_PATH) && add_name_service(&planner);
+    return add_program(&planner, PROXY_INSIDE, PROXY_PATH) &&
+           add_file_of_host(&planner, EGRESS_TLS_LIBRARY, PROXY_TLS_PATH) &&
+           add_name_service(&planner);
 }

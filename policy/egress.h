@@ -8,6 +8,9 @@
 /* In the proxy's environment: what follows the first dot of the host's name, if it has one. */
 #define EGRESS_DOMAIN_VARIABLE "HOST_DOMAIN"
 
+/* In the proxy's jail: the part of it that is loaded when TLS is first needed. */
+#define EGRESS_TLS_LIBRARY "/app/proxy-tls.so"
+
 enum {
     EGRESS_MAX_LOOKUPS = 24 /* each is a process, for which the jail's cgroup has room */
 };

@@ -1,6 +1,7 @@
 PROXY_SOURCES := $(wildcard proxy/*.c)
 PROXY_HTTP_SOURCES := $(patsubst %,proxy/%.c,destination http_message rewrite route scrub substitution)
-PROXY_LIBS = $(LLHTTP_LIBS) -lssl -lcrypto -lresolv $(POLICY_LIBS)
+PROXY_PRODUCTS := $(BUILD)/libexec/proxy $(BUILD)/libexec/proxy-tls.so
+PROXY_LIBS = $(LLHTTP_LIBS) -lresolv $(POLICY_LIBS)
 
 # Debian 13 has llhttp as a library. Debian 12 has its sources, in the package node-llhttp.
 ifneq ($(wildcard /usr/include/llhttp.h),)
@@ -21,8 +22,13 @@ $(BUILD)/libexec/proxy: $(call objects,$(PROXY_SOURCES)) \
 	@mkdir -p $(@D)
 	$(LINK_PROGRAM) -o $@ $^ $(PROXY_LIBS)
 
-ALL += $(BUILD)/libexec/proxy
+$(BUILD)/libexec/proxy-tls.so: $(call objects,$(wildcard proxy/tls/*.c) proxy/destination.c) \
+		$(call archives,policy base)
+	@mkdir -p $(@D)
+	$(LINK_LIBRARY) -Wl,-z,defs,-Map=$@.map -o $@ $^ -lssl -lcrypto $(POLICY_LIBS)
+
+ALL += $(PROXY_PRODUCTS)
 INSTALL += install-proxy
 
-install-proxy: $(BUILD)/libexec/proxy
-	install -D -m 755 $< $(DESTDIR)$(LIBEXECDIR)/proxy
+install-proxy: $(PROXY_PRODUCTS)
+	install -D -m 755 -t $(DESTDIR)$(LIBEXECDIR) $^

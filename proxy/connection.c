@@ -1,11 +1,12 @@
 #include "proxy/connection.h"
 
+#include "proxy/tls.h"
+
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <openssl/err.h>
-#include <openssl/ssl.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -36,7 +37,7 @@ bool connection_open(struct connection *connection, int socket)
 void connection_close(struct connection *connection)
 {
     if (connection->tls)
-        SSL_free(connection->tls);
+        tls_library()->free(connection->tls);
     if (connection->socket >= 0)
         close(connection->socket);
     free(connection->buffer);
@@ -44,54 +45,29 @@ void connection_close(struct connection *connection)
 }
 
 /* After a TLS call that made no progress: waits, and says whether to call again. */
-static bool await_tls(struct connection *connection, int result, int64_t deadline)
+static bool await_tls(struct connection *connection, enum tls_progress progress, int64_t deadline)
 {
-    switch (SSL_get_error(connection->tls, result)) {
-    case SSL_ERROR_WANT_READ:
+    if (progress == TLS_WANTS_INPUT)
         return fiber_wait(connection->socket, POLLIN, deadline);
-    case SSL_ERROR_WANT_WRITE:
+    if (progress == TLS_WANTS_ROOM)
         return fiber_wait(connection->socket, POLLOUT, deadline);
-    case SSL_ERROR_ZERO_RETURN:
-        connection->is_at_end = true;
-        /* fall through */
-    default:
-        errno = EPROTO;
-        return false;
-    }
-}
-
-/* Lets OpenSSL read the unread bytes before those that are still in the socket. */
-static bool attach_circuit(struct connection *connection)
-{
-    const long length = (long)connection_unread_length(connection);
-    if (!SSL_set_fd(connection->tls, connection->socket))
-        return false;
-    if (length == 0)
-        return true;
-    BIO *reader = BIO_new(BIO_f_buffer());
-    BIO *socket = SSL_get_rbio(connection->tls);
-    if (!reader ||
-        BIO_set_buffer_read_data(reader, connection->buffer + connection->start, length) <= 0 ||
-        !BIO_up_ref(socket)) {
-        BIO_free(reader);
-        return false;
-    }
-    SSL_set0_rbio(connection->tls, BIO_push(reader, socket));
-    connection->start = connection->end;
-    return true;
+    connection->is_at_end |= progress == TLS_AT_END;
+    errno = EPROTO;
+    return false;
 }
 
 bool connection_secure(struct connection *connection, SSL *tls, int64_t deadline)
 {
     connection->tls = tls;
-    if (!tls || !attach_circuit(connection))
+    if (!tls || !tls_library()->attach(tls, connection->socket, connection_unread(connection),
+                                       connection_unread_length(connection)))
         return false;
+    connection->start = connection->end;
     for (;;) {
-        ERR_clear_error();
-        const int result = SSL_do_handshake(tls);
-        if (result == 1)
+        const enum tls_progress progress = tls_library()->shake_hands(tls);
+        if (progress == TLS_DONE)
             return true;
-        if (!await_tls(connection, result, deadline))
+        if (!await_tls(connection, progress, deadline))
             return false;
     }
 }
@@ -99,10 +75,12 @@ bool connection_secure(struct connection *connection, SSL *tls, int64_t deadline
 static ssize_t read_tls(struct connection *connection, char *room, size_t size, int64_t deadline)
 {
     for (;;) {
-        ERR_clear_error();
-        const int result = SSL_read(connection->tls, room, (int)size);
-        if (result > 0 || !await_tls(connection, result, deadline))
-            return result;
+        size_t moved;
+        const enum tls_progress progress = tls_library()->read(connection->tls, room, size, &moved);
+        if (progress == TLS_DONE)
+            return (ssize_t)moved;
+        if (!await_tls(connection, progress, deadline))
+            return -1;
     }
 }
 
@@ -147,11 +125,12 @@ bool connection_fill(struct connection *connection, int64_t deadline)
 static ssize_t write_tls(struct connection *connection, const char *bytes, size_t length)
 {
     for (;;) {
-        size_t written;
-        ERR_clear_error();
-        if (SSL_write_ex(connection->tls, bytes, length, &written))
-            return (ssize_t)written;
-        if (!await_tls(connection, 0, NO_DEADLINE))
+        size_t moved;
+        const enum tls_progress progress =
+            tls_library()->write(connection->tls, bytes, length, &moved);
+        if (progress == TLS_DONE)
+            return (ssize_t)moved;
+        if (!await_tls(connection, progress, NO_DEADLINE))
             return -1;
     }
 }
@@ -180,14 +159,9 @@ bool connection_write(struct connection *connection, const void *bytes, size_t l
 
 void connection_finish(struct connection *connection)
 {
-    if (connection->tls && SSL_is_init_finished(connection->tls)) {
-        int result;
-        do {
-            ERR_clear_error();
-            result = SSL_shutdown(connection->tls);
-        } while (result < 0 && SSL_want_write(connection->tls) &&
-                 await_tls(connection, result, NO_DEADLINE));
-    }
+    while (connection->tls && tls_library()->finish(connection->tls) == TLS_WANTS_ROOM &&
+           fiber_wait(connection->socket, POLLOUT, NO_DEADLINE))
+        continue;
     shutdown(connection->socket, SHUT_WR);
 }
 
@@ -222,5 +196,6 @@ bool connection_is_quiet(const struct connection *connection)
 {
     struct pollfd input = {.fd = connection->socket, .events = POLLIN};
     return connection->socket >= 0 && connection_unread_length(connection) == 0 &&
-           !(connection->tls && SSL_has_pending(connection->tls)) && poll(&input, 1, 0) == 0;
+           !(connection->tls && tls_library()->has_pending(connection->tls)) &&
+           poll(&input, 1, 0) == 0;
 }

@@ -3,6 +3,8 @@
 
 #include "proxy/destination.h"
 
+#include <openssl/ssl.h>
+
 enum hello {
     HELLO_INCOMPLETE,
     HELLO_NOT_TLS,
@@ -11,8 +13,14 @@ enum hello {
     HELLO_NAMED,
 };
 
-/* Whether the bytes could be the start of a TLS connection. There must be at least one. */
-bool hello_may_be_tls(const char *bytes, size_t length);
+/* Whether the bytes could be the start of a TLS connection. There must be at least one.
+ * Any type of record counts, or a harmless one in front would hide the greeting. */
+static inline bool hello_may_be_tls(const char *bytes, size_t length)
+{
+    return bytes[0] >= SSL3_RT_CHANGE_CIPHER_SPEC && bytes[0] <= SSL3_RT_APPLICATION_DATA &&
+           (length < 2 || bytes[1] == SSL3_VERSION_MAJOR);
+}
 
-/* For HELLO_NAMED, replaces the destination's host with the TLS server name. */
+/* For HELLO_NAMED, replaces the destination's host with the TLS server name. It is part of the
+ * library that tls.h describes. */
 enum hello hello_read(const char *bytes, size_t length, struct destination *destination);

@@ -71,10 +71,10 @@ static bool end_tls(struct circuit *circuit, const struct destination *destinati
 {
     char host[DESTINATION_TEXT_SIZE];
     if (connection_secure(&circuit->client,
-                          authority_pose_as(&circuit->proxy->authority, destination),
+                          tls_library()->pose_as(&circuit->proxy->authority, destination),
                           fiber_deadline(CIRCUIT_HANDSHAKE_MS)))
         return true;
-    const char *advice = authority_advice();
+    const char *advice = tls_library()->advice();
     if (advice)
         notifier_tell(&circuit->proxy->notifier, "TLS for %s failed: %s",
                       destination_format(destination, 0, host), advice);
@@ -144,7 +144,7 @@ static void refuse_dialled(struct circuit *circuit, const struct destination *de
         return;
     }
     if (starts_tls(client)) {
-        SSL *tls = authority_pose_as(&circuit->proxy->authority, destination);
+        SSL *tls = tls_library()->pose_as(&circuit->proxy->authority, destination);
         if (!connection_secure(client, tls, fiber_deadline(CIRCUIT_HEAD_MS)) ||
             !await_input(client, CIRCUIT_HEAD_MS))
             return;

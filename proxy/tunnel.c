@@ -24,7 +24,8 @@ static bool check_greeting(struct circuit *circuit)
     const int64_t deadline = fiber_deadline(CIRCUIT_HEAD_MS);
     enum hello hello;
     do
-        hello = hello_read(connection_unread(client), connection_unread_length(client), &named);
+        hello = tls_library()->read_hello(connection_unread(client),
+                                          connection_unread_length(client), &named);
     while (hello == HELLO_INCOMPLETE && connection_fill(client, deadline));
     if (hello == HELLO_INCOMPLETE || hello == HELLO_MALFORMED)
         return circuit_refuse(circuit, HTTP_STATUS_BAD_REQUEST, "the TLS greeting is malformed");

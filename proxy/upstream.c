@@ -243,10 +243,10 @@ bool upstream_connect(struct circuit *circuit, const struct route *route, enum u
         notifier_tell_contact(&circuit->proxy->notifier, destination);
     }
     if (!route->is_secure || server->tls ||
-        connection_secure(server, verifier_expect(&circuit->proxy->verifier, destination),
+        connection_secure(server, tls_library()->expect(&circuit->proxy->verifier, destination),
                           fiber_deadline(CIRCUIT_HANDSHAKE_MS)))
         return true;
-    fail(circuit, destination, "set up TLS with", verifier_failure(server->tls));
+    fail(circuit, destination, "set up TLS with", tls_library()->failure(server->tls));
     connection_close(server);
     return false;
 }

@@ -9,7 +9,7 @@ AUDIT_LAUNCH := $(addprefix $(BUILD)/libexec/,supervisor builder loader loader-s
 # A program that holds secrets, or writes or enforces rules, is added here.
 AUDIT_KEEPERS_BUDGET := 18000
 AUDIT_KEEPERS := $(BUILD)/libexec/keeper \
-	$(BUILD)/libexec/proxy $(BUILD)/audit/firewall-writer $(BUILD)/audit/secrets-writer
+	$(PROXY_PRODUCTS) $(BUILD)/audit/firewall-writer $(BUILD)/audit/secrets-writer
 
 # These two are parts of `switchboard`. Linked alone, each takes from the archives what it calls.
 $(BUILD)/audit/firewall-writer: $(call objects,$(wildcard iptables/*.c) admin/commands/firewall.c)

@@ -1,2 +1,2 @@
-FUZZ_SOURCES_proxy_names := proxy/names.c proxy/hello.c proxy/destination.c
+FUZZ_SOURCES_proxy_names := proxy/names.c proxy/tls/hello.c proxy/destination.c
 FUZZ_LIBS_proxy_names := -lssl -lcrypto

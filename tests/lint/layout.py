@@ -19,6 +19,7 @@ MAY_INCLUDE = {
     "plan/": "base/ policy/ bsd/ sha2.h",
     "wire/": "base/ policy/ bsd/",
     "launcher/": "base/ policy/ plan/ wire/ iptables/probe.h bsd/ sha2.h sys/capability.h",
+    "launcher/builder/authority.c": "nettle/",
     "loader/": "base/ wire/ bsd/ sha2.h",
     "loader/filter/": "seccomp.h",
     "iptables/": "base/ os/ policy/ bsd/ sha2.h",

@@ -124,3 +124,24 @@ hosts = {API}
     done = run([paths.LIBEXEC / "trial", profile, manifest], user="outsider", env={"TOKEN": SECRET})
     assert done.stdout == "hello" and f"denied {OTHER}:443" in done.stderr
     assert seen[0].headers["Authorization"] == SECRET
+
+
+@pytest.mark.parametrize("place", ["certifi", "venv/lib/python3.11/site-packages/certifi"])
+def test_certifis_own_file_shows_the_bundle_where_there_is_a_credential(host, place):
+    script = f"cmp -s /app/{place}/cacert.pem $SSL_CERT_FILE && echo the bundle || echo its own"
+    for credentials, shown in ((WITH_TOKEN, "the bundle\n"), ("", "its own\n")):
+        name = host.shell_plugin(script, f"[egress]\nhosts = {API}\n{credentials}")
+        own = host.write(paths.PLUGINS / name / place / "cacert.pem", "its own roots")
+        assert launch("external", name).stdout == shown
+        assert own.read_text() == "its own roots"
+
+
+def test_each_launch_has_an_authority_of_its_own_that_is_well_formed(host):
+    marker = "-----BEGIN CERTIFICATE-----"
+    name = host.shell_plugin("cat $SSL_CERT_FILE", f"[egress]\nhosts = {API}")
+    made = {marker + launch("external", name).stdout.split(marker)[-1] for _ in range(8)}
+    assert len(made) == 8
+    for text in made:
+        path = host.write(host.folder() / "authority.pem", text)
+        run(["openssl", "verify", "-x509_strict", "-check_ss_sig", "-CAfile", path, path],
+            check=True)

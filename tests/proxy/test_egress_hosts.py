@@ -237,3 +237,16 @@ def test_switchboard_lists_the_denied_hosts(host, dns):
 def test_the_list_of_denials_explains_a_mistake(arguments, user, code, words):
     done = switchboard("denied", *arguments, user=user)
     assert (done.returncode, done.stdout) == (code, "") and words in done.stderr
+
+
+def test_the_record_has_each_host_that_was_reached_or_denied_once(host, servers):
+    servers.https(API, Recorder())
+    jail = Jail(host)
+    for _ in range(2):
+        assert jail.get("/private-path").status == 200 and jail.status_of(f"{OTHER}:443") == 403
+    jail.stop()
+    printed = switchboard("log", jail.name, "--json", check=True).stdout
+    lines = [json.loads(line) for line in printed.splitlines()]
+    assert [(line["event"], line["host"], line.get("reason")) for line in lines if "host" in line] \
+        == [("contacted", f"{API}:443", None), ("denied", f"{OTHER}:443", "unlisted")]
+    assert "private-path" not in printed

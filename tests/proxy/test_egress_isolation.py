@@ -145,7 +145,7 @@ def test_the_proxy_has_a_jail_of_its_own(host):
     assert "unlimited" not in next(line for line in (proc / "limits").open() if "data size" in line)
     assert {"state", "data", "tmp"} <= set(os.listdir(jail.root))
     assert not {"state", "data", "tmp", "var", "opt"} & set(os.listdir(proc / "root"))
-    assert os.listdir(proc / "root/app") == ["mcp-proxy"]
+    assert sorted(os.listdir(proc / "root/app")) == ["mcp-proxy", "proxy-tls.so"]
     assert sorted(filter(str.isdigit, os.listdir(proc / "root/proc"))) == ["1", "2"]
     assert os.readlink(proc / "fd/0") == os.readlink(proc / "fd/1") == "/dev/null"
 
@@ -180,3 +180,20 @@ def test_without_a_working_proxy_the_plugin_does_not_run(host, content, mode, wo
     done = launch("external", name)
     assert (done.returncode, done.stdout) == (125, "") and words in done.stderr
     assert ("did not start" in done.stderr) == (mode == 0o755)
+
+
+def test_openssl_is_loaded_only_once_a_connection_needs_it(host, servers):
+    servers.https(API, Recorder())
+    jail = Jail(host, API, WITH_TOKEN)
+    maps = Path(f"/proc/{jail.proxy}/maps")
+    assert "libcrypto" not in maps.read_text()
+    assert jail.get().status == 200 and "libcrypto" in maps.read_text()
+
+
+def test_a_proxy_that_cannot_load_its_tls_says_so_and_ends_the_jail(host, servers):
+    servers.https(API, Recorder())
+    host.write(paths.LIBEXEC / "proxy-tls.so", "damaged")
+    jail = Jail(host, API, WITH_TOKEN)
+    with pytest.raises(OSError):
+        jail.get()
+    assert jail.launcher.wait(TIMEOUT) == 137 and "cannot load its TLS" in jail.stop()

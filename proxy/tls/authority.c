@@ -1,4 +1,4 @@
-#include "proxy/tls.h"
+#include "proxy/tls/sides.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>

@@ -15,13 +15,6 @@ struct greeting {
     struct destination *destination;
 };
 
-/* Any type of record counts, or a harmless one in front would hide the greeting. */
-bool hello_may_be_tls(const char *bytes, size_t length)
-{
-    return bytes[0] >= SSL3_RT_CHANGE_CIPHER_SPEC && bytes[0] <= SSL3_RT_APPLICATION_DATA &&
-           (length < 2 || bytes[1] == SSL3_VERSION_MAJOR);
-}
-
 static int on_hello(SSL *tls, int *alert, void *unused)
 {
     struct greeting *greeting = SSL_get_app_data(tls);
@@ -44,7 +37,8 @@ static int on_hello(SSL *tls, int *alert, void *unused)
 static SSL *make_listener(const char *bytes, size_t length)
 {
     static SSL_CTX *context;
-    if (!context && (context = SSL_CTX_new(TLS_server_method())))
+    if (!context && OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) &&
+        (context = SSL_CTX_new(TLS_server_method())))
         SSL_CTX_set_client_hello_cb(context, on_hello, NULL);
     SSL *tls = context ? SSL_new(context) : NULL;
     BIO *input = BIO_new_mem_buf(bytes, (int)length);
