@@ -74,6 +74,8 @@ static bool rewrite(struct buffer *posix, const char *at)
             buffer_add_string(posix, "[^\n\r]");
         else
             buffer_add(posix, &character, 1);
+        if (!at)
+            return false;
         /* Whether a group captures or a repetition is lazy changes nothing about what matches. */
         if (character == '(' && *at == '?')
             at = at[1] == ':' ? at + 2 : NULL;

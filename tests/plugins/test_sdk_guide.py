@@ -35,7 +35,8 @@ def test_the_shelf_lists_what_it_was_given_and_says_so(host):
         session.initialize()
         session.call("shelve", {"title": "Emma"})
         assert session.notifications[0]["method"] == "notifications/resources/list_changed"
-        assert session.result("resources/list")["resources"] == [{"uri": "book://1", "name": "Emma"}]
+        assert session.result("resources/list")["resources"] == [
+            {"uri": "book://1", "name": "Emma"}]
         assert session.result("resources/read", {"uri": "book://1"})["contents"][0]["text"] == (
             "The text of book://1.")
 

@@ -44,11 +44,13 @@ def some_schema(chance, depth=2):
         "type": lambda: chance.choice([chance.choice(TYPES), chance.sample(TYPES, 3)]),
         "enum": lambda: chance.sample(VALUES[3:], 9), "const": lambda: chance.choice(VALUES),
         "uniqueItems": lambda: True, "pattern": lambda: chance.choice(["^a", "b$", r"\d"]),
-        "required": lambda: chance.sample(["a", "b"], 1), "multipleOf": lambda: chance.choice([2, 3]),
+        "required": lambda: chance.sample(["a", "b"], 1),
+        "multipleOf": lambda: chance.choice([2, 3]),
         "dependentRequired": lambda: {"a": ["b"]},
         "$ref": lambda: chance.choice(["#/$defs/a~1b", "#/$defs/tree"])}
-    for keyword in ("minimum maximum exclusiveMinimum exclusiveMaximum minLength maxLength minItems "
-                    "maxItems minProperties maxProperties minContains maxContains").split():
+    for keyword in ("minimum maximum exclusiveMinimum exclusiveMaximum minLength maxLength "
+                    "minItems maxItems minProperties maxProperties minContains maxContains"
+                    ).split():
         makers[keyword] = lambda: chance.randint(0, 3)
     if depth:
         for keyword in "items contains additionalProperties propertyNames not if then else".split():
@@ -111,7 +113,8 @@ def test_a_check_that_would_not_end_refuses(session, schema, value):
     ("tags", ["2024"], ["a", 2024], '"tags[1]" must be of type string'),
 ])
 def test_what_a_field_advertises_is_checked(session, name, good, bad, reason):
-    listed = jsonschema.Draft202012Validator(session.result("tools/list")["tools"][0]["inputSchema"])
+    tool = session.result("tools/list")["tools"][0]
+    listed = jsonschema.Draft202012Validator(tool["inputSchema"])
     assert listed.is_valid({name: good}) and not listed.is_valid({name: bad})
     assert text_of(session.call("limited", {name: good})) == "ran limited"
     assert text_of(session.call("limited", {name: bad})) == "Invalid arguments: " + reason
