@@ -11,4 +11,5 @@
 #define STATIC_LOADER_PATH LIBEXEC_DIR "/loader-static"
 #define PROXY_PATH LIBEXEC_DIR "/proxy"
 #define PROXY_TLS_PATH LIBEXEC_DIR "/proxy-tls.so"
+#define GUARD_PATH LIBEXEC_DIR "/guard"
 #define TRIAL_PATH LIBEXEC_DIR "/trial"

@@ -1,5 +1,5 @@
-/* The jails of our own programs that run beside a plugin. Each holds its program and the host's
- * libraries, and nothing that can be written to. */
+/* The jails of our own programs that run beside a plugin. Each holds its program and what that
+ * needs to run, and nothing that can be written to. */
 #include "base/libexec.h"
 #include "plan/parts.h"
 #include "policy/paths.h"
@@ -10,6 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#define GUARD_INSIDE "/app/mcp-guard"
 #define PROXY_INSIDE "/app/mcp-proxy"
 #define AVAHI_FOLDER "/run/avahi-daemon"
 
@@ -64,7 +65,7 @@ static bool add_program(const struct planner *planner, const char *inside, const
     for (size_t i = 0; i < COUNT(nodes); i++)
         plan_add_node(planner->arena, planner->plan, nodes[i]);
     list_append(planner->arena, &planner->plan->command, inside);
-    return plan_host_libraries(planner) && add_file_of_host(planner, inside, host);
+    return add_file_of_host(planner, inside, host);
 }
 
 /* All that the C library consults, so that the proxy finds a name where the host does. */
@@ -105,7 +106,23 @@ bool plan_make_proxy(struct arena *arena, const struct plan_input *input, const 
         .landlock_abi = input->landlock_abi,
     };
     plan->denies_unix_sockets = plan_exposes_abstract_sockets(plan);
-    return add_program(&planner, PROXY_INSIDE, PROXY_PATH) &&
+    return add_program(&planner, PROXY_INSIDE, PROXY_PATH) && plan_host_libraries(&planner) &&
            add_file_of_host(&planner, EGRESS_TLS_LIBRARY, PROXY_TLS_PATH) &&
            add_name_service(&planner);
+}
+
+bool plan_make_guard(struct arena *arena, const struct plan_input *input, const struct plan *plugin,
+                     struct plan *plan, struct problem *problem)
+{
+    const struct planner planner = {arena, input, plan, problem};
+
+    *plan = (struct plan){
+        .account = *input->account,
+        .workdir = "/",
+        /* Enough for the largest message as a tree, with full queues. It opens no file. */
+        .limits = {.memory = 768 << 20, .tasks = 1, .open_files = 16, .nice = plugin->limits.nice},
+        .landlock_abi = input->landlock_abi,
+        .denies_unix_sockets = true,
+    };
+    return add_program(&planner, GUARD_INSIDE, GUARD_PATH);
 }

@@ -1,5 +1,6 @@
 #include "plan/plan.h"
 
+#include "base/libexec.h"
 #include "plan/egress.h"
 #include "plan/parts.h"
 #include "policy/path.h"
@@ -121,6 +122,8 @@ bool plan_make(struct arena *arena, const struct plan_input *input, struct plan 
     if (!limits_read(&manifest->ini, &plan->limits, problem) || !plan_cgroup(&planner))
         return false;
     if (!plan_check_required_variables(&planner))
+        return false;
+    if (manifest->tools.enabled && !plan_check_own_program(&planner, GUARD_PATH))
         return false;
     plan_variables(&planner);
     plan_runtimes(&planner);

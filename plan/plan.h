@@ -99,6 +99,8 @@ int plan_landlock_abi(void);
 bool plan_make(struct arena *arena, const struct plan_input *input, struct plan *plan,
                struct problem *problem);
 
-/* Plans the proxy's jail, for a plugin whose own plan has been made. */
+/* These plan the jails of the proxy and the guard, for a plugin whose own plan has been made. */
 bool plan_make_proxy(struct arena *arena, const struct plan_input *input, const struct plan *plugin,
+                     struct plan *plan, struct problem *problem);
+bool plan_make_guard(struct arena *arena, const struct plan_input *input, const struct plan *plugin,
                      struct plan *plan, struct problem *problem);

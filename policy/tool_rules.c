@@ -1,5 +1,6 @@
 #include "policy/tool_rules.h"
 
+#include "base/hidden.h"
 #include "policy/paths.h"
 #include "policy/text.h"
 #include "policy/trust.h"
@@ -30,7 +31,18 @@ static bool is_visible_ascii(const char *text)
     return true;
 }
 
-/* Under `deny`, two names that were read as one would refuse neither. */
+/* Under `deny`, two names that were read as one, or a glob's other signs, would refuse nothing. */
+static bool is_pattern(const char *text)
+{
+    static const char *const typeset[] = {"\u2018", "\u2019", "\u201c",
+                                          "\u201d", "\u3001", "\uff0c"};
+
+    for (size_t i = 0; i < COUNT(typeset); i++)
+        if (strstr(text, typeset[i]) != NULL)
+            return false;
+    return !hidden_is_in(text) && strpbrk(text, " ,;\"'[]?|") == NULL;
+}
+
 static bool read_patterns(struct arena *arena, const struct ini_entry *entry, struct list *patterns,
                           struct problem *problem)
 {
@@ -39,7 +51,7 @@ static bool read_patterns(struct arena *arena, const struct ini_entry *entry, st
     for (size_t i = 0; i < patterns->count; i++) {
         const char *pattern = patterns->items[i];
 
-        if (!is_visible_ascii(pattern) || strpbrk(pattern, ";\"'[]?|") != NULL)
+        if (!is_pattern(pattern))
             return ini_refuse(entry, problem,
                               "'%.80s' is not a tool's name; put commas between names, and * for "
                               "any text",
@@ -139,12 +151,16 @@ static bool read_argument_rule(struct arena *arena, const struct ini_entry *entr
         return ini_refuse(entry, problem,
                           "should be a tool, an argument and the values that it may have, like "
                           "'create_issue owner acme acme-*'");
-    for (size_t i = 0; i < 2; i++)
-        if (!is_visible_ascii(words.items[i]) || strpbrk(words.items[i], ",;?|") != NULL)
-            return ini_refuse(entry, problem,
-                              "'%.80s' is not a name; write one tool and one argument in ASCII, "
-                              "with blanks between the words",
-                              words.items[i]);
+    if (!is_pattern(words.items[0]))
+        return ini_refuse(
+            entry, problem,
+            "'%.80s' is not a tool's name; write one, with * for any text, and put blanks "
+            "between the words",
+            words.items[0]);
+    if (!is_visible_ascii(words.items[1]) || strpbrk(words.items[1], ",*") != NULL)
+        return ini_refuse(entry, problem,
+                          "'%.80s' is not an argument's name; write one, in full and in ASCII",
+                          words.items[1]);
     *rule = (struct argument_rule){
         .entry = entry,
         .tool = words.items[0],

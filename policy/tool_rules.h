@@ -6,6 +6,10 @@
 
 #include <stdint.h>
 
+/* With this in the environment of a launch by root, the guard filters no list and passes no call.
+ * That is how `switchboard tools` sees what there is to approve. */
+#define TOOL_RULES_SURVEY "MCP_SWITCHBOARD_SURVEY=1"
+
 /* What `withhold` can name. */
 enum feature {
     FEATURE_NONE,

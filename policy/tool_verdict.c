@@ -1,6 +1,8 @@
 /* The part of policy/tool_rules.h that applies the rules. */
 #include "policy/tool_rules.h"
 
+#include "base/hidden.h"
+
 #include <string.h>
 
 /* After a mismatch only the last star takes one more byte, so the time is never exponential. */
@@ -39,12 +41,8 @@ static bool is_plain_name(const char *name)
 {
     size_t length = strlen(name);
 
-    if (length == 0 || length > TOOL_RULES_MAX_NAME || name[0] == ' ' || name[length - 1] == ' ')
-        return false;
-    for (; *name != '\0'; name++)
-        if (*name < ' ' || *name > '~')
-            return false;
-    return true;
+    return length > 0 && length <= TOOL_RULES_MAX_NAME && name[0] != ' ' &&
+           name[length - 1] != ' ' && !hidden_is_in(name);
 }
 
 struct tool_verdict tool_rules_judge(const struct tool_rules *rules, const char *name,
@@ -53,7 +51,8 @@ struct tool_verdict tool_rules_judge(const struct tool_rules *rules, const char 
     if (!rules->enabled)
         return (struct tool_verdict){0};
     if (!is_plain_name(name))
-        return (struct tool_verdict){"name", NULL, "has a name that is not short, plain ASCII"};
+        return (struct tool_verdict){"name", NULL,
+                                     "has a name that is empty, too long or partly hidden"};
 
     const char *denial = tool_rules_first_match(&rules->deny, name);
 

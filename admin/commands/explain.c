@@ -4,6 +4,7 @@
 #include "admin/cli/output.h"
 #include "admin/diagnose/preview.h"
 #include "admin/store/compose.h"
+#include "admin/tools/tools.h"
 #include "base/strings.h"
 #include "policy/name.h"
 #include "policy/paths.h"
@@ -177,6 +178,7 @@ static void print_layers(const struct page *page)
     output_line("  firewall    %s",
                 has(layers, "firewall") ? "the rules of the profile's user" : "not needed");
     output_line("  proxy       %s", field(page, layers, "proxy"));
+    output_line("  guard       %s", field(page, layers, "guard"));
     output_line("  cgroup      %s", field(page, layers, "cgroup"));
 }
 
@@ -200,6 +202,8 @@ static void print_preview(struct arena *arena, const struct preview *preview, bo
     print_identity(&page, &preview->plan);
     print_network(&page);
     print_egress(&page);
+    if (has(description, "tools"))
+        rules_print(arena, section(&page, "Tools", "tools"));
     print_mounts(&page);
     print_variables(&page);
     print_limits(&page);

@@ -7,6 +7,7 @@
 #include "admin/store/lock.h"
 #include "admin/store/overlay.h"
 #include "admin/store/store.h"
+#include "admin/tools/tools.h"
 #include "base/strings.h"
 #include "os/file.h"
 #include "policy/catalog.h"
@@ -139,6 +140,7 @@ static bool rebuild(struct arena *arena, const struct update_request *update,
         return false;
     output_line("Installed %s anew: %s@%s (was %s)", update->name, result.new.package,
                 result.new.version, result.old.version);
+    difference_report_update(arena, update->name);
     return true;
 }
 

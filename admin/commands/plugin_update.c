@@ -6,6 +6,7 @@
 #include "admin/sources/sources.h"
 #include "admin/store/lock.h"
 #include "admin/store/store.h"
+#include "admin/tools/tools.h"
 #include "base/strings.h"
 
 #include <string.h>
@@ -27,9 +28,11 @@ static bool update_one(struct arena *arena, const struct update_request *update,
     else if (update->dry_run)
         output_line("Would update %s: %s@%s (is %s)", update->name, new->package, new->version,
                     result.old.version);
-    else
+    else {
         output_line("Updated %s: %s@%s (was %s)", update->name, new->package, new->version,
                     result.old.version);
+        difference_report_update(arena, update->name);
+    }
     fflush(stdout);
     return true;
 }

@@ -2,6 +2,7 @@
 #include "admin/diagnose/preview.h"
 
 #include "admin/cli/output.h"
+#include "admin/tools/tools.h"
 #include "iptables/probe.h"
 #include "policy/reach.h"
 
@@ -165,10 +166,11 @@ static json_t *describe_layers(const struct preview *preview)
 
     if (!plan->shares_network)
         json_array_append_new(namespaces, json_string("network"));
-    return json_pack("{so sb sb si sb sb sb}", "namespaces", namespaces, "seccomp", true,
+    return json_pack("{so sb sb si sb sb sb sb}", "namespaces", namespaces, "seccomp", true,
                      "unix_sockets", !plan->denies_unix_sockets, "landlock_abi", plan->landlock_abi,
                      "firewall", preview->profile.network != NETWORK_NONE, "proxy",
-                     preview->manifest.egress.enabled, "cgroup", plan->has_cgroup);
+                     preview->manifest.egress.enabled, "guard", preview->manifest.tools.enabled,
+                     "cgroup", plan->has_cgroup);
 }
 
 json_t *describe_preview(const struct preview *preview)
@@ -177,7 +179,7 @@ json_t *describe_preview(const struct preview *preview)
     const struct plan *plan = &preview->plan;
     bool limits_callers = manifest->exists && ini_find(&manifest->ini, "plugin", "callers") != NULL;
 
-    return json_pack("{ss ss so s{ss sI sI} so so so so so so so so so so so so so}", "plugin",
+    return json_pack("{ss ss so s{ss sI sI} so so so so so so so so so so so so so so}", "plugin",
                      manifest->name, "profile", preview->profile.name, "manifest",
                      output_string(manifest->exists ? manifest->ini.path : NULL), "user", "name",
                      plan->account.name, "uid", (json_int_t)plan->account.uid, "gid",
@@ -186,9 +188,9 @@ json_t *describe_preview(const struct preview *preview)
                      output_strings(&plan->command), "workdir",
                      output_string(plan->workdir == NULL ? "/" : plan->workdir), "sha256",
                      output_string(plan->sha256), "network", describe_network(preview), "egress",
-                     describe_egress(manifest), "mounts", describe_mounts(plan), "variables",
-                     describe_variables(plan), "limits", describe_limits(&plan->limits), "layers",
-                     describe_layers(preview), "caveats", output_strings(&plan->caveats),
-                     "warnings", output_strings(&preview->warnings), "notes",
-                     output_strings(&preview->notes));
+                     describe_egress(manifest), "tools", rules_describe(&manifest->tools), "mounts",
+                     describe_mounts(plan), "variables", describe_variables(plan), "limits",
+                     describe_limits(&plan->limits), "layers", describe_layers(preview), "caveats",
+                     output_strings(&plan->caveats), "warnings", output_strings(&preview->warnings),
+                     "notes", output_strings(&preview->notes));
 }

@@ -4,6 +4,7 @@
 #include "admin/diagnose/preview.h"
 #include "admin/store/secrets.h"
 #include "admin/store/store.h"
+#include "admin/tools/tools.h"
 #include "base/strings.h"
 #include "os/file.h"
 #include "os/walk.h"
@@ -286,6 +287,7 @@ static void review_plugin(struct review *review, const char *name)
     review_names(review, &manifest);
     review_library(review, &manifest);
     review_launches(review, &manifest);
+    rules_review(review->findings, &manifest);
     if (manifest.directory != NULL &&
         !path_is_within(manifest.directory, store_folder_path(arena, name)))
         review_folder(review, manifest.directory);

@@ -12,6 +12,7 @@
 #include "os/tree.h"
 #include "policy/catalog.h"
 #include "policy/name.h"
+#include "policy/tool_rules.h"
 #include "policy/trust.h"
 #include "policy/variables.h"
 
@@ -244,6 +245,7 @@ bool store_remove(struct arena *arena, const char *name, struct problem *problem
     swap_add(arena, &swap, store_folder_path(arena, name));
     swap_add(arena, &swap, catalog_manifest_path(arena, name));
     swap_add(arena, &swap, catalog_secrets_path(arena, name));
+    swap_add(arena, &swap, tool_rules_pins_path(arena, name));
 
     bool good = pause_and_swap(&swap, problem);
 

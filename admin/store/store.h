@@ -32,7 +32,7 @@ bool store_draft(struct arena *arena, const char **path, struct problem *problem
  * was. Either way the draft is gone from its path. */
 bool store_commit(struct arena *arena, const struct store_change *change, struct problem *problem);
 
-/* Removes the plugin's files from PLUGINS_DIR, then its manifest and secrets. */
+/* Removes the plugin's files from PLUGINS_DIR, then its manifest, secrets and pins. */
 bool store_remove(struct arena *arena, const char *name, struct problem *problem);
 
 /* Whether the plugin has a library, a folder or a manifest. */

@@ -37,8 +37,10 @@ struct launch {
     struct manifest manifest;
     struct plan_input input;
     struct plan plan;
-    const struct proxy_child *proxy; /* from proxy_start, or NULL */
-    int lifelines[COMPANION_COUNT];  /* the reading end for each companion that runs, or else 0 */
+    const struct proxy_child *proxy;     /* from proxy_start, or NULL */
+    const struct companion_child *guard; /* or NULL */
+    int pins;                            /* for the guard, or -1 */
+    int lifelines[COMPANION_COUNT]; /* the reading end for each companion that runs, or else 0 */
 };
 
 /* Reads the files that the launcher opened. */
@@ -81,6 +83,17 @@ struct companion_child {
 struct companion_child companion_fork(struct launch *launch, enum companion companion);
 
 noreturn void companion_explain_failure(const struct companion_child *child);
+
+/* --- guard_start.c: Starts the guard of a plugin that has [tools] or [arguments]. */
+
+/* The part that checks who owns the pins, and so comes before namespaces_enter. */
+void guard_prepare(struct launch *launch);
+
+/* On return, this process's stdin and stdout lead to the guard. */
+void guard_start(struct launch *launch);
+
+/* Waits until the guard is ready. Its jail is built while the plugin's is. */
+void guard_await(const struct companion_child *child);
 
 /* --- proxy_start.c: Starts the proxy of a plugin that has [egress]. */
 

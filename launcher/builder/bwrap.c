@@ -149,6 +149,8 @@ static noreturn void stage_and_release(const struct jail *jail, const struct ord
     close(arguments);
     if (jail->launch != NULL && jail->launch->proxy != NULL)
         proxy_await(jail->launch->proxy);
+    if (jail->launch != NULL && jail->launch->guard != NULL)
+        guard_await(jail->launch->guard);
     write_orders(jail, header);
     close(gate);
     _exit(0);

@@ -36,12 +36,16 @@ int main(void)
     launch_make_plan(&launch);
     if (!handoff->trusts_any_owner)
         bwrap_check_programs();
+    if (launch.manifest.tools.enabled)
+        guard_prepare(&launch);
     cgroup_limits_apply(&launch);
     if (handoff->subject.request.verbose)
         narration_tell(&launch);
     status_send(STATUS_ADMITTED, launch.manifest.exclusive, "");
     namespaces_enter(&handoff->account, handoff->slots[SLOT_PROC]);
     caller_forget_standing();
+    if (launch.manifest.tools.enabled)
+        guard_start(&launch);
     if (launch.manifest.egress.enabled)
         proxy_start(&launch);
 

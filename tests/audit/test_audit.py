@@ -59,7 +59,8 @@ def test_the_last_tier_counts_each_file_once_with_the_proxy_and_the_firewalls_wr
     rows = re.findall(r"^ +(\d+)  (\S+\.[ch])$", listing, re.M)
     sizes = {name: int(size) for size, name in rows}
     assert f"has {sum(sizes.values())} lines of code in {len(rows)} files" in listing
-    for folder in ("launcher/builder", "launcher/supervisor", "loader", "proxy", "iptables"):
+    for folder in ("launcher/builder", "launcher/supervisor", "loader", "proxy", "guard",
+                   "iptables"):
         assert {str(path.relative_to(ROOT)) for path in (ROOT / folder).glob("*.c")} <= set(sizes)
 
 

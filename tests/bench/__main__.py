@@ -11,7 +11,7 @@ from pathlib import Path
 
 from support import BUILD, ROOT, Host
 
-from . import cgroups, chart, comparison, egress, scale
+from . import cgroups, chart, comparison, egress, guard, scale
 from .drivers import install_tools
 from .peers import Peers
 from .report import Report
@@ -64,6 +64,7 @@ def measure(report: Report, effort: Effort, exhaustive: bool) -> tuple[str, dict
         comparison.c_fleets(report, peers, effort.sizes, effort.rounds // 5)
         comparison.node_fleets(report, host, peers, effort.sizes, effort.rounds // 20, exhaustive)
         egress.measure(report, host, effort.rounds // 2, effort.rounds)
+        guard.measure(report, host, effort.rounds // 2)
         cgroups.measure(report, max(1, effort.rounds // 100))
         machine = describe_machine()
     return machine, medians

@@ -23,9 +23,12 @@ $(BENCH_BUILD)/node/wrap.js: $(wildcard tests/bench/node/*.js*)
 	install -D -m 644 -t $(@D) $^
 	cd $(@D) && npm ci --ignore-scripts --prefer-offline --no-audit --no-fund --silent
 
-.PHONY: bench bench-quick
+.PHONY: bench bench-quick bench-guard
 bench: $(ALL) $(BENCH_TOOLS) $(BENCH_PEERS) $(if $(filter x86_64,$(shell uname -m)),$(BUILD)/tests/guest/initramfs)
 	@$(BENCH_PYTHON) -m bench $(BENCH)
 
 bench-quick: $(ALL) $(BENCH_TOOLS)
 	@$(BENCH_PYTHON) -m bench.quick $(ROUNDS)
+
+bench-guard: $(ALL) $(BENCH_TOOLS)
+	@$(BENCH_PYTHON) -m bench.guard

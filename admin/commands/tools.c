@@ -1,0 +1,179 @@
+/* switchboard tools list, pin and diff */
+#include "admin/tools/tools.h"
+
+#include "admin/cli/command.h"
+#include "admin/cli/options.h"
+#include "admin/cli/output.h"
+#include "admin/store/lock.h"
+#include "admin/store/store.h"
+
+#define USAGE "NAME [--profile=P] [--instance=I] [--json]"
+
+struct task {
+    struct arena arena;
+    struct problem problem;
+    struct manifest manifest;
+    struct survey survey;
+    bool as_json;
+};
+
+static int run(int argc, char **argv, bool (*act)(struct task *))
+{
+    struct task task = {.survey.manifest = &task.manifest};
+    struct list operands;
+    const struct flag flags[] = {{"profile", .value = &task.survey.profile},
+                                 {"instance", .value = &task.survey.instance},
+                                 {"json", .given = &task.as_json},
+                                 {0}};
+
+    if (!options_parse(&task.arena, argc, argv, &(struct options){flags, 1, 1, NULL}, &operands)) {
+        arena_free(&task.arena);
+        return COMMAND_MISUSED;
+    }
+
+    bool good = store_check_installed(&task.arena, operands.items[0], &task.problem) &&
+                manifest_load(&task.arena, operands.items[0], &task.manifest, &task.problem) &&
+                act(&task);
+
+    return output_finish(&task.arena, good, &task.problem);
+}
+
+static bool read_both(struct task *task, json_t **pins, json_t **offer)
+{
+    if (!approval_load(&task->arena, task->manifest.name, pins, &task->problem))
+        return false;
+    *offer = survey_take(&task->arena, &task->survey, &task->problem);
+    return *offer != NULL;
+}
+
+static json_t *describe_tool(struct task *task, const char *name, const json_t *approved,
+                             const json_t *offered)
+{
+    static const char *const states[] = {[PIN_NEW] = "new",
+                                         [PIN_CHANGED] = "changed",
+                                         [PIN_SAME] = "same",
+                                         [PIN_SAME_READ_ONLY] = "same"};
+    const struct tool_rules *rules = &task->manifest.tools;
+    enum pin_state state = approval_state(approved, offered);
+    struct tool_verdict verdict = tool_rules_judge(rules, name, state);
+    struct list labels = {0};
+
+    for (size_t index = 0; index < rules->argument_count; index++)
+        if (tool_rules_match(rules->arguments[index].tool, name))
+            list_append(&task->arena, &labels, rules->arguments[index].entry->key);
+    return json_pack("{ss ss ss? ss sb so}", "name",
+                     task->as_json ? name : reveal_name(&task->arena, name), "verdict",
+                     verdict.rule == NULL ? "allowed" : "refused", "rule", verdict.rule, "pin",
+                     states[state], "read_only", pins_is_read_only(json_array_get(offered, 0)),
+                     "arguments", output_strings(&labels));
+}
+
+static bool list(struct task *task)
+{
+    static const struct column columns[] = {
+        {"TOOL", "name", CELL_PLAIN},
+        {"VERDICT", "verdict", CELL_PLAIN},
+        {"RULE", "rule", CELL_PLAIN},
+        {"PIN", "pin", CELL_PLAIN},
+        {"READ-ONLY", "read_only", CELL_PLAIN},
+        {"ARGUMENT RULES", "arguments", CELL_PLAIN},
+        {0},
+    };
+    json_t *pins;
+    json_t *offer;
+
+    if (!read_both(task, &pins, &offer))
+        return false;
+
+    const json_t *approved = approval_tools(&task->arena, pins);
+    json_t *offered = approval_tools(&task->arena, offer);
+    json_t *rows = json_array();
+    const char *name;
+    json_t *definitions;
+
+    json_object_foreach(offered, name, definitions) json_array_append_new(
+        rows, describe_tool(task, name, json_object_get(approved, name), definitions));
+    output_listing(&task->arena, rows, columns, task->as_json);
+    return true;
+}
+
+static void print_definitions(struct arena *arena, const char *heading, const json_t *definitions)
+{
+    const struct list lines = reveal_lines(arena, definitions);
+
+    if (lines.count > 0)
+        output_line("%s", heading);
+    for (size_t index = 0; index < lines.count; index++)
+        output_line("  %s", lines.items[index]);
+}
+
+static void print_approval(struct task *task, const json_t *offer)
+{
+    struct arena *arena = &task->arena;
+    json_t *tools = approval_tools(arena, offer);
+    const char *name;
+    json_t *definitions;
+
+    print_definitions(arena, "The server's instructions", approval_instructions(arena, offer));
+    json_object_foreach(tools, name, definitions)
+        print_definitions(arena, reveal_name(arena, name), definitions);
+    output_line("Pinned %zu tool%s in %s.", json_object_size(tools),
+                json_object_size(tools) == 1 ? "" : "s",
+                tool_rules_pins_path(arena, task->manifest.name));
+    if (!task->manifest.tools.pin)
+        output_line("The pins bind once the manifest has 'pin = yes' under [tools].");
+}
+
+static bool pin(struct task *task)
+{
+    if (!lock_take(&task->problem))
+        return false;
+
+    const json_t *offer = survey_take(&task->arena, &task->survey, &task->problem);
+
+    if (offer == NULL || !approval_save(&task->arena, task->manifest.name, offer, &task->problem))
+        return false;
+    if (task->as_json)
+        fputs(reveal_document(&task->arena, offer), stdout);
+    else
+        print_approval(task, offer);
+    return true;
+}
+
+static bool diff(struct task *task)
+{
+    json_t *pins;
+    json_t *offer;
+
+    if (!read_both(task, &pins, &offer))
+        return false;
+
+    const json_t *changes = difference_find(&task->arena, pins, offer);
+
+    if (task->as_json)
+        fputs(reveal_document(&task->arena, changes), stdout);
+    else if (json_array_size(changes) == 0)
+        output_line("The tools of %s are as they were pinned.", task->manifest.name);
+    else
+        difference_print(&task->arena, changes);
+    return true;
+}
+
+static int run_list(int argc, char **argv)
+{
+    return run(argc, argv, list);
+}
+
+static int run_pin(int argc, char **argv)
+{
+    return run(argc, argv, pin);
+}
+
+static int run_diff(int argc, char **argv)
+{
+    return run(argc, argv, diff);
+}
+
+COMMAND(run_list, "tools list", USAGE, "Show each tool that a plugin offers, with its verdict.");
+COMMAND(run_pin, "tools pin", USAGE, "Approve a plugin's tools as they are now, and show them.");
+COMMAND(run_diff, "tools diff", USAGE, "Show how a plugin's tools differ from their pins.");

@@ -1,0 +1,131 @@
+#include "admin/tools/tools.h"
+
+#include "os/file.h"
+#include "os/swap.h"
+#include "policy/paths.h"
+
+#include <string.h>
+
+static void release(void *value)
+{
+    json_decref(value);
+}
+
+json_t *approval_keep(struct arena *arena, json_t *value)
+{
+    arena_adopt(arena, value, release);
+    return value;
+}
+
+bool approval_load(struct arena *arena, const char *plugin, json_t **pins, struct problem *problem)
+{
+    int descriptor;
+
+    *pins = NULL;
+    if (!tool_rules_open_pins(arena, plugin, &descriptor, problem))
+        return false;
+    if (descriptor < 0)
+        return true;
+    *pins = pins_read(descriptor, tool_rules_pins_path(arena, plugin), problem);
+    file_close(descriptor);
+    return *pins != NULL && approval_keep(arena, *pins) != NULL;
+}
+
+/* Of two definitions under one name, nobody can say which a client would show. */
+static bool check_names(struct arena *arena, const json_t *tools, struct problem *problem)
+{
+    json_t *seen = approval_keep(arena, json_object());
+
+    for (size_t index = 0; index < json_array_size(tools); index++) {
+        json_t *tool = json_array_get(tools, index);
+        const char *name = rpc_member_text(tool, "name");
+        const json_t *earlier = json_object_get(seen, name);
+
+        if (earlier != NULL && !json_equal(earlier, tool))
+            return problem_set(problem,
+                               "the plugin defines the tool '%s' in two ways, so nothing was "
+                               "pinned; use a version that does not",
+                               reveal_name(arena, name));
+        json_object_set(seen, name, tool);
+    }
+    return true;
+}
+
+bool approval_save(struct arena *arena, const char *plugin, const json_t *pins,
+                   struct problem *problem)
+{
+    const char *text = reveal_document(arena, pins);
+    struct swap swap = {0};
+
+    for (enum pins_era era = 0; era < PINS_ERA_COUNT; era++)
+        if (!check_names(arena, json_object_get(pins_of_era(pins, era), "tools"), problem))
+            return false;
+    if (strlen(text) > PINS_MAX_SIZE)
+        return problem_set(problem,
+                           "the definitions are over the limit of %d MiB; use 'allow' "
+                           "without pins for this plugin",
+                           PINS_MAX_SIZE >> 20);
+    if (!file_make_folder(PINS_DIR, 0755, problem))
+        return false;
+
+    const char *aside = swap_add(arena, &swap, tool_rules_pins_path(arena, plugin));
+    bool is_saved = file_replace(aside, text, 0644, problem) && swap_apply(&swap, problem);
+
+    swap_end(&swap);
+    return is_saved;
+}
+
+static bool holds(const json_t *values, const json_t *value)
+{
+    for (size_t index = 0; index < json_array_size(values); index++)
+        if (json_equal(json_array_get(values, index), value))
+            return true;
+    return false;
+}
+
+static void add_once(json_t *values, json_t *value)
+{
+    if (value != NULL && !holds(values, value))
+        json_array_append(values, value);
+}
+
+json_t *approval_tools(struct arena *arena, const json_t *pins)
+{
+    json_t *by_name = approval_keep(arena, json_object());
+
+    for (enum pins_era era = 0; era < PINS_ERA_COUNT; era++) {
+        const json_t *tools = json_object_get(pins_of_era(pins, era), "tools");
+
+        for (size_t index = 0; index < json_array_size(tools); index++) {
+            json_t *tool = json_array_get(tools, index);
+            const char *name = rpc_member_text(tool, "name");
+
+            if (json_object_get(by_name, name) == NULL)
+                json_object_set_new(by_name, name, json_array());
+            add_once(json_object_get(by_name, name), tool);
+        }
+    }
+    return by_name;
+}
+
+json_t *approval_instructions(struct arena *arena, const json_t *pins)
+{
+    json_t *texts = approval_keep(arena, json_array());
+
+    for (enum pins_era era = 0; era < PINS_ERA_COUNT; era++)
+        add_once(texts, json_object_get(pins_of_era(pins, era), "instructions"));
+    return texts;
+}
+
+enum pin_state approval_state(const json_t *approved, const json_t *offered)
+{
+    if (json_array_size(approved) == 0)
+        return PIN_NEW;
+    for (size_t index = 0; index < json_array_size(offered); index++)
+        if (!holds(approved, json_array_get(offered, index)))
+            return PIN_CHANGED;
+    for (size_t index = 0; index < json_array_size(approved); index++)
+        if (!pins_is_read_only(json_array_get(approved, index)))
+            return PIN_SAME;
+    return PIN_SAME_READ_ONLY;
+}

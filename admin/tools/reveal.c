@@ -1,0 +1,157 @@
+#include "admin/tools/tools.h"
+
+#include "base/hidden.h"
+#include "base/strings.h"
+#include "base/utf8.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    INDENT = 2,
+    FIRST_PAIRED = 0x10000, /* JSON writes a character from here on as two halves */
+};
+
+/* A person can look \u{e0041} up, which JSON can only write as \udb40\udc41. */
+static void add_escape(struct buffer *text, uint32_t point, bool as_json)
+{
+    if (point < FIRST_PAIRED)
+        buffer_add_format(text, "\\u%04x", point);
+    else if (!as_json)
+        buffer_add_format(text, "\\u{%x}", point);
+    else
+        buffer_add_format(text, "\\u%04x\\u%04x", 0xd800 + ((point - FIRST_PAIRED) >> 10),
+                          0xdc00 + (point & 0x3ff));
+}
+
+static void add_compact(struct buffer *text, const json_t *value, bool as_json)
+{
+    struct buffer plain = {0};
+
+    if (!rpc_dump(&plain, value))
+        abort();
+    for (size_t at = 0, size; at < plain.length; at += size) {
+        uint32_t point;
+
+        size = utf8_decode(plain.bytes + at, plain.length - at, &point);
+        if (hidden_is_character(point))
+            add_escape(text, point, as_json);
+        else
+            buffer_add(text, plain.bytes + at, size);
+    }
+    buffer_free(&plain);
+}
+
+static const char *finish(struct arena *arena, struct buffer *text)
+{
+    if (text->has_failed)
+        abort();
+
+    const char *copy = arena_format(arena, "%s", text->bytes);
+
+    buffer_free(text);
+    return copy;
+}
+
+const char *reveal_value(struct arena *arena, const json_t *value)
+{
+    struct buffer text = {0};
+
+    add_compact(&text, value, false);
+    return finish(arena, &text);
+}
+
+const char *reveal_name(struct arena *arena, const char *name)
+{
+    if (string_is_made_of(name, "_-./$"))
+        return name;
+    return reveal_value(arena, approval_keep(arena, json_string(name)));
+}
+
+static bool holds_objects(const json_t *array)
+{
+    for (size_t index = 0; index < json_array_size(array); index++)
+        if (json_is_object(json_array_get(array, index)))
+            return true;
+    return false;
+}
+
+/* The lines are the keys of an object, which keeps their order. */
+static void add_lines(struct arena *arena, json_t *lines, const char *path, json_t *value)
+{
+    const char *key;
+    json_t *member;
+
+    if (json_object_size(value) > 0) {
+        json_object_foreach(value, key, member)
+        {
+            /* In quotes, a dot in a key cannot pass for one between keys. */
+            const char *step = strchr(key, '.') != NULL
+                                   ? reveal_value(arena, approval_keep(arena, json_string(key)))
+                                   : reveal_name(arena, key);
+
+            add_lines(arena, lines, arena_format(arena, "%s%s%s", path, *path ? "." : "", step),
+                      member);
+        }
+    } else if (holds_objects(value)) {
+        for (size_t index = 0; index < json_array_size(value); index++)
+            add_lines(arena, lines, arena_format(arena, "%s[%zu]", path, index),
+                      json_array_get(value, index));
+    } else {
+        json_object_set_new(
+            lines,
+            arena_format(arena, "%s%s%s", path, *path ? ": " : "", reveal_value(arena, value)),
+            json_true());
+    }
+}
+
+struct list reveal_lines(struct arena *arena, const json_t *values)
+{
+    json_t *lines = approval_keep(arena, json_object());
+    struct list list = {0};
+
+    for (size_t index = 0; index < json_array_size(values); index++)
+        add_lines(arena, lines, "", json_array_get(values, index));
+    for (void *at = json_object_iter(lines); at != NULL; at = json_object_iter_next(lines, at))
+        list_append(arena, &list, json_object_iter_key(at));
+    return list;
+}
+
+/* jansson's own writer refuses kept numbers. */
+static void add_indented(struct buffer *text, json_t *value, int depth)
+{
+    const char *separator = "";
+    const char *key;
+    json_t *member;
+
+    if (json_object_size(value) == 0 && !holds_objects(value)) {
+        add_compact(text, value, true);
+        return;
+    }
+    buffer_add_string(text, json_is_array(value) ? "[" : "{");
+    for (size_t index = 0; index < json_array_size(value); index++) {
+        buffer_add_format(text, "%s\n%*s", index == 0 ? "" : ",", depth + INDENT, "");
+        add_indented(text, json_array_get(value, index), depth + INDENT);
+    }
+    json_object_foreach(value, key, member)
+    {
+        json_t *name = json_string(key);
+
+        buffer_add_format(text, "%s\n%*s", separator, depth + INDENT, "");
+        add_compact(text, name, true);
+        buffer_add_string(text, ": ");
+        add_indented(text, member, depth + INDENT);
+        json_decref(name);
+        separator = ",";
+    }
+    buffer_add_format(text, "\n%*s%s", depth, "", json_is_array(value) ? "]" : "}");
+}
+
+const char *reveal_document(struct arena *arena, const json_t *value)
+{
+    struct buffer text = {0};
+
+    add_indented(&text, (json_t *)value, 0);
+    buffer_add_string(&text, "\n");
+    return finish(arena, &text);
+}

@@ -1,0 +1,69 @@
+/* What a plugin offers, beside what was approved. Both have the form of mcp/pins.h. */
+#pragma once
+
+#include "admin/diagnose/findings.h"
+#include "mcp/pins.h"
+#include "policy/manifest.h"
+
+/* --- survey.c: Launches the plugin to read its tools, unfiltered. Only root can. */
+
+struct survey {
+    const struct manifest *manifest;
+    const char *profile;  /* NULL: the manifest's first */
+    const char *instance; /* or NULL */
+};
+
+/* NULL on failure. The arena owns the result. */
+json_t *survey_take(struct arena *arena, const struct survey *survey, struct problem *problem);
+
+/* --- approval.c: The stored pins. */
+
+/* Leaves NULL, and succeeds, for a plugin with none. The arena owns the pins. */
+bool approval_load(struct arena *arena, const char *plugin, json_t **pins, struct problem *problem);
+
+/* Needs the lock. */
+bool approval_save(struct arena *arena, const char *plugin, const json_t *pins,
+                   struct problem *problem);
+
+/* Has the arena free the value, which is not NULL, and returns it. */
+json_t *approval_keep(struct arena *arena, json_t *value);
+
+/* An object that gives each tool's name an array of its definitions: one, unless the eras differ.
+ */
+json_t *approval_tools(struct arena *arena, const json_t *pins);
+
+/* The same kind of array for the server's instructions. It is empty without any. */
+json_t *approval_instructions(struct arena *arena, const json_t *pins);
+
+/* Compares two such arrays. `approved` is NULL for a tool that has no pin. */
+enum pin_state approval_state(const json_t *approved, const json_t *offered);
+
+/* --- difference.c */
+
+/* An array of {"kind", "name", "change", "pinned", "offered"}. The pins may be NULL. */
+json_t *difference_find(struct arena *arena, const json_t *pins, const json_t *offer);
+
+void difference_print(struct arena *arena, const json_t *changes);
+
+/* After an update: shows how a plugin that has pins now differs from them, and approves nothing. */
+void difference_report_update(struct arena *arena, const char *plugin);
+
+/* --- reveal.c: JSON for a person to read, with an escape for each hidden character. */
+
+/* The text of a value on one line, and of a name without quotes. */
+const char *reveal_value(struct arena *arena, const json_t *value);
+const char *reveal_name(struct arena *arena, const char *name);
+
+/* A line "PATH: VALUE" for each leaf of each value in the array, and no line twice. */
+struct list reveal_lines(struct arena *arena, const json_t *values);
+
+/* Indented JSON of the same meaning, with a final newline. */
+const char *reveal_document(struct arena *arena, const json_t *value);
+
+/* --- rules.c: A manifest's rules, for `explain` and `check`. */
+
+/* null for a plugin with no guard. */
+json_t *rules_describe(const struct tool_rules *rules);
+void rules_print(struct arena *arena, const json_t *description);
+
+void rules_review(struct findings *findings, const struct manifest *manifest);

@@ -1,0 +1,12 @@
+/* Characters that a model reads and a person does not see. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Controls, blanks other than the space, and all that is drawn as nothing or has no agreed shape.
+ */
+bool hidden_is_character(uint32_t point);
+
+/* Whether the string holds one, or is not UTF-8. */
+bool hidden_is_in(const char *text);
