@@ -6,6 +6,7 @@
 #include "admin/store/store.h"
 #include "base/strings.h"
 #include "os/file.h"
+#include "policy/catalog.h"
 #include "policy/path.h"
 
 #include <sys/stat.h>
@@ -62,7 +63,8 @@ static const char *show_command(struct arena *arena, const struct manifest *mani
     struct stat status;
     bool any_hidden;
 
-    if (stat(manifest->ini.path, &status) == 0 && (status.st_mode & S_IROTH))
+    if (stat(catalog_manifest_path(arena, manifest->name), &status) == 0 &&
+        (status.st_mode & S_IROTH))
         return compose_command(arena, &manifest->command);
 
     struct list shown = hiding_arguments(arena, &manifest->command, &(struct list){0}, &any_hidden);

@@ -148,8 +148,8 @@ static bool set_plugin(struct arena *arena, const struct set_arguments *given,
                        struct problem *problem)
 {
     const char *name = given->update.name;
-    struct edit before = {.arena = arena, .problem = problem};
-    struct edit after;
+    struct edit before = {.arena = arena, .problem = problem, .text = ""};
+    struct edit after = before;
 
     /* A wrong flag is refused before any download, after which the manifest is read again. */
     if (!make_edit(given, &before, &after))

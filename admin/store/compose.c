@@ -229,7 +229,7 @@ static bool add_grant_option(struct edit *edit, const struct manifest *manifest,
 bool compose_grant_options(struct edit *edit, const char *plugin,
                            const struct manifest_draft *draft)
 {
-    struct manifest manifest;
+    struct manifest manifest = {0};
 
     return compose_read_manifest(edit->arena, plugin, edit->text, &manifest, edit->problem) &&
            edit_read(edit, manifest.ini.path) &&

@@ -114,8 +114,8 @@ bool edit_says_the_same(struct arena *arena, const char *path, const char *text,
                         const struct ini_key *keys)
 {
     struct problem ignored;
-    struct ini present;
-    struct ini wanted;
+    struct ini present = {0};
+    struct ini wanted = {0};
     int descriptor = trust_open(path, &ignored);
     bool is_read = descriptor >= 0 && ini_read(arena, descriptor, path, keys, &present, &ignored);
 

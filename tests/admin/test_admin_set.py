@@ -61,7 +61,8 @@ def test_a_grant_replaces_the_one_at_its_place_and_unset_comes_first(host):
                "--unset=egress.hosts", "--unset=env.GREETING", "--unset=limits.memory")
     text = manifest("typed").read_text()
     assert "[write]\n[egress]\nhosts = c.example.com\n" in text and "greeting" not in text
-    assert text.endswith("[read]\nnotes = /srv/typed:/files/\nnotes.per_instance = yes\nread1 = /opt\n")
+    assert text.endswith(
+        "[read]\nnotes = /srv/typed:/files/\nnotes.per_instance = yes\nread1 = /opt\n")
     set_plugin("typed", "--unset=read.notes", "--unset=egress")
     assert "notes" not in manifest("typed").read_text()
     assert listing("explain", "--plugin=typed")["egress"] is None
@@ -91,13 +92,13 @@ def test_set_and_add_write_the_same_for_every_flag(host):
              "--exclusive", "--read=/srv", f"--write={folder}:/files", "--socket=/run/none",
              "--as-owner=/files", f"--per-instance={folder}/", "--limit=tasks=50",
              "--host=a.example.com", "--credential=D=a.example.com", "--credential=D.prefix=sk_",
-             "--pin"]
+             "--tools=deny=md5*, crc", "--argument=ours=hash text 'a b' c", "--pin"]
     switchboard("plugin", "add", claim(host, "whole"), HASH, check=True)
     assert "--profile" in refusal("plugin", "set", "whole", "--state")
     set_plugin("whole", *flags)
     lines = manifest("whole").read_text().splitlines()
-    assert {"exclusive = yes", "require_env = C", "write1.as = owner",
-            "write1.per_instance = yes"} <= set(lines)
+    assert {"exclusive = yes", "require_env = C", "write1.as = owner", "write1.per_instance = yes",
+            "deny = md5*, crc", "ours = hash text 'a b' c"} <= set(lines)
     done = switchboard("plugin", "add", "whole", HASH, *flags, check=True)
     assert done.stdout.startswith("Nothing changed")
 
@@ -179,3 +180,17 @@ def test_the_rerun_of_a_killed_command_leaves_no_secret_behind(host, command, ty
         assert holders("secret-to-keep") == [str(secrets)] * is_kept, call
         assert holders("secret-in-manifest") == [str(manifest("killed"))] * is_kept, call
     assert kills >= 2
+
+
+def test_a_rule_that_set_adds_binds_the_next_call_and_the_record_names_it(host):
+    def call():
+        return run(["chatserver-shim", "call", "--plugin=ruled", "sha256", '{"text": "a"}'],
+                   user=CALLER).returncode
+
+    switchboard("plugin", "add", claim(host, "ruled"), HASH, f"--profile={PROFILE}",
+                "--tools=allow=sha256", check=True)
+    assert call() == 0
+    set_plugin("ruled", "--tools=deny=sha*")
+    assert call() != 0
+    [line] = switchboard("log", "ruled", "--tool=sha256", "--verdict=refused").stdout.splitlines()
+    assert f"caller={CALLER} " in line and line.endswith("rule=deny")

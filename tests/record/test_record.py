@@ -245,4 +245,5 @@ def test_the_pages_commands_work_and_it_names_every_field(host):
     done = follow_guide("docs/record.md", cwd=host.folder())
     assert '"event":"exit"' in done.stdout
     page = (paths.ROOT / "docs/record.md").read_text()
-    assert not [name for line in log() for name in [line["event"], *line] if f"`{name}`" not in page]
+    names = {name for line in log() for name in [line["event"], *line]}
+    assert not [name for name in names if f"`{name}`" not in page]
