@@ -60,6 +60,8 @@ int main(void)
         escape_write_line(STDERR_FILENO, "launcher: ", problem.text);
         return problem.exit_code;
     }
+    /* The record may have outgrown a limit on file size that the launcher could not raise. */
+    signal(SIGXFSZ, SIG_IGN);
     if (handoff.refusal.exit_code != 0)
         return report_refusal(&handoff);
     if (!watch_jail(&handoff, &history, &problem)) {

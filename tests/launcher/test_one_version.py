@@ -161,6 +161,8 @@ def test_state_is_not_removed_from_under_a_launch(host):
 def test_state_remove_frees_a_disk_that_state_has_filled(host, filler):
     kept = host.folder()
     run(["cp", "-aT", paths.VARIABLE, kept], check=True)
+    for day in (kept / "record").iterdir():
+        day.unlink()
     name = host.shell_plugin(f"({filler}) 2>/dev/null; true", "state = yes")
     run(["mount", "-t", "tmpfs", "-o", "size=4m,nr_inodes=300,mode=755", "small", paths.VARIABLE],
         check=True)
