@@ -13,3 +13,4 @@
 #define PROXY_TLS_PATH LIBEXEC_DIR "/proxy-tls.so"
 #define GUARD_PATH LIBEXEC_DIR "/guard"
 #define TRIAL_PATH LIBEXEC_DIR "/trial"
+#define VISIT_PATH LIBEXEC_DIR "/visit"

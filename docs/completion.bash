@@ -72,7 +72,7 @@ _switchboard() {
     _switchboard_flags "$current" "$1" "${command[@]}" && return
     case ${command[*]} in
     "profile remove") _switchboard_offer "$current" < <(_switchboard_values --profile) ;;
-    "plugin remove" | "plugin set" | "plugin update" | log | secret\ * | tools\ * | state\ * | ps | stop | denied)
+    "plugin remove" | "plugin set" | "plugin update" | log | shell | login | secret\ * | tools\ * | state\ * | ps | stop | denied)
         _switchboard_offer "$current" < <(_switchboard_values --plugin)
         ;;
     esac

@@ -24,7 +24,12 @@ $(BUILD)/libexec/trial: $(call objects,$(TRIAL_SOURCES)) $(LAUNCHER_ARCHIVES)
 	@mkdir -p $(@D)
 	$(LINK_PROGRAM) -o $@ $^ $(POLICY_LIBS)
 
-LAUNCHER_HELPERS := $(addprefix $(BUILD)/libexec/,supervisor builder trial)
+$(BUILD)/libexec/visit: $(LAUNCHER_ARCHIVES) \
+		$(call objects,launcher/visit/main.c $(filter-out %/main.c,$(LAUNCHER_SOURCES)))
+	@mkdir -p $(@D)
+	$(LINK_PROGRAM) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(POLICY_LIBS) -lcap
+
+LAUNCHER_HELPERS := $(addprefix $(BUILD)/libexec/,supervisor builder trial visit)
 ALL += $(BUILD)/bin/launcher $(LAUNCHER_HELPERS)
 INSTALL += install-launcher
 

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 void plugin_check(const struct orders *orders)
@@ -39,6 +40,9 @@ void plugin_run(const struct orders *orders)
 {
     const char *program = orders->words[0];
 
+    /* Without it a shell still works, but for Ctrl-C and its jobs. */
+    if (orders->header.takes_terminal)
+        ioctl(STDIN_FILENO, TIOCSCTTY, 0);
     init_report_entry();
     if (strchr(program, '/') != NULL)
         execv(program, orders->words);

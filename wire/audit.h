@@ -10,6 +10,7 @@ enum action {
     ACTION_LAUNCH,
     ACTION_HELP,
     ACTION_VERSION,
+    ACTION_VISIT, /* see wire/visit.h; the launcher never sets it */
 };
 
 /* Even after a refusal, each name is valid or empty. */

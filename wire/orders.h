@@ -41,6 +41,7 @@ struct orders_header {
     uint64_t data_size;
     int nice;
     int landlock_abi;
+    bool takes_terminal;
     bool shares_network;
     bool denies_unix_sockets;
     size_t rule_count;

@@ -37,6 +37,7 @@ struct launch {
     struct manifest manifest;
     struct plan_input input;
     struct plan plan;
+    bool takes_terminal; /* as its controlling one; only for a visit, which has one of its own */
     const struct proxy_child *proxy;     /* from proxy_start, or NULL */
     const struct companion_child *guard; /* or NULL */
     int pins;                            /* for the guard, or -1 */
@@ -51,6 +52,10 @@ void launch_make_plan(struct launch *launch);
 /* Once the plugin's files are mounted: checks that they are of the version that the launcher
  * decided on, and lets changes go ahead. */
 void launch_settle(const struct launch *launch);
+
+/* --- visit.c: For `switchboard shell`, runs root's words in the plugin's place. */
+
+void visit_replace_program(struct launch *launch);
 
 /* --- cgroup_limits.c: Writes a jail's limits into its cgroup, through the files that the launcher
  * opened. */

@@ -62,6 +62,7 @@ static struct orders_header make_header(const struct jail *jail)
         .data_size = plan->has_cgroup || plan->is_memory_watched ? LIMIT_NONE : plan->limits.memory,
         .nice = (int)plan->limits.nice,
         .landlock_abi = plan->landlock_abi,
+        .takes_terminal = jail->launch != NULL && jail->launch->takes_terminal,
         .shares_network = plan->shares_network,
         .denies_unix_sockets = plan->denies_unix_sockets,
         .word_count = plan->command.count,

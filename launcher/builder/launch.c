@@ -73,7 +73,8 @@ void launch_read_policy(struct launch *launch)
         !variables_read_secrets(arena, slots[SLOT_SECRETS], catalog_secrets_path(arena, plugin),
                                 &launch->input.secrets, &problem))
         status_fail(&problem);
-    if (launch->manifest.pass_env.count > 0 || launch->manifest.tools.enabled)
+    if (launch->manifest.pass_env.count > 0 || handoff->subject.request.action == ACTION_VISIT ||
+        launch->manifest.tools.enabled)
         read_caller_environment(launch);
 
     /* The supervisor learns the times before planning, which may hang on a grant's file system. */

@@ -34,6 +34,8 @@ int main(void)
     caller_check_stdio(handoff->slots[SLOT_CALLER_STDERR]);
     launch_read_policy(&launch);
     launch_make_plan(&launch);
+    if (handoff->subject.request.action == ACTION_VISIT)
+        visit_replace_program(&launch);
     if (!handoff->trusts_any_owner)
         bwrap_check_programs();
     if (launch.manifest.tools.enabled)

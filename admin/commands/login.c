@@ -1,0 +1,201 @@
+/* switchboard login: starts a plugin as its caller would, and lets a browser reach its callback. */
+#include "admin/cli/command.h"
+#include "admin/cli/options.h"
+#include "admin/cli/output.h"
+#include "admin/record/changes.h"
+#include "admin/visit/visit.h"
+#include "base/clock.h"
+#include "chatserver-shim/chatshim.h"
+#include "mcp/print.h"
+#include "policy/profile.h"
+#include "wire/visit.h"
+
+#include <bsd/stdlib.h>
+#include <poll.h>
+#include <sys/param.h>
+
+enum {
+    DEFAULT_SECONDS = 600,
+    MOST_SECONDS = 86400,
+    EXCHANGE_MS =
+        5000, /* for a server that answered before the browser called, to get its tokens */
+};
+
+struct login {
+    struct selection selection;
+    uint16_t port;
+    int timeout_ms;
+    const char *tool;
+    int listeners[VISIT_LISTENERS];
+    int64_t end_ms;
+    bool has_callback;
+    bool has_answer;
+    bool has_failed;
+    struct problem *problem;
+};
+
+static void take_reply(struct login *login, const struct chatshim_event *event)
+{
+    if (event->error != NULL && event->error->status != CHATSHIM_REJECTED) {
+        login->has_failed = !problem_set(login->problem, "%s", event->error->message);
+        return;
+    }
+    if (login->tool != NULL && event->error == NULL)
+        print_result(stdout, event->data);
+    login->has_answer = true;
+    if (login->has_callback)
+        login->end_ms = clock_now_ms();
+    else
+        output_line("The server answers. If it has not asked you to sign in, it has no need to: "
+                    "end this with Ctrl-C.");
+    fflush(stdout);
+}
+
+static void take_event(struct chatshim *session, const struct chatshim_event *event, void *context)
+{
+    (void)session;
+    if (event->kind == CHATSHIM_EVENT_STDERR)
+        print_text(stderr, event->bytes, event->size);
+    else if (event->kind == CHATSHIM_EVENT_LOG)
+        print_json(stderr, event->data);
+    else if (event->kind == CHATSHIM_EVENT_REPLY)
+        take_reply(context, event);
+}
+
+static void take_callback(struct login *login, int listener)
+{
+    visit_relay(listener, login->port, &login->selection);
+    login->has_callback = true;
+    if (login->has_answer)
+        login->end_ms = clock_now_ms() + EXCHANGE_MS;
+}
+
+static void attend(struct login *login, struct chatshim *session)
+{
+    struct pollfd sources[] = {{login->listeners[0], POLLIN, 0},
+                               {login->listeners[1], POLLIN, 0},
+                               {chatshim_descriptor(session), POLLIN, 0}};
+
+    while (chatshim_process(session) && !login->has_failed && clock_now_ms() < login->end_ms) {
+        poll(sources, COUNT(sources), (int)MAX(login->end_ms - clock_now_ms(), 0));
+        for (size_t index = 0; index < VISIT_LISTENERS; index++)
+            if (sources[index].revents != 0)
+                take_callback(login, sources[index].fd);
+    }
+}
+
+static bool converse(struct login *login, const struct list *command)
+{
+    struct chatshim_options options =
+        CHATSHIM_OPTIONS(.command = command->items, .handler = take_event, .context = login,
+                         .client_name = "switchboard", .client_version = VERSION,
+                         .timeout_ms = 2 * login->timeout_ms);
+    struct chatshim_error error;
+    struct chatshim *session = chatshim_start(&options, &error);
+    json_t *call =
+        login->tool == NULL ? NULL : json_pack("{ss s{}}", "name", login->tool, "arguments");
+    bool is_sent =
+        session != NULL && chatshim_send(session, call == NULL ? "tools/list" : "tools/call", call,
+                                         0, NULL, &error) != 0;
+
+    json_decref(call);
+    login->end_ms = clock_now_ms() + login->timeout_ms;
+    if (is_sent)
+        attend(login, session);
+    if (session != NULL)
+        chatshim_set_handler(session, NULL, NULL);
+    chatshim_close(session);
+    if (!is_sent)
+        return problem_set(login->problem, "%s", error.message);
+    if (login->has_failed)
+        return false;
+    if (!login->has_callback)
+        return problem_set(login->problem,
+                           "no browser called on port %u; open the address that the server prints, "
+                           "in a browser that reaches this host's loopback",
+                           login->port);
+    return login->has_answer ||
+           problem_set(
+               login->problem,
+               "a browser called, but the server has not answered since; see its lines above");
+}
+
+static bool check_plugin(struct arena *arena, const struct login *login,
+                         const struct manifest *manifest)
+{
+    struct profile profile;
+
+    if (!manifest->state)
+        return problem_set(login->problem,
+                           "'%s' has no state, so its tokens would be lost; run 'switchboard "
+                           "plugin set %s --state'",
+                           manifest->name, manifest->name);
+    if (!profile_load(arena, login->selection.profile, &profile, login->problem))
+        return false;
+    return profile.network != NETWORK_NONE ||
+           problem_set(login->problem,
+                       "the profile '%s' has no network to sign in on; choose another",
+                       profile.name);
+}
+
+static bool log_in(struct arena *arena, struct login *login)
+{
+    struct manifest manifest;
+    struct list command;
+
+    if (!visit_command(arena, &login->selection, VISIT_OWN_LOOPBACK, &manifest, &command,
+                       login->problem) ||
+        !check_plugin(arena, login, &manifest))
+        return false;
+    if (!visit_listen(login->port, login->listeners, login->problem))
+        return false;
+    changes_announce();
+    output_line("Port %u of this host's loopback leads to %s until it has signed in.", login->port,
+                manifest.name);
+    fflush(stdout);
+    if (!converse(login, &command))
+        return false;
+    output_line("The browser has called and the server answers. What it saved is in %s's state.",
+                login->selection.caller);
+    return true;
+}
+
+static int run_login(int argc, char **argv)
+{
+    struct arena arena = {0};
+    struct problem problem;
+    struct login login = {.problem = &problem};
+    struct list operands;
+    const char *port = NULL;
+    const char *timeout = NULL;
+    const struct flag flags[] = {{"profile", .value = &login.selection.profile},
+                                 {"instance", .value = &login.selection.instance},
+                                 {"caller", .value = &login.selection.caller},
+                                 {"port", .value = &port},
+                                 {"call", .value = &login.tool},
+                                 {"timeout", .value = &timeout},
+                                 {0}};
+
+    if (!options_parse(&arena, argc, argv, &(struct options){flags, 1, 1, NULL}, &operands))
+        return COMMAND_MISUSED;
+    login.selection.plugin = operands.items[0];
+    login.port = port == NULL ? 0 : (uint16_t)strtonum(port, 1, UINT16_MAX, NULL);
+    login.timeout_ms =
+        1000 * (timeout == NULL ? DEFAULT_SECONDS : (int)strtonum(timeout, 1, MOST_SECONDS, NULL));
+    if (login.selection.caller == NULL || login.port == 0) {
+        command_fail("give --caller=USER, whose state gets the tokens, and --port=PORT, the "
+                     "server's callback port from 1 to 65535");
+        return COMMAND_MISUSED;
+    }
+    if (login.timeout_ms == 0) {
+        command_fail("--timeout takes seconds, from 1 to %d", MOST_SECONDS);
+        return COMMAND_MISUSED;
+    }
+    return output_finish(&arena, log_in(&arena, &login), &problem);
+}
+
+COMMAND(
+    run_login, "login",
+    "NAME --caller=USER --port=PORT [--instance=I] [--profile=P] [--call=TOOL] [--timeout=SECONDS]",
+    "Let a server that signs in through a browser finish, and keep its tokens in that caller's "
+    "state.");
