@@ -7,6 +7,7 @@
 #include "admin/import/replacement.h"
 #include "admin/import/server.h"
 #include "admin/import/toml.h"
+#include "admin/recipes/recipe.h"
 #include "admin/sources/sources.h"
 #include "admin/store/compose.h"
 #include "admin/store/hiding.h"
@@ -172,6 +173,15 @@ static bool import_server(struct import *import, struct server *server)
     return true;
 }
 
+static void advise(struct arena *arena, const struct server *server)
+{
+    const char *advice =
+        server->request.reference != NULL ? recipe_advice(arena, &server->request) : NULL;
+
+    if (advice != NULL)
+        job_say(server->label, "note: %s", advice);
+}
+
 static json_t *import_servers(struct import *import, const struct client_config *config)
 {
     json_t *replacement = replacement_begin(config);
@@ -181,6 +191,7 @@ static json_t *import_servers(struct import *import, const struct client_config 
         bool is_chosen = import->only.count == 0 || list_contains(&import->only, server->label);
 
         if (is_chosen && import_server(import, server)) {
+            advise(&import->arena, server);
             replacement_add(&import->arena, replacement, server);
             continue;
         }
@@ -188,6 +199,7 @@ static json_t *import_servers(struct import *import, const struct client_config 
         if (!is_chosen)
             continue;
         job_say(server->label, "not converted: %s", server->reason);
+        advise(&import->arena, server);
         if (server->form == SERVER_REFUSED)
             list_append(&import->arena, &import->failed, server->label);
     }

@@ -14,6 +14,9 @@ static bool parse(struct arena *arena, int argc, char **argv, struct add_argumen
     const struct flag flags[] = {
         {"pin", .given = &given->pin},
         {"replace", .given = &given->replace},
+        {"recipe", .value = &given->recipe_name},
+        {"dry-run", .given = &given->dry_run},
+        {"yes", .given = &given->yes},
         {"npm", .value = &given->references[SOURCE_NPM]},
         {"python", .value = &given->references[SOURCE_PYTHON]},
         {"image", .value = &given->references[SOURCE_IMAGE]},
@@ -30,8 +33,8 @@ static bool parse(struct arena *arena, int argc, char **argv, struct add_argumen
     return true;
 }
 
-/* Returns what is wrong with this mix of arguments, or NULL. */
-static const char *choose_source(struct add_arguments *given)
+/* Fails if the flags name more than one origin. */
+static bool choose_source(struct add_arguments *given)
 {
     struct source_request *source = &given->source;
     int origins = given->path != NULL;
@@ -43,8 +46,16 @@ static const char *choose_source(struct add_arguments *given)
             origins++;
         }
     }
-    if (origins > 1)
-        return "give only one of a path, --npm, --python and --image";
+    return origins <= 1;
+}
+
+/* Returns what is wrong with this mix of arguments, or NULL. */
+static const char *find_misuse(const struct add_arguments *given)
+{
+    const struct source_request *source = &given->source;
+
+    if (given->dry_run && given->recipe.path == NULL)
+        return "--dry-run shows a recipe; give one with --recipe";
     if (source->reference != NULL)
         return given->pin || given->replace
                    ? "--pin and --replace go with a path; for a new version of a package, use "
@@ -59,13 +70,13 @@ static const char *choose_source(struct add_arguments *given)
     if (plugin_flags_have_settings(&given->draft))
         return "a command or a setting needs a manifest, and a manifest names its profiles; add "
                "--profile=PROFILE";
-    return origins == 0
-               ? "give the plugin's name and then a library, a folder, --npm, --python or --image"
-               : NULL;
+    return given->path == NULL ? "give the plugin's name and then a library, a folder, --recipe, "
+                                 "--npm, --python or --image"
+                               : NULL;
 }
 
 static bool add_published(struct arena *arena, const struct add_arguments *given,
-                          struct problem *problem)
+                          const struct manifest_draft *typed, struct problem *problem)
 {
     struct addition addition = {.request = given->source};
     struct release release;
@@ -75,18 +86,46 @@ static bool add_published(struct arena *arena, const struct add_arguments *given
     addition.request.arguments = given->draft.command;
     addition.request.settings = given->draft;
     addition.request.settings.command = (struct list){0};
-    addition.is_private = plugin_flags_hold_secret(arena, given->name, &given->draft);
+    addition.is_private = plugin_flags_hold_secret(arena, given->name, typed);
     if (sources_have_added(arena, &addition, &release)) {
         output_line("Nothing changed: %s is %s@%s already, with this manifest.", given->name,
                     release.package, release.version);
         return plugin_flags_keep_private(arena, given->name, addition.is_private, problem);
     }
+
+    const char *advice =
+        given->recipe.path == NULL ? recipe_advice(arena, &addition.request) : NULL;
+
+    if (advice != NULL)
+        command_fail("note: %s", advice);
     if (!sources_add(arena, &addition, &release, problem))
         return false;
     output_line("Added %s: %s@%s", given->name, release.package, release.version);
     output_line("Its arguments and grants go in %s", catalog_manifest_path(arena, given->name));
     /* Before the advice, which goes to stderr. */
     fflush(stdout);
+    return true;
+}
+
+/* Only what was typed can hold a secret, and not what a recipe added to it. */
+static bool add(struct arena *arena, struct add_arguments *given,
+                const struct manifest_draft *typed, struct problem *problem)
+{
+    bool has_recipe = given->recipe.path != NULL;
+
+    if (given->dry_run) {
+        output_line("This was a dry run, so nothing was changed.");
+        return true;
+    }
+    if (has_recipe && !plugin_add_ask(arena, given, problem))
+        return false;
+    if (!(given->source.reference != NULL ? add_published(arena, given, typed, problem)
+                                          : plugin_add_local(arena, given, problem)))
+        return false;
+    if (has_recipe && !plugin_add_store_secrets(arena, given, problem))
+        return false;
+    plugin_flags_note_secret(arena, given->name, typed);
+    preview_advise(arena, given->name);
     return true;
 }
 
@@ -98,25 +137,27 @@ static int run_add(int argc, char **argv)
 
     if (!parse(&arena, argc, argv, &given))
         return COMMAND_MISUSED;
+    if (!choose_source(&given)) {
+        command_fail("give only one of a path, --npm, --python and --image");
+        return COMMAND_MISUSED;
+    }
 
-    const char *misuse = choose_source(&given);
+    const struct manifest_draft typed = given.draft;
+
+    if (!plugin_add_load_recipe(&arena, &given, &problem) ||
+        (given.recipe.path != NULL && !plugin_add_apply_recipe(&arena, &given, &problem)))
+        return output_finish(&arena, false, &problem);
+
+    const char *misuse = find_misuse(&given);
 
     if (misuse != NULL) {
         command_fail("%s", misuse);
         return COMMAND_MISUSED;
     }
-
-    bool good = given.source.reference != NULL ? add_published(&arena, &given, &problem)
-                                               : plugin_add_local(&arena, &given, &problem);
-
-    if (good) {
-        plugin_flags_note_secret(&arena, given.name, &given.draft);
-        preview_advise(&arena, given.name);
-    }
-    return output_finish(&arena, good, &problem);
+    return output_finish(&arena, add(&arena, &given, &typed, &problem), &problem);
 }
 
 COMMAND(run_add, "plugin add",
         "NAME [PATH | --npm=PACKAGE | --python=PACKAGE | --image=REFERENCE]\n" PLUGIN_FLAGS_USAGE
-        "        [--pin] [--replace] [-- WORD...]",
+        "        [--recipe=RECIPE] [--dry-run] [--yes] [--pin] [--replace] [-- WORD...]",
         "Install a library, a folder or a published server, and write its manifest.");

@@ -1,7 +1,7 @@
-/* What `plugin add` was given, and its half for files of this host. */
+/* What `plugin add` was given, and its parts for files of this host and for recipes. */
 #pragma once
 
-#include "admin/sources/request.h"
+#include "admin/recipes/recipe.h"
 
 struct add_arguments {
     const char *name;
@@ -12,7 +12,23 @@ struct add_arguments {
     struct manifest_draft draft;
     const char *references[SOURCE_IMAGE + 1];
     struct source_request source;
+    const char *recipe_name;
+    bool dry_run;
+    bool yes;
+    struct recipe recipe; /* its path is NULL if there is none */
+    struct list typed_secrets;
 };
 
 /* Installs a library or a folder, or only a manifest, and says what it did. */
 bool plugin_add_local(struct arena *arena, struct add_arguments *given, struct problem *problem);
+
+/* A recipe's steps, in their order. The first finds the one of --recipe or of the folder, if any.
+ * The second shows it, and lays it under the flags. The last comes after the plugin is installed.
+ */
+bool plugin_add_load_recipe(struct arena *arena, struct add_arguments *given,
+                            struct problem *problem);
+bool plugin_add_apply_recipe(struct arena *arena, struct add_arguments *given,
+                             struct problem *problem);
+bool plugin_add_ask(struct arena *arena, struct add_arguments *given, struct problem *problem);
+bool plugin_add_store_secrets(struct arena *arena, const struct add_arguments *given,
+                              struct problem *problem);

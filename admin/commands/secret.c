@@ -1,4 +1,5 @@
 /* switchboard secret set, secret list, secret remove */
+#include "admin/cli/ask.h"
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
 #include "admin/cli/output.h"
@@ -10,13 +11,8 @@
 #include "policy/text.h"
 #include "policy/variables.h"
 
-#include <bsd/readpassphrase.h>
 #include <string.h>
 #include <unistd.h>
-
-enum {
-    TERMINAL_LINE = 4095 /* the kernel drops what is typed beyond this */
-};
 
 static const struct column columns[] = {
     {"PLUGIN", "plugin", CELL_PLAIN},
@@ -31,16 +27,6 @@ static bool check_name(const char *name, struct problem *problem)
            problem_set(problem,
                        "a secret's name is letters, digits and _, not starting with a digit; its "
                        "value comes from standard input, never from the command line");
-}
-
-static bool ask_value(struct arena *arena, const char *name, char **value, struct problem *problem)
-{
-    *value = arena_allocate(arena, TERMINAL_LINE + 1);
-    if (readpassphrase(arena_format(arena, "Value of %s (not shown): ", name), *value,
-                       TERMINAL_LINE + 1, RPP_ECHO_OFF) == NULL)
-        return problem_set(problem, "cannot read the terminal: %m; pipe the value in");
-    return strlen(*value) < TERMINAL_LINE ||
-           problem_set(problem, "the value is too long for a terminal; pipe it in");
 }
 
 /* A byte-order mark and one final line ending are an editor's or echo's, not part of the value. */
@@ -76,7 +62,7 @@ static bool set_secret(struct arena *arena, const char *plugin, const char *name
                            "'switchboard plugin add %s --profile=PROFILE'",
                            plugin, plugin);
     /* The value is read first, so that a slow typist does not hold the lock. */
-    if (!(isatty(STDIN_FILENO) ? ask_value(arena, name, &value, problem)
+    if (!(isatty(STDIN_FILENO) ? ask_secret(arena, name, &value, problem)
                                : read_value(arena, &value, problem)))
         return false;
     if (!lock_take(problem) || !store_check_installed(arena, plugin, problem) ||

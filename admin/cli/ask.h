@@ -1,0 +1,11 @@
+/* Questions to the person at the terminal. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/problem.h"
+
+/* Reads a value without showing it. It may be empty. */
+bool ask_secret(struct arena *arena, const char *name, char **value, struct problem *problem);
+
+/* Anything but "y" or "yes" is a no. */
+bool ask_yes(const char *question);

@@ -1,0 +1,228 @@
+/* What `plugin add` does with a recipe: shows it, asks, and stores the secrets that were typed. */
+#include "admin/commands/plugin_add.h"
+
+#include "admin/cli/ask.h"
+#include "admin/cli/command.h"
+#include "admin/cli/output.h"
+#include "admin/commands/plugin_flags.h"
+#include "admin/sources/release.h"
+#include "admin/store/hiding.h"
+#include "admin/store/lock.h"
+#include "admin/store/secrets.h"
+#include "admin/store/store.h"
+#include "base/strings.h"
+#include "os/file.h"
+#include "policy/catalog.h"
+#include "policy/path.h"
+#include "policy/variables.h"
+
+#include <string.h>
+#include <unistd.h>
+
+/* New files for an installed plugin leave its manifest alone, as they do without a recipe. */
+static bool keeps_manifest(struct arena *arena, const struct add_arguments *given)
+{
+    return store_has(arena, given->name) &&
+           file_exists(catalog_manifest_path(arena, given->name)) && !given->replace &&
+           given->draft.profiles.count == 0 && !plugin_flags_have_settings(&given->draft);
+}
+
+bool plugin_add_load_recipe(struct arena *arena, struct add_arguments *given,
+                            struct problem *problem)
+{
+    if (given->recipe_name != NULL)
+        return strcmp(given->recipe_name, "none") == 0 ||
+               recipe_load(arena, given->recipe_name, &given->source, &given->recipe, problem);
+    if (given->path == NULL || !file_exists(path_join(arena, given->path, RECIPE_IN_FOLDER)))
+        return true;
+    if (keeps_manifest(arena, given)) {
+        command_fail("note: the manifest stays; --replace writes it anew from " RECIPE_IN_FOLDER);
+        return true;
+    }
+    return recipe_load_from_folder(arena, given->path, &given->recipe, problem) ||
+           problem_set(problem, "%s (--recipe=none adds the folder without it)",
+                       arena_format(arena, "%s", problem->text));
+}
+
+static void show_each(const char *title, const struct list *items)
+{
+    for (size_t index = 0; index < items->count; index++)
+        output_line("  %s: %s", title, items->items[index]);
+}
+
+static void show_pairs(struct arena *arena, const char *title, const struct list *pairs)
+{
+    for (size_t index = 0; index < pairs->count; index++) {
+        const char *name = string_before(arena, pairs->items[index], "=");
+
+        output_line("  %s %s: %s", title, name, pairs->items[index] + strlen(name) + 1);
+    }
+}
+
+/* What the administrator typed may be secret. Nothing of the recipe's own is ever hidden. */
+static struct manifest_draft without_secrets(struct arena *arena, struct manifest_draft draft)
+{
+    struct list env = {0};
+    bool any_hidden;
+
+    for (size_t index = 0; index < draft.env.count; index++) {
+        const char *variable = draft.env.items[index];
+
+        if (hiding_variable_may_be_secret(arena, variable))
+            variable = arena_format(arena, "%s=***", string_before(arena, variable, "="));
+        list_append(arena, &env, variable);
+    }
+    draft.env = env;
+    draft.command = hiding_arguments(arena, &draft.command, &(struct list){0}, &any_hidden);
+    return draft;
+}
+
+static bool is_given(struct arena *arena, const struct manifest_draft *draft, const char *flag)
+{
+    const struct list *lists[] = {&draft->read, &draft->write, &draft->sockets, &draft->as_owner,
+                                  &draft->per_instance};
+    const char *const names[] = {"--read", "--write", "--socket", "--as-owner", "--per-instance"};
+
+    for (size_t index = 0; index < COUNT(names); index++)
+        if (strcmp(string_before(arena, flag, "="), names[index]) == 0)
+            return list_contains(lists[index], strchr(flag, '=') + 1);
+    return false;
+}
+
+static void show_source(struct arena *arena, const struct source_request *source,
+                        const struct list *arguments)
+{
+    output_line("  source: --%s=%s", release_kind_name(source->kind), source->reference);
+    show_each("with", &source->extras);
+    if (source->entry != NULL)
+        output_line("  entry: %s", source->entry);
+    if (source->ignore_scripts)
+        output_line("  install scripts: left out");
+    show_each("for install scripts", &source->script_env);
+    if (arguments->count > 0)
+        output_line("  arguments: %s", compose_command(arena, arguments));
+}
+
+/* A dry run may lack a flag that the recipe needs, and still shows all that there is. */
+static bool show(struct arena *arena, const struct add_arguments *given, struct problem *problem)
+{
+    const struct recipe *recipe = &given->recipe;
+    struct manifest_draft draft = without_secrets(arena, given->draft);
+    struct source_request source = given->source;
+    struct problem ignored;
+    const char *text;
+
+    if (!recipe_apply(arena, recipe, given->name, &draft, &source, &ignored)) {
+        draft = recipe->settings;
+        source = recipe->source;
+    }
+    output_line("The recipe %s, for the plugin %s:", recipe->path, given->name);
+    if (source.reference != NULL) {
+        show_source(arena, &source, &draft.command);
+        draft.command = (struct list){0};
+    }
+    if (!compose_entries(arena, &draft, &text, problem))
+        return false;
+
+    struct list lines = string_split(arena, text, "\n");
+
+    for (size_t index = 0; index < lines.count; index++)
+        output_line("  | %s", lines.items[index]);
+    for (size_t index = 0; index < draft.as_owner.count; index++)
+        output_line("  as its owner: %s", draft.as_owner.items[index]);
+    show_pairs(arena, "secret", &recipe->secrets);
+    show_pairs(arena, "variable", &recipe->variables);
+    for (size_t index = 0; index < recipe->proposals.count; index++)
+        if (!is_given(arena, &given->draft, recipe->proposals.items[index]))
+            output_line("  proposed, not granted: %s", recipe->proposals.items[index]);
+    show_each("note", &recipe->notes);
+    fflush(stdout);
+    return true;
+}
+
+bool plugin_add_apply_recipe(struct arena *arena, struct add_arguments *given,
+                             struct problem *problem)
+{
+    const char *text;
+
+    if (!store_check_name("plugin", given->name, problem))
+        return false;
+    if (given->path != NULL && given->recipe.source.reference != NULL)
+        return problem_set(problem, "the recipe has a source of its own; leave out %s",
+                           given->path);
+    if (!show(arena, given, problem) ||
+        !recipe_apply(arena, &given->recipe, given->name, &given->draft, &given->source, problem))
+        return false;
+    if (given->draft.profiles.count == 0)
+        return problem_set(problem, "the recipe does not say what the server may reach; add "
+                                    "--profile=disconnected, local or external");
+    return compose_manifest(arena, given->name, &given->draft, &text, problem);
+}
+
+/* The recipe's secrets that have no value yet, and get none from the caller or a flag. */
+static bool find_missing(struct arena *arena, const struct add_arguments *given,
+                         struct list *secrets, struct list *missing, struct problem *problem)
+{
+    const struct manifest_draft *draft = &given->draft;
+
+    if (!secrets_load(arena, given->name, secrets, problem))
+        return false;
+    for (size_t index = 0; index < given->recipe.secrets.count; index++) {
+        const char *name = secrets_name(arena, given->recipe.secrets.items[index]);
+
+        if (variables_get(secrets, name) == NULL && variables_get(&draft->env, name) == NULL &&
+            !list_contains(&draft->pass_env, name) && !list_contains(&draft->require_env, name))
+            list_append(arena, missing, name);
+    }
+    return true;
+}
+
+bool plugin_add_ask(struct arena *arena, struct add_arguments *given, struct problem *problem)
+{
+    struct list missing = {0};
+    struct list secrets;
+    const char *text;
+
+    if (!lock_check_root(problem))
+        return false;
+    if (given->yes || !isatty(STDIN_FILENO))
+        return true;
+    if (!ask_yes("Add it so? [y/N] "))
+        return problem_set(problem, "nothing was changed");
+    if (!find_missing(arena, given, &secrets, &missing, problem))
+        return false;
+    if (missing.count > 0)
+        output_line("An empty value leaves a secret for later.");
+    for (size_t index = 0; index < missing.count; index++) {
+        char *value;
+
+        if (!ask_secret(arena, missing.items[index], &value, problem))
+            return false;
+        if (*value != '\0')
+            variables_set(arena, &given->typed_secrets, missing.items[index], value);
+    }
+    return compose_secrets(arena, &given->typed_secrets, &text, problem);
+}
+
+/* They are written only once the plugin is there, so a killed command leaves none without one. */
+bool plugin_add_store_secrets(struct arena *arena, const struct add_arguments *given,
+                              struct problem *problem)
+{
+    struct list missing = {0};
+    struct list secrets;
+
+    if (!lock_take(problem) || !find_missing(arena, given, &secrets, &missing, problem))
+        return false;
+    for (size_t index = 0; index < missing.count; index++) {
+        const char *name = missing.items[index];
+        const char *value = variables_get(&given->typed_secrets, name);
+
+        if (value != NULL)
+            variables_set(arena, &secrets, name, value);
+        else
+            output_line("To give it %s, run: switchboard secret set %s %s", name, given->name,
+                        name);
+    }
+    fflush(stdout);
+    return given->typed_secrets.count == 0 || secrets_save(arena, given->name, &secrets, problem);
+}

@@ -1,0 +1,194 @@
+/* Lays a recipe under the administrator's flags. */
+#include "admin/recipes/recipe.h"
+
+#include "admin/sources/release.h"
+#include "base/strings.h"
+#include "policy/variables.h"
+
+#include <string.h>
+#include <strings.h>
+
+static void add_missing(struct arena *arena, struct list *own, const struct list *suggested)
+{
+    struct list all = {0};
+
+    strings_append_all(arena, &all, suggested, 0);
+    for (size_t index = 0; index < own->count; index++)
+        if (!list_contains(&all, own->items[index]))
+            list_append(arena, &all, own->items[index]);
+    *own = all;
+}
+
+/* A manifest's keys are the same in any case. */
+static bool has_key(struct arena *arena, const struct list *pairs, const char *key)
+{
+    for (size_t index = 0; index < pairs->count; index++)
+        if (strcasecmp(string_before(arena, pairs->items[index], "="), key) == 0)
+            return true;
+    return false;
+}
+
+static void add_missing_pairs(struct arena *arena, struct list *own, const struct list *suggested)
+{
+    struct list all = {0};
+
+    for (size_t index = 0; index < suggested->count; index++)
+        if (!has_key(arena, own, string_before(arena, suggested->items[index], "=")))
+            list_append(arena, &all, suggested->items[index]);
+    strings_append_all(arena, &all, own, 0);
+    *own = all;
+}
+
+/* The jail's paths of the administrator's grants, first those of the kind that the recipe wants. */
+static bool find_granted(struct arena *arena, const struct recipe *recipe, const char *plugin,
+                         const struct manifest_draft *draft, struct list *paths,
+                         struct problem *problem)
+{
+    const struct manifest_draft grants = {
+        .profiles = WORDS(arena, "any"), .read = draft->read, .write = draft->write};
+    const enum grant_kind order[] = {recipe->wants_write != NULL ? GRANT_WRITE : GRANT_READ,
+                                     recipe->wants_write != NULL ? GRANT_READ : GRANT_WRITE};
+    struct manifest manifest;
+    const char *text;
+
+    if (!compose_entries(arena, &grants, &text, problem) ||
+        !compose_read_manifest(arena, plugin, text, &manifest, problem))
+        return false;
+    for (size_t turn = 0; turn < COUNT(order); turn++)
+        for (size_t index = 0; index < manifest.grant_count; index++)
+            if (manifest.grants[index].kind == order[turn])
+                list_append(arena, paths, manifest.grants[index].inside);
+    return true;
+}
+
+static bool names_path(const struct list *words)
+{
+    for (size_t index = 0; index < words->count; index++)
+        if (strstr(words->items[index], RECIPE_PATH) != NULL ||
+            strcmp(words->items[index], RECIPE_PATHS) == 0)
+            return true;
+    return false;
+}
+
+static bool check_wants(struct arena *arena, const struct recipe *recipe,
+                        const struct manifest_draft *draft, const struct list *paths,
+                        struct problem *problem)
+{
+    const char *purpose = recipe->wants_write != NULL ? recipe->wants_write : recipe->wants_read;
+
+    if (purpose == NULL &&
+        (names_path(&recipe->settings.command) || names_path(&recipe->settings.env)))
+        purpose = "what it works on";
+    if (purpose != NULL && paths->count == 0)
+        return problem_set(problem, "a recipe grants no path by itself; add --%s=PATH for %s",
+                           recipe->wants_write != NULL ? "write" : "read", purpose);
+    if (recipe->wants_arguments != NULL && draft->command.count == 0)
+        return problem_set(problem, "the server needs arguments; give these after --: %s",
+                           recipe->wants_arguments);
+    for (size_t index = 0; index < recipe->variables.count; index++) {
+        const char *variable = recipe->variables.items[index];
+        const char *name = string_before(arena, variable, "=");
+
+        if (!has_key(arena, &draft->env, name) && !list_contains(&draft->pass_env, name) &&
+            !list_contains(&draft->require_env, name))
+            return problem_set(problem, "the server needs a variable; add --env=%s=VALUE for: %s",
+                               name, variable + strlen(name) + 1);
+    }
+    return true;
+}
+
+static const char *with_path(struct arena *arena, const char *text, const struct list *paths)
+{
+    const char *done = "";
+
+    for (const char *mark; paths->count > 0 && (mark = strstr(text, RECIPE_PATH)) != NULL;) {
+        done = arena_format(arena, "%s%.*s%s", done, (int)(mark - text), text, paths->items[0]);
+        text = mark + strlen(RECIPE_PATH);
+    }
+    return arena_format(arena, "%s%s", done, text);
+}
+
+static struct list with_paths(struct arena *arena, const struct list *words,
+                              const struct list *paths)
+{
+    struct list filled = {0};
+
+    for (size_t index = 0; index < words->count; index++) {
+        if (strcmp(words->items[index], RECIPE_PATHS) == 0)
+            strings_append_all(arena, &filled, paths, 0);
+        else
+            list_append(arena, &filled, with_path(arena, words->items[index], paths));
+    }
+    return filled;
+}
+
+static bool apply_source(struct arena *arena, const struct recipe *recipe,
+                         struct source_request *source, struct problem *problem)
+{
+    const struct source_request *suggested = &recipe->source;
+
+    if (suggested->reference == NULL)
+        return true;
+    if (source->reference != NULL && source->kind != suggested->kind)
+        return problem_set(problem, "the recipe is for --%s; name another version with that flag",
+                           release_kind_name(suggested->kind));
+    if (source->reference == NULL || suggested->extras.count > 0)
+        source->author = suggested->author;
+    if (source->reference == NULL)
+        source->reference = suggested->reference;
+    if (source->entry == NULL)
+        source->entry = suggested->entry;
+    source->kind = suggested->kind;
+    source->ignore_scripts |= suggested->ignore_scripts && !source->online_scripts;
+    add_missing(arena, &source->extras, &suggested->extras);
+    add_missing_pairs(arena, &source->script_env, &suggested->script_env);
+    return true;
+}
+
+/* Who may launch it and under which profiles is replaced by the flags; all else is added to. */
+static void apply_settings(struct arena *arena, const struct manifest_draft *suggested,
+                           const struct list *paths, struct manifest_draft *draft)
+{
+    struct list env = with_paths(arena, &suggested->env, paths);
+
+    if (draft->profiles.count == 0)
+        draft->profiles = suggested->profiles;
+    if (draft->callers.count == 0)
+        draft->callers = suggested->callers;
+    if (draft->description == NULL)
+        draft->description = suggested->description;
+    if (draft->workdir == NULL && suggested->workdir != NULL)
+        draft->workdir = with_path(arena, suggested->workdir, paths);
+    draft->state |= suggested->state;
+    draft->exclusive |= suggested->exclusive;
+    add_missing(arena, &draft->pass_env, &suggested->pass_env);
+    add_missing(arena, &draft->require_env, &suggested->require_env);
+    add_missing(arena, &draft->hosts, &suggested->hosts);
+    add_missing_pairs(arena, &draft->env, &env);
+    add_missing_pairs(arena, &draft->credentials, &suggested->credentials);
+    add_missing_pairs(arena, &draft->limits, &suggested->limits);
+    add_missing_pairs(arena, &draft->tools, &suggested->tools);
+    add_missing_pairs(arena, &draft->arguments, &suggested->arguments);
+}
+
+bool recipe_apply(struct arena *arena, const struct recipe *recipe, const char *plugin,
+                  struct manifest_draft *draft, struct source_request *source,
+                  struct problem *problem)
+{
+    struct list paths = {0};
+
+    if (!find_granted(arena, recipe, plugin, draft, &paths, problem) ||
+        !check_wants(arena, recipe, draft, &paths, problem) ||
+        !apply_source(arena, recipe, source, problem))
+        return false;
+
+    struct list command = with_paths(arena, &recipe->settings.command, &paths);
+
+    /* The words after "--" are more arguments for a package, but a whole command for a folder. */
+    if (source->reference != NULL || draft->command.count == 0) {
+        strings_append_all(arena, &command, &draft->command, 0);
+        draft->command = command;
+    }
+    apply_settings(arena, &recipe->settings, &paths, draft);
+    return true;
+}

@@ -1,0 +1,148 @@
+/* Finds a recipe's file: among the shipped ones, by its path, or in a plugin's folder. */
+#include "admin/recipes/recipe.h"
+
+#include "base/strings.h"
+#include "os/file.h"
+#include "policy/catalog.h"
+#include "policy/path.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* A local package is read from beside the recipe, and with the rights of the recipe's owner. */
+static const char *beside(struct arena *arena, const struct recipe *recipe, const char *reference)
+{
+    const char *path = reference_local_path(reference);
+    int folder_length = (int)(basename(recipe->path) - recipe->path);
+
+    if (path == NULL || path[0] == '/')
+        return reference;
+    return arena_format(arena, "%s%.*s%s", recipe->path[0] == '/' ? "" : "./", folder_length,
+                        recipe->path, path);
+}
+
+static bool read_file(struct arena *arena, int open_flags, const struct source_request *flags,
+                      struct recipe *recipe, struct problem *problem)
+{
+    int descriptor = open(recipe->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | open_flags);
+    struct source_request *source = &recipe->source;
+    struct stat status = {0};
+    bool good;
+
+    if (descriptor < 0 && errno == ELOOP)
+        good = problem_set(problem, "%s is a link; put the file itself there", recipe->path);
+    else if (descriptor < 0 || fstat(descriptor, &status) != 0)
+        good = problem_set(problem, "cannot read %s: %m", recipe->path);
+    else if (!S_ISREG(status.st_mode))
+        good = problem_set(problem, "%s is no file; name the recipe itself", recipe->path);
+    else if (string_ends_with(recipe->path, ".json"))
+        good = recipe_read_server_json(arena, descriptor, flags, recipe, problem);
+    else
+        good = recipe_read_ini(arena, descriptor, recipe, problem);
+    file_close(descriptor);
+    source->author = status.st_uid;
+    if (good && source->reference != NULL)
+        source->reference = beside(arena, recipe, source->reference);
+    for (size_t index = 0; good && index < source->extras.count; index++)
+        source->extras.items[index] = beside(arena, recipe, source->extras.items[index]);
+    return good;
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* By its file's name, a variant would come before the recipe that it varies. */
+bool recipe_names(struct arena *arena, struct list *names, struct problem *problem)
+{
+    if (!catalog_names(arena, RECIPES_DIR, ".ini", names, problem))
+        return false;
+    if (names->count > 0)
+        qsort(names->items, names->count, sizeof *names->items, compare_names);
+    return true;
+}
+
+static bool refuse_unknown(struct arena *arena, const char *name, struct problem *problem)
+{
+    struct list names;
+
+    if (!recipe_names(arena, &names, problem))
+        return false;
+
+    const char *likely = strings_nearest(name, &names);
+
+    if (likely != NULL)
+        return problem_set(problem, "no recipe is called '%s'; did you mean '%s'?", name, likely);
+    return problem_set(problem,
+                       "no recipe is called '%s'; 'switchboard recipe list' shows them, "
+                       "and a file's name ends in .ini or .json",
+                       name);
+}
+
+bool recipe_load(struct arena *arena, const char *name, const struct source_request *flags,
+                 struct recipe *recipe, struct problem *problem)
+{
+    bool is_path = strpbrk(name, "./") != NULL;
+
+    *recipe =
+        (struct recipe){.path = is_path ? name : arena_format(arena, RECIPES_DIR "/%s.ini", name)};
+    if (!is_path && !file_exists(recipe->path))
+        return refuse_unknown(arena, name, problem);
+    return read_file(arena, 0, flags, recipe, problem);
+}
+
+/* The folder may be anyone's, and a link could lead root to a manifest that is closed to them. */
+bool recipe_load_from_folder(struct arena *arena, const char *folder, struct recipe *recipe,
+                             struct problem *problem)
+{
+    const char *path = path_join(arena, folder, RECIPE_IN_FOLDER);
+
+    *recipe = (struct recipe){.path = file_exists(path) ? path : NULL};
+    if (recipe->path == NULL)
+        return true;
+    if (!read_file(arena, O_NOFOLLOW, NULL, recipe, problem))
+        return false;
+    return recipe->source.reference == NULL ||
+           problem_set(problem,
+                       "%s names a published server, and not its own folder; give it "
+                       "as --recipe=%s in place of the folder",
+                       path, path);
+}
+
+const char *recipe_advice(struct arena *arena, const struct source_request *source)
+{
+    const char *name = reference_name(arena, source->kind, source->reference);
+    struct list fitting = {0};
+    struct problem ignored;
+    struct list names;
+
+    if (string_starts_with(name, "docker.io/"))
+        name += strlen("docker.io/");
+    if (!recipe_names(arena, &names, &ignored))
+        return NULL;
+    for (size_t index = 0; index < names.count; index++) {
+        struct recipe recipe;
+
+        if (!recipe_load(arena, names.items[index], NULL, &recipe, &ignored) ||
+            recipe.source.reference == NULL)
+            continue;
+
+        const char *own = reference_name(arena, recipe.source.kind, recipe.source.reference);
+
+        if ((recipe.source.kind == source->kind && strcmp(own, name) == 0) ||
+            list_contains(&recipe.replaces, name))
+            list_append(arena, &fitting, names.items[index]);
+    }
+    if (fitting.count == 0)
+        return NULL;
+    return arena_format(
+        arena,
+        "a recipe has the settings that such a server needs; see "
+        "'switchboard plugin add %s --dry-run --recipe=%s'%s%s",
+        source->name, fitting.items[0], fitting.count > 1 ? ", or --recipe=" : "",
+        strings_join(arena, &(struct list){fitting.items + 1, fitting.count - 1}, ", "));
+}

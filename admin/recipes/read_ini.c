@@ -1,0 +1,248 @@
+/* A recipe in INI: a manifest, with four sections more. */
+#include "admin/recipes/recipe.h"
+
+#include "admin/sources/release.h"
+#include "base/strings.h"
+#include "policy/schema.h"
+#include "policy/text.h"
+#include "policy/variables.h"
+
+#include <string.h>
+#include <strings.h>
+
+static const struct ini_key own_keys[] = {
+    {"recipe", "npm"},
+    {"recipe", "python"},
+    {"recipe", "image"},
+    {"recipe", "entry"},
+    {"recipe", "with"},
+    {"recipe", "arguments"},
+    {"recipe", "ignore_scripts"},
+    {"recipe", "script_env"},
+    {"recipe", "read"},
+    {"recipe", "write"},
+    {"recipe", "replaces"},
+    {"secrets", NULL},
+    {"variables", NULL},
+    {"notes", NULL},
+};
+
+struct reader {
+    struct arena *arena;
+    struct problem *problem;
+    struct ini ini;
+    struct recipe *recipe;
+};
+
+static const struct ini_key *all_keys(struct arena *arena)
+{
+    size_t count = 0;
+
+    while (schema_manifest[count].section != NULL)
+        count++;
+
+    struct ini_key *keys = arena_allocate(arena, sizeof own_keys + (count + 1) * sizeof *keys);
+
+    memcpy(mempcpy(keys, own_keys, sizeof own_keys), schema_manifest, count * sizeof *keys);
+    return keys;
+}
+
+static const char *read_text(const struct reader *reader, const char *section, const char *key)
+{
+    const struct ini_entry *entry = ini_find(&reader->ini, section, key);
+
+    return entry != NULL && entry->value[0] != '\0' ? entry->value : NULL;
+}
+
+static bool read_list(const struct reader *reader, const char *section, const char *key,
+                      struct list *list)
+{
+    return values_read_list(reader->arena, ini_find(&reader->ini, section, key), list,
+                            reader->problem);
+}
+
+static bool read_words(const struct reader *reader, const char *section, const char *key,
+                       struct list *words)
+{
+    const struct ini_entry *entry = ini_find(&reader->ini, section, key);
+
+    return entry == NULL ||
+           (ini_check_whole(entry, reader->problem) &&
+            values_read_words(reader->arena, entry, entry->raw, words, reader->problem));
+}
+
+static bool read_switch(const struct reader *reader, const char *section, const char *key,
+                        bool *value)
+{
+    return values_read_boolean(ini_find(&reader->ini, section, key), value, reader->problem);
+}
+
+static bool read_origin(const struct reader *reader)
+{
+    struct source_request *source = &reader->recipe->source;
+
+    for (enum source_kind kind = SOURCE_NPM; kind <= SOURCE_IMAGE; kind++) {
+        const struct ini_entry *entry = ini_find(&reader->ini, "recipe", release_kind_name(kind));
+
+        if (entry == NULL)
+            continue;
+        if (source->reference != NULL)
+            return ini_refuse(entry, reader->problem, "is a second source; keep one");
+        if (ini_find(&reader->ini, "plugin", "command") != NULL)
+            return ini_refuse(entry, reader->problem,
+                              "cannot stand beside 'command'; write 'arguments' under [recipe]");
+        source->kind = kind;
+        source->reference = entry->value;
+    }
+    for (const char *const *key =
+             STRINGS("entry", "with", "arguments", "ignore_scripts", "script_env");
+         source->reference == NULL && *key != NULL; key++)
+        if (ini_find(&reader->ini, "recipe", *key) != NULL)
+            return ini_refuse(
+                ini_find(&reader->ini, "recipe", *key), reader->problem,
+                "goes with npm, python or image; a folder has 'command' under [plugin]");
+    return true;
+}
+
+static bool read_recipe_section(const struct reader *reader)
+{
+    struct recipe *recipe = reader->recipe;
+    struct source_request *source = &recipe->source;
+
+    source->entry = read_text(reader, "recipe", "entry");
+    recipe->wants_read = read_text(reader, "recipe", "read");
+    recipe->wants_write = read_text(reader, "recipe", "write");
+    return read_origin(reader) && read_words(reader, "recipe", "with", &source->extras) &&
+           read_words(reader, "recipe", "arguments", &recipe->settings.command) &&
+           read_words(reader, "recipe", "script_env", &source->script_env) &&
+           read_switch(reader, "recipe", "ignore_scripts", &source->ignore_scripts) &&
+           read_list(reader, "recipe", "replaces", &recipe->replaces);
+}
+
+static bool read_plugin_section(const struct reader *reader)
+{
+    struct manifest_draft *draft = &reader->recipe->settings;
+    const struct {
+        const char *key;
+        struct list *list;
+    } lists[] = {{"profiles", &draft->profiles},
+                 {"callers", &draft->callers},
+                 {"pass_env", &draft->pass_env},
+                 {"require_env", &draft->require_env}};
+
+    for (const char *const *key = STRINGS("library", "directory", "rootfs", "sha256"); *key != NULL;
+         key++)
+        if (ini_find(&reader->ini, "plugin", *key) != NULL)
+            return ini_refuse(ini_find(&reader->ini, "plugin", *key), reader->problem,
+                              "is not for a recipe, which names no file of the host; remove it");
+    for (size_t index = 0; index < COUNT(lists); index++)
+        if (!read_list(reader, "plugin", lists[index].key, lists[index].list))
+            return false;
+    draft->description = read_text(reader, "plugin", "description");
+    draft->workdir = read_text(reader, "plugin", "workdir");
+    return read_words(reader, "plugin", "command", &draft->command) &&
+           read_switch(reader, "plugin", "state", &draft->state) &&
+           read_switch(reader, "plugin", "exclusive", &draft->exclusive);
+}
+
+/* A draft has no way to say "this list is empty", and leaving it out would allow everything. */
+static bool read_hosts(const struct reader *reader)
+{
+    const struct ini_entry *section = ini_find(&reader->ini, "egress", NULL);
+    const struct ini_entry *callers = ini_find(&reader->ini, "plugin", "callers");
+    struct manifest_draft *draft = &reader->recipe->settings;
+
+    if (!read_list(reader, "egress", "hosts", &draft->hosts))
+        return false;
+    if (callers != NULL && draft->callers.count == 0)
+        return ini_refuse(callers, reader->problem, "is empty; name some, or remove it");
+    return section == NULL || draft->hosts.count > 0 ||
+           problem_set(reader->problem,
+                       "%s:%u: [egress] lists no hosts; for no network, remove it "
+                       "and write 'profiles = disconnected'",
+                       section->path, section->line);
+}
+
+/* The flag with which the administrator could give what a line of a grant section asks for. */
+static const char *as_flag(const struct reader *reader, const struct ini_entry *entry)
+{
+    static const char *const suffixes[][2] = {{".as", "as-owner"},
+                                              {".per_instance", "per-instance"}};
+    struct arena *arena = reader->arena;
+
+    for (size_t index = 0; index < COUNT(suffixes); index++) {
+        int length = (int)strlen(entry->key) - (int)strlen(suffixes[index][0]);
+        bool is_on = true;
+        struct problem ignored;
+
+        if (length <= 0 || strcasecmp(entry->key + length, suffixes[index][0]) != 0 ||
+            entry->value[0] == '/')
+            continue;
+
+        const char *grant =
+            read_text(reader, entry->section, arena_format(arena, "%.*s", length, entry->key));
+
+        values_read_boolean(entry, &is_on, &ignored);
+        return grant != NULL && is_on ? arena_format(arena, "--%s=%s", suffixes[index][1],
+                                                     string_before(arena, grant, ":"))
+                                      : NULL;
+    }
+    return arena_format(arena, "--%s=%s",
+                        strcmp(entry->section, "sockets") == 0 ? "socket" : entry->section,
+                        entry->value);
+}
+
+static bool read_entry(const struct reader *reader, const struct ini_entry *entry)
+{
+    struct recipe *recipe = reader->recipe;
+    struct manifest_draft *draft = &recipe->settings;
+    const struct {
+        const char *section;
+        struct list *pairs;
+    } sections[] = {{"env", &draft->env},
+                    {"credentials", &draft->credentials},
+                    {"limits", &draft->limits},
+                    {"tools", &draft->tools},
+                    {"arguments", &draft->arguments},
+                    {"secrets", &recipe->secrets},
+                    {"variables", &recipe->variables}};
+    const char *value = strcmp(entry->section, "arguments") == 0 ? entry->raw : entry->value;
+
+    if (string_is_among(entry->section, STRINGS("env", "secrets", "variables")) &&
+        !variables_name_is_valid(entry->key))
+        return ini_refuse(entry, reader->problem,
+                          "is no variable's name; use letters, digits and _");
+    if (string_is_among(entry->section, STRINGS("env", "arguments")) &&
+        !text_is_quoted(entry->raw) && !ini_check_whole(entry, reader->problem))
+        return false;
+    if (strcmp(entry->section, "notes") == 0)
+        list_append(reader->arena, &recipe->notes, value);
+    if (string_is_among(entry->section, STRINGS("read", "write", "sockets")) &&
+        as_flag(reader, entry) != NULL)
+        list_append(reader->arena, &recipe->proposals, as_flag(reader, entry));
+    for (size_t index = 0; index < COUNT(sections); index++)
+        if (strcmp(entry->section, sections[index].section) == 0)
+            variables_set(reader->arena, sections[index].pairs, entry->key, value);
+    return true;
+}
+
+bool recipe_read_ini(struct arena *arena, int descriptor, struct recipe *recipe,
+                     struct problem *problem)
+{
+    struct reader reader = {.arena = arena, .problem = problem, .recipe = recipe};
+    struct limits limits = limits_default;
+    struct egress egress;
+
+    /* The manifest's own readers name the recipe's line, where a draft's check could not. */
+    if (!ini_read(arena, descriptor, recipe->path, all_keys(arena), &reader.ini, problem) ||
+        !limits_read(&reader.ini, &limits, problem) ||
+        !egress_read(arena, &reader.ini, &egress, problem))
+        return false;
+    if (!read_recipe_section(&reader) || !read_plugin_section(&reader) || !read_hosts(&reader))
+        return false;
+    for (size_t index = 0; index < reader.ini.count; index++)
+        if (reader.ini.entries[index].key != NULL &&
+            !read_entry(&reader, &reader.ini.entries[index]))
+            return false;
+    return true;
+}

@@ -1,0 +1,323 @@
+/* A server.json of the MCP registry. It says what to run and with which inputs, but nothing of
+ * what the server should reach. */
+#include "admin/recipes/recipe.h"
+
+#include "admin/import/relaxed_json.h"
+#include "base/strings.h"
+#include "os/file.h"
+#include "policy/text.h"
+#include "policy/variables.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum {
+    MAX_INPUTS = 256,
+    MAX_FILLED_IN = 64,
+};
+
+static const struct {
+    const char *type;
+    const char *before_version;
+    const char *const *usual_registries;
+} registries[] = {
+    [SOURCE_NPM] = {"npm", "@", STRINGS("https://registry.npmjs.org")},
+    [SOURCE_PYTHON] = {"pypi", "==", STRINGS("https://pypi.org", "https://pypi.org/simple")},
+    [SOURCE_IMAGE] = {"oci", ":", STRINGS("https://docker.io")},
+};
+
+struct reader {
+    struct arena *arena;
+    struct problem *problem;
+    struct recipe *recipe;
+};
+
+/* A variable, or an argument. */
+struct input {
+    const char *name; /* or NULL */
+    const char *description;
+    const char *value; /* NULL unless the file gives all of it */
+    bool is_required;
+    bool is_secret;
+    bool is_path;
+    bool is_switch;
+};
+
+/* Earlier revisions spell registryType as registry_type. */
+static json_t *field(const json_t *object, const char *name)
+{
+    char older[64] = "";
+    char *end = older;
+
+    for (const char *letter = name; *letter != '\0'; letter++) {
+        if (isupper((unsigned char)*letter))
+            *end++ = '_';
+        *end++ = (char)tolower((unsigned char)*letter);
+    }
+    return json_object_get(object, json_object_get(object, name) != NULL ? name : older);
+}
+
+static const char *text(struct arena *arena, const json_t *object, const char *name)
+{
+    const char *value = json_string_value(field(object, name));
+
+    return value != NULL && *value != '\0' ? arena_format(arena, "%s", value) : NULL;
+}
+
+static bool says(const json_t *object, const char *name, const char *word)
+{
+    const char *value = json_string_value(field(object, name));
+
+    return value != NULL && strcmp(value, word) == 0;
+}
+
+/* Fills in each {name} of the input's variables. One without a value leaves the input without. */
+static void fill_in(struct arena *arena, json_t *variables, struct input *input)
+{
+    bool is_whole = true;
+
+    for (void *at = json_object_iter(variables); at; at = json_object_iter_next(variables, at)) {
+        const json_t *variable = json_object_iter_value(at);
+        const char *mark = arena_format(arena, "{%s}", json_object_iter_key(at));
+        const char *value = text(arena, variable, field(variable, "value") ? "value" : "default");
+        const char *found = strstr(input->value, mark);
+
+        if (found == NULL)
+            continue;
+        input->is_secret |= json_is_true(field(variable, "isSecret"));
+        input->is_required |= json_is_true(field(variable, "isRequired"));
+        is_whole &= value != NULL;
+        for (int count = 0; value != NULL && found != NULL && count < MAX_FILLED_IN; count++) {
+            input->value = arena_format(arena, "%.*s%.*s%s", (int)(found - input->value),
+                                        input->value, TEXT_MAX_LINE, value, found + strlen(mark));
+            found = strlen(input->value) < TEXT_MAX_LINE ? strstr(input->value, mark) : NULL;
+        }
+    }
+    if (!is_whole) {
+        input->description =
+            arena_format(arena, "%s (written as %s)", input->description, input->value);
+        input->value = NULL;
+    }
+}
+
+/* The server knows its own defaults, so only that of a required input is taken. */
+static struct input read_input(struct arena *arena, const json_t *object)
+{
+    const char *description = text(arena, object, "description");
+    struct input input = {
+        .name = text(arena, object, "name"),
+        .description = description != NULL ? description : "its file does not describe it",
+        .value = text(arena, object, "value"),
+        .is_required = json_is_true(field(object, "isRequired")),
+        .is_secret = json_is_true(field(object, "isSecret")),
+        .is_path = says(object, "format", "filepath"),
+        .is_switch = says(object, "format", "boolean"),
+    };
+
+    if (input.value != NULL)
+        fill_in(arena, field(object, "variables"), &input);
+    else if (input.is_required && !input.is_secret && !input.is_path)
+        input.value = text(arena, object, "default");
+    return input;
+}
+
+static void add_note(const struct reader *reader, const char *what, const struct input *input)
+{
+    list_append(reader->arena, &reader->recipe->notes,
+                arena_format(reader->arena, "%s: %s", what, input->description));
+}
+
+static bool add_variable(const struct reader *reader, const struct input *input)
+{
+    struct arena *arena = reader->arena;
+    struct recipe *recipe = reader->recipe;
+
+    if (input->name == NULL || !variables_name_is_valid(input->name))
+        return problem_set(reader->problem,
+                           "%s has a variable whose name is not letters, digits "
+                           "and underscores; correct it",
+                           recipe->path);
+
+    /* [env] would write a name in capitals, and the secrets file keeps it. */
+    bool needs_its_case = strcmp(input->name, variables_capitalize(arena, input->name)) != 0;
+
+    if (input->value != NULL && !input->is_secret && !needs_its_case)
+        variables_set(arena, &recipe->settings.env, input->name, input->value);
+    else if (input->is_secret || (needs_its_case && (input->is_required || input->value != NULL)))
+        variables_set(arena, &recipe->secrets, input->name,
+                      arena_format(arena, "%s%s",
+                                   input->is_required ? "" : "optional: ", input->description));
+    else if (input->is_required)
+        variables_set(arena, &recipe->variables, input->name, input->description);
+    else
+        add_note(reader, arena_format(arena, "optional, --env=%s=VALUE", input->name), input);
+    return true;
+}
+
+static void add_argument(const struct reader *reader, const json_t *object)
+{
+    struct arena *arena = reader->arena;
+    struct recipe *recipe = reader->recipe;
+    struct input input = read_input(arena, object);
+    const char *option = says(object, "type", "named") ? input.name : NULL;
+    const char *hint = option != NULL ? option : text(arena, object, "valueHint");
+    bool is_bare_switch =
+        option != NULL && input.is_required && input.is_switch && input.value == NULL;
+
+    if (input.value == NULL && input.is_required && input.is_path && recipe->wants_read == NULL) {
+        recipe->wants_read = input.description;
+        input.value = option == NULL && json_is_true(field(object, "isRepeated")) ? RECIPE_PATHS
+                                                                                  : RECIPE_PATH;
+    }
+    if (hint == NULL)
+        hint = "an argument";
+    if (input.value != NULL || is_bare_switch) {
+        struct list words =
+            option != NULL ? WORDS(arena, option, input.value) : WORDS(arena, input.value);
+
+        strings_append_all(arena, &recipe->settings.command, &words, 0);
+    } else if (input.is_required) {
+        recipe->wants_arguments = arena_format(
+            arena, "%s%s%s (%s)", recipe->wants_arguments ? recipe->wants_arguments : "",
+            recipe->wants_arguments ? ", " : "", hint, input.description);
+    } else {
+        add_note(reader, arena_format(arena, "optional after --, %s", hint), &input);
+    }
+}
+
+/* Of what is meant for npx, uvx or docker, only a container's variables mean anything here. */
+static bool add_runner_option(const struct reader *reader, const json_t *object)
+{
+    struct arena *arena = reader->arena;
+    struct input input = read_input(arena, object);
+    const char *written = text(arena, object, "value");
+    const char *option = input.name != NULL ? input.name : written != NULL ? written : "an option";
+
+    if (string_is_among(option, STRINGS("-y", "--yes", "-i", "--rm", "run")))
+        return true;
+    if (written == NULL || input.name == NULL || !string_is_among(option, STRINGS("-e", "--env"))) {
+        add_note(reader,
+                 arena_format(arena, "its runner's %s is left out, and grants nothing", option),
+                 &input);
+        return true;
+    }
+    input.name = string_before(arena, written, "=");
+    if (written[strlen(input.name)] == '\0')
+        return true;
+    if (input.value != NULL && strchr(input.value, '=') != NULL)
+        input.value = strchr(input.value, '=') + 1;
+    return add_variable(reader, &input);
+}
+
+static bool read_inputs(const struct reader *reader, const json_t *package)
+{
+    const json_t *options = field(package, "runtimeArguments");
+    const json_t *arguments = field(package, "packageArguments");
+    const json_t *variables = field(package, "environmentVariables");
+
+    if (json_array_size(options) + json_array_size(arguments) + json_array_size(variables) >
+        MAX_INPUTS)
+        return problem_set(reader->problem,
+                           "%s has more than %d arguments and variables; remove some",
+                           reader->recipe->path, MAX_INPUTS);
+    for (size_t index = 0; index < json_array_size(options); index++)
+        if (!add_runner_option(reader, json_array_get(options, index)))
+            return false;
+    for (size_t index = 0; index < json_array_size(arguments); index++)
+        add_argument(reader, json_array_get(arguments, index));
+    for (size_t index = 0; index < json_array_size(variables); index++) {
+        struct input input = read_input(reader->arena, json_array_get(variables, index));
+
+        if (!add_variable(reader, &input))
+            return false;
+    }
+    return true;
+}
+
+/* A package of the same name in the usual registry may be somebody else's. */
+static bool read_source(const struct reader *reader, const json_t *package, enum source_kind kind,
+                        const struct source_request *flags)
+{
+    struct arena *arena = reader->arena;
+    const char *name = text(arena, package, "identifier");
+    const char *version = text(arena, package, "version");
+    const char *registry = text(arena, package, "registryBaseUrl");
+
+    if (name == NULL)
+        return problem_set(reader->problem, "%s has a package without an \"identifier\"; add it",
+                           reader->recipe->path);
+    if (registry != NULL && string_ends_with(registry, "/"))
+        registry = arena_format(arena, "%.*s", (int)strlen(registry) - 1, registry);
+    if (registry != NULL && !string_is_among(registry, registries[kind].usual_registries)) {
+        const char *host =
+            strstr(registry, "://") != NULL ? strstr(registry, "://") + strlen("://") : registry;
+
+        if (kind != SOURCE_IMAGE && flags->reference == NULL)
+            return problem_set(
+                reader->problem,
+                "%s comes from %s; name that registry in your npmrc or pip.conf, and "
+                "then the package with --npm or --python",
+                name, registry);
+        if (kind == SOURCE_IMAGE && !string_starts_with(name, host))
+            name = arena_format(arena, "%s/%s", host, name);
+    }
+    if (version != NULL && strcmp(version, "latest") != 0 &&
+        (kind != SOURCE_IMAGE || strpbrk(basename(name), ":@") == NULL))
+        name = arena_format(arena, "%s%s%s", name, registries[kind].before_version, version);
+    reader->recipe->source = (struct source_request){.kind = kind, .reference = name};
+    return true;
+}
+
+static bool read_server(const struct reader *reader, const json_t *server,
+                        const struct source_request *flags)
+{
+    const json_t *packages = json_object_get(server, "packages");
+    const char *description = text(reader->arena, server, "description");
+
+    if (description != NULL && text_is_plain(description))
+        reader->recipe->settings.description = description;
+    for (size_t index = 0; index < json_array_size(packages); index++) {
+        const json_t *package = json_array_get(packages, index);
+        const json_t *transport = json_object_get(package, "transport");
+
+        for (enum source_kind kind = SOURCE_NPM; kind <= SOURCE_IMAGE; kind++)
+            if (says(package, "registryType", registries[kind].type) &&
+                (transport == NULL || says(transport, "type", "stdio")) &&
+                (flags->reference == NULL || flags->kind == kind))
+                return read_source(reader, package, kind, flags) && read_inputs(reader, package);
+    }
+    if (json_array_size(packages) == 0 && json_object_get(server, "remotes") == NULL)
+        return problem_set(reader->problem,
+                           "%s lists no \"packages\", as a server.json does; for "
+                           "a client's configuration, use 'switchboard import'",
+                           reader->recipe->path);
+    return problem_set(reader->problem,
+                       "%s offers no %s that speaks over stdio, so there is nothing "
+                       "to run in a jail",
+                       reader->recipe->path,
+                       flags->reference != NULL ? "package of that kind"
+                                                : "npm package, Python package or image");
+}
+
+bool recipe_read_server_json(struct arena *arena, int descriptor,
+                             const struct source_request *flags, struct recipe *recipe,
+                             struct problem *problem)
+{
+    const struct reader reader = {arena, problem, recipe};
+    char *bytes;
+    size_t size;
+
+    if (!file_read_descriptor(arena, descriptor, recipe->path, TEXT_MAX_FILE, &bytes, &size,
+                              problem))
+        return false;
+
+    json_t *document = relaxed_json_parse(arena, bytes, size, recipe->path, problem);
+    /* The registry's own replies wrap it. */
+    const json_t *wrapped = json_object_get(document, "server");
+    bool good =
+        document != NULL && read_server(&reader, wrapped != NULL ? wrapped : document,
+                                        flags != NULL ? flags : &(struct source_request){0});
+
+    json_decref(document);
+    return good;
+}

@@ -1,0 +1,56 @@
+/* A recipe: a suggested manifest with its source. It is one that ships with the product, an
+ * author's plugin.ini, or a server.json of the MCP registry. Reading one changes nothing, and what
+ * it holds names no path of the host: only the administrator's flags grant any. */
+#pragma once
+
+#include "admin/sources/request.h"
+#include "base/installed.h"
+
+#define RECIPES_DIR DATA_DIR "/recipes"
+#define RECIPE_IN_FOLDER "plugin.ini"
+
+/* These stand for the jail's path of the administrator's first grant, and for those of all. */
+#define RECIPE_PATH "{path}"
+#define RECIPE_PATHS "{paths}"
+
+struct recipe {
+    const char *path;
+    struct source_request source;   /* its reference is NULL in a folder's recipe */
+    struct manifest_draft settings; /* with no grant */
+    const char *wants_read;         /* what the grant is for that it cannot do without; or NULL */
+    const char *wants_write;
+    const char *wants_arguments; /* what must follow "--"; or NULL */
+    struct list secrets;         /* "NAME=what it is", to be asked for */
+    struct list variables;       /* the same for those that need a flag */
+    struct list proposals;       /* the grants that it names, as flags */
+    struct list notes;
+    struct list replaces; /* other packages and images that do the same job */
+};
+
+/* Takes a shipped recipe's name, or the path of an INI or JSON file. `flags` holds the source that
+ * the administrator named, if any, which picks among a server.json's packages. */
+bool recipe_load(struct arena *arena, const char *name, const struct source_request *flags,
+                 struct recipe *recipe, struct problem *problem);
+
+/* Reads the folder's plugin.ini. A folder without one gives a recipe whose path is NULL. */
+bool recipe_load_from_folder(struct arena *arena, const char *folder, struct recipe *recipe,
+                             struct problem *problem);
+
+/* The names of the shipped recipes, sorted. */
+bool recipe_names(struct arena *arena, struct list *names, struct problem *problem);
+
+/* A sentence that points to the shipped recipes for that source, or NULL if none fits. */
+const char *recipe_advice(struct arena *arena, const struct source_request *source);
+
+/* Lays the recipe under the administrator's flags, which win. Their command becomes the arguments
+ * of a published server. Refuses flags that lack what the recipe cannot do without. */
+bool recipe_apply(struct arena *arena, const struct recipe *recipe, const char *plugin,
+                  struct manifest_draft *draft, struct source_request *source,
+                  struct problem *problem);
+
+/* The readers of the two formats. The recipe's path is filled in already. */
+bool recipe_read_ini(struct arena *arena, int descriptor, struct recipe *recipe,
+                     struct problem *problem);
+bool recipe_read_server_json(struct arena *arena, int descriptor,
+                             const struct source_request *flags, struct recipe *recipe,
+                             struct problem *problem);

@@ -1,0 +1,97 @@
+"""Serves the packages that `fetch` put in the cache, as their registries would."""
+
+import base64
+import json
+import zipfile
+from collections import defaultdict
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import pytest
+from published import SLOW, forget_later
+from support import Exchange, Host, Servers, launcher, official_client, paths, run, switchboard
+from support.process import Result
+
+CACHE = paths.CACHE / "recipes"
+LOCKED = json.loads((Path(__file__).parent / "package-lock.json").read_text())["packages"]
+REGISTRY = "npm.example.com"
+
+
+def tarball(entry: dict[str, Any]) -> Path:
+    """Where npm's cache keeps a package of the lock file."""
+    algorithm, digest = entry["integrity"].split("-", 1)
+    digits = base64.b64decode(digest).hex()
+    return CACHE / "npm/_cacache/content-v2" / algorithm / digits[:2] / digits[2:4] / digits[4:]
+
+
+def serve_npm(host: Host, servers: Servers) -> None:
+    """The very tarballs, at the versions of the lock file, for root's npm."""
+    versions: dict[str, dict[str, Any]] = defaultdict(dict)
+    files = {}
+    for place, entry in LOCKED.items():
+        if "integrity" in entry:
+            name = entry.get("name", place.rpartition("node_modules/")[2])
+            path = f"/tarballs/{tarball(entry).name}.tgz"
+            files[path] = tarball(entry)
+            fields = {key: value for key, value in entry.items()
+                      if key not in ("optional", "peer", "dev")}
+            versions[name][entry["version"]] = {**fields, "name": name, "dist": {
+                "tarball": f"http://{REGISTRY}{path}", "integrity": entry["integrity"]}}
+
+    def answer(exchange: Exchange) -> None:
+        path = unquote(urlsplit(exchange.path).path)
+        if path in files and files[path].exists():
+            exchange.reply(files[path].read_bytes())
+        elif path[1:] in versions:
+            exchange.reply(json.dumps({"name": path[1:], "versions": versions[path[1:]]}))
+        else:
+            exchange.reply("{}", 404)
+
+    servers.http(REGISTRY, answer)
+    host.write("/root/.npmrc", f"registry=http://{REGISTRY}/\nfetch-retries=0\n")
+
+
+def from_conda(host: Host, name: str) -> Path:
+    """One of the cache's environments, at a place where a jail may use it."""
+    if not (CACHE / name / "complete").exists():
+        pytest.skip("it comes from conda-forge, and micromamba is not installed")
+    prefix = host.folder(f"/opt/conda-{name}")
+    run(["mount", "--bind", CACHE / name, prefix], check=True)
+    host.callback(run, ["umount", "--recursive", prefix])
+    return prefix
+
+
+def serve_wheels(host: Host, prefix: Path) -> None:
+    """Packs what an environment has installed into wheels again, for root's pip."""
+    folder = host.folder()
+    packages = next(prefix.glob("lib/python3.11/site-packages"))
+    for info in packages.glob("*.dist-info"):
+        files = [str(each) for each in metadata.PathDistribution(info).files or []]
+        with zipfile.ZipFile(folder / f"{info.stem}-py3-none-any.whl", "w") as wheel:
+            for name in files:
+                is_packed = not name.startswith(("..", "/")) and "__pycache__" not in name
+                if is_packed and (packages / name).is_file():
+                    wheel.write(packages / name, name)
+    host.write("/etc/pip.conf", f"[global]\nno-index = yes\nfind-links = {folder}\n")
+
+
+def add_recipe(host: Host, recipe: str, *flags: str | Path) -> Result:
+    """Adds a plugin with the recipe's name, and removes it after the test."""
+    forget_later(host, recipe)
+    return switchboard("plugin", "add", recipe, f"--recipe={recipe}", *flags, check=True,
+                       timeout=SLOW)
+
+
+def call(plugin: str, profile: str, *calls: tuple[str, dict[str, Any]]) -> list[Any]:
+    """The results of tool calls through the official client, none of which may fail."""
+    steps = [["callTool", {"name": name, "arguments": arguments}] for name, arguments in calls]
+    results: list[Any] = official_client("legacy", launcher(profile, plugin), steps, timeout=SLOW)
+    for result in results:
+        assert "error" not in result and not result.get("isError"), result
+    return results
+
+
+def text_of(result: Any) -> str:
+    return "\n".join(part.get("text", "") for part in result["content"])

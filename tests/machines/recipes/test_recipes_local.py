@@ -1,0 +1,65 @@
+"""The recipes for files, databases and the web at large, from their real packages."""
+
+import json
+
+from postgres import Postgres
+from real_packages import add_recipe, call, from_conda, serve_npm, serve_wheels, text_of
+from support import CALLER, network, switchboard
+
+OFFLINE = "disconnected"
+
+
+def test_filesystem_changes_a_persons_folder_as_that_person(host, servers):
+    serve_npm(host, servers)
+    folder = host.folder(mode=0o700, owner=CALLER)
+
+    add_recipe(host, "filesystem", f"--write={folder}", f"--as-owner={folder}")
+
+    call("filesystem", OFFLINE, ("write_file", {"path": f"{folder}/new", "content": "written"}))
+    assert ((folder / "new").read_text(), (folder / "new").owner()) == ("written", CALLER)
+
+
+def test_sequential_thinking_counts_its_thoughts(host, servers):
+    serve_npm(host, servers)
+    thought = {"thought": "so", "thoughtNumber": 1, "totalThoughts": 2, "nextThoughtNeeded": True}
+
+    add_recipe(host, "sequential-thinking")
+
+    _, second = call("sequential-thinking", OFFLINE, *[("sequentialthinking", thought)] * 2)
+    assert json.loads(text_of(second))["thoughtHistoryLength"] == 2
+
+
+def test_postgresql_queries_a_database_on_the_lan(host, servers):
+    serve_npm(host, servers)
+    Postgres(host).sql("CREATE ROLE reader LOGIN PASSWORD 'word'", "postgres")
+
+    add_recipe(host, "postgresql")
+    switchboard("secret", "set", "postgresql", "DSN", check=True,
+                input=f"postgres://reader:word@{network.DOCKER}:5432/postgres")
+
+    result, = call("postgresql", "local", ("execute_sql", {"sql": "SELECT upper(current_user)"}))
+    assert "READER" in text_of(result)
+
+
+def test_sqlite_keeps_its_tables_between_launches(host, servers):
+    serve_npm(host, servers)
+
+    # Without the optimiser, its driver compiles in a fraction of the time.
+    add_recipe(host, "sqlite", "--script-env=CFLAGS=-O0", "--script-env=CXXFLAGS=-O0")
+
+    call("sqlite", OFFLINE, ("execute_sql", {"sql": "CREATE TABLE t AS SELECT 'kept' AS word"}))
+    result, = call("sqlite", OFFLINE, ("execute_sql", {"sql": "SELECT upper(word) FROM t"}))
+    assert "KEPT" in text_of(result)
+
+
+def test_fetch_turns_a_page_into_markdown(host, servers):
+    python = from_conda(host, "python")
+    serve_wheels(host, python)
+    page = "<html><body><h1>Title</h1><p>From the stand-in.</p></body></html>"
+    servers.https("www.example.com", lambda exchange: exchange.reply(
+        page, 200 if exchange.path == "/" else 404, {"Content-Type": "text/html"}))
+
+    add_recipe(host, "fetch", f"--runtime={python}/bin/python3")
+
+    result, = call("fetch", "external", ("fetch", {"url": "https://www.example.com/"}))
+    assert "# Title" in text_of(result) and "From the stand-in." in text_of(result)

@@ -1,0 +1,61 @@
+"""The recipes whose servers are published only on PyPI or as an image, where tests fetch nothing.
+
+Each is added from a stand-in package under the real one's name. That shows what the recipe gives
+and withholds, and nothing of the real server.
+"""
+
+import json
+
+import pytest
+from artifacts import Layout, static_server, wheel
+from real_packages import add_recipe
+from registries import PASSWORD, image_registry
+from support import CALLER, launcher, official_client, run, switchboard
+
+TOKEN = "GITHUB_PERSONAL_ACCESS_TOKEN"
+
+
+def tool(name):
+    return ["callTool", {"name": name, "arguments": {"read": ""}}]
+
+
+def test_git_gets_its_repository_and_trusts_it_whoever_owns_it(host, tmp_path):
+    wheel(tmp_path, "mcp_server_git", programs=["mcp-server-git"])
+    host.write("/etc/pip.conf", f"[global]\nno-index = yes\nfind-links = {tmp_path}\n")
+    repository = host.folder(owner=CALLER)
+    run(["git", "init", repository], user=CALLER, check=True)
+
+    add_recipe(host, "git", f"--read={repository}")
+
+    result, = official_client("legacy", launcher("disconnected", "git"), [tool("git_status")])
+    seen = result["structuredContent"]
+    assert seen["arguments"] == ["--repository", str(repository)]
+    status = ["git", "-C", repository, "status"]
+    assert run(status, user="mcp-disconnected").returncode != 0
+    run(status, user="mcp-disconnected", env=seen["environment"], check=True)
+
+
+@pytest.mark.parametrize("name, arguments, refused", [
+    ("github", ["stdio"], []),
+    ("github-read-only", ["stdio", "--read-only"],
+     ["merge_pull_request", "issue_write", "mark_all_notifications_read"]),
+])
+def test_github_holds_a_placeholder_and_its_read_only_variant_changes_nothing(
+        host, servers, name, arguments, refused):
+    layout = Layout(host.folder() / "layout")
+    layout.add("latest", [static_server()], Entrypoint=["/server"], Cmd=["stdio"])
+    servers.https("ghcr.io", lambda exchange: image_registry(layout, exchange))
+    host.preserve("/run/containers")
+    run(["skopeo", "login", "-u", "admin", "-p", PASSWORD, "ghcr.io"], check=True)
+    tools = ["get_me", "issue_read", "merge_pull_request", "issue_write",
+             "mark_all_notifications_read"]
+
+    add_recipe(host, name)
+    switchboard("secret", "set", name, TOKEN, input="github_pat_real", check=True)
+
+    results = official_client("legacy", launcher("external", name), [*map(tool, tools)])
+    seen = results[0]["structuredContent"]
+    assert seen["arguments"] == arguments
+    assert seen["environment"][TOKEN].startswith("placeholder_")
+    assert [each for each, result in zip(tools, results)
+            if "structuredContent" not in json.dumps(result)] == refused
