@@ -26,6 +26,7 @@ _switchboard_values() {
     case $1 in
     --profile) _switchboard_names /etc/mcp-switchboard/profiles/*.ini ;;
     --plugin) _switchboard_names /opt/plugins/* /etc/mcp-switchboard/plugins/*.ini ;;
+    --recipe) switchboard recipe list 2>/dev/null | awk 'NR > 1 { print $1 }' ;;
     --caller | --user) compgen -u ;;
     --network) printf '%s\n' none local external ;;
     --dns) printf '%s\n' yes no ;;
