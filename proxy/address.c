@@ -28,14 +28,16 @@ static uint16_t port_of(const union address *address)
                                                    : address->ipv6.sin6_port);
 }
 
-bool address_is_own(const union address *address)
+static bool is_own(const union address *address, bool if_unknown)
 {
     static const struct range loopback = {AF_INET, {IN_LOOPBACKNET}, 8, {0, 0}};
     const struct in6_addr wanted = as_ipv6(&address->any);
     struct ifaddrs *interfaces;
     bool is_found = address_is_within(&loopback, address);
-    if (is_found || getifaddrs(&interfaces) != 0)
-        return is_found;
+    if (is_found)
+        return true;
+    if (getifaddrs(&interfaces) != 0)
+        return if_unknown;
     for (const struct ifaddrs *each = interfaces; each && !is_found; each = each->ifa_next) {
         const struct in6_addr own = as_ipv6(each->ifa_addr);
         is_found = IN6_ARE_ADDR_EQUAL(&own, &wanted);
@@ -44,11 +46,17 @@ bool address_is_own(const union address *address)
     return is_found;
 }
 
+bool address_may_be_own(const union address *address)
+{
+    return is_own(address, true);
+}
+
+/* Where this errs about the host's own addresses, the owner rules still decide. */
 bool address_is_permitted(const struct profile *profile, const union address *address)
 {
     const struct in6_addr mapped = as_ipv6(&address->any);
     return reach_permits(profile, AF_INET6, mapped.s6_addr, port_of(address),
-                         address_is_own(address));
+                         is_own(address, false));
 }
 
 bool address_is_within(const struct range *range, const union address *address)

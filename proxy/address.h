@@ -28,8 +28,8 @@ struct addresses {
 /* Foresees the firewall's verdict on an address, so that a denial can be explained. */
 bool address_is_permitted(const struct profile *profile, const union address *address);
 
-/* Whether it is an address of this host. */
-bool address_is_own(const union address *address);
+/* False only if it is known to be no address of this host. */
+bool address_may_be_own(const union address *address);
 
 bool address_is_within(const struct range *range, const union address *address);
 

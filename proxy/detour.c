@@ -37,7 +37,7 @@ static bool is_direct(const struct site_proxy *site, const union address *addres
     for (size_t i = 0; i < site->direct_ranges.count; i++)
         if (address_is_within(&site->direct_ranges.items[i], address))
             return true;
-    return address_is_own(address);
+    return address_may_be_own(address);
 }
 
 bool detour_applies(const struct profile *profile, const struct destination *destination,

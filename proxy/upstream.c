@@ -173,7 +173,8 @@ static bool connect_by_detour(struct circuit *circuit, enum upstream_use use)
     if (status >= HTTP_STATUS_OK && status < HTTP_STATUS_MULTIPLE_CHOICES)
         return true;
     connection_close(&circuit->server);
-    if (status == HTTP_STATUS_PROXY_AUTHENTICATION_REQUIRED)
+    /* Tinyproxy answers a wrong login with the status that is meant for servers. */
+    if (status == HTTP_STATUS_PROXY_AUTHENTICATION_REQUIRED || status == HTTP_STATUS_UNAUTHORIZED)
         return upstream_fail_login(circuit);
     if (status == 0)
         return fail_detour(circuit, "gave no answer in HTTP; check 'proxy' in %s",

@@ -33,7 +33,8 @@ def sick_dns(host, dns):
         return b"ID" + reply[2:] if b"\4sick\4test" in packet else reply
 
     dns._answer = answer_the_healthy
-    host.write("/etc/resolv.conf", f"nameserver {network.RESOLVER}\noptions timeout:30 attempts:5\n")
+    host.write("/etc/resolv.conf",
+               f"nameserver {network.RESOLVER}\noptions timeout:30 attempts:5\n")
     dns.add(API, network.INTERNET)
 
 

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 from egress_support import API, OTHER, SECRET, WITH_TOKEN, Jail, Recorder, read_all, read_until
-from support import Exchange, launch, network, paths, switchboard
+from support import Exchange, launch, network, paths, switchboard, wait_until
 
 SITE = f"{network.LAN}:3128"
 LOGIN = "ada:p@ss: wörd#1"
@@ -93,6 +93,29 @@ def test_tunnels_credentials_and_plain_http_go_through_it_with_its_login(host, s
     assert "site.proxy" not in switchboard("check").stdout
 
 
+def test_a_real_proxy_takes_the_login_the_tunnels_and_the_requests(host, servers):
+    seen = Recorder()
+    servers.https(API, seen)
+    servers.http(API, seen)
+    host.write("/etc/hosts", f"{network.INTERNET} {API}\n")
+    settings = host.write(host.folder() / "tinyproxy.conf",
+                          f"Listen {network.LAN}\nPort 3128\n"
+                          "ConnectPort 443\nBasicAuth ada right\n")
+    servers.program(["tinyproxy", "-d", "-c", settings])
+    wait_until(lambda: socket.socket().connect_ex((network.LAN, 3128)) == 0, "tinyproxy to listen")
+    plain = f"POST http://{API}/ HTTP/1.0\r\nContent-Length: 4\r\n\r\nbody"
+    jail = Jail(host, "*", profile="site")
+    assert jail.status_of(f"{API}:443") == 502 and b" 502 " in jail.ask(plain) and not seen
+    host.write(LOGIN_FILE, "ada:wrong", 0o600)
+    jail = Jail(host, "*", profile="site")
+    assert jail.status_of(f"{API}:443") == 502 and "refuses the login" in jail.stop()
+    host.write(LOGIN_FILE, "ada:right", 0o600)
+    jail = Jail(host, "*", WITH_TOKEN, profile="site")
+    assert jail.get(headers=jail.bearer()).read() == b"hello" and jail.ask(plain).endswith(b"hello")
+    assert seen[0].headers["Authorization"] == f"Bearer {SECRET}"
+    assert seen[1].body == b"body" and "tinyproxy" in seen[1].headers["Via"]
+
+
 def test_host_lists_and_the_profile_bind_before_the_sites_proxy_is_asked(host, servers, dns, site):
     servers.echo(network.INTERNET, 443)
     dns.add("inside.example.com", network.LAN)
@@ -119,7 +142,8 @@ def test_no_proxy_leaves_it_out(host, servers, dns, site):
     assert site == ["CONNECT corp.example:443"]
 
 
-@pytest.mark.parametrize("login, words", [(None, "wants a login"), ("ada:old", "refuses the login")])
+@pytest.mark.parametrize("login, words", [(None, "wants a login"),
+                                          ("ada:old", "refuses the login")])
 def test_a_missing_or_wrong_login_is_told_with_its_cure(host, site, login, words):
     site.login = BASIC
     if login:
