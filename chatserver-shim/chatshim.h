@@ -71,6 +71,12 @@ struct chatshim;
 typedef void chatshim_handler(struct chatshim *session, const struct chatshim_event *event,
                               void *context);
 
+/* For a host that may not run programs, and has another process do it. `streams` are to be the
+ * program's stdin, stdout and stderr; the library closes them afterwards. Returns a stream socket,
+ * or -1 with errno. On it the library sends a byte for each signal that the program is to get, and
+ * expects one byte with the exit code when it has ended. */
+typedef int chatshim_starter(const int streams[3], void *context);
+
 enum chatshim_era {
     CHATSHIM_ERA_ANY = 0,    /* try server/discover, then initialize */
     CHATSHIM_ERA_MODERN = 1, /* revision 2026-07-28 */
@@ -109,6 +115,8 @@ struct chatshim_options {
     int grace_ms;       /* from the end of its input to SIGTERM; default 1,000 */
     size_t max_message; /* bytes in a line, or in all pages of a list; default 32 MiB */
     uint64_t flags;     /* a set of chatshim_flag */
+
+    chatshim_starter *starter; /* in place of names or a command; it gets `context` */
 };
 
 /* struct chatshim_options options = CHATSHIM_OPTIONS(.profile = "external", .plugin = "weather") */

@@ -124,24 +124,51 @@ static bool take_hold(struct shim_child *child, pid_t pid, struct chatshim_error
     return true;
 }
 
-bool shim_child_start(struct shim_child *child, char *const *command, char *const *environment,
-                      struct chatshim_error *error)
+static bool open_streams(struct shim_child *child, int *theirs, struct chatshim_error *error)
 {
     *child = SHIM_NO_CHILD;
     int *ours[STREAMS] = {&child->input, &child->output, &child->errors};
+    for (int number = 0; number < STREAMS; number++)
+        if (!open_stream(number, ours[number], &theirs[number]))
+            return shim_system_error(error, "make the plugin's streams");
+    return true;
+}
+
+static void close_streams(int *theirs)
+{
+    for (int number = 0; number < STREAMS; number++)
+        shim_close(&theirs[number]);
+}
+
+bool shim_child_start(struct shim_child *child, char *const *command, char *const *environment,
+                      struct chatshim_error *error)
+{
     int theirs[STREAMS] = {-1, -1, -1};
     pid_t pid = 0;
-    bool started = true;
-    for (int number = 0; number < STREAMS && started; number++)
-        started = open_stream(number, ours[number], &theirs[number]) ||
-                  shim_system_error(error, "make the plugin's streams");
+    bool started = open_streams(child, theirs, error);
     if (started) {
         int failure = spawn(&pid, command, environment ? environment : environ, theirs);
         started = !failure || explain_spawn_failure(command[0], failure, error);
     }
-    for (int number = 0; number < STREAMS; number++)
-        shim_close(&theirs[number]);
+    close_streams(theirs);
     if (started && take_hold(child, pid, error))
+        return true;
+    shim_child_release(child);
+    return false;
+}
+
+bool shim_child_have_started(struct shim_child *child, chatshim_starter *starter, void *context,
+                             struct chatshim_error *error)
+{
+    int theirs[STREAMS] = {-1, -1, -1};
+    if (open_streams(child, theirs, error)) {
+        child->is_anothers = true;
+        child->process = starter(theirs, context);
+        if (child->process < 0)
+            shim_system_error(error, "have the plugin started");
+    }
+    close_streams(theirs);
+    if (child->process >= 0)
         return true;
     shim_child_release(child);
     return false;
@@ -149,7 +176,9 @@ bool shim_child_start(struct shim_child *child, char *const *command, char *cons
 
 void shim_child_signal(const struct shim_child *child, int signal_number)
 {
-    if (child->process >= 0)
+    if (child->process >= 0 && child->is_anothers)
+        send(child->process, &(uint8_t){(uint8_t)signal_number}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    else if (child->process >= 0)
         syscall(SYS_pidfd_send_signal, child->process, signal_number, NULL, 0);
 }
 
@@ -157,6 +186,9 @@ int shim_child_reap(const struct shim_child *child)
 {
     if (child->process < 0)
         return -1;
+    uint8_t exit_code;
+    if (child->is_anothers)
+        return recv(child->process, &exit_code, 1, MSG_DONTWAIT) == 1 ? exit_code : -1;
     siginfo_t state;
     if (TEMP_FAILURE_RETRY(waitid(P_PIDFD, (id_t)child->process, &state, WEXITED)) == 0)
         return state.si_status + (state.si_code == CLD_EXITED ? 0 : EXIT_SIGNAL_BASE);

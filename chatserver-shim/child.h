@@ -9,13 +9,17 @@ struct shim_child {
     int output;  /* its stdout: a pipe, so that it cannot pass us descriptors */
     int errors;  /* its stderr */
     int process; /* a pidfd; -1 from the start if the host reaped the child before we had one */
+    bool is_anothers; /* then `process` is the socket of a chatshim_starter */
 };
 
-#define SHIM_NO_CHILD ((struct shim_child){-1, -1, -1, -1})
+#define SHIM_NO_CHILD ((struct shim_child){-1, -1, -1, -1, false})
 
 /* A NULL environment is this process's own. */
 bool shim_child_start(struct shim_child *child, char *const *command, char *const *environment,
                       struct chatshim_error *error);
+
+bool shim_child_have_started(struct shim_child *child, chatshim_starter *starter, void *context,
+                             struct chatshim_error *error);
 
 void shim_child_signal(const struct shim_child *child, int signal_number);
 

@@ -79,7 +79,10 @@ static void release_child(struct chatshim *session)
 static bool launch(struct chatshim *session, struct chatshim_error *error)
 {
     struct shim_child *child = &session->child;
-    if (!shim_child_start(child, session->settings.command, session->settings.environment, error))
+    const struct shim_settings *settings = &session->settings;
+    if (settings->starter
+            ? !shim_child_have_started(child, settings->starter, settings->context, error)
+            : !shim_child_start(child, settings->command, settings->environment, error))
         return false;
     if (!watch(session, child->output) || !watch(session, child->errors) ||
         (child->process >= 0 && !watch(session, child->process))) {

@@ -70,9 +70,14 @@ bool shim_settings_copy(struct shim_settings *copy, const struct shim_settings *
 
 static const char *find_fault(const struct chatshim_options *options)
 {
-    if (options->command && (options->profile || options->plugin || options->instance))
+    bool has_names = options->profile || options->plugin || options->instance;
+    bool is_whole =
+        options->command ? options->command[0] != NULL : options->profile && options->plugin;
+    if (options->command && has_names)
         return "give either names or a command, not both";
-    if (options->command ? !options->command[0] : !options->profile || !options->plugin)
+    if (options->starter && (options->command || has_names))
+        return "give a starter without names or a command";
+    if (!options->starter && !is_whole)
         return "give a profile and a plugin, or a command";
     if (options->capabilities && !json_is_object(options->capabilities))
         return "the capabilities must be a JSON object";
@@ -104,6 +109,7 @@ bool shim_settings_read(struct shim_settings *settings, const struct chatshim_op
         given.instance, NULL,
     };
     struct shim_settings borrowed = {
+        .starter = given.starter,
         .command = (char **)(given.command ? given.command : launcher),
         .environment = (char **)given.environment,
         .client = json_pack("{ss ss}", "name", given.client_name ? given.client_name : "chatshim",

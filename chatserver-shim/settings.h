@@ -4,6 +4,7 @@
 #include "chatserver-shim/chatshim.h"
 
 struct shim_settings {
+    chatshim_starter *starter; /* if set, the command is void */
     char **command;
     char **environment; /* NULL: this process's */
     json_t *client;     /* name and version */
