@@ -72,6 +72,9 @@ _switchboard() {
     fi
     _switchboard_flags "$current" "$1" "${command[@]}" && return
     case ${command[*]} in
+    "client remove" | "client rotate")
+        _switchboard_offer "$current" < <(_switchboard_names /etc/mcp-switchboard/clients/*.ini)
+        ;;
     "profile remove") _switchboard_offer "$current" < <(_switchboard_values --profile) ;;
     "plugin remove" | "plugin set" | "plugin update" | log | shell | login | secret\ * | tools\ * | state\ * | ps | stop | denied)
         _switchboard_offer "$current" < <(_switchboard_values --plugin)

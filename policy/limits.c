@@ -115,6 +115,11 @@ static bool parse_quantity(const char *text, const struct unit *units, uint64_t 
     return true;
 }
 
+bool limits_parse_time(const char *text, uint64_t *milliseconds)
+{
+    return parse_quantity(text, durations, milliseconds);
+}
+
 static bool read_rule(const struct ini_entry *entry, const struct rule *rule, struct limits *limits,
                       struct problem *problem)
 {

@@ -24,5 +24,8 @@ struct limits {
 
 extern const struct limits limits_default;
 
+/* A time as [limits] takes it, such as "10m". */
+bool limits_parse_time(const char *text, uint64_t *milliseconds);
+
 /* Replaces the limits that the file names, and keeps the others. */
 bool limits_read(const struct ini *ini, struct limits *limits, struct problem *problem);

@@ -8,8 +8,8 @@ for folder in /opt/plugins/.store /opt/plugins; do
 done
 
 # A profile may name an account that was there before. Only ours carry this comment.
-accounts=$(awk -F: '$5 == "MCP Switchboard profile" || $1 == "mcp-installer" { print $1 }' \
-    /etc/passwd)
+accounts=$(awk -F: '$5 ~ /^MCP Switchboard (profile|gateway)$/ || $1 == "mcp-installer" {
+    print $1 }' /etc/passwd)
 for account in $accounts; do
     userdel "$account" || true
 done

@@ -16,6 +16,7 @@ MAY_INCLUDE = {
     "base/": "bsd/",
     "os/": "base/ bsd/",
     "policy/": "base/ bsd/ iniparser/",
+    "policy/client_hashes.c": "sha2.h",
     "plan/": "base/ policy/ bsd/ sha2.h",
     "wire/": "base/ policy/ bsd/",
     "launcher/": "base/ policy/ plan/ wire/ iptables/probe.h bsd/ sha2.h sys/capability.h",
@@ -29,7 +30,9 @@ MAY_INCLUDE = {
     "guard/": "base/ policy/ wire/ mcp/ bsd/ sha2.h jansson.h",
     "chatserver-shim/": "base/ mcp/ jansson.h",
     "chatserver-shim/programs/pool-check.c": "policy/",
-    "gateway/": "base/ policy/ mcp/ chatserver-shim/chatshim.h bsd/ jansson.h llhttp.h openssl/",
+    "gateway/": "base/ policy/ mcp/ chatserver-shim/chatshim.h bsd/ jansson.h seccomp.h",
+    "gateway/fetcher/": "curl/",
+    "gateway/server/": "microhttpd.h jose/",
     "plugins/": "base/ mcp/ jansson.h",
     "plugins/examples/": "mcp-plugin.h curl/ postgresql/ sha2.h",
     "admin/": "base/ os/ policy/ plan/ wire/ iptables/ mcp/ chatserver-shim/chatshim.h "

@@ -1,0 +1,374 @@
+/* switchboard client add, client list, client remove, client rotate */
+#include "policy/client.h"
+#include "admin/cli/command.h"
+#include "admin/cli/options.h"
+#include "admin/cli/output.h"
+#include "admin/store/clients.h"
+#include "admin/store/lock.h"
+#include "admin/store/store.h"
+#include "base/buffer.h"
+#include "base/strings.h"
+#include "os/file.h"
+#include "policy/gateway.h"
+#include "policy/text.h"
+#include "policy/trust.h"
+
+#include <bsd/stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define KEY_PREFIX "swb_" /* for scanners of leaked secrets */
+
+enum {
+    KEY_BYTES = 32
+};
+
+struct wishes {
+    struct list plugins;
+    struct list variables;
+    const char *user_header;
+    const char *jwt_keys;
+    const char *jwt_issuer;
+    const char *jwt_audience;
+    const char *jwt_header;
+    bool as_json;
+};
+
+static const struct column columns[] = {
+    {"NAME", "name", CELL_PLAIN}, {"PLUGINS", "plugins", CELL_PLAIN}, {"USER", "user", CELL_PLAIN},
+    {"ENV", "env", CELL_PLAIN},   {"PROBLEM", "problem", CELL_PLAIN}, {0},
+};
+
+static const char *make_key(struct arena *arena, char digest[CLIENT_DIGEST_SIZE])
+{
+    const char *key = KEY_PREFIX;
+    uint8_t bytes[KEY_BYTES];
+
+    arc4random_buf(bytes, sizeof bytes);
+    for (size_t index = 0; index < sizeof bytes; index++)
+        key = arena_format(arena, "%s%02x", key, bytes[index]);
+    client_hash_key(key, digest);
+    return key;
+}
+
+static bool read_text(struct arena *arena, const char *name, const char *text,
+                      struct client *client, struct problem *problem)
+{
+    int descriptor = file_in_memory(text);
+    bool is_read = descriptor >= 0 ? client_read(arena, descriptor, name, client, problem)
+                                   : problem_set(problem, "cannot hold the new file: %m");
+
+    file_close(descriptor);
+    return is_read;
+}
+
+static bool save(struct arena *arena, const char *name, const char *text, struct problem *problem)
+{
+    return file_make_folder(CLIENTS_DIR, 0755, problem) &&
+           file_replace(client_path(arena, name), text, 0644, problem);
+}
+
+/* No flag may end its line, or turn the rest of it into a comment. */
+static bool add_line(struct buffer *text, const char *key, const char *before, const char *value,
+                     struct problem *problem)
+{
+    if (value == NULL)
+        return true;
+    if (!text_is_plain(value) || strpbrk(value, "\"'") != NULL || strstr(value, " ;") != NULL ||
+        strstr(value, " #") != NULL || strchr(value, '\t') != NULL ||
+        strchr(";#", value[0]) != NULL)
+        return problem_set(problem,
+                           "the value for '%s' is empty, or holds a quote, a comment or a "
+                           "control character",
+                           key);
+    buffer_add_format(text, "%s = %s%s\n", key, before, value);
+    return true;
+}
+
+static bool add_variable(struct arena *arena, struct buffer *text, const char *wish,
+                         struct problem *problem)
+{
+    const char *name = string_before(arena, wish, "=");
+
+    if (wish[strlen(name)] != '=' || !string_is_made_of(name, "_"))
+        return problem_set(problem, "write --env=VARIABLE=header:HEADER");
+    return add_line(text, name, "", wish + strlen(name) + 1, problem);
+}
+
+static bool compose(struct arena *arena, const struct wishes *wishes, const char *digest,
+                    struct buffer *text, struct problem *problem)
+{
+    buffer_add_string(text, "[client]\n");
+    if (!add_line(text, "plugins", "", strings_join(arena, &wishes->plugins, ", "), problem) ||
+        !add_line(text, "key_sha256", "", digest, problem) ||
+        !add_line(text, "user", "header:", wishes->user_header, problem))
+        return false;
+    if (wishes->jwt_keys != NULL)
+        buffer_add_string(text, "user = jwt\n\n[jwt]\n");
+    if (!add_line(text, "header", "", wishes->jwt_header, problem) ||
+        !add_line(text, "issuer", "", wishes->jwt_issuer, problem) ||
+        !add_line(text, "audience", "", wishes->jwt_audience, problem) ||
+        !add_line(text, "keys", "", wishes->jwt_keys, problem))
+        return false;
+    if (wishes->variables.count > 0)
+        buffer_add_string(text, "\n[env]\n");
+    for (size_t index = 0; index < wishes->variables.count; index++)
+        if (!add_variable(arena, text, wishes->variables.items[index], problem))
+            return false;
+    return !text->has_failed || problem_set(problem, "out of memory");
+}
+
+static bool check_wishes(const struct wishes *wishes, struct problem *problem)
+{
+    bool has_jwt = wishes->jwt_keys != NULL || wishes->jwt_issuer != NULL ||
+                   wishes->jwt_audience != NULL || wishes->jwt_header != NULL;
+
+    if (wishes->plugins.count == 0)
+        return problem_set(problem, "name the plugins that it may use, each with --plugin=NAME");
+    if (has_jwt && wishes->user_header != NULL)
+        return problem_set(problem, "a user is named by --user-header or by a JWT; keep one");
+    if (has_jwt && (wishes->jwt_keys == NULL || wishes->jwt_issuer == NULL))
+        return problem_set(problem, "a JWT needs both --jwt-keys and --jwt-issuer");
+    return true;
+}
+
+static bool check_name(const char *name, struct problem *problem)
+{
+    return store_check_name("client", name, problem);
+}
+
+static bool check_exists(struct arena *arena, const char *name, struct problem *problem)
+{
+    return check_name(name, problem) &&
+           (file_exists(client_path(arena, name)) ||
+            problem_set(problem, "there is no client '%s'; 'switchboard client list' shows them",
+                        name));
+}
+
+static const char *url_of(struct arena *arena, const char *plugin)
+{
+    struct gateway_settings settings;
+    struct problem ignored;
+
+    if (!gateway_load_settings(arena, &settings, &ignored) ||
+        string_starts_with(settings.listen, "unix:"))
+        return arena_format(arena, "/mcp/%s", plugin);
+    return arena_format(arena, "%s://%s/mcp/%s", settings.key != NULL ? "https" : "http",
+                        settings.listen, plugin);
+}
+
+static void show(struct arena *arena, const struct client *client, const char *key, bool as_json)
+{
+    struct list urls = {0};
+
+    for (size_t index = 0; index < client->plugin_count; index++)
+        list_append(arena, &urls, url_of(arena, client->plugins[index].name));
+    if (as_json) {
+        output_json(json_pack("{ss ss? so}", "name", client->name, "key", key, "urls",
+                              output_strings(&urls)));
+        return;
+    }
+    output_line("Give the chat server '%s' these settings.%s", client->name,
+                key != NULL ? " The key is not shown again." : "");
+    for (size_t index = 0; index < urls.count; index++)
+        output_line("  URL      %s", urls.items[index]);
+    if (key != NULL)
+        output_line("  Header   Authorization: Bearer %s", key);
+    if (client->user_header != NULL)
+        output_line("  Header   %s: the user's %s", client->user_header,
+                    client->users == CLIENT_USER_IN_JWT ? "JWT" : "ID");
+    for (size_t index = 0; index < client->variable_count; index++)
+        output_line("  Header   %s: the user's %s", client->variables[index].header,
+                    client->variables[index].name);
+    if (client->users == CLIENT_IS_ONE_USER)
+        output_line("It counts as one user, so all its users share each plugin's jail and state.");
+}
+
+static bool add(struct arena *arena, const char *name, const struct wishes *wishes,
+                struct buffer *text, struct problem *problem)
+{
+    /* A JWT that comes as Authorization leaves no room for a key. */
+    bool has_key =
+        wishes->jwt_keys == NULL ||
+        (wishes->jwt_header != NULL && strcasecmp(wishes->jwt_header, "Authorization") != 0);
+    char digest[CLIENT_DIGEST_SIZE];
+    const char *key = has_key ? make_key(arena, digest) : NULL;
+    struct client client;
+
+    if (!check_name(name, problem) || !lock_take(problem))
+        return false;
+    if (file_exists(client_path(arena, name)))
+        return problem_set(problem, "the client '%s' exists; edit %s, or remove it first", name,
+                           client_path(arena, name));
+    if (!compose(arena, wishes, has_key ? digest : NULL, text, problem) ||
+        !read_text(arena, name, text->bytes, &client, problem))
+        return false;
+    if (!clients_check(arena, &client, problem) || !save(arena, name, text->bytes, problem))
+        return false;
+    show(arena, &client, key, wishes->as_json);
+    return true;
+}
+
+static int run_add(int argc, char **argv)
+{
+    struct arena arena = {0};
+    struct problem problem;
+    struct wishes wishes = {0};
+    struct buffer text = {0};
+    struct list operands;
+    const struct flag flags[] = {
+        {"plugin", .values = &wishes.plugins},
+        {"user-header", .value = &wishes.user_header},
+        {"env", .values = &wishes.variables},
+        {"jwt-keys", .value = &wishes.jwt_keys},
+        {"jwt-issuer", .value = &wishes.jwt_issuer},
+        {"jwt-audience", .value = &wishes.jwt_audience},
+        {"jwt-header", .value = &wishes.jwt_header},
+        {"json", .given = &wishes.as_json},
+        {0},
+    };
+
+    if (!options_parse(&arena, argc, argv, &(struct options){.flags = flags, .least = 1, .most = 1},
+                       &operands))
+        return COMMAND_MISUSED;
+    if (!check_wishes(&wishes, &problem)) {
+        command_fail("%s", problem.text);
+        return COMMAND_MISUSED;
+    }
+
+    bool good = add(&arena, operands.items[0], &wishes, &text, &problem);
+
+    buffer_free(&text);
+    return output_finish(&arena, good, &problem);
+}
+
+/* Where the line of that number ends, before its line break. */
+static size_t end_of_line(const char *text, unsigned line, size_t *start)
+{
+    for (*start = 0; line > 1; line--) {
+        *start += strcspn(text + *start, "\r\n");
+        *start += string_starts_with(text + *start, "\r\n") ? 2 : text[*start] != '\0';
+    }
+    return *start + strcspn(text + *start, "\r\n");
+}
+
+/* The rest of the file stays as it was typed. A file that has no key yet gets one. */
+static const char *replace_key(struct arena *arena, const char *text, const struct ini *ini,
+                               const char *digest)
+{
+    const struct ini_entry *key = ini_find(ini, "client", "key_sha256");
+    const struct ini_entry *entry = key != NULL ? key : ini_find(ini, "client", NULL);
+    size_t start;
+
+    if (entry == NULL)
+        return text;
+
+    size_t end = end_of_line(text, entry->line, &start);
+
+    return arena_format(arena, "%.*s%skey_sha256 = %s%s", (int)(key != NULL ? start : end), text,
+                        key != NULL ? "" : "\n", digest, text + end);
+}
+
+static bool rotate(struct arena *arena, const char *name, bool as_json, struct problem *problem)
+{
+    char digest[CLIENT_DIGEST_SIZE];
+    const char *key = make_key(arena, digest);
+    struct client client = {0};
+    struct trusted_path found;
+    char *text;
+
+    if (!lock_take(problem) || !check_exists(arena, name, problem) ||
+        !trust_resolve(client_path(arena, name), TRUST_ROOT_ONLY, &found, problem) ||
+        !file_read(arena, found.path, TEXT_MAX_FILE, &text, NULL, problem))
+        return false;
+    /* What the old file lacks may be just the key, so only the new one must pass. */
+    if (read_text(arena, name, text, &client, problem) && client.users == CLIENT_USER_IN_JWT &&
+        strcasecmp(client.user_header, "Authorization") == 0)
+        return problem_set(problem, "'%s' has no key: its users come with their issuer's tokens",
+                           name);
+
+    const char *changed = replace_key(arena, text, &client.ini, digest);
+
+    if (!read_text(arena, name, changed, &client, problem) ||
+        !file_replace(found.path, changed, 0644, problem))
+        return false;
+    show(arena, &client, key, as_json);
+    return true;
+}
+
+static int run_rotate(int argc, char **argv)
+{
+    struct arena arena = {0};
+    struct problem problem;
+    struct list operands;
+    bool as_json = false;
+    const struct flag flags[] = {{"json", .given = &as_json}, {0}};
+
+    if (!options_parse(&arena, argc, argv, &(struct options){.flags = flags, .least = 1, .most = 1},
+                       &operands))
+        return COMMAND_MISUSED;
+
+    bool good = rotate(&arena, operands.items[0], as_json, &problem);
+
+    return output_finish(&arena, good, &problem);
+}
+
+static int run_remove(int argc, char **argv)
+{
+    struct arena arena = {0};
+    struct problem problem;
+    struct list operands;
+
+    if (!options_parse(&arena, argc, argv, &(struct options){.least = 1, .most = 1}, &operands))
+        return COMMAND_MISUSED;
+
+    const char *name = operands.items[0];
+    bool good = lock_take(&problem) && check_exists(&arena, name, &problem) &&
+                file_remove(client_path(&arena, name), &problem);
+
+    if (good)
+        output_line("Removed the client %s. Its users' state stays.", name);
+    return output_finish(&arena, good, &problem);
+}
+
+static json_t *describe(struct arena *arena, const char *name, bool as_json)
+{
+    struct client client = {0};
+    struct problem problem;
+    struct list plugins = {0};
+    struct list variables = {0};
+    bool is_good = client_load(arena, name, &client, &problem);
+    const char *user = client.users == CLIENT_USER_IN_JWT ? "jwt" : NULL;
+
+    (void)as_json;
+    if (is_good && client.users == CLIENT_USER_IN_HEADER)
+        user = arena_format(arena, "header:%s", client.user_header);
+    for (size_t index = 0; index < client.plugin_count; index++) {
+        const struct client_plugin *plugin = &client.plugins[index];
+
+        list_append(arena, &plugins,
+                    plugin->profile == NULL
+                        ? plugin->name
+                        : arena_format(arena, "%s:%s", plugin->name, plugin->profile));
+    }
+    for (size_t index = 0; index < client.variable_count; index++)
+        list_append(arena, &variables, client.variables[index].name);
+    return json_pack("{ss so ss? so so}", "name", name, "plugins", output_strings(&plugins), "user",
+                     user, "env", output_strings(&variables), "problem",
+                     output_string(is_good ? NULL : problem.text));
+}
+
+static int run_list(int argc, char **argv)
+{
+    return output_run_listing(argc, argv, &(struct listing){columns, client_names, describe});
+}
+
+COMMAND(run_add, "client add",
+        "NAME --plugin=PLUGIN[:PROFILE]... [--user-header=HEADER]\n"
+        "        [--env=VARIABLE=header:HEADER]... [--jwt-keys=FILE|URL --jwt-issuer=ISSUER]\n"
+        "        [--jwt-audience=AUDIENCE] [--jwt-header=HEADER] [--json]",
+        "Let a chat server use plugins through the gateway, and show its key once.");
+COMMAND(run_list, "client list", "[--json]", "List the gateway's clients.");
+COMMAND(run_rotate, "client rotate", "NAME [--json]",
+        "Give a client a new key. The old one stops working at once.");
+COMMAND(run_remove, "client remove", "NAME", "Shut a client out of the gateway.");

@@ -1,0 +1,33 @@
+GATEWAY_SERVER_SOURCES := $(wildcard gateway/server/*.c)
+GATEWAY_PROGRAMS := $(BUILD)/bin/switchboard-gateway $(BUILD)/libexec/gateway-server \
+	$(BUILD)/libexec/gateway-fetcher
+GATEWAY_UNIT := mcp-switchboard-gateway.service
+
+# The monitor links no JSON, TLS or HTTP.
+$(BUILD)/bin/switchboard-gateway: \
+		$(call objects,$(wildcard gateway/monitor/*.c) gateway/errand.c gateway/journal.c) \
+		$(call archives,policy base)
+	@mkdir -p $(@D)
+	$(LINK_PROGRAM) -o $@ $^ $(POLICY_LIBS)
+
+$(BUILD)/libexec/gateway-server: \
+		$(call objects,$(GATEWAY_SERVER_SOURCES) $(wildcard gateway/*.c) $(CHATSHIM_SOURCES)) \
+		$(call archives,mcp policy base)
+	@mkdir -p $(@D)
+	$(LINK_PROGRAM) -o $@ $^ -lmicrohttpd -ljose -lseccomp -lmd $(CHATSHIM_LIBS) $(POLICY_LIBS)
+
+$(BUILD)/libexec/gateway-fetcher: $(call objects,gateway/fetcher/main.c gateway/confine.c) \
+		$(call archives,base)
+	@mkdir -p $(@D)
+	$(LINK_PROGRAM) -o $@ $^ -lcurl -lseccomp
+
+$(BUILD)/$(GATEWAY_UNIT): gateway/$(GATEWAY_UNIT).in $(BUILD)/settings
+	sed 's|@BINDIR@|$(BINDIR)|' $< >$@
+
+ALL += $(GATEWAY_PROGRAMS) $(BUILD)/$(GATEWAY_UNIT)
+INSTALL += install-gateway
+
+install-gateway: $(GATEWAY_PROGRAMS) $(BUILD)/$(GATEWAY_UNIT)
+	install -D -m 755 -t $(DESTDIR)$(BINDIR) $(BUILD)/bin/switchboard-gateway
+	install -D -m 755 -t $(DESTDIR)$(LIBEXEC_ROOT) $(filter $(BUILD)/libexec/%,$^)
+	install -D -m 644 -t $(DESTDIR)$(UNITDIR) $(BUILD)/$(GATEWAY_UNIT)

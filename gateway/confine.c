@@ -1,0 +1,172 @@
+#include "gateway/confine.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/landlock.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <stdint.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Rights that are newer than Debian 12's headers. */
+#define FS_TRUNCATE (UINT64_C(1) << 14)
+#define FS_IOCTL_DEV (UINT64_C(1) << 15)
+#define NET_BIND_TCP (UINT64_C(1) << 0)
+#define NET_CONNECT_TCP (UINT64_C(1) << 1)
+#define SCOPE_ABSTRACT_UNIX_SOCKET (UINT64_C(1) << 0)
+#define SCOPE_SIGNAL (UINT64_C(1) << 1)
+
+struct denied_rights {
+    uint64_t file_system;
+    uint64_t network;
+    uint64_t scopes;
+};
+
+static const struct {
+    long since;
+    struct denied_rights adds;
+} landlock_versions[] = {
+    {1, {.file_system = LANDLOCK_ACCESS_FS_REFER - 1}},
+    {2, {.file_system = LANDLOCK_ACCESS_FS_REFER}},
+    {3, {.file_system = FS_TRUNCATE}},
+    {4, {.network = NET_BIND_TCP | NET_CONNECT_TCP}},
+    {5, {.file_system = FS_IOCTL_DEV}},
+    {6, {.scopes = SCOPE_ABSTRACT_UNIX_SOCKET | SCOPE_SIGNAL}},
+};
+
+static const char *const fetcher_reads[] = {
+    "/usr",       "/lib",          "/etc/ld.so.cache", "/etc/ssl/certs",     "/etc/ssl/openssl.cnf",
+    "/etc/hosts", "/etc/gai.conf", "/etc/resolv.conf", "/etc/nsswitch.conf",
+};
+
+/* clang-format off */
+#define CALL SCMP_SYS
+static const int common_calls[] = {
+    /* Memory, time, chance and the process's own end. */
+    CALL(brk), CALL(munmap), CALL(mremap), CALL(madvise), CALL(futex), CALL(getrandom),
+    CALL(clock_gettime), CALL(gettimeofday), CALL(time), CALL(getrusage), CALL(getpid),
+    CALL(gettid), CALL(getuid), CALL(geteuid), CALL(getgid), CALL(getegid), CALL(sysinfo),
+    CALL(rt_sigaction), CALL(rt_sigprocmask), CALL(rt_sigreturn), CALL(restart_syscall),
+    CALL(exit), CALL(exit_group),
+    /* Descriptors that it has. */
+    CALL(read), CALL(pread64), CALL(write), CALL(writev), CALL(lseek), CALL(close), CALL(fcntl),
+    CALL(recvfrom), CALL(recvmsg), CALL(sendto), CALL(sendmsg), CALL(shutdown), CALL(getsockopt),
+    CALL(setsockopt), CALL(getsockname), CALL(getpeername), CALL(poll), CALL(ppoll),
+    /* Descriptors that lead nowhere else. */
+    CALL(pipe2), CALL(eventfd2),
+    /* Whether a policy file has changed. */
+    CALL(fstat), CALL(newfstatat), CALL(statx),
+};
+
+static const int server_calls[] = {
+    CALL(accept4), CALL(epoll_create1), CALL(epoll_ctl), CALL(epoll_wait), CALL(epoll_pwait),
+    CALL(timerfd_create), CALL(timerfd_settime),
+};
+
+/* libcurl looks names up in a thread, through modules of the C library. */
+static const int fetcher_calls[] = {
+    CALL(openat), CALL(socket), CALL(connect), CALL(sendmmsg), CALL(uname), CALL(mmap),
+    CALL(mprotect), CALL(socketpair), CALL(set_robust_list), CALL(rseq),
+};
+/* clang-format on */
+
+static bool allow_reading(int ruleset, const char *path)
+{
+    struct landlock_path_beneath_attr rule = {LANDLOCK_ACCESS_FS_READ_FILE,
+                                              open(path, O_PATH | O_CLOEXEC)};
+
+    if (rule.parent_fd < 0)
+        return errno == ENOENT;
+
+    long result = syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
+
+    close(rule.parent_fd);
+    return result == 0;
+}
+
+static bool apply_landlock(enum confinement confinement, struct problem *problem)
+{
+    long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+    struct denied_rights denied = {0};
+
+    for (size_t i = 0; i < COUNT(landlock_versions) && landlock_versions[i].since <= version; i++) {
+        denied.file_system |= landlock_versions[i].adds.file_system;
+        denied.network |= landlock_versions[i].adds.network;
+        denied.scopes |= landlock_versions[i].adds.scopes;
+    }
+    if (confinement == CONFINE_FETCHER)
+        denied.network &= ~NET_CONNECT_TCP;
+
+    int ruleset = (int)syscall(SYS_landlock_create_ruleset, &denied, sizeof denied, 0);
+
+    if (ruleset < 0)
+        return problem_set(problem,
+                           "cannot create a Landlock ruleset: %m; run 'switchboard doctor'");
+    for (size_t i = 0; confinement == CONFINE_FETCHER && i < COUNT(fetcher_reads); i++)
+        if (!allow_reading(ruleset, fetcher_reads[i]))
+            return problem_set(problem, "cannot add the Landlock rule for %s: %m",
+                               fetcher_reads[i]);
+    if (syscall(SYS_landlock_restrict_self, ruleset, 0) != 0)
+        return problem_set(problem, "cannot put Landlock in force: %m; run 'switchboard doctor'");
+    close(ruleset);
+    return true;
+}
+
+static bool allow_calls(scmp_filter_ctx filter, const int *calls, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (seccomp_rule_add(filter, SCMP_ACT_ALLOW, calls[i], 0) != 0)
+            return false;
+    return true;
+}
+
+static bool allow_call_if(scmp_filter_ctx filter, int call, unsigned argument, uint64_t mask,
+                          uint64_t value)
+{
+    struct scmp_arg_cmp condition = {argument, SCMP_CMP_MASKED_EQ, mask, value};
+
+    return seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, call, 1, &condition) == 0;
+}
+
+static bool allow_server(scmp_filter_ctx filter)
+{
+    /* A datagram socket could send to any address, even as one of a pair. */
+    const uint64_t socket_type = ~(uint64_t)(SOCK_CLOEXEC | SOCK_NONBLOCK) & UINT32_MAX;
+
+    return allow_calls(filter, server_calls, COUNT(server_calls)) &&
+           allow_call_if(filter, CALL(mmap), 2, PROT_EXEC, 0) &&
+           allow_call_if(filter, CALL(socketpair), 1, socket_type, SOCK_STREAM);
+}
+
+static bool allow_fetcher(scmp_filter_ctx filter)
+{
+    return allow_calls(filter, fetcher_calls, COUNT(fetcher_calls)) &&
+           allow_call_if(filter, CALL(clone), 0, CLONE_THREAD, CLONE_THREAD) &&
+           allow_call_if(filter, CALL(ioctl), 1, UINT32_MAX, FIONREAD);
+}
+
+/* What is not listed fails with ENOSYS, on which libraries fall back to an older call. */
+static bool apply_filter(enum confinement confinement, struct problem *problem)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
+    bool is_built = filter != NULL && allow_calls(filter, common_calls, COUNT(common_calls)) &&
+                    (confinement == CONFINE_SERVER ? allow_server(filter) : allow_fetcher(filter));
+    bool is_loaded = is_built && seccomp_load(filter) == 0;
+
+    seccomp_release(filter);
+    return is_loaded ||
+           problem_set(problem, "cannot load the system-call filter; run 'switchboard doctor'");
+}
+
+bool confine(enum confinement confinement, struct problem *problem)
+{
+    /* Not dumpable: no core file, and no other process of this user, gets the users' tokens. */
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) != 0)
+        return problem_set(problem, "cannot give up new privileges: %m");
+    return apply_landlock(confinement, problem) && apply_filter(confinement, problem);
+}

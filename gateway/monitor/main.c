@@ -1,0 +1,251 @@
+/* switchboard-gateway: the monitor. It opens the socket and the TLS key, gives root up, starts the
+ * confined server, and then runs that server's errands. It is the only part that can launch, and
+ * it never reads a byte from the network or from a plugin.
+ *
+ * Each launcher watches this process, so no jail outlives it, however it ends. */
+#include "base/clock.h"
+#include "base/installed.h"
+#include "base/strings.h"
+#include "gateway/journal.h"
+#include "gateway/monitor/monitor.h"
+#include "policy/gateway.h"
+#include "policy/trust.h"
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define SERVER_PATH LIBEXEC_ROOT "/gateway-server"
+#define USAGE "usage: switchboard-gateway [--listen=ADDRESS:PORT | --listen=unix:PATH]"
+
+enum {
+    EXIT_MISUSED = 2,
+    LAST_PATIENCE_MS = 4000, /* for launchers to end their jails, once the server is gone */
+};
+
+/* An event of the poller points to one of the three descriptors, or else to a child. */
+struct monitor {
+    int poller;
+    int signals;
+    int files;
+    int starts;
+    pid_t server; /* 0 once it has ended */
+    int server_status;
+};
+
+/* Returns the address of --listen, or NULL. */
+static const char *read_flags(int argc, char **argv)
+{
+    static const struct option flags[] = {
+        {"listen", required_argument, NULL, 'l'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'v'},
+        {0},
+    };
+    const char *listen = NULL;
+    int flag;
+
+    opterr = 0;
+    while ((flag = getopt_long(argc, argv, "h", flags, NULL)) == 'l')
+        listen = optarg;
+    if (flag == -1 && optind == argc)
+        return listen;
+    if (flag != 'h' && flag != 'v') {
+        journal_write(USAGE);
+        exit(EXIT_MISUSED);
+    }
+    puts(flag == 'v' ? "switchboard-gateway " VERSION
+                     : USAGE "\n\nServes plugins over Streamable HTTP, in a jail for each user.\n"
+                             "'switchboard client add' lets a chat server in.");
+    exit(EXIT_SUCCESS);
+}
+
+/* Afterwards each new descriptor lies above those of a child, so that no dup2 overwrites one. */
+static void prepare_process(void)
+{
+    struct rlimit open_files;
+
+    for (int number = 0; number < SERVER_DESCRIPTORS; number++)
+        if (fcntl(number, F_GETFD) < 0 && open("/dev/null", O_RDWR) != number)
+            journal_die("cannot open /dev/null: %m");
+    if (getrlimit(RLIMIT_NOFILE, &open_files) == 0) {
+        open_files.rlim_cur = open_files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &open_files);
+    }
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    if (chdir("/") != 0)
+        journal_die("cannot change to the folder /: %m");
+}
+
+static int open_tls_file(const char *path)
+{
+    struct problem problem;
+    int descriptor = trust_open(path, &problem);
+
+    if (descriptor < 0)
+        journal_die("%s", problem.text);
+    return descriptor;
+}
+
+static void watch(struct monitor *monitor, int *descriptor)
+{
+    struct epoll_event interest = {.events = EPOLLIN, .data.ptr = descriptor};
+
+    if (*descriptor < 0 || epoll_ctl(monitor->poller, EPOLL_CTL_ADD, *descriptor, &interest) != 0)
+        journal_die("cannot watch a descriptor: %m");
+}
+
+static void watch_signals(struct monitor *monitor)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    monitor->signals = signalfd(-1, &signals, SFD_CLOEXEC);
+    watch(monitor, &monitor->signals);
+}
+
+/* Returns the server's end. */
+static int open_channel(struct monitor *monitor, int *ours)
+{
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0 ||
+        fcntl(ends[0], F_SETFL, O_NONBLOCK) != 0)
+        journal_die("cannot make a socket pair: %m");
+    *ours = ends[0];
+    watch(monitor, ours);
+    return ends[1];
+}
+
+static void start_server(struct monitor *monitor, int *descriptors, bool has_tls)
+{
+    int count = has_tls ? SERVER_DESCRIPTORS : SERVER_CERTIFICATE;
+
+    descriptors[SERVER_FILES] = open_channel(monitor, &monitor->files);
+    descriptors[SERVER_STARTS] = open_channel(monitor, &monitor->starts);
+    monitor->server = children_spawn(STRINGS(SERVER_PATH, has_tls ? "--tls" : NULL), STRINGS(NULL),
+                                     descriptors, count);
+    if (monitor->server < 0)
+        journal_die("cannot run " SERVER_PATH ": %m; run install.sh again");
+    for (int number = SERVER_LISTENER; number < count; number++)
+        close(descriptors[number]);
+}
+
+static void take_signal(struct monitor *monitor)
+{
+    struct signalfd_siginfo signal;
+    int status;
+
+    if (read(monitor->signals, &signal, sizeof signal) != sizeof signal)
+        return;
+    if (signal.ssi_signo != SIGCHLD && monitor->server != 0)
+        kill(monitor->server, SIGTERM);
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        if (pid == monitor->server) {
+            monitor->server = 0;
+            monitor->server_status = status;
+        }
+        children_report(monitor->poller, pid, status);
+    }
+}
+
+static void take_errand(struct monitor *monitor, int channel)
+{
+    struct errand errand = {0};
+    struct errand_answer answer = {0};
+    int descriptors[START_DESCRIPTORS];
+    int file = -1;
+    size_t expected = channel == monitor->starts ? START_DESCRIPTORS : 0;
+
+    if (errand_receive(channel, &errand, sizeof errand, descriptors, expected) <= 0) {
+        epoll_ctl(monitor->poller, EPOLL_CTL_DEL, channel, NULL);
+        kill(monitor->server, SIGKILL);
+        return;
+    }
+    errand.client[NAME_SIZE - 1] = errand.plugin[NAME_SIZE - 1] = '\0';
+    errand.instance[NAME_SIZE - 1] = errand.variables[ERRAND_VARIABLES_SIZE - 1] = '\0';
+    if (channel == monitor->starts) {
+        children_start(monitor->poller, &errand, descriptors);
+        return;
+    }
+    answer.is_done = files_open(&errand, &file, &answer.problem);
+    answer.has_file = file >= 0;
+    errand_send(channel, &answer, sizeof answer, &file, answer.has_file);
+    if (file >= 0)
+        close(file);
+}
+
+/* One event at a time, since taking one may free what another points to. */
+static void take_event(struct monitor *monitor, int timeout_ms)
+{
+    struct epoll_event event;
+
+    if (epoll_wait(monitor->poller, &event, 1, timeout_ms) != 1)
+        return;
+    if (event.data.ptr == &monitor->signals)
+        take_signal(monitor);
+    else if (event.data.ptr == &monitor->files || event.data.ptr == &monitor->starts)
+        take_errand(monitor, *(int *)event.data.ptr);
+    else
+        children_obey(monitor->poller, event.data.ptr);
+}
+
+static void end_children(struct monitor *monitor)
+{
+    int64_t deadline = clock_now_ms() + LAST_PATIENCE_MS;
+
+    close(monitor->files);
+    close(monitor->starts);
+    children_signal_all(SIGTERM);
+    for (int64_t left; children_remain() && (left = deadline - clock_now_ms()) > 0;)
+        take_event(monitor, (int)left);
+    children_signal_all(SIGKILL);
+}
+
+int main(int argc, char **argv)
+{
+    const char *listen = read_flags(argc, argv);
+    int descriptors[SERVER_DESCRIPTORS] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
+    struct arena arena = {0};
+    struct gateway_settings settings;
+    struct problem problem;
+
+    prepare_process();
+    if (!gateway_load_settings(&arena, &settings, &problem))
+        journal_die("%s", problem.text);
+
+    bool has_tls = settings.key != NULL;
+    struct monitor monitor = {.poller = epoll_create1(EPOLL_CLOEXEC)};
+
+    watch_signals(&monitor);
+    if (has_tls) {
+        descriptors[SERVER_CERTIFICATE] = open_tls_file(settings.certificate);
+        descriptors[SERVER_KEY] = open_tls_file(settings.key);
+    }
+    descriptors[SERVER_LISTENER] =
+        listener_open(listen != NULL ? listen : settings.listen, has_tls);
+
+    account_settle(); /* Root ends here. */
+
+    start_server(&monitor, descriptors, has_tls);
+    while (monitor.server != 0)
+        take_event(&monitor, -1);
+    end_children(&monitor);
+    if (WIFSIGNALED(monitor.server_status))
+        journal_die("the server was killed by signal %d", WTERMSIG(monitor.server_status));
+    arena_free(&arena);
+    return WEXITSTATUS(monitor.server_status);
+}

@@ -1,0 +1,300 @@
+#include "gateway/server/endpoint.h"
+
+#include "gateway/errand.h"
+#include "gateway/server/identify.h"
+#include "gateway/server/metrics.h"
+#include "gateway/server/seat.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    TOKEN_SIZE = 8 * 1024 + 1,
+    MOST_CALLS = SHARE_MOST_EXCHANGES / 2, /* for a user; the rest is for streams and answers */
+};
+
+struct request {
+    struct exchange *exchange;
+    const struct client *client;
+    const struct offer *offer;
+    struct seat *seat;
+    struct session *session; /* of a legacy client */
+    struct headers headers;
+    struct message message;
+};
+
+static const char *find_header(const void *exchange, const char *name)
+{
+    const char *value = http_header(exchange, name);
+
+    /* Whoever stands in front may have gone by the other one. No body matches this. */
+    return value != NULL && http_header_is_repeated(exchange, name) ? "\n" : value;
+}
+
+static void read_accept(struct exchange *exchange)
+{
+    const char *accept = http_header(exchange, "Accept");
+    bool takes_all = accept == NULL || strstr(accept, "*/*") != NULL;
+
+    exchange->takes_json = takes_all || strcasestr(accept, "application/json") != NULL;
+    exchange->takes_events = takes_all || strcasestr(accept, "text/event-stream") != NULL;
+}
+
+static bool find_session(struct request *request, struct failure *failure)
+{
+    const char *id = http_header(request->exchange, "Mcp-Session-Id");
+
+    request->session = session_find(request->seat, id != NULL ? id : "");
+    return request->session != NULL ||
+           failure_set(failure, FAILURE_NOT_FOUND,
+                       "the session has ended, or is not this user's; initialize again");
+}
+
+/* Lines of NAME=value: the user's own tokens that the plugin's manifest lets pass. */
+static bool gather_variables(const struct request *request, char variables[ERRAND_VARIABLES_SIZE],
+                             struct failure *failure)
+{
+    const struct manifest *manifest = &request->offer->manifest;
+    size_t length = 0;
+
+    variables[0] = '\0';
+    for (size_t i = 0; i < request->client->variable_count; i++) {
+        const struct client_variable *variable = &request->client->variables[i];
+        char value[TOKEN_SIZE];
+
+        if (!list_contains(&manifest->pass_env, variable->name))
+            continue;
+        if (!identify_read_header(request->exchange, variable->header, value, sizeof value,
+                                  failure))
+            return false;
+        if (value[0] == '\0' && list_contains(&manifest->require_env, variable->name))
+            return failure_set(failure, FAILURE_MISSING_TOKEN,
+                               "%s needs your %s; have the chat server send it in the header %s",
+                               manifest->name, variable->name, variable->header);
+        if (value[0] == '\0')
+            continue;
+        length += (size_t)snprintf(variables + length, ERRAND_VARIABLES_SIZE - length, "%s=%s\n",
+                                   variable->name, value);
+        if (length >= ERRAND_VARIABLES_SIZE)
+            return failure_set(failure, FAILURE_TOO_LARGE, "the user's tokens are too long");
+    }
+    return true;
+}
+
+static bool answer_from_pins(const struct request *request)
+{
+    const struct message *message = &request->message;
+    const json_t *filter = json_object_get(message->params, "notifications");
+
+    return request->offer->pinned != NULL &&
+           json_array_size(json_object_get(filter, "resourceSubscriptions")) == 0 &&
+           call_answer_from(request->offer->pinned, request->seat, request->exchange,
+                            message->method, message->params);
+}
+
+static bool pass_to_jail(const struct request *request, struct failure *failure)
+{
+    const struct message *message = &request->message;
+    char variables[ERRAND_VARIABLES_SIZE];
+
+    if (http_is_draining())
+        return failure_set(failure, FAILURE_BUSY, "the gateway is stopping; try again");
+    if (request->offer->refusal != NULL)
+        return failure_set(failure, FAILURE_REFUSED, "%s", request->offer->refusal);
+    if (answer_from_pins(request))
+        return true;
+    if (request->seat->user->calls >= MOST_CALLS ||
+        request->exchange->share->bytes + message->weight > SHARE_MOST_BYTES)
+        return failure_set(failure, FAILURE_TOO_MANY,
+                           "a user may have %d calls or %d MiB open; let some finish", MOST_CALLS,
+                           SHARE_MOST_BYTES >> 20);
+    if (!gather_variables(request, variables, failure))
+        return false;
+
+    struct jail *jail = jail_for(request->seat, request->offer, variables,
+                                 call_abilities(request->session, message), failure);
+
+    if (jail != NULL)
+        call_begin(request->seat, jail, request->exchange, request->session, message);
+    return jail != NULL;
+}
+
+static bool set_log_level(const struct request *request, struct failure *failure)
+{
+    int level = message_log_level(json_object_get(request->message.params, "level"));
+
+    if (level < 0)
+        return failure_set(failure, FAILURE_BAD_PARAMS, "'level' is not a log level");
+    request->session->log_level = level;
+    response_result(request->exchange, json_object());
+    return true;
+}
+
+static bool subscribe(const struct request *request, struct failure *failure)
+{
+    const json_t *uri = json_object_get(request->message.params, "uri");
+
+    if (!notices_add_resource(&request->session->watched, uri))
+        return failure_set(failure, FAILURE_BAD_PARAMS,
+                           "a session may watch 128 resources, each with a 'uri' of up to 2 KiB");
+    if (pass_to_jail(request, failure))
+        return true;
+    json_object_del(request->session->watched, json_string_value(uri));
+    return false;
+}
+
+static bool serve_legacy_request(struct request *request, struct failure *failure)
+{
+    const struct message *message = &request->message;
+    enum handling handling = message->method->handling;
+
+    if (handling == HANDLE_INITIALIZE) {
+        session_mint(request->seat, call_abilities(NULL, message), request->exchange->session_id);
+        return pass_to_jail(request, failure);
+    }
+    if (!find_session(request, failure))
+        return false;
+    if (handling == HANDLE_SET_LEVEL)
+        return set_log_level(request, failure);
+    if (handling == HANDLE_SUBSCRIBE)
+        return subscribe(request, failure);
+    if (handling == HANDLE_UNSUBSCRIBE) {
+        json_object_del(request->session->watched, rpc_member_text(message->params, "uri"));
+        notices_update_watches(request->seat);
+    } else if (handling != HANDLE_PING) {
+        return pass_to_jail(request, failure);
+    }
+    response_result(request->exchange, json_object());
+    return true;
+}
+
+static bool serve_modern_request(const struct request *request, struct failure *failure)
+{
+    const struct message *message = &request->message;
+
+    if (strcmp(message->method->name, "tools/call") == 0 &&
+        !message_check_mirrors(message, request->seat->mirrors, &request->headers, failure))
+        return false;
+    return call_continue(request->seat, request->exchange, message) ||
+           pass_to_jail(request, failure);
+}
+
+/* Of a client's notifications only the cancellation matters: the gateway has shaken hands itself.
+ */
+static bool take_reply_or_notification(struct request *request, struct failure *failure)
+{
+    const struct message *message = &request->message;
+
+    if (message->is_modern && message->kind != RPC_NOTIFICATION)
+        return failure_set(failure, FAILURE_BAD_REQUEST,
+                           "in this revision answers go in a request's inputResponses");
+    if (!message->is_modern && !find_session(request, failure))
+        return false;
+    if (message->kind != RPC_NOTIFICATION) {
+        question_settle(request->seat, request->session, message->tree);
+    } else if (!message->is_modern &&
+               rpc_equals(json_object_get(message->tree, "method"), "notifications/cancelled")) {
+        struct call *call = call_find(request->seat, request->session,
+                                      json_object_get(message->params, "requestId"));
+
+        if (call != NULL)
+            call_cancel(call);
+    }
+    response_empty(request->exchange, 202);
+    return true;
+}
+
+static bool is_json(const char *type)
+{
+    const char *json = "application/json";
+
+    return type != NULL && strncasecmp(type, json, strlen(json)) == 0 &&
+           strchr("; \t", type[strlen(json)]) != NULL;
+}
+
+static bool serve_post(struct request *request, struct failure *failure)
+{
+    struct exchange *exchange = request->exchange;
+    struct message *message = &request->message;
+    const char *body = exchange->body.bytes != NULL ? exchange->body.bytes : "";
+
+    if (!is_json(http_header(exchange, "Content-Type")))
+        return failure_set(failure, FAILURE_MEDIA_TYPE, "send Content-Type: application/json");
+    if (!exchange->takes_json && !exchange->takes_events)
+        return failure_set(failure, FAILURE_NOT_ACCEPTABLE,
+                           "send Accept: application/json, text/event-stream");
+
+    bool is_read = message_read(body, exchange->body.length, &request->headers, message, failure);
+
+    exchange->is_legacy = !message->is_modern;
+    if (message->kind == RPC_REQUEST)
+        exchange->id = json_incref(message->id);
+    if (!is_read)
+        return false;
+    if (message->kind != RPC_REQUEST)
+        return take_reply_or_notification(request, failure);
+    return message->is_modern ? serve_modern_request(request, failure)
+                              : serve_legacy_request(request, failure);
+}
+
+/* GET and DELETE belong to a legacy session. */
+static bool serve_session(struct request *request, struct failure *failure)
+{
+    struct exchange *exchange = request->exchange;
+    const char *id = http_header(exchange, "Mcp-Session-Id");
+    bool is_get = strcmp(exchange->method, "GET") == 0;
+
+    if (id == NULL || id[0] == '\0' || (!is_get && strcmp(exchange->method, "DELETE") != 0))
+        return failure_set(failure, FAILURE_HTTP_METHOD,
+                           "use POST: this is Streamable HTTP, not the older HTTP with SSE");
+    if (!find_session(request, failure))
+        return false;
+    if (is_get && http_is_draining())
+        return failure_set(failure, FAILURE_BUSY, "the gateway is stopping; try again");
+    if (is_get) {
+        notices_open_stream(request->seat, exchange, request->session);
+    } else {
+        session_end(request->seat, request->session);
+        response_empty(exchange, 200);
+    }
+    return true;
+}
+
+static void refuse_version(const struct request *request, const struct failure *failure)
+{
+    json_t *error = failure_to_json(failure);
+    json_t *data = json_object_get(error, "data");
+
+    json_object_set_new(data, "supported", eras_versions());
+    json_object_set_new(data, "requested", json_string(request->message.version));
+    metrics.failures[failure->kind]++;
+    response_error(request->exchange, failure_http_status(failure->kind), error);
+}
+
+void endpoint_serve(struct exchange *exchange, const struct client *client,
+                    const struct client_plugin *plugin)
+{
+    struct request request = {.exchange = exchange,
+                              .client = client,
+                              .offer = offer_of(plugin),
+                              .seat = seat_of(exchange, plugin->name),
+                              .headers = {find_header, exchange}};
+    struct failure failure;
+
+    if (request.seat == NULL) {
+        response_refuse(exchange, FAILURE_BUSY, "the gateway is out of memory");
+        return;
+    }
+    if (LIST_EMPTY(&request.seat->listeners))
+        request.seat->version = request.offer->stamps.sum;
+    read_accept(exchange);
+
+    bool is_served = strcmp(exchange->method, "POST") == 0 ? serve_post(&request, &failure)
+                                                           : serve_session(&request, &failure);
+
+    if (!is_served && failure.kind == FAILURE_VERSION)
+        refuse_version(&request, &failure);
+    else if (!is_served)
+        response_fail(exchange, &failure);
+    json_decref(request.message.tree);
+}

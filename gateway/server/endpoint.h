@@ -1,0 +1,7 @@
+/* /mcp/PLUGIN: Streamable HTTP in both eras, for a user who has been identified. */
+#pragma once
+
+#include "gateway/server/http.h"
+
+void endpoint_serve(struct exchange *exchange, const struct client *client,
+                    const struct client_plugin *plugin);

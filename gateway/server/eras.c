@@ -1,0 +1,190 @@
+#include "gateway/server/eras.h"
+
+#include "base/strings.h"
+
+#include <string.h>
+
+#define TASKS_EXTENSION META_PREFIX "tasks"
+
+enum {
+    RPC_MISSING_CAPABILITY = -32021,
+    RPC_URL_ELICITATION_REQUIRED = -32042, /* only in 2025-11-25 */
+};
+
+unsigned eras_abilities_of(const json_t *capabilities)
+{
+    const json_t *sampling = json_object_get(capabilities, "sampling");
+    const json_t *elicitation = json_object_get(capabilities, "elicitation");
+    unsigned abilities = 0;
+
+    if (json_is_object(sampling))
+        abilities |= ABILITY_SAMPLING;
+    if (json_object_get(sampling, "tools") != NULL)
+        abilities |= ABILITY_SAMPLING_TOOLS;
+    if (json_object_get(sampling, "context") != NULL)
+        abilities |= ABILITY_SAMPLING_CONTEXT;
+    if (json_object_get(elicitation, "url") != NULL)
+        abilities |= ABILITY_URL;
+    /* A client that names no mode means forms. */
+    if (json_object_get(elicitation, "form") != NULL ||
+        (json_is_object(elicitation) && !(abilities & ABILITY_URL)))
+        abilities |= ABILITY_FORM;
+    if (json_is_object(json_object_get(capabilities, "roots")))
+        abilities |= ABILITY_ROOTS;
+    return abilities;
+}
+
+/* An empty object, or NULL for json_pack to leave out. */
+static json_t *mark(unsigned is_able)
+{
+    return is_able ? json_object() : NULL;
+}
+
+json_t *eras_capabilities_of(unsigned abilities)
+{
+    json_t *sampling = NULL;
+    json_t *elicitation = NULL;
+
+    if (abilities & ABILITY_SAMPLING)
+        sampling = json_pack("{so* so*}", "tools", mark(abilities & ABILITY_SAMPLING_TOOLS),
+                             "context", mark(abilities & ABILITY_SAMPLING_CONTEXT));
+    if (abilities & (ABILITY_FORM | ABILITY_URL))
+        elicitation = json_pack("{so* so*}", "form", mark(abilities & ABILITY_FORM), "url",
+                                mark(abilities & ABILITY_URL));
+    return json_pack("{so* so* so*}", "sampling", sampling, "elicitation", elicitation, "roots",
+                     mark(abilities & ABILITY_ROOTS));
+}
+
+unsigned eras_ability_for(const char *method, const json_t *params)
+{
+    if (strcmp(method, "sampling/createMessage") == 0)
+        return json_object_get(params, "tools") ? ABILITY_SAMPLING_TOOLS : ABILITY_SAMPLING;
+    if (strcmp(method, "elicitation/create") == 0)
+        return rpc_equals(json_object_get(params, "mode"), "url") ? ABILITY_URL : ABILITY_FORM;
+    return strcmp(method, "roots/list") == 0 ? ABILITY_ROOTS : 0;
+}
+
+json_t *eras_versions(void)
+{
+    json_t *versions = json_array();
+
+    for (enum revision revision = REVISION_LATEST; revision > REVISION_UNKNOWN; revision--)
+        json_array_append_new(versions, json_string(revision_name(revision)));
+    return versions;
+}
+
+enum revision eras_agree(const json_t *asked)
+{
+    return revision_is_legacy(revision_named(asked)) ? revision_named(asked) : REVISION_LAST_LEGACY;
+}
+
+/* Tasks differ between the eras, and would not outlive an idle jail. */
+static json_t *offered_capabilities(const json_t *server)
+{
+    const json_t *own = json_object_get(server, "capabilities");
+    json_t *capabilities = json_is_object(own) ? json_deep_copy(own) : json_object();
+
+    json_object_del(capabilities, "tasks");
+    json_object_del(json_object_get(capabilities, "extensions"), TASKS_EXTENSION);
+    return capabilities;
+}
+
+/* A modern plugin need not name itself. */
+static json_t *identity_of(const json_t *server)
+{
+    json_t *identity = json_object_get(server, "serverInfo");
+
+    return json_is_object(identity) ? json_incref(identity)
+                                    : json_pack("{ss ss}", "name", "plugin", "version", "unknown");
+}
+
+json_t *eras_initialize_result(const json_t *server, enum revision revision)
+{
+    return json_pack("{ss so so sO*}", "protocolVersion", revision_name(revision), "capabilities",
+                     offered_capabilities(server), "serverInfo", identity_of(server),
+                     "instructions", json_object_get(server, "instructions"));
+}
+
+json_t *eras_discover_result(const json_t *server)
+{
+    return json_pack("{so so sO*}", "supportedVersions", eras_versions(), "capabilities",
+                     offered_capabilities(server), "instructions",
+                     json_object_get(server, "instructions"));
+}
+
+static void remove_keys(json_t *object, const char *const *keys)
+{
+    for (; *keys != NULL; keys++)
+        json_object_del(object, *keys);
+}
+
+void eras_remove_modern_meta(json_t *params)
+{
+    json_t *meta = json_object_get(params, "_meta");
+
+    if (meta == NULL)
+        return;
+    remove_keys(meta, STRINGS(META_PROTOCOL_VERSION, META_CLIENT_INFO, META_CLIENT_CAPABILITIES,
+                              META_LOG_LEVEL, META_SERVER_INFO, META_SUBSCRIPTION_ID));
+    if (json_object_size(meta) == 0)
+        json_object_del(params, "_meta");
+}
+
+void eras_result_for_modern(json_t *result, const struct method *method, const json_t *server)
+{
+    if (json_object_get(result, "resultType") == NULL)
+        json_object_set_new(result, "resultType", json_string("complete"));
+    if (!json_is_object(json_object_get(result, "_meta")))
+        json_object_set_new(result, "_meta", json_object());
+
+    json_t *meta = json_object_get(result, "_meta");
+
+    if (json_object_get(meta, META_SERVER_INFO) == NULL)
+        json_object_set_new(meta, META_SERVER_INFO, identity_of(server));
+    if (!method->is_cacheable || !rpc_equals(json_object_get(result, "resultType"), "complete"))
+        return;
+    if (json_object_get(result, "ttlMs") == NULL)
+        json_object_set_new(result, "ttlMs", json_integer(0));
+    /* What one user's jail has said must reach no other user through a shared cache. */
+    json_object_set_new(result, "cacheScope", json_string("private"));
+}
+
+/* The legacy era knows only objects as structured content, and its clients refuse the rest. */
+void eras_result_for_legacy(json_t *result)
+{
+    const json_t *tools = json_object_get(result, "tools");
+
+    remove_keys(result, STRINGS("resultType", "ttlMs", "cacheScope"));
+    eras_remove_modern_meta(result);
+    if (!json_is_object(json_object_get(result, "structuredContent")))
+        json_object_del(result, "structuredContent");
+    for (size_t i = 0; i < json_array_size(tools); i++) {
+        json_t *tool = json_array_get(tools, i);
+
+        if (!rpc_equals(json_object_get(json_object_get(tool, "outputSchema"), "type"), "object"))
+            json_object_del(tool, "outputSchema");
+    }
+}
+
+static json_int_t code_of(const json_t *error)
+{
+    return json_integer_value(json_object_get(error, "code"));
+}
+
+unsigned eras_error_for_modern(json_t *error)
+{
+    if (code_of(error) == RPC_NO_SUCH_RESOURCE)
+        json_object_set_new(error, "code", json_integer(RPC_INVALID_PARAMS));
+    if (code_of(error) == RPC_URL_ELICITATION_REQUIRED)
+        json_object_set_new(error, "code", json_integer(RPC_INTERNAL_ERROR));
+    if (code_of(error) == RPC_METHOD_NOT_FOUND)
+        return 404;
+    return code_of(error) == RPC_MISSING_CAPABILITY ? 400 : 200;
+}
+
+void eras_error_for_legacy(json_t *error, const struct method *method)
+{
+    if (code_of(error) == RPC_INVALID_PARAMS && strcmp(method->name, "resources/read") == 0 &&
+        json_object_get(json_object_get(error, "data"), "uri") != NULL)
+        json_object_set_new(error, "code", json_integer(RPC_NO_SUCH_RESOURCE));
+}

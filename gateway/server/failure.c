@@ -1,0 +1,101 @@
+#include "gateway/server/failure.h"
+
+#include "base/escape.h"
+#include "mcp/protocol.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* MCP wants new codes outside the range from -32768 to -32000. A jail's failure is an answer like
+ * any other, with status 200: clients take another status for a broken transport, and hide the
+ * cause. */
+static const struct {
+    const char *reason;
+    int code;
+    unsigned http_status;
+} kinds[FAILURE_KINDS] = {
+    [FAILURE_PARSE] = {"parse", RPC_PARSE_ERROR, 400},
+    [FAILURE_BAD_REQUEST] = {"bad_request", RPC_INVALID_REQUEST, 400},
+    [FAILURE_BAD_PARAMS] = {"bad_params", RPC_INVALID_PARAMS, 400},
+    [FAILURE_NO_SUCH_METHOD] = {"no_such_method", RPC_METHOD_NOT_FOUND, 404},
+    [FAILURE_HEADER_MISMATCH] = {"header_mismatch", -32020, 400},
+    [FAILURE_VERSION] = {"version", RPC_UNSUPPORTED_VERSION, 400},
+    [FAILURE_UNAUTHORIZED] = {"unauthorized", -31401, 401},
+    [FAILURE_NO_USER] = {"no_user", -31400, 400},
+    [FAILURE_ORIGIN] = {"origin", -31403, 403},
+    [FAILURE_NOT_FOUND] = {"not_found", -31404, 404},
+    [FAILURE_HTTP_METHOD] = {"http_method", -31405, 405},
+    [FAILURE_NOT_ACCEPTABLE] = {"not_acceptable", -31406, 406},
+    [FAILURE_TOO_LARGE] = {"too_large", -31413, 413},
+    [FAILURE_MEDIA_TYPE] = {"media_type", -31415, 415},
+    [FAILURE_TOO_MANY] = {"too_many", -31429, 429},
+    [FAILURE_BUSY] = {"busy", -31503, 503},
+    [FAILURE_REFUSED] = {"refused", -31601, 200},
+    [FAILURE_MISSING_TOKEN] = {"missing_token", -31602, 200},
+    [FAILURE_LIMIT] = {"limit", -31603, 200},
+    [FAILURE_CRASH] = {"crash", -31604, 200},
+    [FAILURE_TIMEOUT] = {"timeout", -31605, 200},
+    [FAILURE_FORBIDDEN] = {"forbidden", -31606, 200},
+    [FAILURE_PROTOCOL] = {"protocol", -31607, 200},
+    [FAILURE_UNANSWERED] = {"unanswered", -31608, 200},
+};
+
+bool failure_set(struct failure *failure, enum failure_kind kind, const char *format, ...)
+{
+    va_list arguments;
+
+    failure->kind = kind;
+    va_start(arguments, format);
+    vsnprintf(failure->text, sizeof failure->text, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+static enum failure_kind kind_of(enum chatshim_status status)
+{
+    switch (status) {
+    case CHATSHIM_REFUSED:
+        return FAILURE_REFUSED;
+    case CHATSHIM_LIMIT:
+        return FAILURE_LIMIT;
+    case CHATSHIM_FORBIDDEN:
+        return FAILURE_FORBIDDEN;
+    case CHATSHIM_CRASH:
+        return FAILURE_CRASH;
+    case CHATSHIM_TIMEOUT:
+        return FAILURE_TIMEOUT;
+    case CHATSHIM_CANCELLED:
+        return FAILURE_UNANSWERED;
+    case CHATSHIM_BUSY:
+        return FAILURE_TOO_MANY;
+    case CHATSHIM_SYSTEM:
+    case CHATSHIM_CLOSED:
+        return FAILURE_BUSY;
+    default:
+        return FAILURE_PROTOCOL;
+    }
+}
+
+void failure_from_session(struct failure *failure, const struct chatshim_error *error)
+{
+    failure_set(failure, kind_of(error->status), "%s", error->message);
+}
+
+json_t *failure_to_json(const struct failure *failure)
+{
+    char text[2 * sizeof failure->text];
+
+    escape_string(text, sizeof text, failure->text);
+    return json_pack("{si ss s{ss}}", "code", kinds[failure->kind].code, "message", text, "data",
+                     "reason", kinds[failure->kind].reason);
+}
+
+unsigned failure_http_status(enum failure_kind kind)
+{
+    return kinds[kind].http_status;
+}
+
+const char *failure_reason(enum failure_kind kind)
+{
+    return kinds[kind].reason;
+}

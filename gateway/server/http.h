@@ -1,0 +1,128 @@
+/* HTTP, through libmicrohttpd. An exchange is one request and its response, which is either one
+ * body or a stream of events. */
+#pragma once
+
+#include "base/buffer.h"
+#include "gateway/server/failure.h"
+#include "policy/client.h"
+
+#include <sys/queue.h>
+#include <time.h>
+
+enum {
+    HTTP_LARGEST_BODY = 8 << 20,
+    SHARE_MOST_EXCHANGES = 512,
+    SHARE_MOST_BYTES = 64 << 20,
+    SESSION_ID_SIZE = 53,
+};
+
+/* What one user holds of the server. */
+struct share {
+    size_t exchanges;
+    size_t bytes;
+};
+
+/* Who has sent a request, and for how long that is known. */
+struct asker {
+    char client[NAME_SIZE];
+    char instance[CLIENT_DIGEST_SIZE];
+    uint64_t client_version;
+    time_t expiry; /* of the token, or 0 */
+};
+
+struct exchange {
+    const char *method;
+    const char *path;
+    struct buffer body;
+
+    /* The routes fill these in. */
+    struct asker asker;
+    struct share *share;
+    json_t *id;                       /* of the JSON-RPC request */
+    char session_id[SESSION_ID_SIZE]; /* to announce */
+    char *challenge;                  /* for WWW-Authenticate; from malloc */
+    bool allows_origin;
+    bool takes_json;
+    bool takes_events;
+    bool is_legacy;
+
+    /* Is told, and must forget the exchange, if the client goes before the response has ended. */
+    void (*on_gone)(void *owner);
+    void *owner;
+
+    /* The rest is private to http.c and response.c. */
+    struct connection *connection;
+    struct buffer output;
+    size_t charged; /* to the share */
+    int64_t quiet_since_ms;
+    enum {
+        EXCHANGE_NEW,
+        EXCHANGE_POSTPONED,
+        EXCHANGE_READING,
+        EXCHANGE_SERVED,
+    } stage;
+    bool has_response;
+    bool is_stream;
+    bool has_ended;
+};
+
+struct http_settings {
+    const char *certificate; /* PEM; both or neither */
+    const char *key;
+    size_t most_connections;
+    /* Sees the headers. It responds, postpones, or leaves the body to be read. */
+    void (*admit)(struct exchange *exchange);
+    /* Sees the whole request. It responds, or sets an owner who will. */
+    void (*serve)(struct exchange *exchange);
+};
+
+/* http.c */
+
+bool http_open(const struct http_settings *settings, struct problem *problem);
+
+/* Does what is due, outside the loop's handlers. */
+void http_run(void);
+bool http_has_work(void);
+
+/* Deadlines and keep-alive comments. Call it once a second. */
+void http_sweep(void);
+
+bool http_has_tls(void);
+
+/* Whether any request has been admitted and its response not yet been sent whole. */
+bool http_is_busy(void);
+
+/* From now on each response closes its connection, so that clients move to another replica. */
+void http_drain(void);
+bool http_is_draining(void);
+
+/* Has `admit` see the exchange again after http_readmit_postponed. */
+void http_postpone(struct exchange *exchange);
+void http_readmit_postponed(void);
+
+/* The value of the first header of that name, or NULL. */
+const char *http_header(const struct exchange *exchange, const char *name);
+bool http_header_is_repeated(const struct exchange *exchange, const char *name);
+
+/* response.c. All but response_event end the response, and with it the owner's hold. */
+
+/* Takes over the text. The type is NULL for no body. */
+void response_text(struct exchange *exchange, unsigned status, const char *type,
+                   struct buffer *text);
+void response_empty(struct exchange *exchange, unsigned status);
+
+/* These take over the JSON. Once a stream has begun, its status stays 200. */
+void response_json(struct exchange *exchange, unsigned status, json_t *value);
+void response_result(struct exchange *exchange, json_t *result);
+void response_error(struct exchange *exchange, unsigned status, json_t *error);
+
+void response_fail(struct exchange *exchange, const struct failure *failure);
+void response_refuse(struct exchange *exchange, enum failure_kind kind, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Sends a message ahead of the end, or with NULL a comment, and so makes the response a stream.
+ * False if the client takes no stream, or has fallen so far behind that it is cut off. */
+bool response_event(struct exchange *exchange, const json_t *message);
+
+/* Ends a request that gets no reply. */
+void response_end(struct exchange *exchange);

@@ -1,0 +1,17 @@
+/* Who is asking. Every request proves it anew: no session or connection stands in for a key. */
+#pragma once
+
+#include "gateway/server/http.h"
+
+enum identification {
+    IDENTIFIED, /* in exchange->asker */
+    IDENTITY_REFUSED,
+    IDENTITY_AWAITS_KEYS,
+};
+
+enum identification identify(struct exchange *exchange, struct failure *failure);
+
+/* Copies a header's value without the blanks around it. Leaves "" where the header is missing, or
+ * still holds a chat server's {{template}}. Fails if it is repeated, too long or not plain text. */
+bool identify_read_header(const struct exchange *exchange, const char *name, char *value,
+                          size_t size, struct failure *failure);

@@ -1,0 +1,65 @@
+#include "gateway/server/stamps.h"
+
+#include "base/clock.h"
+#include "base/problem.h"
+
+#include <sys/stat.h>
+
+enum {
+    TRUSTED_NS = 1000 * 1000
+};
+
+static uint64_t mix(uint64_t sum, uint64_t value)
+{
+    sum = (sum ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+    return (sum ^ sum >> 32) + 1;
+}
+
+/* Every change of content, owner or mode moves the ctime. */
+static uint64_t stamp_of(const char *path)
+{
+    struct stat status;
+    uint64_t stamp = 0;
+
+    if (stat(path, &status) != 0)
+        return 0;
+
+    const uint64_t facts[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size,
+                              (uint64_t)status.st_ctim.tv_sec, (uint64_t)status.st_ctim.tv_nsec};
+
+    for (size_t i = 0; i < COUNT(facts); i++)
+        stamp = mix(stamp, facts[i]);
+    return stamp;
+}
+
+uint64_t stamps_add(struct arena *arena, struct stamps *stamps, const char *path)
+{
+    if (path == NULL)
+        return 0;
+
+    uint64_t stamp = stamp_of(path);
+
+    list_append(arena, &stamps->paths, path);
+    stamps->sum = mix(stamps->sum, stamp);
+    return stamp;
+}
+
+bool stamps_are_current(struct stamps *stamps)
+{
+    int64_t now = clock_now_ns();
+    uint64_t sum = 0;
+
+    if (now - stamps->checked_ns < TRUSTED_NS)
+        return true;
+    for (size_t i = 0; i < stamps->paths.count; i++)
+        sum = mix(sum, stamp_of(stamps->paths.items[i]));
+    if (sum != stamps->sum || stamps->paths.count == 0)
+        return false;
+    stamps->checked_ns = now;
+    return true;
+}
+
+void stamps_spoil(struct stamps *stamps)
+{
+    stamps->paths.count = 0;
+}

@@ -1,0 +1,23 @@
+/* Whether any of some files has changed, appeared or gone. It follows links, as a container's
+ * secrets need, and so sees what inotify would miss. Start with `struct stamps stamps = {0}`. */
+#pragma once
+
+#include "base/list.h"
+
+#include <stdint.h>
+
+struct stamps {
+    struct list paths;
+    uint64_t sum; /* of the files as they were when added */
+    int64_t checked_ns;
+};
+
+/* Add a file before reading it, so that no change falls in between. The path may be NULL. Returns
+ * that file's own stamp. */
+uint64_t stamps_add(struct arena *arena, struct stamps *stamps, const char *path);
+
+/* Under load it looks once in a millisecond. */
+bool stamps_are_current(struct stamps *stamps);
+
+/* For a reading that failed for a reason which no file shows. */
+void stamps_spoil(struct stamps *stamps);

@@ -1,0 +1,190 @@
+#include "gateway/server/token.h"
+
+#include "base/problem.h"
+#include "mcp/json.h"
+
+#include <bsd/string.h>
+#include <jose/b64.h>
+#include <jose/jws.h>
+
+enum {
+    CLOCK_SKEW_SECONDS = 30,
+    MOST_KEYS = 64,
+};
+
+/* The key decides the algorithm, so "none" never passes, nor HS256 with a public key. */
+static const struct {
+    const char *algorithm;
+    const char *key_type;
+} algorithms[] = {
+    {"HS256", "oct"}, {"RS256", "RSA"}, {"RS384", "RSA"}, {"RS512", "RSA"}, {"PS256", "RSA"},
+    {"PS384", "RSA"}, {"PS512", "RSA"}, {"ES256", "EC"},  {"ES384", "EC"},  {"ES512", "EC"},
+};
+
+json_t *token_keys_of_secret(const char *secret)
+{
+    return json_pack("[{ss so}]", "kty", "oct", "k", jose_b64_enc(secret, strlen(secret)));
+}
+
+static bool is_public_signing_key(const json_t *key)
+{
+    const json_t *type = json_object_get(key, "kty");
+    const json_t *use = json_object_get(key, "use");
+
+    return (rpc_equals(type, "RSA") || rpc_equals(type, "EC")) &&
+           (use == NULL || rpc_equals(use, "sig"));
+}
+
+json_t *token_keys_of_set(const char *text, size_t length)
+{
+    json_t *set = json_loadb(text, length, JSON_REJECT_DUPLICATES, NULL);
+    const json_t *all = json_object_get(set, "keys");
+    json_t *keys = json_array();
+
+    for (size_t i = 0; i < json_array_size(all) && json_array_size(keys) < MOST_KEYS; i++)
+        if (is_public_signing_key(json_array_get(all, i)))
+            json_array_append(keys, json_array_get(all, i));
+    json_decref(set);
+    if (json_array_size(keys) > 0)
+        return keys;
+    json_decref(keys);
+    return NULL;
+}
+
+/* The three parts, as libjose takes them. */
+static json_t *split(const char *text)
+{
+    const char *first = strchr(text, '.');
+    const char *second = first == NULL ? NULL : strchr(first + 1, '.');
+
+    if (second == NULL)
+        return NULL;
+    return json_pack("{ss% ss% ss}", "protected", text, (size_t)(first - text), "payload",
+                     first + 1, (size_t)(second - first - 1), "signature", second + 1);
+}
+
+static const char *key_type_for(const json_t *header)
+{
+    for (size_t i = 0; i < COUNT(algorithms); i++)
+        if (rpc_equals(json_object_get(header, "alg"), algorithms[i].algorithm))
+            return algorithms[i].key_type;
+    return NULL;
+}
+
+static bool agree_on(const json_t *key, const json_t *header, const char *member)
+{
+    const json_t *ours = json_object_get(key, member);
+    const json_t *theirs = json_object_get(header, member);
+
+    return ours == NULL || theirs == NULL || json_equal(ours, theirs);
+}
+
+static void keep_quiet(void *context, const char *file, int line, uint64_t code, const char *format,
+                       va_list arguments)
+{
+    (void)context, (void)file, (void)line, (void)code, (void)format, (void)arguments;
+}
+
+static bool is_signed_by(const json_t *parts, const json_t *key)
+{
+    jose_cfg_t *settings = jose_cfg();
+
+    if (settings == NULL)
+        return false;
+    jose_cfg_set_err_func(settings, keep_quiet, NULL);
+
+    bool is_signed = jose_jws_ver(settings, parts, NULL, key, true);
+
+    jose_cfg_decref(settings);
+    return is_signed;
+}
+
+static enum token_verdict check_signature(const json_t *parts, const json_t *header,
+                                          const json_t *keys, struct failure *failure)
+{
+    const char *key_type = key_type_for(header);
+    bool has_named_key = false;
+
+    if (key_type == NULL || json_object_get(header, "crit") != NULL) {
+        failure_set(failure, FAILURE_UNAUTHORIZED,
+                    "the token's algorithm, or an extension that it demands, is not accepted");
+        return TOKEN_INVALID;
+    }
+    for (size_t i = 0; i < json_array_size(keys); i++) {
+        const json_t *key = json_array_get(keys, i);
+
+        if (!rpc_equals(json_object_get(key, "kty"), key_type) || !agree_on(key, header, "alg") ||
+            !agree_on(key, header, "kid"))
+            continue;
+        if (is_signed_by(parts, key))
+            return TOKEN_VALID;
+        has_named_key |= json_object_get(header, "kid") != NULL;
+    }
+    failure_set(failure, FAILURE_UNAUTHORIZED, "the token is signed by none of the client's keys");
+    return has_named_key ? TOKEN_INVALID : TOKEN_UNKNOWN_KEY;
+}
+
+static bool is_meant_for(const json_t *named, const char *audience)
+{
+    if (audience == NULL)
+        return named == NULL;
+    for (size_t i = 0; i < json_array_size(named); i++)
+        if (rpc_equals(json_array_get(named, i), audience))
+            return true;
+    return rpc_equals(named, audience);
+}
+
+static const char *find_fault(const json_t *claims, const char *audience, time_t now)
+{
+    const json_t *expiry = json_object_get(claims, "exp");
+    const json_t *start = json_object_get(claims, "nbf");
+    const char *subject = rpc_c_string(json_object_get(claims, "sub"));
+
+    if (!is_meant_for(json_object_get(claims, "aud"), audience))
+        return "is meant for another audience";
+    if (!json_is_number(expiry))
+        return "has no expiry";
+    if (json_number_value(expiry) + CLOCK_SKEW_SECONDS < (double)now)
+        return "has expired";
+    if (start != NULL &&
+        (!json_is_number(start) || json_number_value(start) - CLOCK_SKEW_SECONDS > (double)now))
+        return "is not valid yet";
+    if (subject == NULL || strlen(subject) >= USER_ID_SIZE)
+        return "has no subject, or one of more than 512 bytes";
+    return NULL;
+}
+
+static enum token_verdict check_claims(const json_t *claims, const char *audience, time_t now,
+                                       struct token *token, struct failure *failure)
+{
+    const char *fault = find_fault(claims, audience, now);
+    double expiry = json_number_value(json_object_get(claims, "exp")) + CLOCK_SKEW_SECONDS;
+
+    if (fault != NULL) {
+        failure_set(failure, FAILURE_UNAUTHORIZED, "the token %s", fault);
+        return TOKEN_INVALID;
+    }
+    strlcpy(token->subject, rpc_member_text(claims, "sub"), sizeof token->subject);
+    token->expiry = expiry < 0x1p53 ? (time_t)expiry : (time_t)0x1p53;
+    return TOKEN_VALID;
+}
+
+enum token_verdict token_verify(const char *text, const struct token_rules *rules, time_t now,
+                                struct token *token, struct failure *failure)
+{
+    json_t *parts = split(text);
+    json_t *header = jose_b64_dec_load(json_object_get(parts, "protected"));
+    json_t *claims = jose_b64_dec_load(json_object_get(parts, "payload"));
+    enum token_verdict verdict = TOKEN_FOREIGN;
+
+    if (rpc_equals(json_object_get(claims, "iss"), rules->issuer))
+        verdict = check_signature(parts, header, rules->keys, failure);
+    else
+        failure_set(failure, FAILURE_UNAUTHORIZED, "the token is no JWT of the client's issuer");
+    if (verdict == TOKEN_VALID)
+        verdict = check_claims(claims, rules->audience, now, token, failure);
+    json_decref(claims);
+    json_decref(header);
+    json_decref(parts);
+    return verdict;
+}
