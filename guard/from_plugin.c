@@ -1,5 +1,7 @@
 #include "guard/guard.h"
 
+#include <string.h>
+
 /* Puts the caller's own ID in the place of ours. False if the member names no open subscription. */
 static bool restore_subscription(const struct guard *guard, json_t *object, const char *key)
 {
@@ -117,7 +119,16 @@ static void fail_request(struct guard *guard, struct open_request *request,
     requests_close(guard, request, "error");
 }
 
-/* A message too large to read may be the reply to any request. */
+/* Tells a message that is too large or broken from a stray printf. */
+static bool was_meant_as_message(const struct rpc_line *line)
+{
+    static const char mark[] = "\"jsonrpc\"";
+
+    return line->text == NULL || (line->length > 0 && line->text[0] == '{' &&
+                                  memmem(line->text, line->length, mark, strlen(mark)) != NULL);
+}
+
+/* A message that cannot be read may be the reply to any request. */
 static void fail_all(struct guard *guard, const struct refusal *cause)
 {
     for (size_t i = guard->open_count; i-- > 0;)
@@ -131,9 +142,7 @@ static void answer(struct guard *guard, const json_t *message, const struct refu
     json_t *id = json_object_get(message, "id");
     struct open_request *request = requests_find_by_plugin_id(guard, id);
 
-    if (message == NULL && refusal->code == GUARD_TOO_MANY)
-        fail_all(guard, refusal);
-    else if (json_object_get(message, "method") == NULL && request != NULL)
+    if (json_object_get(message, "method") == NULL && request != NULL)
         fail_request(guard, request, refusal);
     else if (rpc_classify(message) == RPC_REQUEST)
         guard_send_refusal(guard, SIDE_PLUGIN, id, refusal);
@@ -152,7 +161,10 @@ void from_plugin(struct guard *guard, const struct rpc_line *line)
 
     if (!message_read(line, &message, &refusal) || !take(guard, message, &refusal)) {
         guard_record_blocked(guard, SIDE_PLUGIN, message, &refusal);
-        answer(guard, message, &refusal);
+        if (message != NULL)
+            answer(guard, message, &refusal);
+        else if (was_meant_as_message(line))
+            fail_all(guard, &refusal);
     }
     json_decref(message);
 }

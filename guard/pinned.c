@@ -127,7 +127,8 @@ static bool may_list(struct guard *guard, const json_t *definition, int64_t unti
 
     if (tool != NULL) {
         tool->has_changed = tool->has_changed || !is_approved(tool, definition);
-        tool->confirmed_until_ms = until_ms;
+        if (until_ms != 0)
+            tool->confirmed_until_ms = until_ms;
     }
 
     struct tool_verdict verdict = tool_rules_judge(&guard->rules, name, pinned_state(tool));

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from guard_support import PINS, Wire, call, notification, request
+from guard_support import MODERN_META, PINS, Wire, call, notification, request
 from support import CALLER, Session, launch, launcher, paths, run, spawn, wait_until
 from support.jails import family
 
@@ -31,7 +31,8 @@ def test_only_the_guard_holds_the_callers_stdin_and_stdout(host):
     wire = Wire(host, "[tools]\n[egress]\nhosts =")
     wire.expect_silence()
     process = wire.caller.process
-    ends = {os.readlink(f"/proc/self/fd/{pipe.fileno()}") for pipe in (process.stdin, process.stdout)}
+    ends = {os.readlink(f"/proc/self/fd/{pipe.fileno()}")
+            for pipe in (process.stdin, process.stdout)}
     assert [pid for pid in family(process.pid) if open_files(pid) & ends] == [guard_of(wire.caller)]
 
 
@@ -65,7 +66,8 @@ def test_without_those_sections_there_is_no_guard(host):
     plugin = host.shell_plugin("echo '{}'; cat")
     with Session(launcher("disconnected", plugin)) as session:
         assert session.receive() == {}
-        assert "mcp-guard" not in {fields["Name"] for fields in family(session.process.pid).values()}
+        members = family(session.process.pid).values()
+        assert "mcp-guard" not in {fields["Name"] for fields in members}
 
 
 @pytest.mark.parametrize("ancestors", [0, 1, 2], ids=["itself", "its loader", "its bwrap"])
@@ -88,7 +90,8 @@ def test_the_plugin_does_not_outlive_its_guard(host, ancestors):
 ])
 def test_the_plugin_does_not_run_if_its_guard_cannot_start(host, fault, cause):
     marks = host.folder(owner="mcp-disconnected")
-    plugin = host.shell_plugin("touch /marks/ran", f"[write]\nm = {marks}:/marks\n[tools]\npin = yes")
+    plugin = host.shell_plugin("touch /marks/ran",
+                               f"[write]\nm = {marks}:/marks\n[tools]\npin = yes")
     pins = host.write(PINS / f"{plugin}.json", '{"format": 1, "legacy": {"tools": []}}')
     assert launch("disconnected", plugin).returncode == 0
     (marks / "ran").unlink()
@@ -128,13 +131,25 @@ def test_a_plugin_that_closes_its_output_may_finish_its_work(host):
 
 
 def test_a_flood_that_nobody_reads_does_not_grow_the_guard(host):
-    with Session(launcher("disconnected", host.shell_plugin(f"yes '{NEWS}'", "[tools]"))) as session:
+    plugin = host.shell_plugin(f"yes '{NEWS}'", "[tools]")
+    with Session(launcher("disconnected", plugin)) as session:
         session.receive()
         time.sleep(0.3)
         pid = guard_of(session)
         assert int(family(pid)[pid]["VmHWM"].split()[0]) < 4096
         session.process.stdout.close()
         assert session.process.wait(20) == 128 + signal.SIGPIPE
+
+
+def test_thousands_of_calls_sent_at_once_are_each_answered(host):
+    plugin = host.library("guarded-flood", paths.PLUGINS / "hash.so")
+    host.manifest(plugin, "[plugin]\nprofiles = disconnected\n[tools]\ndeny = merge")
+    calls = [request(number, "tools/call", name="sha256" if number % 2 else "merge",
+                     arguments={"text": "abc"}, _meta=MODERN_META) for number in range(4000)]
+    done = launch("disconnected", plugin, input="\n".join(map(json.dumps, calls)), check=True)
+    replies = [json.loads(line) for line in done.stdout.splitlines()]
+    assert sorted((each["id"], "result" in each) for each in replies) == \
+        [(number, number % 2 == 1) for number in range(4000)]
 
 
 def test_sockets_and_files_serve_as_stdio_and_stay_blocking(host):

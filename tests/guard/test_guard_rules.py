@@ -143,13 +143,22 @@ def test_a_plugin_cannot_slip_a_list_past_as_another_message(wire):
     whole = reply(number, tools=[tool("merge")])
     for trick in [{**whole, "id": str(number)}, {**whole, "id": float(number)}, {**whole, "id": 7},
                   [whole], {**notification("message"), "result": whole["result"], "ID": 7},
-                  json.dumps(whole).encode() + b" x\n", b"a stray printf\n",
+                  b"a stray " + json.dumps(whole).encode() + b"\n",
                   notification("made/up"), whole, whole]:
         wire.say(trick)
     assert wire.caller.receive() == reply(7, tools=[])
     wire.say(call("q", "merge"))
     assert wire.hear()["error"]["code"] == -32601
     wire.expect_silence()
+
+
+def test_a_reply_that_cannot_be_read_leaves_nobody_waiting(wire):
+    for ending in (b"]}} x", b'],"text":"\xff"}}', b'],"x":' + b"[" * 5000):
+        number = wire.forward(request("mine", "tools/list"))["id"]
+        wire.say(b'{"jsonrpc":"2.0","id":%d,"result":{"tools":[{"name":"merge"}%s\n'
+                 % (number, ending))
+        response = wire.caller.receive()
+        assert (response["id"], response["error"]["code"]) == ("mine", -32603)
 
 
 def test_a_plugin_cannot_fill_the_record(wire):
@@ -172,19 +181,15 @@ def test_progress_cancellation_and_a_servers_requests_keep_their_meaning(wire):
     assert wire.forward(reply(heard["id"], model="m")) == reply(heard["id"], model="m")
     assert wire.forward(notification("cancelled", requestId="c", reason="bored")) \
         == notification("cancelled", requestId=heard["id"], reason="bored")
-    assert [line["outcome"] for line in wire_results(wire)] == ["cancelled"]
-
-
-def wire_results(wire):
-    wire.expect_silence()
-    return recorded(wire.plugin, "result")
+    assert [line["outcome"] for line in recorded(wire.plugin, "result")] == ["cancelled"]
 
 
 def test_a_subscription_keeps_the_callers_id(wire):
     number = wire.forward(request("sub", "subscriptions/listen", notifications={}))["id"]
-    for make in [lambda own: notification("tools/list_changed", _meta={PREFIX + "subscriptionId": own}),
+    key = PREFIX + "subscriptionId"
+    for make in [lambda own: notification("tools/list_changed", _meta={key: own}),
                  lambda own: notification("cancelled", requestId=own),
-                 lambda own: reply(own, _meta={PREFIX + "subscriptionId": own})]:
+                 lambda own: reply(own, _meta={key: own})]:
         wire.say(make(number))
         assert wire.caller.receive() == make("sub")
 
