@@ -85,6 +85,7 @@ static void put_verdict_and_paths(struct arena *arena, const char *plugin, const
     /* Only root can see the file. Others see the folder change when a file in it is replaced. */
     put(catalog_secrets_path(arena, plugin));
     put(SECRETS_DIR);
+    put(tool_rules_pins_path(arena, plugin));
     put("/etc/group");
     put(LAUNCHER_PATH);
     if (read)

@@ -63,5 +63,7 @@ void narration_tell(struct launch *launch)
     step("Landlock ABI %d", plan->landlock_abi);
     for (size_t i = 0; i < plan->caveats.count; i++)
         step("%s", plan->caveats.items[i]);
+    if (launch->manifest.tools.enabled)
+        step("a guard takes stdin and stdout, for [tools] and [arguments]");
     step("starting bwrap");
 }

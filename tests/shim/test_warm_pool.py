@@ -103,6 +103,18 @@ def test_the_very_next_jail_has_a_new_secret(host, plugin):
     pool.close()
 
 
+def test_the_very_next_jail_has_new_pins(host):
+    plugin = host.library("pooled-pins", paths.PLUGINS / "hash.so")
+    host.manifest(plugin, "[plugin]\nprofiles = disconnected\n[tools]\npin = yes")
+    host.preserve(paths.POLICY / f"tools/{plugin}.json")
+    pool = Pool(host, plugin)
+    assert "has not been pinned" in pool.call("sha256", text="abc")
+    pool.full()
+    switchboard("tools", "pin", plugin, check=True)
+    assert pool.call("sha256", text="abc").startswith("ok: ba7816bf")
+    pool.close()
+
+
 def test_a_secret_overwritten_in_place_arrives_after_the_longest_idle_time(host, plugin):
     pool = Pool(host, plugin, jails=1, max_idle_ms=2000)
     old = pool.full()
