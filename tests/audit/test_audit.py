@@ -12,6 +12,8 @@ PROGRAMS = [paths.LAUNCHER, *(path for path in sorted(paths.LIBEXEC.iterdir())
 OUTSIDE_THE_JAIL = [paths.LAUNCHER, paths.LIBEXEC / "supervisor", paths.LIBEXEC / "builder"]
 STATIC_LIBRARIES = {"libc", "libc_nonshared", "libgcc", "libgcc_eh", "libcap", "libbsd",
                     "libiniparser", "libmd"}
+# The builder alone has these, to make the key of a launch's certificate authority.
+NETTLE = {"libhogweed", "libnettle", "libgmp"}
 
 
 def audit(*settings):
@@ -81,7 +83,7 @@ def test_only_blank_lines_and_comments_go_uncounted():
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.name)
 def test_a_program_is_position_independent_with_full_relro(program):
     dynamic = readelf(program, "--dynamic")
-    assert re.search(r"FLAGS_1.* NOW .*PIE", dynamic)
+    assert re.search(r"FLAGS_1.* NOW" + ("" if program.suffix == ".so" else " .*PIE"), dynamic)
     assert not re.search("TEXTREL|RPATH|RUNPATH", dynamic)
     segments = readelf(program, "--segments")
     assert "GNU_RELRO" in segments
@@ -119,7 +121,8 @@ def static_libraries(program):
 def test_no_other_library_is_linked_statically_outside_the_jail(program):
     built = paths.BUILD / ("bin" if program == paths.LAUNCHER else "libexec") / program.name
     assert built.read_bytes() == program.read_bytes()
-    assert set() < static_libraries(built) <= STATIC_LIBRARIES
+    allowed = STATIC_LIBRARIES | (NETTLE if program.name == "builder" else set())
+    assert set() < static_libraries(built) <= allowed
 
 
 def test_a_library_in_a_static_program_is_noticed(tmp_path):
