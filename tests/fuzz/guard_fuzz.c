@@ -129,19 +129,26 @@ static void check_output(struct witness *witness, struct guard *guard, const jso
     }
 }
 
+/* The policy is read once, and lasts for all runs. */
 static void begin(struct guard *guard, struct arena *arena, bool with_pins)
 {
-    const char *text = with_pins ? RULES "pin = yes\n" : RULES;
-    struct problem problem;
-    struct ini manifest;
-    json_t *pins = with_pins ? pins_parse(PINS, strlen(PINS), "pins", &problem) : NULL;
+    static struct arena lasting;
+    static struct tool_rules rules;
+    static json_t *pins;
 
-    require(ini_read(arena, input_file((const uint8_t *)text, strlen(text)), "rules",
-                     schema_manifest, &manifest, &problem));
-    require(tool_rules_read(arena, &manifest, &guard->rules, &problem));
-    record_begin(&guard->record, -1, &(struct audit_subject){0});
-    guard_begin(guard, arena, pins);
-    json_decref(pins);
+    if (pins == NULL) {
+        struct problem problem;
+        struct ini manifest;
+
+        pins = pins_parse(PINS, strlen(PINS), "pins", &problem);
+        require(ini_read(&lasting, input_file((const uint8_t *)RULES, strlen(RULES)), "rules",
+                         schema_manifest, &manifest, &problem));
+        require(pins != NULL && tool_rules_read(&lasting, &manifest, &rules, &problem));
+    }
+    guard->rules = rules;
+    guard->rules.pin = with_pins;
+    guard->record.file = -1;
+    guard_begin(guard, arena, with_pins ? pins : NULL);
 }
 
 static void run_session(const char *text, size_t size, bool with_pins)
