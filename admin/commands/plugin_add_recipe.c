@@ -59,7 +59,7 @@ static void show_pairs(struct arena *arena, const char *title, const struct list
     }
 }
 
-/* What the administrator typed may be secret. Nothing of the recipe's own is ever hidden. */
+/* For the flags alone: what was typed may be secret, and nothing of the recipe's may be hidden. */
 static struct manifest_draft without_secrets(struct arena *arena, struct manifest_draft draft)
 {
     struct list env = {0};
@@ -143,6 +143,7 @@ static bool show(struct arena *arena, const struct add_arguments *given, struct 
 bool plugin_add_apply_recipe(struct arena *arena, struct add_arguments *given,
                              struct problem *problem)
 {
+    struct manifest manifest;
     const char *text;
 
     if (!store_check_name("plugin", given->name, problem))
@@ -156,7 +157,13 @@ bool plugin_add_apply_recipe(struct arena *arena, struct add_arguments *given,
     if (given->draft.profiles.count == 0)
         return problem_set(problem, "the recipe does not say what the server may reach; add "
                                     "--profile=disconnected, local or external");
-    return compose_manifest(arena, given->name, &given->draft, &text, problem);
+    if (!compose_manifest(arena, given->name, &given->draft, &text, problem) ||
+        !compose_read_manifest(arena, given->name, text, &manifest, problem))
+        return false;
+    if (manifest.tools.pin)
+        output_line("  note: Its tools are withheld until you run 'switchboard tools pin %s'.",
+                    given->name);
+    return true;
 }
 
 /* The recipe's secrets that have no value yet, and get none from the caller or a flag. */

@@ -228,6 +228,16 @@ def test_a_recipe_as_windows_saves_it_means_the_same_and_cannot_steer_the_termin
     assert "\u202e" not in done.stdout and SECRET not in done.stdout + done.stderr
 
 
+def test_the_manuals_recipe_is_valid_and_one_with_pins_says_how_to_approve_them(host):
+    text = (paths.ROOT / "docs/recipes.md").read_text().split("```ini\n")[1].split("```")[0]
+    path = host.write(host.folder() / "a.ini", text + "[tools]\nread_only = yes\n")
+
+    done = dry_run(path, "--read=/srv", "--env=EXAMPLE_TEAM=ours")
+
+    assert "arguments: --attachments /srv\n" in done.stdout
+    assert done.returncode == 0 and "switchboard tools pin one" in done.stdout
+
+
 def test_a_misspelt_name_gets_the_likely_one():
     assert "did you mean 'github'" in dry_run("gitub").stderr
 

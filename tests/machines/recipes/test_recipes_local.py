@@ -3,8 +3,9 @@
 import json
 
 from postgres import Postgres
+from published import forget_later
 from real_packages import add_recipe, call, from_conda, serve_npm, serve_wheels, text_of
-from support import CALLER, network, switchboard
+from support import CALLER, follow_guide, network, switchboard
 
 OFFLINE = "disconnected"
 
@@ -17,6 +18,28 @@ def test_filesystem_changes_a_persons_folder_as_that_person(host, servers):
 
     call("filesystem", OFFLINE, ("write_file", {"path": f"{folder}/new", "content": "written"}))
     assert ((folder / "new").read_text(), (folder / "new").owner()) == ("written", CALLER)
+
+
+def test_the_manuals_command_serves_a_folder_for_reading(host, servers):
+    serve_npm(host, servers)
+    note = host.write("/srv/notes/note.txt", "from the host")
+    forget_later(host, "notes")
+
+    follow_guide("docs/recipes.md", cwd=host.folder())
+
+    result, = call("notes", OFFLINE, ("read_text_file", {"path": str(note)}))
+    assert text_of(result) == "from the host"
+
+
+def test_memory_finds_in_one_launch_what_another_stored(host, servers):
+    serve_npm(host, servers)
+    entity = {"name": "Pat", "entityType": "person", "observations": ["likes tea"]}
+
+    add_recipe(host, "memory")
+
+    call("memory", OFFLINE, ("create_entities", {"entities": [entity]}))
+    result, = call("memory", OFFLINE, ("search_nodes", {"query": "tea"}))
+    assert result["structuredContent"]["entities"] == [entity]
 
 
 def test_sequential_thinking_counts_its_thoughts(host, servers):
