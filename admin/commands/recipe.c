@@ -38,4 +38,4 @@ static int run_list(int argc, char **argv)
 }
 
 COMMAND(run_list, "recipe list", "[--json]",
-        "List the recipes that plugin add --recipe takes by name.");
+        "List the shipped recipes, which plugin add takes by name.");

@@ -238,6 +238,10 @@ bool recipe_read_ini(struct arena *arena, int descriptor, struct recipe *recipe,
         !limits_read(&reader.ini, &limits, problem) ||
         !egress_read(arena, &reader.ini, &egress, problem))
         return false;
+    /* The heading alone asks for a guard, and a draft writes none without a key. */
+    if (ini_find(&reader.ini, "tools", NULL) != NULL &&
+        ini_find(&reader.ini, "tools", "log") == NULL)
+        list_append(arena, &recipe->settings.tools, "log=names");
     if (!read_recipe_section(&reader) || !read_plugin_section(&reader) || !read_hosts(&reader))
         return false;
     for (size_t index = 0; index < reader.ini.count; index++)

@@ -7,6 +7,7 @@
 #include "admin/sources/step.h"
 #include "admin/sources/tool_settings.h"
 #include "base/strings.h"
+#include "os/process.h"
 #include "policy/paths.h"
 
 #include <string.h>
@@ -108,6 +109,21 @@ static bool check_package(struct job *job, const char *reference, bool may_build
                        reference);
 }
 
+/* Only root can change this Python and what -I lets it load. */
+static bool check_pip(struct job *job, const struct runtime *runtime)
+{
+    const struct process process = {
+        .argv = STRINGS(runtime->program, "-I", "-B", "-c", "import pip"),
+        .environment = process_system_environment,
+        .output = PROCESS_CAPTURE,
+        .errors = PROCESS_CAPTURE,
+    };
+
+    return process_check(job->arena, &process, NULL, job->problem) ||
+           problem_set(job->problem, "%s has no pip; install it ('apt install python3-pip')",
+                       runtime->program);
+}
+
 bool python_foresee(struct job *job, const struct source_request *source)
 {
     struct list references = request_references(job->arena, source);
@@ -116,7 +132,7 @@ bool python_foresee(struct job *job, const struct source_request *source)
     for (size_t index = 0; index < references.count; index++)
         if (!check_package(job, references.items[index], source->online_scripts))
             return false;
-    return runtime_find(job, "python3", source->runtime, &runtime);
+    return runtime_find(job, "python3", source->runtime, &runtime) && check_pip(job, &runtime);
 }
 
 bool python_build(struct job *job, struct release *release)

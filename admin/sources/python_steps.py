@@ -30,8 +30,6 @@ OLDEST_PIP = (22, 3)  # the first with --python
 
 
 def check_pip() -> None:
-    if util.find_spec("pip") is None:
-        sys.exit(f"{sys.executable} has no pip; install it ('apt install python3-pip')")
     version = importlib.import_module("pip").__version__
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_PIP:
         sys.exit(f"pip {version} is too old; upgrade it to 22.3 or newer")
