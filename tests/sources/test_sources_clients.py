@@ -139,6 +139,14 @@ def test_broken_toml_gets_its_line_and_is_not_quoted(host):
     assert "config.toml: this is not TOML at line 2" in done.stderr
 
 
+def test_a_dry_run_sees_that_python_has_no_pip(host):
+    host.write("/usr/lib/python3/dist-packages/pip/__init__.py", "raise ImportError")
+
+    done = run_import(host, "/srv/a.json", {"servers": {"one": {"command": "uvx pkg"}}})
+
+    assert done.returncode == 1 and "apt install python3-pip" in done.stderr
+
+
 def project_with_libraries(host):
     host.write("/srv/app/package.json", "{}")
     host.write("/srv/app/node_modules/tiny/index.js", NODE_SERVER)
@@ -212,8 +220,9 @@ def test_paths_in_variables_and_below_the_owners_home_are_proposed(host):
     host.write("/usr/local/share/tiny.cjs", NODE_SERVER)
     host.folder(f"/home/{CALLER}/notes", owner=CALLER)
     key = host.write("/srv/keys/key.json", "granted")
+    host.folder("/srv/logs", mode=0o777)
     entry = {"command": "node", "args": ["/usr/local/share/tiny.cjs", "~/notes"],
-             "env": {"KEY_FILE": str(key), "LOG": f"{host.folder('/srv/logs', mode=0o777)}/new.log"}}
+             "env": {"KEY_FILE": str(key), "LOG": "/srv/logs/new.log"}}
 
     done = run_import(host, "/srv/config.json", {"mcpServers": {"one": entry}}, owner=CALLER)
 

@@ -17,6 +17,7 @@ from support.process import Result
 CACHE = paths.CACHE / "recipes"
 LOCKED = json.loads((Path(__file__).parent / "package-lock.json").read_text())["packages"]
 REGISTRY = "npm.example.com"
+INSTALL_SECONDS = 600  # one of them compiles SQLite
 
 
 def tarball(entry: dict[str, Any]) -> Path:
@@ -81,7 +82,7 @@ def add_recipe(host: Host, recipe: str, *flags: str | Path) -> Result:
     """Adds a plugin with the recipe's name, and removes it after the test."""
     forget_later(host, recipe)
     return switchboard("plugin", "add", recipe, f"--recipe={recipe}", *flags, check=True,
-                       timeout=SLOW)
+                       timeout=INSTALL_SECONDS)
 
 
 def call(plugin: str, profile: str, *calls: tuple[str, dict[str, Any]]) -> list[Any]:

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from postgres import Postgres
 from published import forget_later
 from real_packages import add_recipe, call, from_conda, serve_npm, serve_wheels, text_of
@@ -64,11 +65,13 @@ def test_postgresql_queries_a_database_on_the_lan(host, servers):
     assert "READER" in text_of(result)
 
 
+@pytest.mark.timeout(900)
 def test_sqlite_keeps_its_tables_between_launches(host, servers):
     serve_npm(host, servers)
 
     # Without the optimiser, its driver compiles in a fraction of the time.
-    add_recipe(host, "sqlite", "--script-env=CFLAGS=-O0", "--script-env=CXXFLAGS=-O0")
+    add_recipe(host, "sqlite", "--script-env=CFLAGS=-O0", "--script-env=CXXFLAGS=-O0",
+               "--script-env=JOBS=2")
 
     call("sqlite", OFFLINE, ("execute_sql", {"sql": "CREATE TABLE t AS SELECT 'kept' AS word"}))
     result, = call("sqlite", OFFLINE, ("execute_sql", {"sql": "SELECT upper(word) FROM t"}))

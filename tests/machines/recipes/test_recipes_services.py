@@ -70,6 +70,7 @@ SERVICES = {
                                    "is_channel": True}]},
         token=f"xoxb-{TOKEN}", more_hosts=("slack.com",),
         others={"/api/auth.test": {"ok": True, "url": "https://team.slack.com/", "team_id": "T1"},
+                "/api/client.userBoot": {"ok": True},
                 "/api/users.list": {"ok": True, "members": [{"id": "U1", "name": "pat"}]}}),
     "stripe": Service("mcp.stripe.com", "/", "list_customers", {}, stripe, token=f"rk_{TOKEN}"),
     "supabase": Service("api.supabase.com", "/v1/organizations", "list_organizations", {},
