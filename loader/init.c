@@ -2,6 +2,7 @@
 
 #include "wire/status.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -130,8 +131,13 @@ static void reap(pid_t plugin, struct pollfd watch[WATCH_COUNT])
 static int await_signal(struct pollfd watch[WATCH_COUNT])
 {
     struct signalfd_siginfo signal;
+    int ready = poll(watch, WATCH_COUNT, -1);
 
-    if (poll(watch, WATCH_COUNT, -1) <= 0 || watch[WATCH_SIGNALS].revents == 0 ||
+    /* The plugin has our UID, and so can lower our limit on open files until poll fails. */
+    if (ready < 0 && errno != EINTR)
+        status_die("the plugin was killed, since the loader can no longer watch it: %m; a plugin "
+                   "must leave the limits of process 1 alone");
+    if (ready <= 0 || watch[WATCH_SIGNALS].revents == 0 ||
         read(watch[WATCH_SIGNALS].fd, &signal, sizeof signal) != sizeof signal)
         return 0;
     return (int)signal.ssi_signo;

@@ -84,6 +84,15 @@ def test_the_plugin_does_not_outlive_its_guard(host, ancestors):
         assert [pid for pid in members if Path(f"/proc/{pid}").exists()] == []
 
 
+def test_a_plugin_that_keeps_the_loader_from_watching_its_guard_is_killed(host):
+    script = "prlimit --pid 1 --nofile={}; kill -CHLD 1; exec sleep {}"
+    plugin = host.shell_plugin(script.format(0, 600), "[tools]")
+    with Session(launcher("disconnected", plugin)) as session:
+        assert session.process.wait(20) == 125 and "can no longer watch" in session.stderr
+    twin = launch("disconnected", host.shell_plugin(script.format(16, 0.1), "[tools]"))
+    assert twin.returncode == 0, twin.stderr
+
+
 @pytest.mark.parametrize("fault, cause", [
     ("missing", "guard is missing"), ("writable", "guard"), ("broken", "the guard did not start"),
     ("pins of another's", ".json"), ("pins cut short", "switchboard tools pin"),
