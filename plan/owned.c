@@ -1,5 +1,6 @@
 #include "plan/owned.h"
 
+#include "policy/paths.h"
 #include "policy/trust.h"
 
 #include <fcntl.h>
@@ -7,6 +8,7 @@
 #include <linux/sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <strings.h>
 #include <sys/mount.h>
 #include <sys/syscall.h>
@@ -65,6 +67,11 @@ static bool open_one(struct arena *arena, const struct ini_entry *grant,
 
     if (!trust_resolve(host, TRUST_ROOT_LINKS, &found, problem))
         return ini_refuse(grant, problem, "%s", problem->text);
+    /* The builder cannot see where a link led. Of the private paths, only state is not root's. */
+    if (strncmp(found.path, VARIABLE_DIR "/", strlen(VARIABLE_DIR "/")) == 0)
+        return ini_refuse(grant, problem,
+                          "%s would show " VARIABLE_DIR " to the plugin; grant a narrower path",
+                          host);
     *mount = copy_mount(found.path, &owner);
     if (*mount < 0)
         return ini_refuse(grant, problem, "cannot mount %s: %m; run 'switchboard doctor'", host);

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import CALLER, OUTSIDER, launch, run, switchboard
+from support import CALLER, OUTSIDER, launch, paths, run, switchboard
 from support.jails import output, refusal
 
 COMMIT = "git -c user.name=x -c user.email=x@example.com commit -qm"
@@ -76,6 +76,18 @@ def test_the_owner_cannot_point_the_grant_at_someone_elses_folder(host, project)
     shutil.chown(project, OUTSIDER)
     os.lchown(link, project.stat().st_uid, -1)
     assert "symlink" in refusal(launch("local", host.shell_plugin("true", owned(link))))
+
+
+def test_not_even_roots_link_lets_a_plugin_act_as_the_owner_of_anothers_state(host, project):
+    other = host.shell_plugin("true", "state = yes")
+    output(launch("local", other))
+    [state] = paths.STATE.glob(f"*/{other}/local/*")
+    links = host.folder()
+    (links / "state").symlink_to(state)
+    (links / "project").symlink_to(project)
+    name = host.shell_plugin("true", owned(links / "state"))
+    assert f"would show {paths.VARIABLE}" in refusal(launch("local", name))
+    output(launch("local", host.shell_plugin("true", owned(links / "project"))))
 
 
 def test_a_file_system_without_id_mapped_mounts_is_refused_with_a_cure(host):
