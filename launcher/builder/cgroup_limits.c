@@ -13,6 +13,7 @@ enum {
     CPU_PERIOD_US = 100000,
     OWN_TASKS = 2,    /* bwrap and the loader */
     PROXY_TASKS = 32, /* the proxy, its threads, and its own bwrap and loader */
+    GUARD_TASKS = 4,  /* the guard, its own bwrap and loader, and the child that makes its root */
 };
 
 static bool put(int file, const char *text)
@@ -72,8 +73,9 @@ void cgroup_limits_apply(struct launch *launch)
 {
     const struct limits *limits = &launch->plan.limits;
     struct arena *arena = &launch->arena;
-    uint64_t tasks =
-        limits->tasks + OWN_TASKS + (launch->manifest.egress.enabled ? PROXY_TASKS : 0);
+    uint64_t tasks = limits->tasks + OWN_TASKS +
+                     (launch->manifest.egress.enabled ? PROXY_TASKS : 0) +
+                     (launch->manifest.tools.enabled ? GUARD_TASKS : 0);
     uint64_t quota_us = limits->cpu_millicores * CPU_PERIOD_US / 1000;
 
     set(launch, SLOT_MEMORY_MAX, "memory.max",

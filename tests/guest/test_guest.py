@@ -124,6 +124,13 @@ def test_a_crash_is_not_blamed_on_memory(guest, configure, number):
     assert status == 128 + number and f"signal {number}" in stderr and "memory" not in stderr
 
 
+def test_the_guard_takes_none_of_the_plugins_tasks(guest, configure):
+    configure("tasks = 10", "[tools]")
+    with Jail(guest, "disconnected", "--verbose") as jail:
+        jail.await_stderr()
+        assert jail.control("pids.max") == "16"
+
+
 def test_a_fork_hog_gets_exactly_its_tasks_while_a_neighbour_answers(guest, neighbour, configure):
     configure("tasks = 10")
     with Jail(guest) as jail:
