@@ -82,5 +82,8 @@ bool storage_open_record(struct handoff *handoff, struct problem *problem)
         return false;
     *slot = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     return *slot >= 0 ||
-           problem_set(problem, "cannot open the record %s: %m; check its disk", path);
+           problem_set(problem,
+                       "cannot open the record %s: %m; check its disk, and under systemd's "
+                       "ProtectSystem=strict add ReadWritePaths=" VARIABLE_DIR,
+                       path);
 }

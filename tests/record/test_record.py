@@ -73,6 +73,13 @@ def test_launches_exits_and_refusals_name_caller_plugin_profile_and_instance(hos
     syslog.wait_for("launch caller=", f"plugin={name}")
 
 
+def test_a_caller_that_sees_the_record_read_only_is_told_the_cure(host):
+    name = host.shell_plugin("true")
+    assert launch(PROFILE, name).returncode == 0
+    run(["mount", "-o", "remount,bind,ro", RECORD], check=True)
+    assert f"ReadWritePaths={paths.VARIABLE}" in refusal(launch(PROFILE, name))
+
+
 def test_a_callers_words_stay_one_field_of_one_line():
     forged = '\x1b[2J"}\n{"time":"2001","event":"launch"} plugin=hash \u202e'
     run([paths.LAUNCHER, forged], user=CALLER)
