@@ -98,11 +98,16 @@ static void print_egress(const struct page *page)
     const json_t *egress = section(page, "Hosts", "egress");
     const json_t *hosts = json_object_get(egress, "hosts");
     const json_t *credentials = json_object_get(egress, "credentials");
+    const json_t *network = json_object_get(page->description, "network");
 
     if (json_array_size(hosts) == 0)
         output_line("  none: the list is empty");
     for (size_t index = 0; index < json_array_size(hosts); index++)
         output_line("  %s", json_string_value(json_array_get(hosts, index)));
+    if (has(network, "site_proxy"))
+        output_line("  through the site's proxy %s%s%s", field(page, network, "site_proxy"),
+                    has(network, "no_proxy") ? ", but for " : "",
+                    has(network, "no_proxy") ? field(page, network, "no_proxy") : "");
     if (json_array_size(credentials) > 0)
         section(page, "Credentials, of which the plugin holds only placeholders", "egress");
     for (size_t index = 0; index < json_array_size(credentials); index++) {
@@ -110,6 +115,8 @@ static void print_egress(const struct page *page)
 
         output_line("  %s goes to %s, in %s", field(page, credential, "name"),
                     field(page, credential, "hosts"), field(page, credential, "via"));
+        if (has(credential, "prefix"))
+            output_line("    its placeholder begins with %s", field(page, credential, "prefix"));
     }
 }
 

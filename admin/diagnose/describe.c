@@ -51,6 +51,13 @@ static void describe_clause(const struct clause *clause, void *rules)
                   describe_ports(clause->range.ports), "reason", clause->reason));
 }
 
+static json_t *describe_setting(const struct profile *profile, const char *key)
+{
+    const struct ini_entry *entry = ini_find(&profile->ini, "network", key);
+
+    return output_string(entry == NULL ? NULL : entry->value);
+}
+
 static json_t *describe_network(const struct preview *preview)
 {
     const struct profile *profile = &preview->profile;
@@ -60,9 +67,10 @@ static json_t *describe_network(const struct preview *preview)
     resolvers_read(&resolvers);
     if (profile->network != NETWORK_NONE)
         reach_walk(profile, &resolvers, describe_clause, rules);
-    return json_pack("{ss sb sb so}", "kind", profile_network_name(profile->network),
+    return json_pack("{ss sb sb so so so}", "kind", profile_network_name(profile->network),
                      "shares_host_network", preview->plan.shares_network, "dns", profile->dns,
-                     "rules", rules);
+                     "site_proxy", describe_setting(profile, "proxy"), "no_proxy",
+                     describe_setting(profile, "no_proxy"), "rules", rules);
 }
 
 static json_t *describe_hosts(const struct host_patterns *hosts)
@@ -95,7 +103,8 @@ static json_t *describe_egress(const struct manifest *manifest)
 
         json_array_append_new(
             credentials,
-            json_pack("{ss so so}", "name", credential->variable, "hosts",
+            json_pack("{ss so so so}", "name", credential->variable, "prefix",
+                      output_string(credential->prefix), "hosts",
                       describe_hosts(&credential->hosts), "via",
                       json_sprintf("%s:%s",
                                    credential->place == CREDENTIAL_IN_QUERY ? "query" : "header",

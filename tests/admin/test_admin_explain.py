@@ -147,3 +147,18 @@ def test_an_ordinary_socket_or_a_file_with_such_a_name_draws_none(host):
 def test_without_root_it_says_what_it_could_not_see():
     assert explain("hash")["notes"] == []
     assert "sudo" in explain("hash", user=CALLER)["notes"][0]
+
+
+def test_the_sites_proxy_and_a_placeholders_prefix_are_shown(host):
+    host.profile("site", """
+        [profile]
+        user = mcp-site
+        network = external
+        [network]
+        proxy = http://192.168.77.10:3128
+        no_proxy = *.corp.example""")
+    name = host.shell_plugin("true", "[egress]\nhosts = a.test\n[credentials]\nKEY = a.test\n"
+                                     "KEY.prefix = sk_test_", profiles="site")
+    page = switchboard("explain", f"--plugin={name}", check=True).stdout
+    assert "proxy http://192.168.77.10:3128, but for *.corp.example" in page
+    assert "begins with sk_test_" in page
