@@ -70,8 +70,21 @@ bool storage_open_denied(struct arena *arena, struct handoff *handoff, struct pr
     return handoff->slots[SLOT_DENIED] >= 0 || problem_set(problem, "cannot open %s: %m", path);
 }
 
+/* A caller's service with ProtectSystem=strict sees the record read-only. A copy of that mount,
+ * which is attached nowhere and serves for this one file, need not be. */
+static int open_past_read_only(const char *name, int flags)
+{
+    struct mount_attr writable = {.attr_clr = MOUNT_ATTR_RDONLY};
+    int view = open_tree(AT_FDCWD, RECORD_DIR, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+
+    if (view < 0 || mount_setattr(view, "", AT_EMPTY_PATH, &writable, sizeof writable) != 0)
+        return -1;
+    return openat(view, name, flags, 0600);
+}
+
 bool storage_open_record(struct handoff *handoff, struct problem *problem)
 {
+    const int flags = O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC;
     int *slot = &handoff->slots[SLOT_RECORD];
     const time_t now = time(NULL);
     struct trusted_path folder;
@@ -80,10 +93,9 @@ bool storage_open_record(struct handoff *handoff, struct problem *problem)
     strftime(path, sizeof path, RECORD_DIR "/" RECORD_FILE_FORMAT, gmtime(&now));
     if (!trust_resolve(RECORD_DIR, TRUST_ROOT_ONLY, &folder, problem))
         return false;
-    *slot = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    *slot = open(path, flags, 0600);
+    if (*slot < 0 && errno == EROFS)
+        *slot = open_past_read_only(path + sizeof RECORD_DIR, flags);
     return *slot >= 0 ||
-           problem_set(problem,
-                       "cannot open the record %s: %m; check its disk, and under systemd's "
-                       "ProtectSystem=strict add ReadWritePaths=" VARIABLE_DIR,
-                       path);
+           problem_set(problem, "cannot open the record %s: %m; check its disk", path);
 }

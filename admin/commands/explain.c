@@ -115,7 +115,7 @@ static void print_egress(const struct page *page)
 
         output_line("  %s goes to %s, in %s", field(page, credential, "name"),
                     field(page, credential, "hosts"), field(page, credential, "via"));
-        if (has(credential, "prefix"))
+        if (json_object_get(credential, "prefix") != NULL)
             output_line("    its placeholder begins with %s", field(page, credential, "prefix"));
     }
 }

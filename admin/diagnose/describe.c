@@ -103,9 +103,8 @@ static json_t *describe_egress(const struct manifest *manifest)
 
         json_array_append_new(
             credentials,
-            json_pack("{ss so so so}", "name", credential->variable, "prefix",
-                      output_string(credential->prefix), "hosts",
-                      describe_hosts(&credential->hosts), "via",
+            json_pack("{ss ss* so so}", "name", credential->variable, "prefix", credential->prefix,
+                      "hosts", describe_hosts(&credential->hosts), "via",
                       json_sprintf("%s:%s",
                                    credential->place == CREDENTIAL_IN_QUERY ? "query" : "header",
                                    credential->field)));

@@ -4,6 +4,7 @@
 #include "launcher/builder/builder.h"
 #include "wire/status.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 static struct jail plugin_jail(const struct launch *launch)
@@ -30,6 +31,9 @@ int main(void)
 
     if (!handoff_receive(&launch.handoff, SLOT_PROFILE, SLOT_COUNT, &problem))
         status_fail(&problem);
+    /* Until the orders are written, nothing else may get their number. */
+    if (dup3(handoff->slots[SLOT_PROFILE], ORDERS_DESCRIPTOR, O_CLOEXEC) < 0)
+        status_die("cannot set a descriptor aside: %m");
     caller_follow_supervisor();
     caller_check_stdio(handoff->slots[SLOT_CALLER_STDERR]);
     launch_read_policy(&launch);

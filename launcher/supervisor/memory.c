@@ -12,6 +12,7 @@
 enum {
     SHORTEST_WAIT_MS = 10,
     LONGEST_WAIT_MS = 500,
+    LOOKS_BEFORE_KILL = 3,
     FASTEST_KIB_PER_MS = 4096, /* about what a core can touch */
 };
 
@@ -104,8 +105,14 @@ bool memory_is_within(struct memory_watch *watch, uint64_t limit, uint64_t *wait
     watch->last_kib = kib;
     if (kib > limit_kib)
         kib = measure(watch->proc, true);
-    if (kib > limit_kib)
+    /* For a moment, the child of a vfork shows its parent's memory a second time. */
+    watch->looks_over = kib > limit_kib ? watch->looks_over + 1 : 0;
+    if (kib > 2 * limit_kib || watch->looks_over == LOOKS_BEFORE_KILL)
         return false;
+    if (kib > limit_kib) {
+        *wait_ms = SHORTEST_WAIT_MS;
+        return true;
+    }
     /* A jail that grows is looked at again before it can have used up the rest. */
     watch->wait_ms = has_grown ? (limit_kib - kib) / FASTEST_KIB_PER_MS : 2 * watch->wait_ms;
     watch->wait_ms = MIN(MAX(watch->wait_ms, SHORTEST_WAIT_MS), LONGEST_WAIT_MS);

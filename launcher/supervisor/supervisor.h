@@ -64,6 +64,7 @@ bool watch_jail(const struct handoff *handoff, struct history *history, struct p
 struct memory_watch {
     DIR *proc;
     uint64_t last_kib;
+    unsigned looks_over; /* how many in a row have found it past the limit */
     uint64_t wait_ms;
 };
 

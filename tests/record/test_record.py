@@ -73,11 +73,12 @@ def test_launches_exits_and_refusals_name_caller_plugin_profile_and_instance(hos
     syslog.wait_for("launch caller=", f"plugin={name}")
 
 
-def test_a_caller_that_sees_the_record_read_only_is_told_the_cure(host):
+def test_a_caller_that_sees_the_record_read_only_launches_on_record(host):
     name = host.shell_plugin("true")
     assert launch(PROFILE, name).returncode == 0
     run(["mount", "-o", "remount,bind,ro", RECORD], check=True)
-    assert f"ReadWritePaths={paths.VARIABLE}" in refusal(launch(PROFILE, name))
+    assert launch(PROFILE, name).returncode == 0
+    assert switchboard("log", name, "--event=exit", "--json", check=True).stdout.count("\n") == 2
 
 
 def test_a_callers_words_stay_one_field_of_one_line():
