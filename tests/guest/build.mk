@@ -10,3 +10,23 @@ $(GUEST)/vmlinux: tests/guest/unpack-kernel
 
 $(GUEST)/initramfs: tests/guest/make-initramfs tests/guest/init $(GUEST)/vmlinux
 	$< $(@D)
+
+# The booted guests of tests/machines. A folder there that wants the fixture `machine` adds
+# $(DEBIAN12_GUEST) to MACHINE_PRODUCTS, and may list further packages in a guest-packages.txt.
+DEBIAN12_GUEST := debian12-disk
+GUEST_PACKAGE := $(GUEST)/mcp-switchboard.deb
+
+$(GUEST_PACKAGE): $(ALL) $(wildcard debian/* setup/* profiles/*)
+	@mkdir -p $(@D)
+	DEB_BUILD_OPTIONS=noautodbgsym DPKG_DEB_COMPRESSOR_TYPE=none \
+		$(MAKE) MACHINES= deb >$(GUEST)/deb.log 2>&1 || { tail -n 30 $(GUEST)/deb.log && exit 1; }
+	cp $(BUILD)/deb/mcp-switchboard_*.deb $@
+
+.PHONY: debian12-disk aarch64-disk
+debian12-disk: $(GUEST_PACKAGE)
+	dpkg-deb --field $< Depends | tr , '\n' >$(GUEST)/depends.txt
+	tests/guest/debian12/make-disk setup/packages.txt $(GUEST)/depends.txt \
+		$(wildcard $(MACHINE_FOLDERS:%=%/guest-packages.txt))
+
+aarch64-disk:
+	tests/guest/aarch64/make-disk

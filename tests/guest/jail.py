@@ -1,8 +1,8 @@
 """The hostile plugin in the guest, started by the real launcher."""
 
-import itertools
 import json
 import shlex
+import uuid
 from typing import Any
 
 from confinement.hostile import Tools
@@ -13,8 +13,6 @@ from support.process import Command
 AS_CALLER = ["setpriv", f"--reuid={CALLER}", f"--regid={CALLER}", "--init-groups"]
 CGROUPS = "/sys/fs/cgroup/mcp-switchboard"
 
-_serial = itertools.count(1)
-
 
 class Ended(Exception):
     """The launcher exited before the plugin answered."""
@@ -24,12 +22,12 @@ class Jail(Tools):
     def __init__(self, guest: Guest, profile: str = "disconnected", *flags: str,
                  command: Command = ()) -> None:
         self._guest = guest
-        self._folder = f"/run/jail-{next(_serial)}"
+        self._folder = f"/run/jail-{uuid.uuid4()}"
         words = map(str, command or [*AS_CALLER, *launcher(profile, "hostile", *flags)])
         # The sleep holds both pipes open. An empty line of output says that the launcher has gone.
         self._holder, self.pid = map(int, guest.check(f"""
             mkdir {self._folder}; cd {self._folder}; mkfifo in out pid; set +e
-            sleep 1000 >in 3<>out & echo $!
+            sleep 10000 >in 3<>out & echo $!
             ( {shlex.join(words)} <&4 >out 2>err 3>&- 4<&- & echo $! >pid
               wait $!; echo $? >status; echo >&3 ) >/dev/null 2>&1 3<>out 4<in &
             read -r pid <pid; echo $pid
@@ -57,13 +55,24 @@ class Jail(Tools):
     def send(self, tool: str, arguments: dict[str, Any] | None = None) -> None:
         request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call",
                    "params": {"name": tool, "arguments": arguments or {}}}
-        self._guest.check(f"printf '%s\\n' {shlex.quote(json.dumps(request))} 1<>{self._folder}/in")
+        self.say(json.dumps(request))
 
-    def receive(self) -> Any:
+    def say(self, line: str) -> None:
+        self._guest.check(f"printf '%s\\n' {shlex.quote(line)} 1<>{self._folder}/in")
+
+    def hear(self) -> str:
         line = self._guest.check(f"""read -r line <>{self._folder}/out; printf %s "$line" """)
         if not line:
             raise Ended(self.close())
-        return json.loads(line)["result"]
+        return line
+
+    def ask(self, line: str) -> str:
+        """For a plugin that answers each line with a line."""
+        self.say(line)
+        return self.hear()
+
+    def receive(self) -> Any:
+        return json.loads(self.hear())["result"]
 
     def call(self, tool: str, arguments: dict[str, Any] | None = None) -> Any:
         self.send(tool, arguments)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from plugins import open_meteo
-from support import CALLER, OUTSIDER, ROOT, Servers, launch, paths, run, wait_until
+from support import CALLER, OUTSIDER, ROOT, Servers, paths, run, wait_until
 from support.process import Result
 
 RELEASE = paths.BUILD / "tests/old-release"
@@ -22,7 +22,8 @@ needs_release = pytest.mark.skipif(
 class Launches:
     """Launches without a pause, from before the block until after it. `weather` has the proxy."""
 
-    def __init__(self) -> None:
+    def __init__(self, launcher: Path = paths.LAUNCHER) -> None:
+        self._launcher = launcher
         self.failures: list[str] = []
         self._rounds = 0
         self._ended = False
@@ -48,7 +49,8 @@ class Launches:
         while not self._ended:
             for plugin in ("hash", "weather"):
                 try:
-                    launch("external", plugin, check=True)
+                    run([self._launcher, "--profile=external", f"--plugin={plugin}"], user=CALLER,
+                        check=True)
                 except (AssertionError, OSError) as failure:
                     self.failures.append(str(failure))
             self._rounds += 1

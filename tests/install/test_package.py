@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from installed import (assert_main_job_works, assert_purged, enabled_units, has_rules, install_sh,
-                       ownership)
+from installed import (Launches, assert_main_job_works, assert_purged, enabled_units, has_rules,
+                       install_sh, ownership)
 from support import CALLER, ROOT, paths, run
 
 pytestmark = pytest.mark.timeout(1200)
@@ -76,9 +76,13 @@ def test_the_package_installs_upgrades_and_purges(packages, new_machine, servers
     edited = profile.read_text() + "; the administrator's remark\n"
     profile.write_text(edited)
     state.touch()
-    dpkg("--unpack", main)
-    assert ownership(LAUNCHER) == "root:mcp-callers 4750" and has_rules()
-    dpkg("--configure", "mcp-switchboard")
+    with Launches(LAUNCHER) as launches:
+        dpkg("--unpack", main)
+        assert ownership(LAUNCHER) == "root:mcp-callers 4750" and has_rules()
+        dpkg("--configure", "mcp-switchboard")
+    assert launches.failures == []
+    assert "mcp-switchboard" not in run(["dpkg-divert", "--list"]).stdout
+    assert ownership(LAUNCHER) == "root:mcp-callers 4750"
     assert profile.read_text() == edited
     assert_main_job_works(servers)
 

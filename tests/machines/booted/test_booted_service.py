@@ -1,0 +1,102 @@
+"""The chat server's unit from the manual, and the settings that the manual warns of."""
+
+import re
+import shlex
+
+import pytest
+from guest.jail import CGROUPS
+from guest.packaged import PROFILES, add_plugin, add_script
+from support import CALLER, ROOT, fenced_blocks
+
+pytestmark = pytest.mark.timeout(1200)
+
+PAGE = "docs/chat-server.md"
+SERVER = f"""
+const {{ spawn }} = require("node:child_process");
+for (const profile of {list(PROFILES)}) {{
+    const plugin = spawn("launcher", [`--profile=${{profile}}`, "--plugin=greeter"],
+                         {{ stdio: ["pipe", "pipe", "inherit"] }});
+    plugin.stdout.on("data", (line) => console.log(`heard ${{line}}`));
+}}
+"""
+JOURNAL = "journalctl --boot --output=cat --unit=chat"
+VALUES = {"SystemCallFilter": "@system-service", "SystemCallLog": "@reboot",
+          "SystemCallArchitectures": "native", "RestrictAddressFamilies": "AF_UNIX",
+          "CapabilityBoundingSet": "", "ProtectSystem": "strict"}
+
+
+def warned_settings():
+    section = (ROOT / PAGE).read_text().split("\n## Under systemd")[1].split("\n## ")[0]
+    cells = re.findall(r"^\| (`.*?) \|", section, re.M)
+    return [name for cell in cells for name in re.findall(r"`(\w+)", cell)]
+
+
+def jails_in_use(machine):
+    return machine.run(f"grep -l 'populated 1' {CGROUPS}/*-greeter/cgroup.events").stdout.split()
+
+
+def await_greetings(machine):
+    run = "_SYSTEMD_INVOCATION_ID=$(systemctl show -P InvocationID chat)"
+    for profile in PROFILES:
+        machine.wait_for(f"journalctl {run} | grep -q 'heard mcp-{profile}$'", 300)
+
+
+@pytest.fixture(scope="module")
+def chat(machine):
+    add_script(machine, "greeter", "echo a word on stderr >&2; id -un; exec sleep 10000",
+               limits="cgroup = required")
+    machine.write("/srv/chat/server.js", SERVER)
+    machine.write("/etc/systemd/system/chat.service",
+                  fenced_blocks(PAGE, "ini", "Under systemd")[0])
+    # The unit itself gives the group.
+    machine.check(f"gpasswd --delete {CALLER} mcp-callers; systemctl enable chat")
+    yield
+    machine.check(f"systemctl disable --now chat; gpasswd --add {CALLER} mcp-callers")
+
+
+def test_the_unit_launches_in_every_profile_at_boot(machine, chat):
+    machine.reboot()
+    await_greetings(machine)
+    journal = machine.check(JOURNAL)
+    assert journal.count("a word on stderr") == len(PROFILES) and "launcher:" not in journal
+    assert len(jails_in_use(machine)) == len(PROFILES)
+    machine.check("switchboard doctor")
+
+
+def test_a_jail_keeps_its_limits_when_systemd_reloads(machine, chat):
+    machine.check("systemctl start chat")
+    await_greetings(machine)
+    reading = f"cd {CGROUPS}; for jail in {' '.join(jails_in_use(machine))}; do " \
+              "cd ${jail%/*}; cat memory.max cpu.max pids.max io.max cgroup.procs; done"
+    before = machine.check(reading)
+    assert "50000 100000" in before
+    machine.check("systemctl daemon-reload; systemctl daemon-reexec")
+    assert machine.check(reading) == before
+
+
+@pytest.mark.parametrize("ending", ["stop chat", "kill --kill-whom=main --signal=KILL chat",
+                                    "kill --signal=KILL chat"])
+def test_the_jails_end_with_the_service(machine, chat, ending):
+    machine.check("systemctl reset-failed chat || true; systemctl start chat")
+    await_greetings(machine)
+    assert jails_in_use(machine)
+    machine.check(f"systemctl {ending}")
+    machine.wait_for(f"! grep -q 'populated 1' {CGROUPS}/*-greeter/cgroup.events")
+    machine.wait_for("! systemctl is-active chat")
+
+
+def test_each_setting_that_the_manual_warns_of_stops_a_launch(machine):
+    def status(*settings):
+        properties = [f"User={CALLER}", "SupplementaryGroups=mcp-callers", *settings]
+        return machine.run(shlex.join([
+            "systemd-run", "--quiet", "--wait", "--collect",
+            *(f"--property={setting}" for setting in properties),
+            "launcher", "--profile=external", "--plugin=keeper"])).returncode
+
+    add_plugin(machine, "keeper", "/bin/touch /state/kept", "cgroup = required", "state = yes")
+    assert status() == 0
+    statuses = {name: status(f"{name}={VALUES.get(name, 'yes')}") for name in warned_settings()}
+    # Codes from 200 on are systemd's own, for a service that it could not start.
+    assert len(statuses) > 20
+    assert {name: code for name, code in statuses.items() if not 0 < code < 200} == {}
+    assert status("ProtectSystem=strict", "ReadWritePaths=/var/lib/mcp-switchboard") == 0
