@@ -2,9 +2,12 @@
 
 #include "base/clock.h"
 #include "iptables/keeper_socket.h"
+#include "policy/runtime.h"
 
 #include <errno.h>
 #include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -85,4 +88,22 @@ void wall_hold_release(struct wall_hold *hold)
     if (hold->keeper >= 0)
         close(hold->keeper);
     *hold = WALL_HOLD_NONE;
+}
+
+bool wall_has_policy(const struct datagram *policy)
+{
+    struct arena arena = {0};
+    const char *wanted = arena_format(&arena, KEEPER_POLICY_LINE, policy->text);
+    FILE *rules = fopen(runtime_path(&arena, KEEPER_RULES_FILE), "re");
+    char *line = NULL;
+    size_t size = 0;
+    bool is_found = false;
+
+    while (rules != NULL && !is_found && getline(&line, &size, rules) > 0)
+        is_found = strcmp(line, wanted) == 0;
+    if (rules != NULL)
+        fclose(rules);
+    free(line);
+    arena_free(&arena);
+    return is_found;
 }

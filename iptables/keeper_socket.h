@@ -25,6 +25,8 @@
 
 /* Each user's chain is declared by a line of this, its UID, and " {". */
 #define KEEPER_USER_CHAIN "user-"
+/* In each profile's chain, with the text of its policy's datagram. */
+#define KEEPER_POLICY_LINE "    # fingerprint %s\n"
 
 enum keeper_answer {
     KEEPER_DONE = 'y',

@@ -72,8 +72,13 @@ static enum probe_answer ask(const struct probe *probe)
         dropped = send_datagram(probe, &datagram_always_dropped);
     if (dropped != EPERM)
         return dropped == 0 ? ANSWER_OPEN : ANSWER_ERROR;
-    if (send_datagram(probe, &probe->policy) != 0)
-        return send_datagram(probe, &datagram_always_passed) == 0 ? ANSWER_STALE : ANSWER_BLOCKED;
+    if (send_datagram(probe, &probe->policy) != 0) {
+        if (send_datagram(probe, &datagram_always_passed) != 0)
+            return ANSWER_BLOCKED;
+        /* Another firewall may have dropped the first on its way through a reload. */
+        if (send_datagram(probe, &probe->policy) != 0)
+            return ANSWER_STALE;
+    }
     if (probe->needs_resolvers && send_datagram(probe, &probe->resolvers) != 0)
         return ANSWER_OLD_RESOLVERS;
     return ANSWER_CURRENT;
@@ -135,8 +140,8 @@ static bool refuse(const struct profile *profile, int family, enum probe_answer 
                        version, profile->name, strerror(error), version);
 }
 
-static bool confirm_rules(const struct profile *profile, uid_t uid, const char **warning,
-                          struct problem *problem)
+static bool confirm_rules(const struct profile *profile, uid_t uid, const struct wall_hold *hold,
+                          const char **warning, struct problem *problem)
 {
     static const int families[] = {AF_INET, AF_INET6};
     struct probe probe = {.policy = datagram_of_policy(profile, uid),
@@ -158,6 +163,9 @@ static bool confirm_rules(const struct profile *profile, uid_t uid, const char *
         enum probe_answer answer = examine(&probe);
         int error = errno;
 
+        /* While it reloads, firewalld drops every packet. The keeper can still say what it has. */
+        if (answer == ANSWER_BLOCKED && hold->table >= 0)
+            answer = wall_has_policy(&probe.policy) ? ANSWER_CURRENT : ANSWER_STALE;
         if (answer == ANSWER_OLD_RESOLVERS)
             *warning = "the host's resolvers have changed since the firewall was applied, so DNS "
                        "may fail; " CURE;
@@ -175,7 +183,7 @@ bool firewall_confirm(const struct profile *profile, uid_t uid, struct wall_hold
     *hold = WALL_HOLD_NONE;
     *warning = NULL;
     if (profile->network == NETWORK_NONE)
-        return confirm_rules(profile, uid, warning, problem);
-    return wall_hold_take(hold, problem) && confirm_rules(profile, uid, warning, problem) &&
+        return confirm_rules(profile, uid, hold, warning, problem);
+    return wall_hold_take(hold, problem) && confirm_rules(profile, uid, hold, warning, problem) &&
            (hold->table >= 0 || wall_hold_take(hold, problem));
 }

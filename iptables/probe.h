@@ -1,6 +1,7 @@
 /* Asks the live rules whether they confine this process as its profile says. */
 #pragma once
 
+#include "iptables/datagram.h"
 #include "policy/profile.h"
 #include "policy/reach.h"
 
@@ -25,6 +26,9 @@ bool wall_hold_take(struct wall_hold *hold, struct problem *problem);
  * wall, whose rules no one can change any more, is let go only when the new one is held. */
 void wall_hold_renew(struct wall_hold *hold);
 void wall_hold_release(struct wall_hold *hold);
+
+/* Whether the rules that the keeper last loaded were made from that policy. */
+bool wall_has_policy(const struct datagram *policy);
 
 /* Call it wholly as the profile's user, whose UID is `uid`, in the host's network namespace. It
  * sends a few loopback datagrams and needs no privilege. On success *warning is NULL, or a static

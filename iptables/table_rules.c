@@ -98,6 +98,7 @@ static void write_user(struct buffer *output, const struct firewall_users *users
         return;
     }
     buffer_add_format(output, "    # profile %s\n", profile->name);
+    buffer_add_format(output, KEEPER_POLICY_LINE, datagram_of_policy(profile, user->uid).text);
     write_probe_rules(output, user, &users->resolvers);
     if (profile->network != NETWORK_NONE)
         buffer_add_string(output, "    # no serving of TCP connections\n"

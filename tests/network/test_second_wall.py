@@ -257,3 +257,13 @@ def test_only_root_can_send_the_keeper_rules():
     run(["python3", "-c", script], check=True)
     assert output(launch("external", "knock")) == ""
     assert keepers() == before
+
+
+def test_while_another_firewall_drops_everything_launches_go_on_but_no_stale_one(host):
+    profile = paths.PROFILES / "external.ini"
+    run(["nft", "table inet theirs { chain reloading { "
+         "type filter hook output priority -291; policy drop; }; }"], check=True)
+    host.callback(run, ["nft", "delete table inet theirs"])
+    assert output(launch("external", "knock")) == ""
+    host.write(profile, profile.read_text().replace("; ports = ", "ports = "))
+    assert "edited but not applied" in refusal(launch("external", "knock"))

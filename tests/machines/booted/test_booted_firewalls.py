@@ -134,7 +134,7 @@ def test_no_packet_gets_through_and_launches_go_on(machine, knocking, witness, f
         machine.check(event)
         if found := knocking.failures()[:2] + witness.leaks()[:2]:
             faults[event] = found
-    assert faults == {}
+    assert not faults, str(faults)
     assert witness.jails() == jails
 
 
