@@ -8,15 +8,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void dump_escape(struct buffer *buffer, char character)
+/* Some readers end a line at the last three too, as Java's Scanner does. */
+static bool needs_escape(uint32_t point)
+{
+    return point < ' ' || point == '"' || point == '\\' || point == 0x85 || point == 0x2028 ||
+           point == 0x2029;
+}
+
+static void dump_escape(struct buffer *buffer, uint32_t point)
 {
     static const char special[] = "\"\\\b\f\n\r\t";
     static const char letters[] = "\"\\bfnrt";
-    const char *found = memchr(special, character, sizeof special - 1);
+    const char *found = point < 0x80 ? memchr(special, (int)point, sizeof special - 1) : NULL;
     if (found)
         buffer_add(buffer, (char[]){'\\', letters[found - special]}, 2);
     else
-        buffer_add_format(buffer, "\\u%04X", (unsigned)character);
+        buffer_add_format(buffer, "\\u%04X", point);
 }
 
 static bool dump_string(struct buffer *buffer, const char *text, size_t length)
@@ -28,10 +35,10 @@ static bool dump_string(struct buffer *buffer, const char *text, size_t length)
         size_t size = point < 0x80 ? 1 : utf8_decode(text + at, length - at, &point);
         if (size == 0)
             return false;
-        if (point < ' ' || point == '"' || point == '\\') {
+        if (needs_escape(point)) {
             buffer_add(buffer, text + written, at - written);
-            dump_escape(buffer, text[at]);
-            written = at + 1;
+            dump_escape(buffer, point);
+            written = at + size;
         }
         at += size;
     }

@@ -110,6 +110,16 @@ def test_a_carriage_return_hides_no_second_message(wire):
     assert b"\r" not in wire.hear_line()
 
 
+def test_no_line_break_of_unicode_splits_a_message(wire):
+    text = "a\u0085b\u2028c\u2029d"
+    wire.caller.send(call(1, "get_a", text=text))
+    line, = wire.hear_line().decode().splitlines()
+    assert json.loads(line)["params"]["arguments"] == {"text": text}
+    wire.say(reply(json.loads(line)["id"], text=text))
+    line, = wire.caller.process.stdout.readline().decode().splitlines()
+    assert json.loads(line) == reply(1, text=text)
+
+
 def test_no_trick_with_ids_gets_a_caller_the_whole_list(wire):
     lists = [wire.forward(request(number, "tools/list")) for number in (1, 1.0, "1")]
     wire.caller.send(notification("cancelled", requestId=1))
