@@ -89,7 +89,10 @@ void inventory_take_page(struct guard *guard, json_t *result, uint64_t generatio
 {
     struct inventory *inventory = &guard->inventory;
     json_t *cursor = json_object_get(result, "nextCursor");
-    bool may_go_on = pinned_filter_page(guard, result, generation) && inventory->pages < MAX_PAGES;
+    /* A plugin that answers without reading would have each of its cursors queued. */
+    bool may_go_on = pinned_filter_page(guard, result, generation) &&
+                     inventory->pages < MAX_PAGES &&
+                     guard->output[SIDE_PLUGIN].length <= GUARD_MAX_QUEUE;
 
     if (may_go_on && inventory->generation != guard->pinned.generation) {
         ask_from_the_start(guard);

@@ -91,6 +91,14 @@ def test_a_plugin_that_will_not_list_gets_no_call(host):
     wire.expect_silence()
 
 
+def test_a_plugin_that_sends_cursors_and_never_reads_cannot_grow_the_guard(host):
+    wire = Wire(host, PIN, TOOLS)
+    first = wire.forward(call(1, "read"))["id"]
+    for number in range(first, first + 10):
+        wire.say(reply(number, tools=[], nextCursor="x" * (8 << 20)))
+    assert rule_of(wire.caller.receive()) == "pin"
+
+
 def test_a_call_that_waits_for_the_list_outlasts_the_end_of_the_input(host):
     wire = Wire(host, PIN, TOOLS)
     wire.caller.send(call(1, "read"))
