@@ -70,13 +70,22 @@ static json_t *take_waiting(struct inventory *inventory, size_t index)
     return call;
 }
 
+/* Forgets a request that is still open, so that a lost reply does not hold up later calls. */
+static void stop(struct guard *guard)
+{
+    for (size_t i = guard->open_count; i-- > 0;)
+        if (guard->open[i].id == NULL)
+            requests_close(guard, &guard->open[i], "");
+    guard->inventory.is_running = false;
+    json_decref(guard->inventory.params);
+    guard->inventory.params = NULL;
+}
+
 static void finish(struct guard *guard)
 {
     struct inventory *inventory = &guard->inventory;
 
-    inventory->is_running = false;
-    json_decref(inventory->params);
-    inventory->params = NULL;
+    stop(guard);
     while (json_array_size(inventory->waiting) > 0) {
         json_t *call = take_waiting(inventory, 0);
 
@@ -116,6 +125,8 @@ void inventory_cancel(struct guard *guard, const json_t *id)
 
         calls_abandon(guard, call);
         json_decref(call);
+        if (json_array_size(inventory->waiting) == 0)
+            stop(guard);
         return;
     }
 }

@@ -99,6 +99,16 @@ def test_a_plugin_that_sends_cursors_and_never_reads_cannot_grow_the_guard(host)
     assert rule_of(wire.caller.receive()) == "pin"
 
 
+def test_a_list_that_was_lost_does_not_hold_up_the_next_call(host):
+    wire = Wire(host, PIN, TOOLS)
+    lost = wire.forward(call(1, "read"))
+    wire.say(b"Loading..." + json.dumps(reply(lost["id"], tools=TOOLS)).encode() + b"\n")
+    wire.caller.send(notification("cancelled", requestId=1))
+    wire.caller.send(call(2, "read"))
+    answer_list(wire, TOOLS)
+    assert wire.hear()["params"]["name"] == "read"
+
+
 def test_a_call_that_waits_for_the_list_outlasts_the_end_of_the_input(host):
     wire = Wire(host, PIN, TOOLS)
     wire.caller.send(call(1, "read"))
