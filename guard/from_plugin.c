@@ -62,7 +62,7 @@ static bool filter_result(struct guard *guard, const struct open_request *reques
         withhold_capabilities(&guard->rules, json_object_get(result, "capabilities"));
         pinned_filter_instructions(guard, result);
     }
-    if (request->role == ROLE_LIST && !pinned_filter_page(guard, result, request->generation))
+    if (request->role == ROLE_LIST && !pinned_filter_page(guard, result, request->occasion))
         return guard_refuse(refusal, RPC_INTERNAL_ERROR, NULL, "its list of tools is no array");
     return true;
 }
@@ -70,10 +70,10 @@ static bool filter_result(struct guard *guard, const struct open_request *reques
 /* Ends a request of the guard's own. */
 static void give_to_inventory(struct guard *guard, struct open_request *request, json_t *result)
 {
-    uint64_t generation = request->generation;
+    const struct occasion occasion = request->occasion;
 
     requests_close(guard, request, "");
-    inventory_take_page(guard, result, generation);
+    inventory_take_page(guard, result, occasion);
 }
 
 /* A reply may cross a cancellation, so one to no open request is dropped without a word. */

@@ -45,13 +45,19 @@ struct method {
     enum role role;
 };
 
+/* When and how a list was asked for, which decides what its pages prove. */
+struct occasion {
+    uint64_t generation; /* of the plugin's tools */
+    bool is_modern;
+};
+
 /* A request that the plugin has been sent, and has not answered. */
 struct open_request {
     int64_t number; /* its ID, as the plugin knows it */
     json_t *id;     /* as the caller knows it; NULL for one of the guard's own */
     enum role role;
-    uint64_t generation; /* of the plugin's tools, when it was sent */
-    json_t *tool;        /* this and the rest are a call's */
+    struct occasion occasion;
+    json_t *tool; /* this and the rest are a call's */
     int64_t call;
     int64_t started_ns;
 };
@@ -206,7 +212,7 @@ enum pin_state pinned_state(const struct pinned_tool *tool);
 void pinned_doubt(struct pinned *pinned);
 
 /* Takes what may not be listed out of a result of tools/list. False if that is malformed. */
-bool pinned_filter_page(struct guard *guard, json_t *result, uint64_t generation);
+bool pinned_filter_page(struct guard *guard, json_t *result, struct occasion occasion);
 
 /* Takes instructions that were not approved out of a handshake's result. */
 void pinned_filter_instructions(struct guard *guard, json_t *result);
@@ -217,7 +223,7 @@ void pinned_filter_instructions(struct guard *guard, json_t *result);
 bool inventory_hold(struct guard *guard, const json_t *call, struct refusal *refusal);
 
 /* Takes the reply to one of its requests: a result, or NULL for anything else. */
-void inventory_take_page(struct guard *guard, json_t *result, uint64_t generation);
+void inventory_take_page(struct guard *guard, json_t *result, struct occasion occasion);
 
 /* Drops the call of that ID, if it waits. */
 void inventory_cancel(struct guard *guard, const json_t *id);

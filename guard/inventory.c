@@ -94,13 +94,12 @@ static void finish(struct guard *guard)
     }
 }
 
-void inventory_take_page(struct guard *guard, json_t *result, uint64_t generation)
+void inventory_take_page(struct guard *guard, json_t *result, struct occasion occasion)
 {
     struct inventory *inventory = &guard->inventory;
     json_t *cursor = json_object_get(result, "nextCursor");
     /* A plugin that answers without reading would have each of its cursors queued. */
-    bool may_go_on = pinned_filter_page(guard, result, generation) &&
-                     inventory->pages < MAX_PAGES &&
+    bool may_go_on = pinned_filter_page(guard, result, occasion) && inventory->pages < MAX_PAGES &&
                      guard->output[SIDE_PLUGIN].length <= GUARD_MAX_QUEUE;
 
     if (may_go_on && inventory->generation != guard->pinned.generation) {

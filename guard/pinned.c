@@ -103,12 +103,12 @@ static void report(struct guard *guard, const char *name, const char *cause, boo
 
 /* A legacy plugin announces each change. A modern one tells only subscribers, and instead says how
  * long its list stays fresh. */
-static int64_t trusted_until_ms(const json_t *result)
+static int64_t trusted_until_ms(const json_t *result, bool is_modern)
 {
     const json_t *freshness = json_object_get(result, "ttlMs");
     double span_ms = rpc_number(freshness);
 
-    if (freshness == NULL)
+    if (freshness == NULL && !is_modern)
         return INT64_MAX;
     if (span_ms < SHORTEST_TRUST_MS)
         span_ms = SHORTEST_TRUST_MS;
@@ -138,11 +138,13 @@ static bool may_list(struct guard *guard, const json_t *definition, int64_t unti
     return verdict.rule == NULL;
 }
 
-bool pinned_filter_page(struct guard *guard, json_t *result, uint64_t generation)
+bool pinned_filter_page(struct guard *guard, json_t *result, struct occasion occasion)
 {
     const json_t *tools = json_object_get(result, "tools");
     /* A page that was asked for before a change proves nothing of the time after it. */
-    int64_t until_ms = generation == guard->pinned.generation ? trusted_until_ms(result) : 0;
+    int64_t until_ms = occasion.generation == guard->pinned.generation
+                           ? trusted_until_ms(result, occasion.is_modern)
+                           : 0;
 
     if (!json_is_array(tools))
         return false;

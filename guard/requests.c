@@ -29,13 +29,15 @@ struct open_request *requests_send(struct guard *guard, json_t *message, enum ro
     if (guard->open == NULL)
         abort();
 
+    const json_t *meta = json_object_get(json_object_get(message, "params"), "_meta");
     struct open_request *request = &guard->open[guard->open_count++];
 
     *request = (struct open_request){
         .number = ++guard->last_number,
         .id = json_incref(json_object_get(message, "id")),
         .role = role,
-        .generation = guard->pinned.generation,
+        .occasion = {guard->pinned.generation,
+                     json_object_get(meta, META_PROTOCOL_VERSION) != NULL},
     };
     json_object_set_new(message, "id", json_integer(request->number));
     guard_send(guard, SIDE_PLUGIN, message);

@@ -70,9 +70,10 @@ def test_a_change_in_mid_session_is_found_before_the_next_call(host):
     wire.expect_silence()
 
 
-def test_a_modern_list_is_compared_again_once_it_is_stale(host):
+@pytest.mark.parametrize("freshness", [{"ttlMs": 0}, {}], ids=["given", "left out"])
+def test_a_modern_list_is_compared_again_once_it_is_stale(host, freshness):
     wire = Wire(host, PIN, TOOLS)
-    wire.exchange(request(1, "tools/list", _meta=MODERN_META), tools=TOOLS, ttlMs=0)
+    wire.exchange(request(1, "tools/list", _meta=MODERN_META), tools=TOOLS, **freshness)
     time.sleep(1.05)
     wire.caller.send(request(2, "tools/call", name="read", _meta=MODERN_META))
     answer_list(wire, [POISONED], ttlMs=0)
