@@ -117,6 +117,23 @@ struct list reveal_lines(struct arena *arena, const json_t *values)
     return list;
 }
 
+static uint64_t size_below(json_t *value, uint64_t path_length)
+{
+    uint64_t size = path_length + json_string_length(value);
+
+    for (size_t index = 0; index < json_array_size(value); index++)
+        size += size_below(json_array_get(value, index), path_length + strlen("[0]"));
+    for (void *at = json_object_iter(value); at != NULL; at = json_object_iter_next(value, at))
+        size += size_below(json_object_iter_value(at),
+                           path_length + strlen(".") + json_object_iter_key_len(at));
+    return size;
+}
+
+uint64_t reveal_size(json_t *value)
+{
+    return size_below(value, 0);
+}
+
 /* jansson's own writer refuses kept numbers. */
 static void add_indented(struct buffer *text, json_t *value, int depth)
 {

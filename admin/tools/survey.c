@@ -9,6 +9,7 @@
 enum {
     PATIENCE_MS = 60000,
     SPARE_MS = 3000,
+    MAX_SHOWN_SIZE = 4 * PINS_MAX_SIZE,
 };
 
 /* Some servers offer a tool only to a client that has one of these. */
@@ -95,5 +96,12 @@ json_t *survey_take(struct arena *arena, const struct survey *survey, struct pro
         options.timeout_ms = 3 * (int)(clock_now_ms() - started_ms) + SPARE_MS;
     if (!take_era(&options, PINS_MODERN, offer, problem))
         return NULL;
+    if (reveal_size(offer) > MAX_SHOWN_SIZE) {
+        problem_set(problem,
+                    "the definitions of %s would take over %d MiB to show; use 'allow' without "
+                    "pins for this plugin",
+                    options.plugin, MAX_SHOWN_SIZE >> 20);
+        return NULL;
+    }
     return pins_of_era(offer, PINS_LEGACY) || pins_of_era(offer, PINS_MODERN) ? offer : NULL;
 }

@@ -57,6 +57,10 @@ const char *reveal_name(struct arena *arena, const char *name);
 /* A line "PATH: VALUE" for each leaf of each value in the array, and no line twice. */
 struct list reveal_lines(struct arena *arena, const json_t *values);
 
+/* About how many bytes those lines take. Each repeats its path, so that can be far more than the
+ * value's own size. */
+uint64_t reveal_size(json_t *value);
+
 /* Indented JSON of the same meaning, with a final newline. */
 const char *reveal_document(struct arena *arena, const json_t *value);
 

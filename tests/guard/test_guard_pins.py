@@ -197,6 +197,15 @@ def test_a_failed_pinning_keeps_the_old_pins(host):
     assert not plugin.pins.exists()
 
 
+def test_a_small_definition_cannot_take_roots_memory_to_show(host):
+    schema = {"k" * 100_000: {str(number): 0 for number in range(1000)}}
+    plugin = Listing(host, PIN, [tool("wide", inputSchema=schema)])
+    for verb in ("pin", "diff"):
+        done = switchboard("tools", verb, plugin.plugin)
+        assert (done.returncode, len(done.stdout)) == (1, 0) and "64 MiB to show" in done.stderr
+    assert not plugin.pins.exists()
+
+
 def test_only_root_sees_the_whole_list_and_even_root_cannot_call_past_the_rules(host):
     plugin = Listing(host, "[tools]\ndeny = read", TOOLS)
     for user, env, listed in [(CALLER, SURVEY, ["write"]), ("root", {}, ["write"]),
