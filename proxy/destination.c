@@ -10,18 +10,24 @@ enum {
     LABEL_MAX = 63
 };
 
+static bool is_number(const char *label)
+{
+    const bool is_hexadecimal = strncmp(label, "0x", 2) == 0;
+    const char *digits = is_hexadecimal ? label + 2 : label;
+    return digits[strspn(digits, is_hexadecimal ? "0123456789abcdef" : "0123456789")] == '\0';
+}
+
+/* What ends in a number is an address to some reader, such as the site's proxy: 10.0.0.09 too,
+ * which the C library takes for a name. */
 static bool is_name(const char *host)
 {
-    struct in_addr disguised;
-    if (inet_aton(host, &disguised))
-        return false;
     for (;; host++) {
         const size_t length = strspn(host, "abcdefghijklmnopqrstuvwxyz0123456789-_");
         host += length;
         if (length == 0 || length > LABEL_MAX)
             return false;
         if (*host != '.')
-            return *host == '\0';
+            return *host == '\0' && !is_number(host - length);
     }
 }
 

@@ -130,6 +130,13 @@ def test_host_lists_and_the_profile_bind_before_the_sites_proxy_is_asked(host, s
     assert jail.status_of("unknown.example.com:443") == 200
 
 
+def test_an_address_in_disguise_does_not_go_to_the_sites_proxy_as_a_name(host, site):
+    jail = Jail(host, "*", profile="site")
+    for name in ["10.0.0.09", "192.168.001.018", "10.0.0.0x", "0xa.0.0.0x9", "127.0.0.08."]:
+        assert jail.status_of(f"{name}:443") == 400, name
+    assert not site
+
+
 def test_no_proxy_leaves_it_out(host, servers, dns, site):
     for address in (network.INTERNET, network.INTERNET6):
         servers.echo(address, 443)
