@@ -26,10 +26,10 @@ def _name(number: int) -> str:
 
 
 def command(inject: object, log: object, stage: str = "none", index: int = 0,
-            profile: str = "disconnected") -> list[str]:
-    """Launches the hostile plugin with one failing call. Root must run this."""
+            profile: str = "disconnected", plugin: str = "hostile") -> list[str]:
+    """Launches the plugin with one failing call. Root must run this."""
     return [str(inject), str(log), stage, str(index), "setpriv", f"--reuid={CALLER}",
-            f"--regid={CALLER}", "--init-groups", *launcher(profile, "hostile")]
+            f"--regid={CALLER}", "--init-groups", *launcher(profile, plugin)]
 
 
 def read(log: str, stage: str) -> list[Call]:
