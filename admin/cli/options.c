@@ -4,6 +4,7 @@
 #include "admin/cli/command.h"
 #include "admin/record/changes.h"
 #include "base/strings.h"
+#include "policy/client.h"
 
 #include <string.h>
 
@@ -129,21 +130,50 @@ bool options_parse_selection(struct arena *arena, int argc, char **argv, const c
     return options_parse_selection_with(arena, argc, argv, own, selection);
 }
 
+/* The gateway keeps no user's ID, so its jails are found by their instance. */
+static bool choose_gateway_user(struct arena *arena, const char *name, const char *user,
+                                struct selection *selection, struct problem *problem)
+{
+    char *instance = arena_allocate(arena, CLIENT_DIGEST_SIZE);
+    struct client client;
+
+    if (name == NULL)
+        return user == NULL || problem_set(problem, "--user needs --client");
+    if (selection->instance != NULL)
+        return problem_set(problem, "--client and --instance say the same; keep one");
+    if (!name_is_valid(name))
+        return problem_set(problem, "a client's name is 1 to 64 of a-z 0-9 _ -");
+    if (user == NULL && client_load(arena, name, &client, problem) &&
+        client.users != CLIENT_IS_ONE_USER)
+        return problem_set(problem, "the client '%s' has many users; name one with --user", name);
+    client_instance(name, user != NULL ? user : "", instance);
+    selection->instance = instance;
+    return true;
+}
+
 bool options_parse_selection_with(struct arena *arena, int argc, char **argv,
                                   const struct flag *own, struct selection *selection)
 {
+    const char *client = NULL;
+    const char *user = NULL;
     const struct flag shared[] = {
         {"profile", .value = &selection->profile},
         {"instance", .value = &selection->instance},
         {"caller", .value = &selection->caller},
+        {"client", .value = &client},
+        {"user", .value = &user},
         {0},
     };
     const struct flag *flags = options_join(arena, shared, own);
     struct list operands;
+    struct problem problem;
 
     *selection = (struct selection){0};
     if (!options_parse(arena, argc, argv, &(struct options){.flags = flags, .most = 1}, &operands))
         return false;
     selection->plugin = operands.count > 0 ? operands.items[0] : NULL;
-    return true;
+    if (choose_gateway_user(arena, client, user, selection, &problem))
+        return true;
+    command_fail("%s", problem.text);
+    return false;
 }

@@ -33,7 +33,10 @@ bool options_parse(struct arena *arena, int argc, char **argv, const struct opti
 bool options_parse_json(struct arena *arena, int argc, char **argv, size_t most,
                         struct list *operands, bool *as_json);
 
-/* Parses `[PLUGIN] [--profile=P] [--instance=I] [--caller=USER]` and one more flag without a value.
+#define SELECTION_USAGE \
+    "[--profile=P] [--instance=I] [--caller=USER]\n        [--client=NAME] [--user=ID]"
+
+/* Parses `[PLUGIN]`, those flags, and one more without a value.
  * On failure this has printed why, and the command returns COMMAND_MISUSED. */
 bool options_parse_selection(struct arena *arena, int argc, char **argv, const char *flag,
                              bool *given, struct selection *selection);

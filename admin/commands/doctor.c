@@ -162,6 +162,7 @@ static int run_doctor(int argc, char **argv)
     host_examine(&findings);
     review_policy(&findings);
     examine_firewall(&findings);
+    gateway_examine(&findings);
     examine_launches(&findings, caller);
 
     int code = findings_print(&findings, as_json);

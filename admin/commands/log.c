@@ -233,7 +233,7 @@ static int run_log(int argc, char **argv)
 }
 
 COMMAND(run_log, "log",
-        "[PLUGIN] [--profile=P] [--instance=I] [--caller=USER]\n"
+        "[PLUGIN] " SELECTION_USAGE "\n"
         "        [--event=EVENT]... [--tool=TOOL] [--verdict=allowed|refused]\n"
         "        [--since=TIME] [--follow] [--json] | --prune [--keep=AGE]",
         "Show the record of launches, calls, hosts and changes, or delete its old lines.");

@@ -49,5 +49,5 @@ static int run_ps(int argc, char **argv)
     return output_finish(&arena, true, &problem);
 }
 
-COMMAND(run_ps, "ps", "[PLUGIN] [--profile=P] [--instance=I] [--caller=USER] [--json]",
+COMMAND(run_ps, "ps", "[PLUGIN] " SELECTION_USAGE " [--json]",
         "List the running jails, with caller, age, memory and CPU time.");

@@ -81,7 +81,7 @@ static int run_remove(int argc, char **argv)
     return output_finish(&arena, good, &problem);
 }
 
-COMMAND(run_list, "state list", "[PLUGIN] [--profile=P] [--instance=I] [--caller=USER] [--json]",
+COMMAND(run_list, "state list", "[PLUGIN] " SELECTION_USAGE " [--json]",
         "List the plugins' lasting folders, with their sizes.");
-COMMAND(run_remove, "state remove", "[PLUGIN] [--profile=P] [--instance=I] [--caller=USER] | --all",
+COMMAND(run_remove, "state remove", "[PLUGIN] " SELECTION_USAGE " | --all",
         "Delete lasting folders that no running jail uses.");

@@ -128,5 +128,5 @@ static int run_stop(int argc, char **argv)
     return output_finish(&arena, good, &problem);
 }
 
-COMMAND(run_stop, "stop", "[PLUGIN | PID] [--profile=P] [--instance=I] [--caller=USER] | --all",
+COMMAND(run_stop, "stop", "[PLUGIN | PID] " SELECTION_USAGE " | --all",
         "End running jails: SIGTERM first, and SIGKILL after five seconds.");

@@ -1,0 +1,130 @@
+/* What `doctor` says of the gateway, which is optional until it has a client. */
+#include "policy/gateway.h"
+#include "admin/diagnose/examine.h"
+#include "admin/store/clients.h"
+#include "base/strings.h"
+#include "policy/trust.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <string.h>
+#include <unistd.h>
+
+#define UNIT "mcp-switchboard-gateway"
+
+enum {
+    PATIENCE_SECONDS = 3
+};
+
+static void examine_clients(struct findings *findings, const struct list *names)
+{
+    for (size_t index = 0; index < names->count; index++) {
+        const char *name = names->items[index];
+        struct client client;
+        struct problem problem;
+
+        errno = 0;
+        if (client_load(findings->arena, name, &client, &problem) &&
+            clients_check(findings->arena, &client, &problem))
+            findings_add(findings, LEVEL_OK, "the client '%s' fits its plugins", name);
+        else
+            findings_add(findings, problem.error_number == EACCES ? LEVEL_WARNING : LEVEL_ERROR,
+                         "the client '%s': %s", name, problem.text);
+    }
+}
+
+static void examine_account(struct findings *findings)
+{
+    const struct passwd *user = getpwnam(GATEWAY_USER);
+
+    if (user == NULL || user->pw_uid == 0 || !installation_may_launch(user))
+        findings_add(findings, LEVEL_ERROR,
+                     "the user " GATEWAY_USER " is missing, or is not in " CALLERS_GROUP
+                     "; run install.sh again");
+}
+
+static void examine_tls_file(struct findings *findings, const char *path, bool is_secret)
+{
+    struct trusted_path found;
+    struct problem problem;
+
+    if (path == NULL || geteuid() != 0)
+        return;
+    if (!trust_resolve(path, TRUST_ROOT_ONLY, &found, &problem))
+        findings_add(findings, LEVEL_ERROR, "%s", problem.text);
+    else if (is_secret && (found.status.st_mode & S_IROTH))
+        findings_add(findings, LEVEL_WARNING, "every user can read %s; run 'chmod 600' on it",
+                     path);
+}
+
+static bool is_local(const struct gateway_address *address)
+{
+    const struct sockaddr_in *four = (const struct sockaddr_in *)&address->socket;
+    const struct sockaddr_in6 *six = (const struct sockaddr_in6 *)&address->socket;
+
+    if (address->socket.ss_family == AF_INET)
+        return ntohl(four->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return address->socket.ss_family == AF_UNIX || IN6_IS_ADDR_LOOPBACK(&six->sin6_addr);
+}
+
+/* This program speaks no TLS, so with that it only sees whether something listens. */
+static bool answers(const struct gateway_address *address, bool has_tls)
+{
+    const char request[] = "GET /healthz HTTP/1.0\r\n\r\n";
+    const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
+    char response[sizeof "HTTP/1.1 200"] = "";
+    int probe = socket(address->socket.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    if (probe < 0)
+        return false;
+    setsockopt(probe, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    setsockopt(probe, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+
+    bool connects = connect(probe, (const struct sockaddr *)&address->socket, address->size) == 0;
+
+    if (connects && !has_tls && send(probe, request, strlen(request), MSG_NOSIGNAL) > 0)
+        recv(probe, response, sizeof response - 1, MSG_WAITALL);
+    close(probe);
+    return has_tls ? connects : string_ends_with(response, " 200");
+}
+
+static void examine_service(struct findings *findings, const struct gateway_settings *settings)
+{
+    struct gateway_address address;
+
+    gateway_parse_address(settings->listen, &address);
+    examine_tls_file(findings, settings->certificate, false);
+    examine_tls_file(findings, settings->key, true);
+    if (settings->key == NULL && !is_local(&address))
+        findings_add(findings, LEVEL_WARNING,
+                     "keys and tokens reach %s unencrypted; unless that network is private, add "
+                     "'certificate' and 'key' to " GATEWAY_SETTINGS_PATH,
+                     settings->listen);
+    if (answers(&address, settings->key != NULL))
+        findings_add(findings, LEVEL_OK, "it answers at %s", settings->listen);
+    else
+        findings_add(findings, LEVEL_WARNING,
+                     "nothing answers at %s; run 'systemctl enable --now " UNIT "'",
+                     settings->listen);
+}
+
+void gateway_examine(struct findings *findings)
+{
+    struct gateway_settings settings;
+    struct problem problem;
+    struct list names;
+
+    findings->topic = "gateway";
+    if (!gateway_load_settings(findings->arena, &settings, &problem) ||
+        !client_names(findings->arena, &names, &problem)) {
+        findings_add(findings, LEVEL_ERROR, "%s", problem.text);
+        return;
+    }
+    if (names.count == 0) {
+        findings_add(findings, LEVEL_OK, "it has no client, so it need not run");
+        return;
+    }
+    examine_account(findings);
+    examine_clients(findings, &names);
+    examine_service(findings, &settings);
+}
