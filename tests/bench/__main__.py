@@ -11,7 +11,7 @@ from pathlib import Path
 
 from support import BUILD, ROOT, Host
 
-from . import cgroups, chart, comparison, egress, guard, scale
+from . import cgroups, chart, comparison, egress, gateway, guard, scale
 from .drivers import install_tools
 from .peers import Peers
 from .report import Report
@@ -65,6 +65,7 @@ def measure(report: Report, effort: Effort, exhaustive: bool) -> tuple[str, dict
         comparison.node_fleets(report, host, peers, effort.sizes, effort.rounds // 20, exhaustive)
         egress.measure(report, host, effort.rounds // 2, effort.rounds)
         guard.measure(report, host, effort.rounds // 2)
+        gateway.measure(report, host, effort.rounds // 10, effort.sizes[-1])
         cgroups.measure(report, max(1, effort.rounds // 100))
         machine = describe_machine()
     return machine, medians

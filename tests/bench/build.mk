@@ -1,6 +1,7 @@
 BENCH_BUILD := $(BUILD)/tests/bench
-BENCH_TOOLS := $(addprefix $(BENCH_BUILD)/tools/,driver pool-driver hash)
+BENCH_TOOLS := $(addprefix $(BENCH_BUILD)/tools/,driver pool-driver http-driver hash)
 BENCH_PEERS := $(BENCH_BUILD)/peers/usr/bin/firejail $(BENCH_BUILD)/node/wrap.js
+BENCH_BRIDGES := $(BENCH_BUILD)/bridges/node_modules/.package-lock.json
 BENCH_PYTHON = BUILD=$(BUILD) tests/world/enter env PYTHONPATH=tests /usr/bin/python3 -u
 ROUNDS ?= 300
 TEST_PRODUCTS += $(BENCH_TOOLS)
@@ -8,6 +9,7 @@ TEST_PRODUCTS += $(BENCH_TOOLS)
 $(BENCH_BUILD)/tools/driver: $(call objects,tests/bench/driver.c)
 $(BENCH_BUILD)/tools/pool-driver: $(call objects,tests/bench/pool_driver.c $(CHATSHIM_SOURCES)) \
 	$(call archives,mcp base)
+$(BENCH_BUILD)/tools/http-driver: $(call objects,tests/bench/http_driver.c) $(call archives,base)
 $(BENCH_BUILD)/tools/hash: $(call objects,tests/bench/plain_main.c plugins/examples/hash.c) \
 	$(SDK_ARCHIVE)
 $(BENCH_TOOLS):
@@ -23,7 +25,12 @@ $(BENCH_BUILD)/node/wrap.js: $(wildcard tests/bench/node/*.js*)
 	install -D -m 644 -t $(@D) $^
 	cd $(@D) && npm ci --ignore-scripts --prefer-offline --no-audit --no-fund --silent
 
-.PHONY: bench bench-quick bench-guard
+$(BENCH_BRIDGES): $(wildcard tests/bench/bridges/*.json)
+	install -D -m 644 -t $(BENCH_BUILD)/bridges $^
+	cd $(BENCH_BUILD)/bridges && npm ci --ignore-scripts --prefer-offline --no-audit --no-fund --silent
+
+.PHONY: bench bench-quick bench-guard bench-gateway
+bench: $(BENCH_BRIDGES)
 bench: $(ALL) $(BENCH_TOOLS) $(BENCH_PEERS) $(if $(filter x86_64,$(shell uname -m)),$(BUILD)/tests/guest/initramfs)
 	@$(BENCH_PYTHON) -m bench $(BENCH)
 
@@ -32,3 +39,6 @@ bench-quick: $(ALL) $(BENCH_TOOLS)
 
 bench-guard: $(ALL) $(BENCH_TOOLS)
 	@$(BENCH_PYTHON) -m bench.guard
+
+bench-gateway: $(ALL) $(BENCH_TOOLS) $(BENCH_BRIDGES)
+	@$(BENCH_PYTHON) -m bench.gateway $(BENCH)

@@ -34,10 +34,11 @@ class Contender:
 class Driver:
     """A driver that runs as the caller. Its servers end with it."""
 
-    def __init__(self, contender: Contender, program: str = "driver") -> None:
+    def __init__(self, contender: Contender, program: str = "driver",
+                 call: Sequence[str] = CALL) -> None:
         self.name = contender.name
         self.held = 0
-        self.process = spawn([TOOLS / program, *CALL, *contender.command], user=CALLER,
+        self.process = spawn([TOOLS / program, *call, *contender.command], user=CALLER,
                              env=contender.environment, stderr=None)
 
     def __enter__(self) -> "Driver":

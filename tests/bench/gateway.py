@@ -1,0 +1,128 @@
+"""The gateway beside two other bridges from HTTP to stdio. Alone: `make bench-gateway`."""
+
+import argparse
+import json
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from support import BUILD, CALLER, Host, wait_until
+from support.gateway import Gateway, add_client
+
+from . import probes
+from .contenders import PLAIN_HASH, ours
+from .drivers import TOOLS, Contender, Driver, install_tools, interleave, median, round_trips
+from .report import Report, megabytes, microseconds
+
+MODULES = TOOLS / "bridges/node_modules"
+OURS = "the gateway"
+USERS = 100
+
+# Each at its best: sessions are kept and nothing is logged.
+BRIDGES = {
+    "supergateway": (8701, ["--stdio", *PLAIN_HASH, "--outputTransport", "streamableHttp",
+                            "--stateful", "--logLevel", "none"]),
+    "mcp-proxy": (8702, ["--host", "127.0.0.1", "--server", "stream", "--no-eventStore", "--",
+                         *PLAIN_HASH]),
+}
+
+
+@dataclass(frozen=True)
+class Front:
+    name: str
+    pids: list[int]  # its own processes, without the plugins
+    arguments: list[str]  # for the driver
+
+    def driver(self) -> Driver:
+        return Driver(Contender(self.name, self.arguments), "http-driver", call=())
+
+
+def _listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def _start_bridge(host: Host, name: str) -> Front:
+    port, flags = BRIDGES[name]
+    process = host.spawn(["node", MODULES / ".bin" / name, "--port", str(port), *flags],
+                         user=CALLER, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    wait_until(lambda: _listens(port), f"{name} to listen")
+    version = json.loads((MODULES / name / "package.json").read_text())["version"]
+    return Front(f"{name} {version}", [process.pid], [str(port), "/mcp"])
+
+
+def _start_gateway(host: Host, key: str) -> tuple[Gateway, Front]:
+    gateway = Gateway(host)
+    return gateway, Front(OURS, [gateway.process.pid, gateway.server_pid],
+                          [str(gateway.port), "/mcp/hash", f"Authorization: Bearer {key}"])
+
+
+def _memory_with_jails(key: str, jails: int) -> int:
+    with Host() as host:
+        gateway, front = _start_gateway(host, key)
+        with front.driver() as driver:
+            driver.order("hold", jails)
+            if gateway.metric("jails") != jails:
+                raise RuntimeError(f"the gateway does not hold {jails} jails: {gateway.log}")
+            return probes.memory(front.pids)
+
+
+def _compare(key: str, rounds: int) -> tuple[dict[str, float], dict[str, float], dict[str, int]]:
+    """Seconds for a call, calls a second and bytes of memory, by name."""
+    with Host() as host, ExitStack() as stack:
+        fronts = [_start_gateway(host, key)[1], *(_start_bridge(host, name) for name in BRIDGES)]
+        drivers = [stack.enter_context(front.driver()) for front in fronts]
+        direct = stack.enter_context(Driver(ours("hash", "disconnected")))
+        for driver in *drivers, direct:
+            driver.order("hold", 1)
+            driver.order("trips", 100 * rounds)  # for Node's compiler
+        trips = round_trips([*drivers, direct], rounds)
+        trips["stdio"] = trips.pop(direct.name)
+        for driver in drivers:
+            driver.order("hold", USERS - 1)
+        waves = interleave(drivers, rounds, lambda driver: driver.order("waves", 3))
+        return ({name: median(times) for name, times in trips.items()},
+                {name: 3 * USERS / median(times) for name, times in waves.items()},
+                {front.name: probes.memory(front.pids) for front in fronts})
+
+
+def measure(report: Report, host: Host, rounds: int, jails: int) -> None:
+    host.copy(BUILD / "tests/bench/bridges", MODULES.parent)
+    key = add_client(host, "bench", "--plugin=hash:disconnected", "--user-header=X-User")
+    call, rate, memory = _compare(key, rounds)
+    crowded = _memory_with_jails(key, jails)
+    report.section(
+        "The gateway",
+        "The C plugin over HTTP on the loopback, with a connection and a session for each user. "
+        "Only the gateway jails it. On stdio, through the launcher, a call took "
+        f"{microseconds(call['stdio'])} µs: the gateway's takes {call[OURS] / call['stdio']:.1f} "
+        f"times as long. With {jails:,} jails and connections its own processes took "
+        f"{megabytes(crowded)} MB.",
+        ["", "One call, µs", f"Calls a second, {USERS} users", f"Own MB, {USERS} users"],
+        [[name, microseconds(call[name]), f"{rate[name]:,.0f}", megabytes(memory[name])]
+         for name in rate])
+    others = [name for name in rate if name != OURS]
+    report.at_most("A call through the gateway, against the faster bridge's",
+                   call[OURS] / min(call[name] for name in others), 0.25)
+    report.at_most(f"The faster bridge's calls a second at {USERS} users, against the gateway's",
+                   max(rate[name] for name in others) / rate[OURS], 0.2)
+    report.at_most(f"The gateway's own MB with {jails:,} jails", crowded / 1e6, 40)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="make bench-gateway BENCH=", description=__doc__)
+    parser.add_argument("--rounds", type=int, default=20)
+    parser.add_argument("--jails", type=int, default=1000)
+    options = parser.parse_args()
+    report = Report()
+    with Host() as host:
+        install_tools(host)
+        measure(report, host, options.rounds, options.jails)
+    print(report.targets())
+    return 1 if report.missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

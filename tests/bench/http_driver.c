@@ -1,0 +1,172 @@
+/* Times tool calls over Streamable HTTP, so that the benchmark's Python is never inside a
+ * measurement.
+ *
+ *     http-driver PORT PATH HEADER...
+ *
+ * Each user has a connection and a legacy session, and is named in X-User. Each line of stdin is an
+ * order with a number, and gets one line of nanoseconds:
+ *
+ *     hold N     add N users, each with a handshake and one call; the time for all
+ *     trips N    N calls by the newest user, one by one; each one's time
+ *     waves N    N times, one call by every user at once; the time for all
+ */
+#include "base/buffer.h"
+#include "tests/bench/clock.h"
+
+#include <arpa/inet.h>
+#include <err.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define VERSION_NAME "2025-11-25"
+#define INITIALIZE                                                                    \
+    "\"method\":\"initialize\",\"params\":{\"protocolVersion\":\"" VERSION_NAME "\"," \
+    "\"capabilities\":{},\"clientInfo\":{\"name\":\"bench\",\"version\":\"1\"}}"
+#define CALL \
+    "\"method\":\"tools/call\",\"params\":{\"name\":\"sha256\",\"arguments\":{\"text\":\"abc\"}}"
+#define DIGEST "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
+
+enum {
+    MOST_USERS = 2048
+};
+
+struct user {
+    int socket;
+    struct buffer head; /* of each of its requests, up to Content-Length */
+};
+
+static struct user users[MOST_USERS];
+static size_t user_count;
+static struct sockaddr_in server;
+static struct buffer shared_head;
+static char response[64 * 1024];
+
+static void post(const struct user *user, const char *members, bool has_id)
+{
+    static long last_id;
+    char id[32] = "";
+    char body[512];
+    char request[2048];
+
+    if (has_id)
+        snprintf(id, sizeof id, "\"id\":%ld,", ++last_id);
+
+    int length = snprintf(body, sizeof body, "{\"jsonrpc\":\"2.0\",%s%s}", id, members);
+    int size = snprintf(request, sizeof request, "%sContent-Length: %d\r\n\r\n%s", user->head.bytes,
+                        length, body);
+
+    if (write(user->socket, request, (size_t)size) != size)
+        err(EXIT_FAILURE, "write");
+}
+
+static bool is_whole(size_t size)
+{
+    const char *body = strstr(response, "\r\n\r\n");
+    const char *length = body == NULL ? NULL : strcasestr(response, "\nContent-Length:");
+
+    if (length != NULL)
+        return (size_t)(body + 4 - response) + strtoul(strchr(length, ':') + 1, NULL, 10) <= size;
+    return body != NULL && strstr(body, "\r\n0\r\n\r\n") != NULL;
+}
+
+static void expect(const struct user *user, const char *text)
+{
+    size_t size = 0;
+
+    do {
+        ssize_t count = read(user->socket, response + size, sizeof response - 1 - size);
+
+        if (count <= 0)
+            errx(EXIT_FAILURE, "the response ended early");
+        size += (size_t)count;
+        response[size] = '\0';
+    } while (!is_whole(size));
+    if (strstr(response, text) == NULL)
+        errx(EXIT_FAILURE, "a wrong response: %s", response);
+}
+
+static void add_user(void)
+{
+    const int yes = 1;
+
+    if (user_count == MOST_USERS)
+        errx(EXIT_FAILURE, "too many users");
+
+    struct user *user = &users[user_count++];
+
+    user->socket = socket(AF_INET, SOCK_STREAM, 0);
+    if (user->socket < 0 || connect(user->socket, (struct sockaddr *)&server, sizeof server) != 0)
+        err(EXIT_FAILURE, "connect");
+    setsockopt(user->socket, IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
+    buffer_add_format(&user->head, "%sX-User: %d-%zu\r\n", shared_head.bytes, getpid(), user_count);
+    post(user, INITIALIZE, true);
+    expect(user, "\"result\"");
+
+    const char *session = strcasestr(response, "\nMcp-Session-Id:");
+
+    if (session != NULL)
+        buffer_add(&user->head, session + 1, strcspn(session + 1, "\n") + 1);
+    buffer_add_string(&user->head, "MCP-Protocol-Version: " VERSION_NAME "\r\n");
+    post(user, "\"method\":\"notifications/initialized\"", false);
+    expect(user, " 202 ");
+    post(user, CALL, true);
+    expect(user, DIGEST);
+}
+
+static void wave(size_t first)
+{
+    for (size_t index = first; index < user_count; index++)
+        post(&users[index], CALL, true);
+    for (size_t index = first; index < user_count; index++)
+        expect(&users[index], DIGEST);
+}
+
+static void obey(const char *order, long count)
+{
+    bool times_each = strcmp(order, "trips") == 0;
+    long start = nanoseconds();
+
+    for (long turn = 0; turn < count; turn++) {
+        if (strcmp(order, "hold") == 0)
+            add_user();
+        else
+            wave(times_each ? user_count - 1 : 0);
+        if (times_each || turn == count - 1) {
+            printf("%ld ", nanoseconds() - start);
+            start = nanoseconds();
+        }
+    }
+    putchar('\n');
+    fflush(stdout);
+}
+
+int main(int argc, char **argv)
+{
+    struct rlimit files;
+    char line[64];
+
+    if (argc < 3 || getrlimit(RLIMIT_NOFILE, &files) != 0)
+        errx(EXIT_FAILURE, "usage: http-driver PORT PATH HEADER...");
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+    server = (struct sockaddr_in){.sin_family = AF_INET,
+                                  .sin_port = htons((uint16_t)strtoul(argv[1], NULL, 10)),
+                                  .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    buffer_add_format(&shared_head,
+                      "POST %s HTTP/1.1\r\nHost: localhost:%s\r\nContent-Type: application/json\r\n"
+                      "Accept: application/json, text/event-stream\r\n",
+                      argv[2], argv[1]);
+    for (int index = 3; index < argc; index++)
+        buffer_add_format(&shared_head, "%s\r\n", argv[index]);
+    while (fgets(line, sizeof line, stdin) != NULL) {
+        char *number = line;
+        const char *order = strsep(&number, " ");
+
+        obey(order, number != NULL ? strtol(number, NULL, 10) : 0);
+    }
+    return EXIT_SUCCESS;
+}
