@@ -1,10 +1,11 @@
 MAN_PAGES := $(addprefix $(BUILD)/man/,launcher.1 chatserver-shim.1 switchboard.8 \
-	mcp-switchboard-manifest.5 mcp-switchboard-profile.5)
+	switchboard-gateway.8 mcp-switchboard-manifest.5 mcp-switchboard-profile.5)
 COMPLETION_DIR = $(DESTDIR)$(PREFIX)/share/bash-completion/completions
 
 $(BUILD)/man/launcher.1: docs/launcher.md
 $(BUILD)/man/chatserver-shim.1: docs/chatserver-shim.md
 $(BUILD)/man/switchboard.8: docs/switchboard.md
+$(BUILD)/man/switchboard-gateway.8: docs/gateway.md
 $(BUILD)/man/mcp-switchboard-manifest.5: docs/manifests.md
 $(BUILD)/man/mcp-switchboard-profile.5: docs/profiles.md
 

@@ -70,8 +70,8 @@ static const int server_calls[] = {
 
 /* libcurl looks names up in a thread, through modules of the C library. */
 static const int fetcher_calls[] = {
-    CALL(openat), CALL(socket), CALL(connect), CALL(sendmmsg), CALL(uname), CALL(mmap),
-    CALL(mprotect), CALL(socketpair), CALL(set_robust_list), CALL(rseq),
+    CALL(openat), CALL(connect), CALL(sendmmsg), CALL(uname), CALL(mmap),
+    CALL(mprotect), CALL(set_robust_list), CALL(rseq),
 };
 /* clang-format on */
 
@@ -133,19 +133,26 @@ static bool allow_call_if(scmp_filter_ctx filter, int call, unsigned argument, u
     return seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, call, 1, &condition) == 0;
 }
 
-static bool allow_server(scmp_filter_ctx filter)
+static bool allow_common(scmp_filter_ctx filter)
 {
     /* A datagram socket could send to any address, even as one of a pair. */
     const uint64_t socket_type = ~(uint64_t)(SOCK_CLOEXEC | SOCK_NONBLOCK) & UINT32_MAX;
 
-    return allow_calls(filter, server_calls, COUNT(server_calls)) &&
-           allow_call_if(filter, CALL(mmap), 2, PROT_EXEC, 0) &&
+    return allow_calls(filter, common_calls, COUNT(common_calls)) &&
            allow_call_if(filter, CALL(socketpair), 1, socket_type, SOCK_STREAM);
+}
+
+static bool allow_server(scmp_filter_ctx filter)
+{
+    return allow_calls(filter, server_calls, COUNT(server_calls)) &&
+           allow_call_if(filter, CALL(mmap), 2, PROT_EXEC, 0);
 }
 
 static bool allow_fetcher(scmp_filter_ctx filter)
 {
     return allow_calls(filter, fetcher_calls, COUNT(fetcher_calls)) &&
+           allow_call_if(filter, CALL(socket), 0, UINT32_MAX, AF_INET) &&
+           allow_call_if(filter, CALL(socket), 0, UINT32_MAX, AF_INET6) &&
            allow_call_if(filter, CALL(clone), 0, CLONE_THREAD, CLONE_THREAD) &&
            allow_call_if(filter, CALL(ioctl), 1, UINT32_MAX, FIONREAD);
 }
@@ -154,7 +161,7 @@ static bool allow_fetcher(scmp_filter_ctx filter)
 static bool apply_filter(enum confinement confinement, struct problem *problem)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
-    bool is_built = filter != NULL && allow_calls(filter, common_calls, COUNT(common_calls)) &&
+    bool is_built = filter != NULL && allow_common(filter) &&
                     (confinement == CONFINE_SERVER ? allow_server(filter) : allow_fetcher(filter));
     bool is_loaded = is_built && seccomp_load(filter) == 0;
 

@@ -217,10 +217,19 @@ static void release_process(struct jail *jail)
     jails.needs_tending = true;
 }
 
+/* The time that passes would also count what other processes take of a busy machine. */
+static int64_t processor_time_ns(void)
+{
+    struct timespec time = {0};
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+}
+
 static void take_output(void *owner)
 {
     struct jail *jail = owner;
-    int64_t start_ns = clock_now_ns();
+    int64_t start_ns = processor_time_ns();
 
     jail->has_replied = false;
     if (!chatshim_process(jail->shim)) {
@@ -233,7 +242,7 @@ static void take_output(void *owner)
         jail->period_start_ms = clock_now_ms();
         jail->spent_ns = 0;
     }
-    jail->spent_ns += clock_now_ns() - start_ns;
+    jail->spent_ns += processor_time_ns() - start_ns;
     if (jail->spent_ns > PERIOD_BUDGET_NS) {
         loop_unwatch(chatshim_descriptor(jail->shim));
         jail->is_paused = true;

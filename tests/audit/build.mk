@@ -7,8 +7,8 @@ AUDIT_LAUNCH := $(addprefix $(BUILD)/libexec/,supervisor builder loader loader-s
 	$(FILTER_GENERATOR)
 
 # A program that holds secrets, or writes or enforces rules, is added here.
-AUDIT_KEEPERS_BUDGET := 25000
-AUDIT_KEEPERS := $(BUILD)/libexec/guard $(BUILD)/libexec/keeper \
+AUDIT_KEEPERS_BUDGET := 32000
+AUDIT_KEEPERS := $(GATEWAY_PROGRAMS) $(BUILD)/libexec/guard $(BUILD)/libexec/keeper \
 	$(PROXY_PRODUCTS) $(BUILD)/audit/firewall-writer $(BUILD)/audit/secrets-writer
 
 # These two are parts of `switchboard`. Linked alone, each takes from the archives what it calls.

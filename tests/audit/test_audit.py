@@ -8,7 +8,8 @@ from audit import lines_of_code
 from support import ROOT, compile_c, paths, run
 
 PROGRAMS = [paths.LAUNCHER, *(path for path in sorted(paths.LIBEXEC.iterdir())
-                              if path.read_bytes().startswith(b"\x7fELF"))]
+                              if path.read_bytes().startswith(b"\x7fELF")),
+            paths.PREFIX / "bin/switchboard-gateway", *paths.LIBEXEC.parent.glob("gateway-*")]
 OUTSIDE_THE_JAIL = [paths.LAUNCHER, paths.LIBEXEC / "supervisor", paths.LIBEXEC / "builder"]
 STATIC_LIBRARIES = {"libc", "libc_nonshared", "libgcc", "libgcc_eh", "libcap", "libbsd",
                     "libiniparser", "libmd"}
@@ -62,7 +63,7 @@ def test_the_last_tier_counts_each_file_once_with_the_proxy_and_the_firewalls_wr
     sizes = {name: int(size) for size, name in rows}
     assert f"has {sum(sizes.values())} lines of code in {len(rows)} files" in listing
     for folder in ("launcher/builder", "launcher/supervisor", "loader", "proxy", "guard",
-                   "iptables"):
+                   "iptables", "gateway", "gateway/monitor", "gateway/server"):
         assert {str(path.relative_to(ROOT)) for path in (ROOT / folder).glob("*.c")} <= set(sizes)
 
 

@@ -2,28 +2,33 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
+from http.client import HTTPConnection
 from pathlib import Path
+from typing import Any
 
-from support import switchboard, wait_until
-from support.gateway import Gateway, add_client
+from support import Host, switchboard, wait_until
+from support.gateway import Gateway, Json, User, add_client
 
 ERAS = ("legacy", "modern")
-NOTES = Path(__file__).with_name("notes.py").read_text()
-ASKS = {"sampling": {}, "elicitation": {}}
+NOTES = (Path(__file__).parent / "fixtures/notes.py").read_text()
+ASKS: Json = {"sampling": {}, "elicitation": {}}
 
 
-def instance(user, client="chat"):
+def instance(user: str, client: str = "chat") -> str:
     return hashlib.sha256(f"{client}\0{user}".encode()).hexdigest()
 
 
-def jails(*flags):
-    return json.loads(switchboard("ps", "--caller=mcp-gateway", "--json", *flags, check=True).stdout)
+def jails(*flags: str) -> Any:
+    done = switchboard("ps", "--caller=mcp-gateway", "--json", *flags, check=True)
+    return json.loads(done.stdout)
 
 
 class Site:
     """Has the plugins `legacy` and `modern`. `manifest` continues their [plugin] sections."""
 
-    def __init__(self, host, settings="", manifest="", flags=(), profile="disconnected", **options):
+    def __init__(self, host: Host, settings: str = "", manifest: str = "",
+                 flags: Sequence[str] = (), profile: str = "disconnected", **options: Any) -> None:
         self.host = host
         self.profile = profile
         self.gates = host.folder()
@@ -33,16 +38,17 @@ class Site:
                               "--user-header=X-User", *flags)
         self.gateway = Gateway(host, settings, **options)
 
-    def install(self, era, manifest=""):
+    def install(self, era: str, manifest: str = "") -> None:
         text = f"state = yes\n{manifest}\n[env]\nERA = {era}\n[read]\ngates = {self.gates}:/gates"
         self.host.python_plugin(NOTES, text, name=era, profiles=self.profile)
 
-    def user(self, name="alice", plugin="modern", era="modern", capabilities=None, **headers):
+    def user(self, name: str | None = "alice", plugin: str = "modern", era: str = "modern",
+             capabilities: Json | None = None, **headers: str | None) -> User:
         return self.gateway.user(plugin, self.key, {"X-User": name, **headers}, era, capabilities)
 
-    def hold(self, user, gate="gate"):
+    def hold(self, user: User, gate: str = "gate") -> HTTPConnection:
         """Begins a call that lasts until the gate is opened, and returns once the plugin has it."""
-        def count():
+        def count() -> int:
             return user.call("seen").count(f'"until": "{gate}"')
 
         before = count()
@@ -51,5 +57,5 @@ class Site:
         wait_until(lambda: count() > before, "the call to arrive")
         return connection
 
-    def open(self, gate="gate"):
+    def open(self, gate: str = "gate") -> None:
         (self.gates / gate).touch()

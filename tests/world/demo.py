@@ -1,8 +1,9 @@
-"""The demo: calls both examples as an unprivileged user, then tries each profile's reach."""
+"""The demo: both examples, two users of the gateway, and each profile's reach."""
 
 import shlex
 import sys
 
+from demo_gateway import show_two_users
 from plugins import open_meteo
 from support import CALLER, Authority, Dns, Host, Servers, network, reach, run
 
@@ -49,6 +50,7 @@ def main() -> None:
         servers.https(open_meteo.HOST, open_meteo.handle)
         print(f"\nHere {open_meteo.HOST} is a local HTTPS stand-in, and its weather is made up.")
         call("external", "weather", "get_forecast", '{"latitude": 52.52, "longitude": 13.41}')
+        show_two_users(host)
         print_reach(host, servers)
 
 

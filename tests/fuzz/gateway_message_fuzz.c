@@ -1,0 +1,73 @@
+/* The input is four lines, the values of a request's MCP headers, and then its body. The body also
+ * stands in for what a plugin says. */
+#include "base/problem.h"
+#include "gateway/server/eras.h"
+#include "tests/fuzz/input.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const names[] = {"MCP-Protocol-Version", "Mcp-Method", "Mcp-Name", "Mcp-Param-"};
+
+static const char *find_header(const void *context, const char *name)
+{
+    const char *const *values = context;
+
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (strncmp(name, names[i], strlen(names[i])) == 0 && values[i][0] != '\0')
+            return values[i];
+    return NULL;
+}
+
+static void check_writable(json_t *value)
+{
+    struct buffer text = {0};
+
+    assert(rpc_dump(&text, value) && strchr(text.bytes, '\n') == NULL);
+    buffer_free(&text);
+    json_decref(value);
+}
+
+static void use_request(const struct message *message, const struct headers *headers)
+{
+    const char *method = headers->find(headers->context, "Mcp-Method");
+    json_t *rules = json_object();
+    json_t *said = message->params != NULL ? json_deep_copy(message->params) : json_object();
+    struct failure failure;
+
+    assert(rpc_equals(json_object_get(message->tree, "method"), message->method->name));
+    assert(method != NULL || !message->is_modern);
+    message_learn_mirrors(rules, json_object_get(said, "tools"));
+    if (!message_check_mirrors(message, rules, headers, &failure))
+        check_writable(failure_to_json(&failure));
+    json_decref(rules);
+    check_writable(eras_capabilities_of(eras_abilities_of(said)));
+    check_writable(eras_initialize_result(said, REVISION_LAST_LEGACY));
+    check_writable(eras_discover_result(said));
+    eras_result_for_modern(said, message->method, message->params);
+    eras_result_for_legacy(said);
+    check_writable(said);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char *text = calloc(1, size + 1);
+    char *rest = memcpy(text, data, size);
+    const char *values[COUNT(names)];
+    const struct headers headers = {find_header, values};
+    struct message message = {0};
+    struct failure failure;
+
+    for (size_t i = 0; i < COUNT(names); i++)
+        values[i] = strsep(&rest, "\n");
+    if (rest != NULL) {
+        if (!message_read(rest, size - (size_t)(rest - text), &headers, &message, &failure))
+            check_writable(failure_to_json(&failure));
+        else if (message.kind == RPC_REQUEST)
+            use_request(&message, &headers);
+    }
+    json_decref(message.tree);
+    free(text);
+    return 0;
+}

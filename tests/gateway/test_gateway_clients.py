@@ -1,0 +1,53 @@
+"""The official clients, each against a plugin of each era, and a published server."""
+
+import json
+from pathlib import Path
+
+import pytest
+from gateway_support import ASKS, ERAS, Site
+from support import paths, python_with_mcp, run
+from support.gateway import add_client
+
+FIXTURES = Path(__file__).with_name("fixtures")
+
+
+@pytest.fixture(scope="module")
+def site(module_host):
+    return Site(module_host)
+
+
+@pytest.mark.parametrize("client", [*ERAS, "python"])
+def test_an_official_client_uses_plugins_of_both_eras(site, host, client):
+    if client == "python":
+        command = [python_with_mcp(), FIXTURES / "http_client.py"]
+    else:
+        script = host.copy(FIXTURES / "http_client.mjs")
+        (script.parent / "node_modules").symlink_to(paths.NODE_MODULES)
+        command = ["node", script, client]
+    headers = json.dumps({"Authorization": f"Bearer {site.key}", "X-User": client})
+    done = run([*command, headers, *(f"{site.gateway.url}/mcp/{era}" for era in ERAS)], check=True)
+    assert len(done.stdout.splitlines()) == len(ERAS)
+    for seen in map(json.loads, done.stdout.splitlines()):
+        assert "echo" in seen["tools"] and json.loads(seen["echo"]) == {"region": "zürich"}
+        assert (seen["work"], seen["progress"][0]) == ("done", 1)
+        assert "Ada" in seen["elicited"] and "Grace" in seen["sampled"]
+        assert (seen["resource"], seen["prompt"]) == ("milk", "Hello")
+        assert "exited with code 3" in seen["crash"]
+
+
+def test_a_published_legacy_server_asks_a_modern_client(site, host):
+    host.manifest("everything", f"""
+        [plugin]
+        profiles = disconnected
+        directory = {paths.NODE}
+        command = /usr/bin/node /app/node_modules/.bin/mcp-server-everything
+    """)
+    user = site.gateway.user("everything", add_client(host, "solo", "--plugin=everything"),
+                             capabilities=ASKS)
+    assert "trigger-sampling-request" in str(user.result("tools/list"))
+    params = {"name": "trigger-sampling-request", "arguments": {"prompt": "Who?"}}
+    asked = user.result("tools/call", params)
+    answer = {"role": "assistant", "model": "m", "content": {"type": "text", "text": "Grace"}}
+    assert "Grace" in str(user.result("tools/call", {
+        **params, "requestState": asked["requestState"],
+        "inputResponses": {key: answer for key in asked["inputRequests"]}}))

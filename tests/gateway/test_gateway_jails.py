@@ -1,0 +1,293 @@
+"""When the gateway starts, replaces and ends a user's jail, and what it says when one fails."""
+
+import json
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPException
+
+import pytest
+from gateway_support import ERAS, Site, instance, jails
+from support import launch, paths, switchboard, wait_until
+from support.gateway import Gateway, Response, add_client
+from support.jails import processes_of
+
+TOKEN = ["--env=TOKEN=header:X-Token"]
+
+
+def text_of(connection):
+    reply = Response(connection).last()
+    assert "result" in reply, reply["error"]["message"]
+    return reply["result"]["content"][0]["text"]
+
+
+def users_with_jails():
+    names = {instance(name): name for name in ("alice", "bob", "carol", "dave")}
+    return sorted(names[jail["instance"]] for jail in jails())
+
+
+def test_an_idle_jail_ends_despite_an_open_stream_and_comes_back_unnoticed(host):
+    site = Site(host, "idle = 300ms")
+    user = site.user(plugin="legacy", era="legacy")
+    user.initialize()
+    stream = site.gateway.request("GET", user.path, user.headers)
+    user.result("resources/subscribe", {"uri": "note://1"})
+    user.call("write", note="kept")
+    busy = site.hold(site.user("bob"))
+    wait_until(lambda: users_with_jails() == ["bob"], "the idle jail to end")
+    assert (user.call("read"), user.call("change")) == ("kept", "changed")
+    assert [stream.next()["method"], stream.next()["method"]] == [
+        "notifications/tools/list_changed", "notifications/resources/updated"]
+    site.open()
+    assert text_of(busy)
+    stream.close()
+
+
+def test_at_the_cap_the_longest_idle_jail_goes_and_busy_ones_give_503(host):
+    site = Site(host, "jails = 2")
+    for name in "alice", "bob", "alice", "carol":
+        site.user(name).call("life")
+    assert users_with_jails() == ["alice", "carol"]
+    held = [site.hold(site.user(name)) for name in ("alice", "carol")]
+    response = site.user("dave").request("tools/list")
+    assert (response.status, response.headers["Retry-After"]) == (503, "1")
+    assert "all 2 jails" in response.last()["error"]["message"]
+    site.open()
+    assert all(text_of(each) for each in held) and site.user("dave").call("life")
+
+
+def test_a_user_at_its_own_cap_takes_no_jail_from_another(host):
+    site = Site(host, "jails_per_user = 1")
+    bobs = site.user("bob").call("life")
+    site.user("alice", "modern").call("life")
+    site.hold(site.user("alice", "legacy"))
+    assert site.user("alice", "modern").request("tools/list").status == 503
+    assert site.user("bob").call("life") == bobs and users_with_jails() == ["alice", "bob"]
+    site.open()
+
+
+def test_a_changed_policy_or_plugin_takes_effect_and_calls_in_flight_finish(host):
+    site = Site(host)
+    user = site.user()
+    first = user.call("life")
+    stream = user.request("subscriptions/listen", {"notifications": {"toolsListChanged": True}})
+    stream.next()
+    held = site.hold(user)
+    manifest, code = paths.MANIFESTS / "modern.ini", paths.PLUGINS / "modern/main"
+    manifest.write_text(manifest.read_text().replace("[env]", "[env]\nADDED = 1"))
+    assert "ADDED" in user.call("environment")
+    code.write_text(code.read_text().replace('"written"', '"rewritten"'))
+    assert user.call("write", note="") == "rewritten"
+    switchboard("secret", "set", "modern", "HIDDEN", input="1", check=True)
+    host.callback(switchboard, "secret", "remove", "modern", "HIDDEN")
+    assert "HIDDEN" in user.call("environment")
+    site.open()
+    assert text_of(held) == first
+    assert stream.next()["method"] == "notifications/tools/list_changed"
+    manifest.write_text(manifest.read_text().replace("state = yes", "callers = app-user"))
+    assert user.error("life")["data"]["reason"] == "refused"
+    stream.close()
+
+
+@pytest.mark.parametrize("manifest", ["", "exclusive = yes"])
+def test_a_new_token_takes_effect_at_once_and_calls_in_flight_keep_the_old(host, manifest):
+    site = Site(host, manifest=f"pass_env = TOKEN\n{manifest}", flags=TOKEN)
+    site.open("open")
+    held = site.hold(site.user(**{"X-Token": "old"}))
+    renewed = site.user(**{"X-Token": "new"}).begin("wait", until="open")
+    if manifest:
+        wait_until(lambda: site.gateway.metric("open_calls") == 2)
+        site.open()
+    assert text_of(renewed) == "new"
+    site.open()
+    assert text_of(held) == "old"
+    wait_until(lambda: len(jails()) == 1, "the old jail to end")
+
+
+def test_a_plugin_gets_the_users_token_and_no_other_header(host):
+    site = Site(host, manifest="require_env = TOKEN", flags=TOKEN, env={"TOKEN": "the gateway's"})
+    user = site.user(**{"X-Token": "a b=$(c)"})
+    told = user.call("environment") + user.call("seen")
+    assert json.loads(user.call("environment"))["TOKEN"] == "a b=$(c)"
+    assert site.key not in told and "alice" not in told and "a b=" not in site.gateway.log
+    for missing in None, "", "{{GITHUB_TOKEN}}":
+        error = site.user(**{"X-Token": missing}).error("life")
+        assert error["data"]["reason"] == "missing_token" and "X-Token" in error["message"]
+
+
+def test_with_credentials_the_plugin_holds_a_placeholder_for_each_users_token(host, servers):
+    received = []
+    servers.https("api.example.com", lambda exchange: (
+        received.append(exchange.headers["Authorization"]), exchange.reply()))
+    site = Site(host, profile="external", flags=TOKEN, manifest=(
+        "require_env = TOKEN\n[egress]\nhosts = api.example.com\n"
+        "[credentials]\nTOKEN = api.example.com"))
+    tokens = [f"token-of-{name}-0123456789" for name in ("alice", "bob")]
+    held = [site.user(token, **{"X-Token": token}).call("fetch", url="https://api.example.com/")
+            for token in tokens]
+    assert received == tokens and not set(held) & set(tokens)
+
+
+def test_a_pinned_plugins_handshake_and_tools_start_no_jail_and_match_the_guard(host):
+    site = Site(host, manifest="[tools]\npin = yes\nallow = life, echo\nwithhold = prompts")
+    for plugin in ERAS:
+        host.preserve(paths.POLICY / f"tools/{plugin}.json")
+        switchboard("tools", "pin", plugin, check=True)
+    lines = [{"id": 1, "method": "initialize", "params": {"protocolVersion": "2025-11-25"}},
+             {"method": "notifications/initialized"}, {"id": 2, "method": "tools/list"}]
+    guarded = launch("disconnected", "legacy", input="".join(
+        json.dumps({"jsonrpc": "2.0", **line}) + "\n" for line in lines))
+    hello, listed = (json.loads(line)["result"] for line in guarded.stdout.splitlines())
+    assert [tool["name"] for tool in listed["tools"]] == ["life", "echo"]
+    for user in (site.user(plugin=plugin, era=era) for plugin in ERAS for era in ERAS):
+        server = user.initialize()
+        assert {**server["capabilities"], "tasks": {}} == {**hello["capabilities"], "tasks": {}}
+        assert server["instructions"] == hello["instructions"]
+        assert user.result("tools/list")["tools"] == listed["tools"]
+    assert site.gateway.metric("launches_total") == 0
+    for plugin in ERAS:
+        assert site.user(plugin=plugin).call("life")
+        assert site.user(plugin=plugin).error("read")["data"]["rule"] == "allow"
+
+
+def test_each_failure_has_its_own_error_with_the_cause(host):
+    site = Site(host)
+    site.install("legacy", "[limits]\nlifetime = 300ms")
+    errors = [site.user("alice").error("crash"), site.user("bob").error("forbidden"),
+              site.user("carol", "legacy").error("wait", until="never")]
+    (paths.PLUGINS / "modern").chmod(0o777)
+    errors.append(site.user("dave").error("life"))
+    assert [error["data"]["reason"] for error in errors] == [
+        "crash", "forbidden", "limit", "refused"]
+    assert len({error["code"] for error in errors}) == len(errors)
+    for error, cause in zip(errors, ["code 3", "system call", "lifetime", "other than root"]):
+        assert cause in error["message"]
+    assert site.gateway.metric('errors_total{reason="crash"}') == 1
+
+
+def test_a_call_times_out_and_a_plugin_that_stays_silent_is_replaced(host):
+    site = Site(host)
+    user = site.user()
+    life = user.call("life")
+    host.write(paths.POLICY / "gateway.ini", "[gateway]\ntimeout = 200ms\n")
+    assert [user.error("wait", until="never")["data"]["reason"] for _ in "12"] == ["timeout"] * 2
+    (paths.POLICY / "gateway.ini").unlink()
+    assert user.call("life") != life
+
+
+def test_a_plugin_that_keeps_crashing_is_retried_ever_more_slowly_for_that_user_alone(host):
+    site = Site(host)
+    alice, bob = site.user("alice"), site.user("bob")
+    life = bob.call("life")
+    pauses = []
+    for _ in range(3):
+        start = time.monotonic()
+        wait_until(lambda: "tried again" not in alice.error("crash")["message"])
+        pauses.append(time.monotonic() - start)
+    assert pauses[2] > 0.3 and site.gateway.metric("launches_total") == 4
+    assert "exited with code 3 (it has failed 3 times" in alice.error("life")["message"]
+    assert bob.call("life") == life
+    site.install("modern")
+    assert alice.call("life")
+
+
+def test_stderr_is_logged_escaped_and_with_plugin_and_instance(host):
+    site = Site(host)
+    site.user().call("shout", line="one\x1b[2J\nswitchboard-gateway: two\n")
+    prefix = f"switchboard-gateway: plugin=modern instance={instance('alice')}: "
+    wait_until(lambda: f"{prefix}one\\033[2J\n{prefix}switchboard-gateway: two" in site.gateway.log)
+    site.user().call("shout", line="more\n", times=100000)
+    wait_until(lambda: "was dropped" in site.gateway.log)
+    assert site.gateway.log.count("more\n") < 10000
+
+
+def test_a_flood_to_a_stalled_reader_is_cut_off_while_a_neighbour_answers(host):
+    site = Site(host, manifest="[limits]\nnice = 0")
+    bob = site.user("bob")
+    life = bob.call("life")
+    connection = site.user(plugin="legacy", era="legacy").begin("flood", size=100000)
+    wait_until(lambda: site.gateway.metric("open_calls") == 1)
+    wait_until(lambda: bob.call("life") == life and site.gateway.metric("connections") == 1,
+               "the stalled stream to be cut")
+    assert [bob.call("life") for _ in range(20)] == [life] * 20
+    connection.close()
+    switchboard("stop", "legacy", check=True)
+
+
+def test_unread_answers_use_up_only_their_own_users_share(host):
+    site = Site(host, manifest="[limits]\nnice = 0")
+    alice = site.user()
+    alice.call("life")
+    unread = [alice.begin("large", size=15 << 20) for _ in range(5)]
+    wait_until(lambda: site.gateway.metric('errors_total{reason="too_many"}'))
+    assert len(site.user("bob").call("large", size=1 << 20)) == 1 << 20
+    for connection in unread:
+        connection.close()
+    assert alice.error("large", size=17 << 20)["data"]["reason"] == "protocol"
+
+
+DIARY = r'''
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+int mcp_main(int argc, char **argv)
+{
+    char line[4096], diary[4096];
+    while (fgets(line, sizeof line, stdin)) {
+        if (!strstr(line, "\"id\":"))
+            continue;
+        FILE *file = fopen("/state/diary", "a+");
+        if (strstr(line, "tools/call"))
+            fprintf(file, "%s ", getenv("TOKEN"));
+        rewind(file);
+        diary[fread(diary, 1, sizeof diary - 1, file)] = 0;
+        fclose(file);
+        printf("{\"jsonrpc\":\"2.0\",\"id\":%d,\"result\":{\"supportedVersions\":[\"2026-07-28\"],"
+               "\"protocolVersion\":\"2025-11-25\","
+               "\"content\":[{\"type\":\"text\",\"text\":\"%s\"}]}}\n",
+               atoi(strstr(line, "\"id\":") + 5), diary);
+        fflush(stdout);
+    }
+    return 0;
+}
+'''
+
+
+@pytest.fixture
+def crowd(host):
+    """A gateway, and a maker of its users. Each call adds the user's token to its diary."""
+    plugin = host.c_plugin(DIARY)
+    host.manifest(plugin, "[plugin]\nprofiles = disconnected\nstate = yes\nrequire_env = TOKEN\n")
+    key = add_client(host, "chat", f"--plugin={plugin}", "--user-header=X-User", *TOKEN)
+    gateway = Gateway(host)
+    return gateway, lambda number: gateway.user(
+        plugin, key, {"X-User": f"user-{number}", "X-Token": f"t{number}"}, ERAS[number % 2])
+
+
+def test_200_users_at_once_each_keep_their_own_token_and_state(crowd):
+    gateway, user = crowd
+    for turn in 1, 2, 3:
+        calls = [user(number).begin("write") for number in range(200)]
+        assert [text_of(call) for call in calls] == [f"t{number} " * turn for number in range(200)]
+    assert gateway.metric("jails") == gateway.metric("launches_total") == len(jails()) == 200
+    assert gateway.stop() == 0 and not processes_of("mcp-disconnected")
+
+
+@pytest.mark.parametrize("victim", ["monitor", "server"])
+def test_nothing_is_left_when_the_gateway_is_killed_under_load(crowd, victim):
+    def keep_calling(first):
+        try:
+            for number in range(first, 10**6, 4):
+                user(number).call("write")
+        except (OSError, HTTPException, AssertionError):
+            pass
+
+    gateway, user = crowd
+    with ThreadPoolExecutor(4) as pool:
+        pool.map(keep_calling, range(4))
+        wait_until(lambda: gateway.metric("jails") >= 20)
+        os.kill(gateway.server_pid if victim == "server" else gateway.process.pid, signal.SIGKILL)
+    assert gateway.process.wait(30) != 0
+    wait_until(lambda: not processes_of("mcp-disconnected") and not processes_of("mcp-gateway"),
+               "every process to end")
