@@ -108,6 +108,12 @@ static bool exceeds_share(const struct exchange *exchange, size_t added)
            exchange->share->bytes + added > SHARE_MOST_BYTES;
 }
 
+static void cut_off_reader(struct exchange *exchange)
+{
+    metrics.failures[FAILURE_TOO_MANY]++;
+    connection_cut(exchange->connection);
+}
+
 /* Compact JSON holds no line break, so no message can end its event early. */
 static bool add_event(struct exchange *exchange, const json_t *message)
 {
@@ -120,7 +126,7 @@ static bool add_event(struct exchange *exchange, const json_t *message)
 
     begin_stream(exchange);
     if (!is_added || exceeds_share(exchange, output->length - before))
-        connection_cut(exchange->connection);
+        cut_off_reader(exchange);
     exchange->quiet_since_ms = clock_now_ms();
     connection_charge(exchange);
     connection_resume(exchange->connection);
@@ -134,7 +140,7 @@ bool response_event(struct exchange *exchange, const json_t *message)
     if (exchange->output.length <= LARGEST_BACKLOG &&
         !exceeds_share(exchange, exchange->output.length))
         return add_event(exchange, message);
-    connection_cut(exchange->connection);
+    cut_off_reader(exchange);
     return false;
 }
 
