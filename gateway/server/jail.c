@@ -24,6 +24,7 @@ enum {
     /* A jail that floods gets a tenth of the server's time. */
     PERIOD_MS = 50,
     PERIOD_BUDGET_NS = 5 * 1000 * 1000,
+    COSTLY_REPLY_NS = 2 * 1000 * 1000, /* counts too, while other calls wait */
 
     LONGEST_ERROR_LINE = 800,
     ERROR_LINES_PER_SECOND = 100,
@@ -236,13 +237,17 @@ static void take_output(void *owner)
         release_process(jail);
         return;
     }
-    if (jail->has_replied)
+
+    int64_t spent_ns = processor_time_ns() - start_ns;
+    bool others_wait = metrics.calls_open > jail->calls;
+
+    if (jail->has_replied && (spent_ns < COSTLY_REPLY_NS || !others_wait))
         return;
     if (clock_now_ms() - jail->period_start_ms > PERIOD_MS) {
         jail->period_start_ms = clock_now_ms();
         jail->spent_ns = 0;
     }
-    jail->spent_ns += processor_time_ns() - start_ns;
+    jail->spent_ns += spent_ns;
     if (jail->spent_ns > PERIOD_BUDGET_NS) {
         loop_unwatch(chatshim_descriptor(jail->shim));
         jail->is_paused = true;

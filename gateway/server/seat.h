@@ -89,7 +89,7 @@ struct jail {
     bool has_failed_call;
     bool has_replied; /* in this turn of the loop */
     bool is_paused;
-    int64_t spent_ns; /* on its output in this period, but for replies */
+    int64_t spent_ns; /* on its output in this period, but for ordinary replies */
     int64_t period_start_ms;
     struct buffer error_line;
     size_t error_lines; /* in this second */

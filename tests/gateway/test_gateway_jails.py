@@ -220,7 +220,7 @@ def test_unread_answers_use_up_only_their_own_users_share(host):
     alice = site.user()
     alice.call("life")
     unread = [alice.begin("large", size=15 << 20) for _ in range(5)]
-    wait_until(lambda: site.gateway.metric('errors_total{reason="too_many"}'))
+    wait_until(lambda: site.gateway.metric('errors_total{reason="too_many"}'), timeout=120)
     assert len(site.user("bob").call("large", size=1 << 20)) == 1 << 20
     for connection in unread:
         connection.close()
