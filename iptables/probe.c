@@ -1,6 +1,7 @@
 #include "iptables/probe.h"
 
 #include "iptables/datagram.h"
+#include "policy/runtime.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -117,6 +118,16 @@ bool firewall_ipv6_is_in_use(void)
     return has_address;
 }
 
+/* `apply` leaves a folder for each network namespace in which it has run. */
+static bool was_applied_only_elsewhere(void)
+{
+    struct arena arena = {0};
+    bool is_so = access(RUNTIME_DIR, F_OK) == 0 && access(runtime_folder(&arena), F_OK) != 0;
+
+    arena_free(&arena);
+    return is_so;
+}
+
 static bool refuse(const struct profile *profile, int family, enum probe_answer answer, int error,
                    struct problem *problem)
 {
@@ -126,6 +137,12 @@ static bool refuse(const struct profile *profile, int family, enum probe_answer 
         return problem_set(problem,
                            "profile '%s' was edited but not applied to the firewall; " CURE,
                            profile->name);
+    if (answer == ANSWER_OPEN && was_applied_only_elsewhere())
+        return problem_set(problem,
+                           "the %s firewall rules of profile '%s' are not live in the caller's own "
+                           "network namespace; start the caller without PrivateNetwork=yes, or "
+                           "there " CURE,
+                           version, profile->name);
     if (answer == ANSWER_OPEN)
         return problem_set(problem, "the %s firewall rules of profile '%s' are not live; " CURE,
                            version, profile->name);

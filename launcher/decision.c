@@ -27,7 +27,9 @@ bool decision_check_caller(struct problem *problem)
     /* With root's group too, nothing that root creates falls to the caller's. */
     if (geteuid() != 0 || setegid(0) != 0)
         return problem_set(problem, "the setuid bit had no effect; start the caller without "
-                                    "NoNewPrivileges, keep the launcher off nosuid mounts, and "
+                                    "NoNewPrivileges or what implies it (SystemCallFilter, "
+                                    "PrivateDevices, DynamicUser, Restrict*, ProtectKernel*), "
+                                    "keep the launcher off nosuid mounts, and "
                                     "check that it is root's with mode 4750");
     return admission_check_group(problem);
 }

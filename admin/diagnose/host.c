@@ -1,5 +1,6 @@
 #include "admin/diagnose/host.h"
 
+#include "base/strings.h"
 #include "os/file.h"
 #include "plan/plan.h"
 #include "policy/paths.h"
@@ -12,10 +13,19 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define APPARMOR_PROFILE "/etc/apparmor.d/mcp-switchboard"
+#define SECCOMP_CURE                                                                               \
+    "start the container with deploy/seccomp.json as its seccomp profile, or with --security-opt " \
+    "seccomp=unconfined"
+#define IMPLY_NO_NEW_PRIVILEGES                                                         \
+    "DynamicUser, SystemCallFilter, SystemCallLog, SystemCallArchitectures, "           \
+    "RestrictAddressFamilies, RestrictNamespaces, RestrictRealtime, RestrictSUIDSGID, " \
+    "PrivateDevices, ProtectKernelTunables, ProtectKernelModules, ProtectKernelLogs, "  \
+    "ProtectClock, ProtectHostname, MemoryDenyWriteExecute and LockPersonality"
 
 enum {
     SETTING_LIMIT = 4096,
@@ -26,7 +36,9 @@ enum {
 enum namespace_outcome {
     NAMESPACES_WORK,
     NAMESPACES_REFUSED,
+    NAMESPACES_WITHOUT_MOUNTS,
     NAMESPACES_WITHOUT_PROC,
+    NAMESPACES_WITHOUT_PIVOT,
 };
 
 static const char *read_setting(struct arena *arena, const char *path)
@@ -57,6 +69,7 @@ static void examine_privileges(struct findings *findings)
         {CAP_SETUID, "SETUID", "become a profile's user"},
         {CAP_SETGID, "SETGID", "take a profile's group"},
         {CAP_CHOWN, "CHOWN", "give a plugin its state folder"},
+        {CAP_FOWNER, "FOWNER", "set the mode of a state folder"},
     };
     unsigned errors = findings->counts[LEVEL_ERROR];
 
@@ -69,7 +82,8 @@ static void examine_privileges(struct findings *findings)
     if (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1)
         findings_add(findings, LEVEL_ERROR,
                      "no_new_privs is set, which disables setuid; drop the container's "
-                     "no-new-privileges option, or the unit's NoNewPrivileges=");
+                     "no-new-privileges option, or the unit's NoNewPrivileges= and the settings "
+                     "that imply it: " IMPLY_NO_NEW_PRIVILEGES);
     if (findings->counts[LEVEL_ERROR] == errors)
         findings_add(findings, LEVEL_OK,
                      "setuid works, and root has the capabilities that a launch needs");
@@ -84,41 +98,93 @@ static enum namespace_outcome outcome_of(pid_t child)
     return (enum namespace_outcome)WEXITSTATUS(status);
 }
 
-/* Does what bwrap will: as a user with no privilege, makes the namespaces and mounts a /proc. */
+/* Does what bwrap will, as a user with no privilege. */
+static enum namespace_outcome try_as_bwrap(void)
+{
+    if (unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC |
+                CLONE_NEWUTS | CLONE_NEWCGROUP) != 0)
+        return NAMESPACES_REFUSED;
+    if (mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) != 0)
+        return NAMESPACES_WITHOUT_MOUNTS;
+    /* A call that is let through finds no such folder. */
+    if (syscall(SYS_pivot_root, "", "") != 0 && errno != ENOENT)
+        return NAMESPACES_WITHOUT_PIVOT;
+    return NAMESPACES_WORK;
+}
+
+/* The launcher makes a fresh /proc while it is root, so a masked one seldom matters, and only root
+ * can tell whether it does. */
 static enum namespace_outcome try_namespaces(void)
 {
     static const struct account nobody = {"nobody", NOBODY, NOBODY};
     struct problem ignored;
 
-    if (geteuid() == 0 && !identity_become(&nobody, &ignored))
+    if (geteuid() != 0)
+        return try_as_bwrap();
+    if (unshare(CLONE_NEWNS | CLONE_NEWPID) != 0)
         return NAMESPACES_REFUSED;
-    if (unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC |
-                CLONE_NEWUTS | CLONE_NEWCGROUP) != 0)
-        return NAMESPACES_REFUSED;
+    if (mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) != 0)
+        return NAMESPACES_WITHOUT_MOUNTS;
 
     pid_t child = fork();
 
-    if (child == 0)
-        _exit(mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0
-                  ? NAMESPACES_WORK
-                  : NAMESPACES_WITHOUT_PROC);
-    return outcome_of(child);
+    if (child != 0)
+        return outcome_of(child);
+    if (mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) != 0)
+        _exit(NAMESPACES_WITHOUT_PROC);
+    _exit((int)(identity_become(&nobody, &ignored) ? try_as_bwrap() : NAMESPACES_REFUSED));
 }
 
-static const char *namespace_cure(struct arena *arena)
+/* What is known to confine this process, with its cure. */
+static const char *blame_confinement(struct arena *arena)
+{
+    const char *label = read_setting(arena, "/proc/self/attr/apparmor/current");
+
+    if (string_ends_with(label, " (enforce)"))
+        return arena_format(arena,
+                            "the AppArmor profile %s confines this process; start the container "
+                            "with --security-opt apparmor=unconfined",
+                            label);
+    if (prctl(PR_GET_SECCOMP) == SECCOMP_MODE_FILTER)
+        return "a seccomp filter confines this process; " SECCOMP_CURE;
+    return "leave any chroot, and look for a security module's denial in the kernel's log";
+}
+
+static const char *blame_refusal(struct arena *arena)
 {
     if (setting_is(arena, "/proc/sys/user/max_user_namespaces", "0"))
         return "run 'sysctl -w user.max_user_namespaces=16384', and keep that in /etc/sysctl.d";
     if (setting_is(arena, "/proc/sys/kernel/unprivileged_userns_clone", "0"))
         return "run 'sysctl -w kernel.unprivileged_userns_clone=1', and keep that in /etc/sysctl.d";
-    return "a container needs --cap-add=SYS_ADMIN, --security-opt seccomp=unconfined and "
-           "--security-opt apparmor=unconfined; a chroot cannot have them";
+    if (prctl(PR_CAPBSET_READ, CAP_SYS_ADMIN) != 1)
+        return "start the container with --cap-add=SYS_ADMIN";
+    return blame_confinement(arena);
+}
+
+static void report_namespaces(struct findings *findings, enum namespace_outcome outcome)
+{
+    if (outcome == NAMESPACES_WORK)
+        findings_add(findings, LEVEL_OK, "a user without privilege can make them, and mount there");
+    else if (outcome == NAMESPACES_WITHOUT_MOUNTS)
+        findings_add(findings, LEVEL_ERROR, "a jail cannot make its mounts; %s",
+                     blame_confinement(findings->arena));
+    else if (outcome == NAMESPACES_WITHOUT_PROC)
+        findings_add(findings, LEVEL_ERROR,
+                     "root cannot mount a fresh /proc, as happens in a user namespace when parts "
+                     "of this one are masked; start the container with --security-opt "
+                     "systempaths=unconfined (Docker) or --security-opt unmask=ALL (Podman)");
+    else if (outcome == NAMESPACES_WITHOUT_PIVOT)
+        findings_add(findings, LEVEL_ERROR,
+                     "a seccomp filter denies pivot_root, as Docker's default does; " SECCOMP_CURE);
+    else
+        findings_add(findings, LEVEL_ERROR, "a jail's namespaces cannot be made; %s",
+                     blame_refusal(findings->arena));
 }
 
 static void examine_namespaces(struct findings *findings)
 {
     findings->topic = "namespaces";
-    /* AppArmor would exempt the launcher's programs but not this one, so only a launch can tell. */
+    /* AppArmor exempts each program by its path, so only a launch can tell. */
     if (setting_is(findings->arena, "/proc/sys/kernel/apparmor_restrict_unprivileged_userns",
                    "1")) {
         if (file_exists(APPARMOR_PROFILE))
@@ -136,20 +202,7 @@ static void examine_namespaces(struct findings *findings)
 
     if (child == 0)
         _exit((int)try_namespaces());
-
-    enum namespace_outcome outcome = outcome_of(child);
-
-    if (outcome == NAMESPACES_WORK)
-        findings_add(findings, LEVEL_OK, "a user without privilege can make them, and mount /proc");
-    else if (outcome == NAMESPACES_WITHOUT_PROC)
-        findings_add(findings, LEVEL_ERROR,
-                     "a jail cannot mount its own /proc, as happens when parts of this one are "
-                     "masked; start the container with --security-opt systempaths=unconfined "
-                     "(Docker) or --security-opt unmask=ALL (Podman)");
-    else
-        findings_add(findings, LEVEL_ERROR,
-                     "a user without privilege cannot make user namespaces; %s",
-                     namespace_cure(findings->arena));
+    report_namespaces(findings, outcome_of(child));
 }
 
 static void examine_filters(struct findings *findings)

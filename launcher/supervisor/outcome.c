@@ -9,9 +9,9 @@
 #include <sys/wait.h>
 
 /* bwrap gives only words and exit code 1, whatever stopped it. `doctor` tries each cause. */
-#define CURE_BWRAP                                                                                \
-    "run 'switchboard doctor', which tells whether AppArmor or a container's masked /proc stops " \
-    "bwrap, or whether to upgrade the package bubblewrap"
+#define CURE_BWRAP                                                                            \
+    "run 'switchboard doctor', which tells whether AppArmor or a container's seccomp filter " \
+    "stops bwrap, or whether to upgrade the package bubblewrap"
 
 __attribute__((format(printf, 4, 5))) static void set(struct outcome *outcome, int exit_code,
                                                       bool is_news, const char *format, ...)

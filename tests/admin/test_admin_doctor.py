@@ -84,24 +84,57 @@ def test_what_a_container_withholds_is_named():
         assert cure in found
 
 
-def test_a_masked_proc_is_named():
-    script = 'mount --bind /dev/null /proc/uptime && exec "$@"'
-    assert "systempaths=unconfined" in errors_under("unshare", "--mount", "sh", "-c", script, "-")
+def test_each_setting_that_implies_no_new_privileges_is_named():
+    [row] = [line for line in (paths.ROOT / "docs/chat-server.md").read_text().splitlines()
+             if "each implies `NoNewPrivileges" in line]
+    settings = row.split("|")[1].split("`")[1::2]
+    found = errors_under("setpriv", "--no-new-privs")
+    assert len(settings) > 10 and [name for name in settings if name not in found] == []
 
 
-def test_a_filter_that_denies_namespaces_and_landlock_is_named(host):
-    wrapper = compile_c("""
+MASKED = ["unshare", "--mount", "sh", "-c", 'mount --bind /dev/null /proc/uptime && exec "$@"', "-"]
+
+
+def test_a_masked_proc_under_which_launches_work_is_no_error():
+    assert errors_under(*MASKED) == ""
+
+
+def test_a_masked_proc_is_named_in_a_user_namespace_where_root_cannot_replace_it():
+    found = errors_under(*MASKED, "unshare", "--map-root-user")
+    assert "systempaths=unconfined" in found and "unmask=ALL" in found
+
+
+def denying(host, **errors_by_call):
+    rules = "".join(f"seccomp_rule_add(filter, SCMP_ACT_ERRNO({error}), SCMP_SYS({call}), 0);"
+                    for call, error in errors_by_call.items())
+    return compile_c(f"""
         #include <errno.h>
         #include <seccomp.h>
         #include <unistd.h>
-        int main(int argc, char **argv) {
+        int main(int argc, char **argv) {{
             scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-            seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(unshare), 0);
-            seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(landlock_create_ruleset), 0);
+            seccomp_attr_set(filter, SCMP_FLTATR_CTL_NNP, 0);
+            {rules}
             return seccomp_load(filter) || execvp(argv[1], argv + 1);
-        }""", host.folder() / "confined", ["-lseccomp"], shared=False)
-    found = errors_under(wrapper)
+        }}""", host.folder() / "confined", ["-lseccomp"], shared=False)
+
+
+def test_a_filter_that_denies_namespaces_and_landlock_is_named(host):
+    found = errors_under(denying(host, unshare="EPERM", landlock_create_ruleset="ENOSYS"))
     assert "seccomp=unconfined" in found and "Landlock is not available" in found
+
+
+@pytest.mark.parametrize("call", ["mount", "pivot_root"])
+def test_a_filter_that_stops_bwrap_is_named_and_nothing_else_is_blamed(host, call):
+    first, *launches = errors_under(denying(host, **{call: "EPERM"})).splitlines()
+    assert "seccomp=unconfined" in first and "unmask" not in first and "apparmor" not in first
+    assert len(launches) == 3
+
+
+def test_a_caller_with_a_network_of_its_own_is_told_so():
+    script = 'ip link set lo up && exec "$@"'
+    found = errors_under("unshare", "--net", "sh", "-c", script, "-")
+    assert found.count("without PrivateNetwork=yes") == 2 and "under disconnected" not in found
 
 
 def test_a_plugin_that_took_the_examples_name_is_not_run_and_nothing_is_left(host):

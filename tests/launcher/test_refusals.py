@@ -211,7 +211,7 @@ def test_a_missing_bwrap_names_its_package(host):
     ("setting up uid map: Permission denied", "AppArmor"),
     ("No permissions to create a new namespace", "AppArmor"),
     ("loopback: Failed RTM_NEWADDR: Operation not permitted", "AppArmor"),
-    ("Can't mount proc on /newroot/proc: Operation not permitted", "masked /proc"),
+    ("Can't mount proc on /newroot/proc: Operation not permitted", "seccomp filter"),
     ("Unknown option --disable-userns", "upgrade the package bubblewrap"),
     ("something new", "switchboard doctor"),
 ])
