@@ -53,7 +53,8 @@ void plugin_run(const struct orders *orders)
     const char *cure = "give it the execute bit, and a #! line if it is a script";
 
     if (error == ENOENT && access(program, F_OK) == 0)
-        cure = "the file is there, but its interpreter is not; grant that under [read]";
+        cure = "the file is there, but its interpreter is not; install that on the host, and if it "
+               "lies outside /usr, grant it under [read]";
     else if (error == ENOENT)
         cure = "the jail holds only /usr, /app and the grants, so correct 'command' or grant its "
                "folder under [read]";

@@ -59,6 +59,14 @@ bool address_is_permitted(const struct profile *profile, const union address *ad
                          is_own(address, false));
 }
 
+bool address_is_forbidden(const union address *address)
+{
+    struct range everything[] = {{.family = AF_INET}, {.family = AF_INET6}};
+    const struct profile widest = {.network = NETWORK_EXTERNAL,
+                                   .allow = {.items = everything, .count = COUNT(everything)}};
+    return !address_is_permitted(&widest, address);
+}
+
 bool address_is_within(const struct range *range, const union address *address)
 {
     const struct in6_addr mapped = as_ipv6(&address->any);

@@ -28,6 +28,9 @@ struct addresses {
 /* Foresees the firewall's verdict on an address, so that a denial can be explained. */
 bool address_is_permitted(const struct profile *profile, const union address *address);
 
+/* Whether no profile reaches it, whatever its `allow` says. */
+bool address_is_forbidden(const union address *address);
+
 /* False only if it is known to be no address of this host. */
 bool address_may_be_own(const union address *address);
 

@@ -94,7 +94,7 @@ static bool gather_substitutions(struct proxy *proxy, const struct given *given,
         substitutions->items[substitutions->count++] = substitution;
         if (!scrub_table_add(&proxy->arena, &substitutions->table, substitution.value,
                              substitution.placeholder))
-            return problem_set(problem, "it is out of memory; raise 'memory' under [limits]");
+            return problem_set(problem, "it is out of memory; free some on the host");
     }
     return true;
 }

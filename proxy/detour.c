@@ -22,13 +22,13 @@ bool detour_prepare(struct arena *arena, const struct profile *profile, int logi
     if (!site_proxy_read_login(arena, login_file, detour->login_path, &login, problem))
         return false;
     if (!buffer_add_base64(&encoded, login, strlen(login)))
-        return problem_set(problem, "it is out of memory; raise 'memory' under [limits]");
+        return problem_set(problem, "it is out of memory; free some on the host");
     const char *token = arena_format(arena, "%s", encoded.bytes);
     buffer_free(&encoded);
     detour->login_header = arena_format(arena, "Proxy-Authorization: Basic %s\r\n", token);
     /* The site's proxy may quote a request: in an error page, or in answer to TRACE. */
     return scrub_table_add(arena, &detour->table, token, "withheld") ||
-           problem_set(problem, "it is out of memory; raise 'memory' under [limits]");
+           problem_set(problem, "it is out of memory; free some on the host");
 }
 
 /* To the site's proxy, a loopback address would mean its own. */

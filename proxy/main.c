@@ -17,7 +17,7 @@ static bool prepare(struct proxy *proxy, struct problem *problem)
     if (!proxy_configure(proxy, SETUP_DESCRIPTOR, problem) || !record_seal(problem))
         return false;
     return proxy_listen(proxy) ||
-           problem_set(problem, "it is out of memory; raise 'memory' under [limits]");
+           problem_set(problem, "it is out of memory; free some on the host");
 }
 
 int main(void)

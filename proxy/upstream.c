@@ -56,6 +56,10 @@ static bool deny_address(struct circuit *circuit, const struct destination *dest
 {
     const struct profile *profile = &circuit->proxy->profile;
     char text[DESTINATION_TEXT_SIZE];
+    if (address_is_forbidden(address))
+        return circuit_deny(circuit, destination, "forbidden",
+                            "it is at %s, which no profile can reach; no setting allows that",
+                            address_format(address, text));
     return circuit_deny(circuit, destination, "forbidden",
                         "it is at %s, which profile '%s' does not reach; use another profile, or "
                         "add that to 'allow' under [network] in %s",
@@ -189,8 +193,14 @@ bool upstream_check_listed(struct circuit *circuit, const struct destination *de
 {
     const struct proxy *proxy = circuit->proxy;
     char host[DESTINATION_TEXT_SIZE];
-    return egress_matches(&proxy->egress.hosts, destination->host, destination->port) ||
-           circuit_deny(circuit, destination, "unlisted",
+    struct addresses literal;
+    if (egress_matches(&proxy->egress.hosts, destination->host, destination->port))
+        return true;
+    if (destination->is_address && address_look_up(destination, NO_DEADLINE, &literal) == 0 &&
+        address_is_forbidden(&literal.items[0]))
+        return circuit_deny(circuit, destination, "unlisted",
+                            "no profile can reach it; no setting allows that");
+    return circuit_deny(circuit, destination, "unlisted",
                         "to allow it, add %s to 'hosts' under [egress] in %s",
                         destination_format(destination, HTTPS_PORT, host), proxy->manifest.path);
 }

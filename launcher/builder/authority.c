@@ -170,7 +170,7 @@ static const char *as_pem(const char *label, struct buffer *fields)
         buffer_add_string(&pem, "\n");
     }
     if (!buffer_add_format(&pem, "-----END %s-----\n", label) || der.has_failed)
-        status_die("no memory for the proxy's certificate; raise 'memory' in [limits]");
+        status_die("no memory for the proxy's certificate; free some on the host");
     buffer_free(&der);
     return pem.bytes;
 }
