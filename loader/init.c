@@ -101,9 +101,9 @@ static void note_orphan(int status)
 
     if (is_told || !WIFSIGNALED(status) || WTERMSIG(status) != SIGSYS)
         return;
-    status_send(STATUS_WARNING, 0,
-                "a child of the plugin was killed for a forbidden system call; 'switchboard try "
-                "--trace' names it");
+    status_send(
+        STATUS_WARNING, 0,
+        "a child of the plugin was killed for a forbidden system call; " CURE_FORBIDDEN_CALL);
     is_told = true;
 }
 

@@ -11,6 +11,9 @@
 /* A line is STATUS_MARK, the kind, a number, a blank and text. */
 #define STATUS_MARK '@'
 
+#define CURE_FORBIDDEN_CALL \
+    "'switchboard try --trace' names it (for an installed plugin, as root and with --plugin=NAME)"
+
 enum status_kind {
     STATUS_STEP = 'v',     /* text for --verbose */
     STATUS_WARNING = 'w',  /* text for every caller */

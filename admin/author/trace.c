@@ -1,7 +1,7 @@
 /* A tracer sees each call before the filter does, so it works out the filter's verdict itself. */
 #include "admin/author/trace.h"
 
-#include "base/list.h"
+#include "admin/author/tracee.h"
 #include "wire/filter.h"
 
 #include <errno.h>
@@ -12,18 +12,19 @@
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 enum {
     SYSCALL_STOP = SIGTRAP | 0x80,
     MOST_NAMES = 1000,
+    MOST_BACKTRACES = 10,
 };
 
 struct tracer {
-    const struct sock_fprog *filter;
-    long own_filters; /* a container may have put one on this process already */
+    const struct trace_wishes *wishes;
     struct arena arena;
     struct list named;
+    struct file_watch *files;
+    unsigned backtrace_count;
 };
 
 bool trace_attach(pid_t child)
@@ -33,32 +34,10 @@ bool trace_attach(pid_t child)
     return ptrace(PTRACE_SEIZE, child, 0L, options) == 0;
 }
 
-/* The last number on that line of /proc/THREAD/status, or -1. */
-static long status_number(pid_t thread, const char *key)
+static void give_backtrace(struct tracer *tracer, pid_t thread, const char *occasion)
 {
-    char line[256];
-    long number = -1;
-    snprintf(line, sizeof line, "/proc/%d/status", thread);
-    FILE *status = fopen(line, "re");
-    if (!status)
-        return -1;
-    while (fgets(line, sizeof line, status))
-        if (strncmp(line, key, strlen(key)) == 0 && strrchr(line, '\t'))
-            number = strtol(strrchr(line, '\t'), NULL, 10);
-    fclose(status);
-    return number;
-}
-
-static long filter_count(pid_t thread)
-{
-    long count = status_number(thread, "Seccomp_filters:");
-    return count >= 0 ? count : status_number(thread, "Seccomp:");
-}
-
-/* The programs that build the jail have no filter yet, and its first process is the loader. */
-static bool belongs_to_plugin(const struct tracer *tracer, pid_t thread)
-{
-    return filter_count(thread) > tracer->own_filters && status_number(thread, "NSpid:") != 1;
+    if (tracer->wishes->gives_backtraces && tracer->backtrace_count++ < MOST_BACKTRACES)
+        backtrace_print(thread, occasion);
 }
 
 static void name_denial(struct tracer *tracer, const struct seccomp_data *call, uint32_t verdict)
@@ -79,43 +58,69 @@ static void name_denial(struct tracer *tracer, const struct seccomp_data *call, 
     fprintf(stderr, "switchboard: the filter denied %s\n", line);
 }
 
-static void judge(struct tracer *tracer, pid_t thread)
+static void judge_call(struct tracer *tracer, pid_t thread)
 {
     struct __ptrace_syscall_info info = {0};
-    if (ptrace(PTRACE_GET_SYSCALL_INFO, thread, sizeof info, &info) <= 0 ||
-        info.op != PTRACE_SYSCALL_INFO_ENTRY)
+    if (ptrace(PTRACE_GET_SYSCALL_INFO, thread, sizeof info, &info) <= 0)
+        return;
+    if (info.op == PTRACE_SYSCALL_INFO_EXIT)
+        file_watch_leave(tracer->files, thread, info.exit.is_error ? (int)-info.exit.rval : 0);
+    if (info.op != PTRACE_SYSCALL_INFO_ENTRY)
         return;
     struct seccomp_data call = {.nr = (int)info.entry.nr, .arch = info.arch};
     memcpy(call.args, info.entry.args, sizeof call.args);
-    uint32_t verdict = filter_evaluate(tracer->filter, &call);
-    if (verdict != SECCOMP_RET_ALLOW && belongs_to_plugin(tracer, thread))
-        name_denial(tracer, &call, verdict);
+    file_watch_enter(tracer->files, thread, &call);
+    uint32_t verdict = filter_evaluate(tracer->wishes->filter, &call);
+    if (verdict == SECCOMP_RET_ALLOW || !tracee_is_plugins(thread))
+        return;
+    name_denial(tracer, &call, verdict);
+    if ((verdict & SECCOMP_RET_ACTION_FULL) != SECCOMP_RET_ERRNO)
+        give_backtrace(tracer, thread, "made that call");
+}
+
+/* Runtimes such as Java's fault on purpose, and handle it. */
+static void judge_signal(struct tracer *tracer, pid_t thread, int number)
+{
+    bool is_crash = number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+                    number == SIGABRT || number == SIGTRAP;
+    if (!is_crash || tracee_survives(thread, number) || !tracee_is_plugins(thread))
+        return;
+    char occasion[64];
+    snprintf(occasion, sizeof occasion, "crashed with SIG%s", sigabbrev_np(number));
+    give_backtrace(tracer, thread, occasion);
 }
 
 static void resume(struct tracer *tracer, pid_t thread, int status)
 {
     int event = status >> 16;
     int signal_number = WSTOPSIG(status);
-    if (signal_number == SYSCALL_STOP)
-        judge(tracer, thread);
     bool is_job_control = event == PTRACE_EVENT_STOP && signal_number != SIGTRAP;
     bool is_delivery = event == 0 && signal_number != SYSCALL_STOP;
+    if (signal_number == SYSCALL_STOP)
+        judge_call(tracer, thread);
+    if (is_delivery)
+        judge_signal(tracer, thread, signal_number);
+    enum __ptrace_request go_on = tracer->wishes->filter ? PTRACE_SYSCALL : PTRACE_CONT;
     /* This fails only for a thread that has just been killed, whose end is reported next. */
-    ptrace(is_job_control ? PTRACE_LISTEN : PTRACE_SYSCALL, thread, 0L,
+    ptrace(is_job_control ? PTRACE_LISTEN : go_on, thread, 0L,
            is_delivery ? (long)signal_number : 0L);
 }
 
-bool trace_follow(pid_t child, const struct sock_fprog *filter, int *status)
+bool trace_follow(pid_t child, const struct trace_wishes *wishes, int *status)
 {
-    struct tracer tracer = {.filter = filter, .own_filters = filter_count(getpid())};
+    struct tracer tracer = {.wishes = wishes};
     pid_t thread;
+    tracer.files = file_watch_begin(&tracer.arena);
     do {
         thread = waitpid(-1, status, __WALL);
         if (thread > 0 && WIFSTOPPED(*status))
             resume(&tracer, thread, *status);
     } while (thread < 0 ? errno == EINTR : thread != child || WIFSTOPPED(*status));
-    if (thread > 0 && tracer.named.count == 0)
-        fputs("switchboard: the filter denied nothing\n", stderr);
+    if (thread > 0 && wishes->filter) {
+        file_watch_report(tracer.files, wishes->lists_every_file);
+        if (tracer.named.count == 0)
+            fputs("switchboard: the filter denied nothing\n", stderr);
+    }
     arena_free(&tracer.arena);
     return thread > 0;
 }

@@ -1,25 +1,19 @@
-/* This process stays beside the `trial` program: to pass signals on, to trace it, and to remove
- * its files. */
+/* This process stays beside the `trial` or `visit` program, to pass signals on and to trace it. */
 #include "admin/author/trial.h"
 
 #include "admin/author/trace.h"
-#include "admin/author/trial_files.h"
+#include "admin/author/trial_setup.h"
 #include "admin/cli/command.h"
-#include "base/libexec.h"
+#include "os/tree.h"
 #include "plan/plan.h"
-#include "policy/paths.h"
 #include "wire/filter.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pwd.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define ROOT_STAND_IN "nobody"
 
 static const int passed_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT};
 
@@ -63,39 +57,53 @@ static void pass_signals_to(pid_t child)
     mask_passed_signals(SIG_UNBLOCK);
 }
 
-/* A path by which the next program can open the file. */
-static const char *handed_down(struct arena *arena, int descriptor)
+static int exit_code_of(int status)
 {
-    fcntl(descriptor, F_SETFD, 0);
-    return arena_format(arena, "/proc/self/fd/%d", descriptor);
+    return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static int refuse(const struct problem *problem)
+{
+    command_fail("%s", problem->text);
+    return problem->exit_code;
+}
+
+static bool leave_root(const struct trial_setup *setup, struct problem *problem)
+{
+    return geteuid() != 0 || identity_become(&setup->user, problem);
 }
 
 /* Waits at the gate, so that a tracer misses nothing. */
-__attribute__((noreturn)) static void become_trial(const struct trial *trial,
-                                                   const struct trial_files *files,
-                                                   const struct account *user, int gate)
+__attribute__((noreturn)) static void become_launcher(const struct trial *trial,
+                                                      const struct trial_setup *setup, int gate)
 {
-    struct arena arena = {0};
-    const char *const command[] = {TRIAL_PATH, handed_down(&arena, files->profile),
-                                   handed_down(&arena, files->manifest),
-                                   trial->is_verbose ? "--verbose" : NULL, NULL};
     const char *const none[] = {NULL};
-    const char *const *environment = files->passed.count ? files->passed.items : none;
+    const char *const *environment = setup->environment.count ? setup->environment.items : none;
+    const char *const *command = setup->command.items;
+    struct problem problem;
     char go;
     if (read(gate, &go, 1) != 1)
         _exit(EXIT_REFUSED);
     mask_passed_signals(SIG_UNBLOCK);
-    struct problem problem;
-    if (geteuid() != 0 || identity_become(user, &problem)) {
-        execve(TRIAL_PATH, (char *const *)command, (char *const *)environment);
-        problem_set(&problem, "cannot run " TRIAL_PATH ": %m; install MCP Switchboard again");
+    if (trial->plugin || leave_root(setup, &problem)) {
+        execve(command[0], (char *const *)command, (char *const *)environment);
+        problem_set(&problem, "cannot run %s: %m; install MCP Switchboard again", command[0]);
     }
-    command_fail("%s", problem.text);
-    _exit(EXIT_REFUSED);
+    _exit(refuse(&problem));
 }
 
-static bool start(const struct trial *trial, const struct trial_files *files,
-                  const struct account *user, pid_t *child, struct problem *problem)
+/* Where ptrace is not allowed, a trial goes without backtraces. */
+static bool attach(const struct trial *trial, pid_t child, bool *is_traced, struct problem *problem)
+{
+    *is_traced = (trial->traces || !trial->skips_backtrace) && trace_attach(child);
+    return *is_traced || !trial->traces ||
+           problem_set(problem, "cannot trace: %m; leave out --trace, or run this where ptrace is "
+                                "allowed (see the sysctl kernel.yama.ptrace_scope)");
+}
+
+/* A tracer reads the plugin's memory and files, so it gives up root before the plugin starts. */
+static bool start(const struct trial *trial, const struct trial_setup *setup, pid_t *child,
+                  bool *is_traced, struct problem *problem)
 {
     int gate[2];
     if (pipe2(gate, O_CLOEXEC) != 0)
@@ -103,92 +111,91 @@ static bool start(const struct trial *trial, const struct trial_files *files,
     *child = fork();
     if (*child == 0) {
         close(gate[1]);
-        become_trial(trial, files, user, gate[0]);
+        become_launcher(trial, setup, gate[0]);
     }
-    bool is_started;
-    if (*child > 0 && trial->traces && !trace_attach(*child))
-        is_started = problem_set(problem, "cannot trace: %m; allow ptrace (the sysctl "
-                                          "kernel.yama.ptrace_scope), or leave out --trace");
-    else
-        is_started = (*child > 0 && write(gate[1], "", 1) == 1) ||
-                     problem_set(problem, "cannot start a process: %m; end some others");
+    bool is_started = *child > 0
+                          ? attach(trial, *child, is_traced, problem) && leave_root(setup, problem)
+                          : problem_set(problem, "cannot start a process: %m; end some others");
+    if (is_started && write(gate[1], "", 1) != 1)
+        is_started = problem_set(problem, "cannot start the launch: %m; try again");
     close(gate[0]);
     close(gate[1]);
     return is_started;
 }
 
-static bool make_plan(struct arena *arena, const struct trial_files *files,
-                      const struct account *user, struct plan *plan, struct problem *problem)
+/* The filter is the first thing that a plan settles. What fails later, the launch will report. */
+static const struct sock_fprog *find_filter(struct arena *arena, const struct trial *trial,
+                                            const struct trial_setup *setup)
 {
-    struct profile profile;
-    struct manifest manifest;
-    const struct plan_input input = {.profile = &profile,
-                                     .manifest = &manifest,
-                                     .account = user,
+    const struct plan_input input = {.profile = &setup->profile,
+                                     .manifest = &setup->manifest,
+                                     .account = &setup->user,
                                      .landlock_abi = plan_landlock_abi(),
                                      .trusts_any_owner = true,
-                                     .is_uninstalled = true};
-    return profile_read(arena, files->profile, "the trial's profile", "trial", &profile, problem) &&
-           manifest_read(arena, files->manifest, "the trial's manifest", "trial", &manifest,
-                         problem) &&
-           plan_make(arena, &input, plan, problem);
+                                     .is_uninstalled = !trial->plugin};
+    struct plan plan;
+    struct problem ignored;
+    plan_make(arena, &input, &plan, &ignored);
+    return filter_program(plan.denies_unix_sockets);
 }
 
-static int wait_for(const struct trial *trial, const struct plan *plan, pid_t child)
+static int wait_for(pid_t child, const struct trace_wishes *wishes)
 {
     int status;
     pass_signals_to(child);
-    bool has_ended = trial->traces
-                         ? trace_follow(child, filter_program(plan->denies_unix_sockets), &status)
-                         : TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child;
+    bool has_ended = wishes ? trace_follow(child, wishes, &status)
+                            : TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child;
     signal_target = 0;
-    if (!has_ended)
-        return EXIT_REFUSED;
-    return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+    return has_ended ? exit_code_of(status) : EXIT_REFUSED;
 }
 
-static void announce(const struct trial *trial)
+static int launch_and_watch(struct arena *arena, const struct trial *trial,
+                            const struct trial_setup *setup)
 {
-    if (geteuid() == 0)
-        fputs("switchboard: the plugin runs as " ROOT_STAND_IN ", not as root\n", stderr);
-    if (trial->uses_network)
-        fputs("switchboard: the plugin uses your own network: no profile's firewall applies, so it "
-              "can reach whatever you can\n",
-              stderr);
+    const struct trace_wishes wishes = {
+        .filter = trial->traces ? find_filter(arena, trial, setup) : NULL,
+        .gives_backtraces = !trial->skips_backtrace,
+        .lists_every_file = trial->is_verbose,
+    };
+    struct problem problem;
+    pid_t child = -1;
+    bool is_traced = false;
+    if (!start(trial, setup, &child, &is_traced, &problem))
+        return refuse(&problem);
+    return wait_for(child, is_traced ? &wishes : NULL);
 }
 
-static bool find_user(struct account *user)
+/* Root stays behind, to remove its copies afterwards. */
+static int launch_in_child(struct arena *arena, const struct trial *trial,
+                           const struct trial_setup *setup)
 {
-    const struct passwd *entry = geteuid() == 0 ? getpwnam(ROOT_STAND_IN) : getpwuid(geteuid());
-    if (!entry)
-        return false;
-    *user = (struct account){.uid = entry->pw_uid, .gid = entry->pw_gid};
-    snprintf(user->name, sizeof user->name, "%s", entry->pw_name);
-    return true;
+    pid_t self = getpid();
+    pid_t child = fork();
+    if (child == 0) {
+        caller = self;
+        _exit(launch_and_watch(arena, trial, setup));
+    }
+    if (child > 0)
+        return wait_for(child, NULL);
+    command_fail("cannot start a process: %m; end some others");
+    return EXIT_REFUSED;
 }
 
 int trial_run(struct arena *arena, const struct trial *trial)
 {
-    struct account user;
-    if (!find_user(&user)) {
-        command_fail("found no account to run the plugin as; run this as an ordinary user");
-        return EXIT_REFUSED;
-    }
-    struct trial_files files;
-    struct plan plan = {0};
+    struct trial_setup setup;
     struct problem problem;
-    pid_t child = -1;
+    int code;
     caller = getppid();
     signal(SIGCHLD, SIG_DFL);
     mask_passed_signals(SIG_BLOCK);
-    bool is_ready = trial_files_make(arena, trial, user.name, &files, &problem) &&
-                    (!trial->traces || make_plan(arena, &files, &user, &plan, &problem));
-    if (is_ready)
-        announce(trial);
-    bool is_started = is_ready && start(trial, &files, &user, &child, &problem);
-    int code = is_started ? wait_for(trial, &plan, child) : problem.exit_code;
-    trial_files_remove(&files);
-    if (!is_started)
-        command_fail("%s", problem.text);
+    if (!trial_setup_make(arena, trial, &setup, &problem))
+        code = refuse(&problem);
+    else if (geteuid() == 0)
+        code = launch_in_child(arena, trial, &setup);
+    else
+        code = launch_and_watch(arena, trial, &setup);
+    if (setup.copies)
+        tree_remove(setup.copies, &problem);
     return code;
 }

@@ -1,13 +1,20 @@
-/* Runs a library that is not installed in the real jail, with this process's rights. */
+/* Runs a plugin in the real jail under this process's eye: one that is not installed with this
+ * user's own rights, or for root an installed one as it is. */
 #pragma once
 
-#include "base/list.h"
+#include "admin/store/compose.h"
 
 struct trial {
-    const char *library;
-    struct list variables; /* "NAME=value" */
+    const char *path;   /* of a library or a folder; or NULL */
+    const char *plugin; /* an installed one instead; or NULL */
+    const char *recipe; /* --recipe, or NULL */
+    const char *instance;
+    const char *state_folder;
+    struct manifest_draft draft; /* as typed; its `env` may hold a name without a value */
+    struct list variables;       /* "NAME=value", for all that the flags name */
     bool uses_network;
     bool traces;
+    bool skips_backtrace;
     bool is_verbose;
 };
 

@@ -1,112 +1,13 @@
-/* `switchboard try`: lists or calls a plugin that is not installed. With --stdio it is the server;
- * without, it is a client of `switchboard try --stdio`. */
-#include "admin/author/trial.h"
+/* `switchboard try`: lists or calls a plugin. With --stdio it is the server; without, it is a
+ * client of `switchboard try --stdio`. */
+#include "admin/author/try_request.h"
 #include "admin/cli/command.h"
-#include "admin/cli/options.h"
+#include "admin/commands/plugin_flags.h"
 #include "chatserver-shim/chatshim.h"
 #include "mcp/print.h"
 #include "mcp/protocol.h"
-#include "policy/variables.h"
 
 #include <poll.h>
-#include <stdlib.h>
-#include <string.h>
-
-enum {
-    MOST_SECONDS = 1000000,
-};
-
-struct try_request {
-    struct trial trial;
-    bool is_stdio;
-    const char *timeout;
-    int timeout_ms;
-    struct list settings; /* of --env, as typed */
-    struct list words;    /* FILE.so, TOOL, JSON */
-    json_t *arguments;
-};
-
-static bool read_variable(struct arena *arena, const char *text, struct trial *trial,
-                          struct problem *problem)
-{
-    const char *equals = strchrnul(text, '=');
-    const char *name = arena_format(arena, "%.*s", (int)(equals - text), text);
-    if (!variables_name_is_valid(name))
-        return problem_set(problem, "--env takes NAME=VALUE, with letters, digits and _ in NAME");
-    const char *value = *equals ? equals + 1 : getenv(name);
-    if (!value)
-        return problem_set(problem, "%s is not set here; export it, or give --env %s=VALUE", name,
-                           name);
-    variables_set(arena, &trial->variables, name, value);
-    return true;
-}
-
-static bool read_timeout(const char *text, int *timeout_ms, struct problem *problem)
-{
-    char *end;
-    double seconds = strtod(text, &end);
-    if (*end != '\0' || !(seconds >= 0.001 && seconds <= MOST_SECONDS))
-        return problem_set(problem, "--timeout takes seconds, from 0.001 to %d", MOST_SECONDS);
-    *timeout_ms = (int)(seconds * 1000);
-    return true;
-}
-
-static bool read_flags(struct arena *arena, int argc, char **argv, struct try_request *request)
-{
-    const struct flag flags[] = {
-        {"env", .values = &request->settings},
-        {"net", .given = &request->trial.uses_network},
-        {"trace", .given = &request->trial.traces},
-        {"timeout", .value = &request->timeout},
-        {"verbose", .given = &request->trial.is_verbose},
-        {"stdio", .given = &request->is_stdio},
-        {0},
-    };
-    const struct options options = {.flags = flags, .least = 1, .most = 3};
-    return options_parse(arena, argc, argv, &options, &request->words);
-}
-
-static bool read_values(struct arena *arena, struct try_request *request, struct problem *problem)
-{
-    if (request->is_stdio && (request->words.count > 1 || request->timeout))
-        return problem_set(problem, "--stdio leaves the calls to you; give no tool or --timeout");
-    if (request->timeout && !read_timeout(request->timeout, &request->timeout_ms, problem))
-        return false;
-    for (size_t i = 0; i < request->settings.count; i++)
-        if (!read_variable(arena, request->settings.items[i], &request->trial, problem))
-            return false;
-    request->trial.library = request->words.items[0];
-    if (request->words.count < 3)
-        return true;
-    json_error_t error;
-    request->arguments = json_loads(request->words.items[2], JSON_ALLOW_NUL, &error);
-    if (!json_is_object(request->arguments))
-        return problem_set(problem, "the arguments must be a JSON object, like '{\"a\": 1}': %s",
-                           request->arguments ? "this is an array" : error.text);
-    return true;
-}
-
-static struct list server_command(struct arena *arena, const struct try_request *request)
-{
-    const struct trial *trial = &request->trial;
-    struct list command = {0};
-    const char *const words[] = {
-        "/proc/self/exe",
-        "try",
-        "--stdio",
-        trial->uses_network ? "--net" : NULL,
-        trial->traces ? "--trace" : NULL,
-        trial->is_verbose ? "--verbose" : NULL,
-    };
-    for (size_t i = 0; i < COUNT(words); i++)
-        if (words[i])
-            list_append(arena, &command, words[i]);
-    for (size_t i = 0; i < request->settings.count; i++)
-        list_append(arena, &command, arena_format(arena, "--env=%s", request->settings.items[i]));
-    list_append(arena, &command, "--");
-    list_append(arena, &command, trial->library);
-    return command;
-}
 
 static void show_event(struct chatshim *session, const struct chatshim_event *event,
                        void *has_spoken)
@@ -161,21 +62,30 @@ static void hear_out(struct chatshim *session)
     chatshim_close(session);
 }
 
-static int converse(struct arena *arena, const struct try_request *request)
+static json_t *ask(struct chatshim *session, const struct try_request *request,
+                   struct chatshim_error *error)
+{
+    if (request->resource)
+        return chatshim_read_resource(session, request->resource, error);
+    if (request->prompt)
+        return chatshim_get_prompt(session, request->prompt, request->arguments, error);
+    return chatshim_call_tool(session, request->tool, request->arguments, error);
+}
+
+static int converse(const struct try_request *request)
 {
     bool has_spoken = false;
     struct chatshim_options options =
-        CHATSHIM_OPTIONS(.command = server_command(arena, request).items, .handler = show_event,
+        CHATSHIM_OPTIONS(.command = request->server_command.items, .handler = show_event,
                          .context = &has_spoken, .timeout_ms = request->timeout_ms);
     struct chatshim_error error;
     struct chatshim *session = chatshim_start(&options, &error);
     bool is_answered = false;
     int code = COMMAND_OK;
-    if (session && request->words.count == 1) {
+    if (session && !request->tool && !request->prompt && !request->resource) {
         is_answered = list_everything(session, &error);
     } else if (session) {
-        json_t *result =
-            chatshim_call_tool(session, request->words.items[1], request->arguments, &error);
+        json_t *result = ask(session, request, &error);
         is_answered = result;
         if (result && !print_result(stdout, result))
             code = COMMAND_FAILED;
@@ -194,28 +104,21 @@ static int converse(struct arena *arena, const struct try_request *request)
     return chatshim_exit_code(&error);
 }
 
-static int carry_out(struct arena *arena, struct try_request *request)
-{
-    struct problem problem;
-    if (!read_values(arena, request, &problem)) {
-        command_fail("%s", problem.text);
-        return COMMAND_MISUSED;
-    }
-    return request->is_stdio ? trial_run(arena, &request->trial) : converse(arena, request);
-}
-
 static int run_try(int argc, char **argv)
 {
     struct arena arena = {0};
     struct try_request request = {0};
-    int code =
-        read_flags(&arena, argc, argv, &request) ? carry_out(&arena, &request) : COMMAND_MISUSED;
+    int code = COMMAND_MISUSED;
+    if (try_request_read(&arena, argc, argv, &request))
+        code = request.is_stdio ? trial_run(&arena, &request.trial) : converse(&request);
     json_decref(request.arguments);
     arena_free(&arena);
     return code;
 }
 
 COMMAND(run_try, "try",
-        "FILE.so [--env NAME[=VALUE]]... [--net] [--trace] [--timeout=SECONDS] [--verbose] "
-        "[--stdio | TOOL [JSON]]",
-        "Run a plugin in the jail without installing it, and list what it offers or call a tool.");
+        "[PATH | --plugin=NAME] [--net] [--trace] [--no-backtrace] [--verbose]\n"
+        "        [--recipe=RECIPE] [--state-folder=FOLDER] [--instance=I]\n" MANIFEST_FLAGS_USAGE
+        "        [TOOL [JSON] | --prompt=NAME [JSON] | --resource=URI | --stdio]\n"
+        "        [--timeout=SECONDS] [-- COMMAND...]",
+        "Run a plugin in the jail without installing it, and list what it offers or call it.");

@@ -8,13 +8,15 @@
     "        [--entry=NAME] [--runtime=PATH] [--with=PACKAGE]... [--online-scripts]\n" \
     "        [--ignore-scripts] [--script-env=K=V]...\n"
 
-#define PLUGIN_FLAGS_USAGE                                                                       \
+#define MANIFEST_FLAGS_USAGE                                                                     \
     "        [--profile=P]... [--caller=USER]... [--description=TEXT] [--workdir=FOLDER]\n"      \
     "        [--env=K=V]... [--pass-env=K]... [--require-env=K]... [--state] [--exclusive]\n"    \
     "        [--read=HOST[:INSIDE]]... [--write=HOST[:INSIDE]]... [--socket=HOST[:INSIDE]]...\n" \
     "        [--as-owner=PATH]... [--per-instance=PATH]... [--limit=KEY=VALUE]...\n"             \
     "        [--host=NAME]... [--credential=K=HOSTS]...\n"                                       \
-    "        [--tools=KEY=VALUE]... [--argument=LABEL=RULE]...\n" SOURCE_FLAGS_USAGE
+    "        [--tools=KEY=VALUE]... [--argument=LABEL=RULE]...\n"
+
+#define PLUGIN_FLAGS_USAGE MANIFEST_FLAGS_USAGE SOURCE_FLAGS_USAGE
 
 /* clang-format off */
 /* Rows for a table of flags, which fill in a struct source_request. */

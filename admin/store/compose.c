@@ -142,6 +142,7 @@ static void add_plugin_section(struct composer *composer, const struct manifest_
     if (draft->command.count > 0)
         add_entry(composer, "plugin", "command", compose_command(composer->arena, &draft->command),
                   true);
+    compose_entry(composer, "plugin", "library", draft->library);
     compose_entry(composer, "plugin", "directory", draft->directory);
     compose_entry(composer, "plugin", "rootfs", draft->rootfs);
     compose_entry(composer, "plugin", "workdir", draft->workdir);

@@ -11,6 +11,7 @@ struct manifest_draft {
     struct list profiles;
     struct list callers;
     struct list command; /* the words */
+    const char *library;
     const char *directory;
     const char *rootfs;
     const char *workdir;

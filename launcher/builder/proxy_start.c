@@ -97,6 +97,11 @@ static void hand_over_credential(struct launch *launch, const struct proxy_child
     const char *secret = plan_egress_secret(arena, &launch->input, name);
     const char *placeholder = plan_egress_value(&launch->plan, name);
 
+    if (secret == NULL && launch->handoff.is_uninstalled) {
+        status_send(STATUS_WARNING, 0,
+                    arena_format(arena, "it runs without its credential; add --env=%s", name));
+        return;
+    }
     if (secret == NULL) {
         status_send(STATUS_WARNING, 0,
                     arena_format(arena,

@@ -1,6 +1,7 @@
 #include "launcher/supervisor/supervisor.h"
 
 #include "base/reason.h"
+#include "wire/status.h"
 
 #include <signal.h>
 #include <stdarg.h>
@@ -46,8 +47,7 @@ static void judge_signal(const struct history *history, int number, struct outco
 
     if (number == SIGSYS) {
         set(outcome, code, true,
-            "the plugin was killed for a forbidden system call; 'switchboard try --trace' names "
-            "it");
+            "the plugin was killed for a forbidden system call; " CURE_FORBIDDEN_CALL);
         outcome->tag = REASON_FORBIDDEN;
         return;
     }
@@ -97,8 +97,8 @@ void outcome_judge(const struct history *history, struct outcome *outcome)
         set(outcome, history->exit_code, false, "the plugin could not be loaded");
     else if (history->exit_code == EXIT_SIGNAL_BASE + SIGSYS)
         set(outcome, history->exit_code, true,
-            "the plugin exited as a shell does whose child was killed for a forbidden system call; "
-            "'switchboard try --trace' names it");
+            "the plugin exited as a shell does whose child was killed for a forbidden system "
+            "call; " CURE_FORBIDDEN_CALL);
     else if (history->exit_code >= 0)
         set(outcome, history->exit_code, false, "the plugin exited%s",
             history->ending == ENDING_CALLER_GONE ? " after its caller ended" : "");

@@ -12,15 +12,35 @@
 #include <pwd.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <unistd.h>
 
-static bool take_arguments(int argc, char **argv, struct request *request, struct problem *problem)
+#define USAGE "usage: trial PROFILE_FILE MANIFEST_FILE [--state=FOLDER] [--instance=I] [--verbose]"
+
+static const char *value_of(const char *argument, const char *flag)
 {
-    request->verbose = argc == 4 && strcmp(argv[3], "--verbose") == 0;
+    return strncmp(argument, flag, strlen(flag)) == 0 ? argument + strlen(flag) : NULL;
+}
+
+static bool take_arguments(int argc, char **argv, struct request *request, const char **state,
+                           struct problem *problem)
+{
     strlcpy(request->profile, "trial", sizeof request->profile);
     strlcpy(request->plugin, "trial", sizeof request->plugin);
-    return argc == 3 || request->verbose ||
-           problem_set(problem, "usage: trial PROFILE_FILE MANIFEST_FILE [--verbose]");
+    for (int i = 3; i < argc; i++) {
+        const char *instance = value_of(argv[i], "--instance=");
+        const char *folder = value_of(argv[i], "--state=");
+
+        if (instance != NULL && name_is_valid_instance(instance))
+            strlcpy(request->instance, instance, sizeof request->instance);
+        else if (folder != NULL)
+            *state = folder;
+        else if (strcmp(argv[i], "--verbose") == 0)
+            request->verbose = true;
+        else
+            return problem_set(problem, USAGE);
+    }
+    return argc >= 3 || problem_set(problem, USAGE);
 }
 
 static bool take_account(struct account *account, struct problem *problem)
@@ -71,9 +91,34 @@ static bool prepare(const char *profile_path, const char *manifest_path, struct 
            fill_slot(&handoff->slots[SLOT_MANIFEST], &manifest, problem);
 }
 
-static noreturn void become_builder(struct handoff *handoff, struct problem *problem)
+/* The supervisor gets the folder itself. Without one, the jail's /state is in memory. */
+static bool open_state(const char *folder, struct handoff *handoff, struct problem *problem)
 {
-    if (namespaces_map_ids(&handoff->account, problem) && handoff_make_proc(handoff, problem))
+    if (folder == NULL)
+        return true;
+    if (access(folder, R_OK | W_OK | X_OK) == 0)
+        handoff->slots[SLOT_STATE] = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return handoff->slots[SLOT_STATE] >= 0 ||
+           problem_set(problem, "%s cannot keep state in %s: %m; choose another folder",
+                       handoff->account.name, folder);
+}
+
+/* The builder gets a mount, which takes the rights that the new namespaces give. */
+static bool mount_state(const char *folder, struct handoff *handoff, struct problem *problem)
+{
+    if (folder == NULL)
+        return true;
+    handoff->slots[SLOT_STATE] =
+        open_tree(AT_FDCWD, folder, AT_RECURSIVE | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    return handoff->slots[SLOT_STATE] >= 0 ||
+           problem_set(problem, "cannot mount the state folder %s: %m; choose another", folder);
+}
+
+static noreturn void become_builder(struct handoff *handoff, const char *state,
+                                    struct problem *problem)
+{
+    if (namespaces_map_ids(&handoff->account, problem) && handoff_make_proc(handoff, problem) &&
+        mount_state(state, handoff, problem))
         handoff_to_builder(handoff, problem);
     status_fail(problem);
 }
@@ -88,19 +133,20 @@ int main(int argc, char **argv)
 {
     struct handoff handoff;
     struct problem problem;
+    const char *state = NULL;
 
     handoff_begin(&handoff);
     handoff.skips_audit = true;
     handoff.skips_firewall = true;
     handoff.trusts_any_owner = true;
     handoff.is_uninstalled = true;
-    if (!take_arguments(argc, argv, &handoff.subject.request, &problem) ||
-        !prepare(argv[1], argv[2], &handoff, &problem))
+    if (!take_arguments(argc, argv, &handoff.subject.request, &state, &problem) ||
+        !prepare(argv[1], argv[2], &handoff, &problem) || !open_state(state, &handoff, &problem))
         return refuse(&problem);
     if (!spawn_jail(&handoff, CLONE_NEWUSER | CLONE_NEWNS, -1, &problem))
         return refuse(&problem);
     if (handoff.jail_pid == 0)
-        become_builder(&handoff, &problem);
+        become_builder(&handoff, state, &problem);
     handoff_to_supervisor(&handoff, &problem);
     return refuse(&problem);
 }

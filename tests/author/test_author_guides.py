@@ -21,7 +21,8 @@ def edit(path, old, replacement):
     path.write_text(path.read_text().replace(old, replacement))
 
 
-def test_the_guide_leads_from_nothing_to_an_installed_plugin_with_root_only_at_the_end(host, home):
+def test_the_guide_leads_from_nothing_to_installed_plugins_with_root_only_to_install(
+        host, home, servers):
     project = home / "greeter"
     followed = []
 
@@ -37,10 +38,28 @@ def test_the_guide_leads_from_nothing_to_an_installed_plugin_with_root_only_at_t
     debugged = follow("Debug")
     assert '"text":"3"' in debugged.stdout and "#0  add (call=" in debugged.stdout
     assert "the filter denied nothing" in debugged.stderr
+    crashed = follow("After a crash")
+    assert crashed.stdout == "exit code 5\n"
+    assert f"#0 first at {project}/crash.c:1\n" in crashed.stderr, crashed.stderr
+    assert f"#1 mcp_main at {project}/crash.c:2\n" in crashed.stderr
     for name in ("greeter", "greeter.so"):
         host.preserve(paths.PLUGINS / name)
     host.callback(switchboard, "plugin", "remove", "greeter", "--purge")
     assert follow("Install", user="root").stdout.endswith("\n11\n")
+
+    listed = follow("A server in Python or Node").stdout
+    assert all(part in listed for part in ("fetch", "memo://last", "remind"))
+    kept = follow("Say what it needs").stdout
+    assert kept.startswith("Kept 9 characters.\nBuy milk.\n") and "Remind me of the milk." in kept
+    servers.https("example.com", lambda exchange: exchange.reply("An example"))
+    lacking = follow("Find what the jail lacks")
+    assert lacking.stdout.startswith("exit code ")
+    assert lacking.stdout.endswith("\nDear Zoë\nAn example\n")
+    assert f"file missing, though the host has it: {project}/papers/letter\n" in lacking.stderr
+    host.callback(switchboard, "plugin", "remove", "memo", "--purge")
+    traced = follow("Install a folder, and trace it there", user="root")
+    assert traced.stdout.endswith("Kept 8 characters.\n") and "the filter denied" in traced.stderr
+    assert [memo.read_text() for memo in paths.STATE.glob("0/memo/*/*/memo")] == ["Buy tea."]
     assert followed == fenced_blocks(GUIDE, "sh")
 
 

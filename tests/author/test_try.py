@@ -121,6 +121,7 @@ def test_a_killed_plugin_leads_to_trace_which_names_the_call(probe):
     assert plain.returncode == 7 and "--trace" in plain.stderr
     traced = attempt(probe, "--trace", "be_killed")
     assert traced.returncode == 7 and denials(traced) == ["unshare, which kills the process"]
+    assert re.search(r"#\d+ be_killed ", traced.stderr)
 
 
 @pytest.mark.parametrize("flags", [[], ["--trace"]])
@@ -128,6 +129,7 @@ def test_a_crash_shows_the_plugins_last_words_as_plain_text(probe, flags):
     done = attempt(probe, *flags, "crash")
     assert done.returncode == 5 and done.stderr.count("last words") == 1
     assert "\033" not in done.stderr
+    assert re.search(r"crashed with SIGSEGV here:\n(.*\n)*.* #\d+ mcp_", done.stderr)
 
 
 def test_a_silent_plugin_times_out(probe):
@@ -164,7 +166,8 @@ def test_with_stdio_any_client_can_use_it_as_a_server(probe):
 
 @pytest.mark.parametrize("library, code, words", [
     ("/srv/missing.so", 127, "build the plugin"),
-    ("/srv", 125, "not a file"),
+    ("/srv", 125, "holds no plugin.so"),
+    ("/dev/null", 125, "not a file"),
     ("/etc/passwd", 126, "ELF"),
 ])
 def test_what_is_no_plugin_is_named_with_the_launchers_code(library, code, words):

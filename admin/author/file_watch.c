@@ -1,0 +1,157 @@
+/* Runtimes look for many files that no host has, so only the jail's own doing is named at once. */
+#include "admin/author/tracee.h"
+
+#include "admin/cli/command.h"
+#include "base/problem.h"
+#include "base/strings.h"
+#include "os/file.h"
+#include "policy/path.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <seccomp.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MOST_PATHS = 5000,
+    LAST_MISSING = 20,
+};
+
+/* With `is_at`, a folder's descriptor comes before the path. */
+static const struct {
+    const char *name;
+    bool is_at;
+} path_calls[] = {
+    {"open", false},      {"openat", true},    {"openat2", true},    {"creat", false},
+    {"stat", false},      {"lstat", false},    {"newfstatat", true}, {"statx", true},
+    {"access", false},    {"faccessat", true}, {"faccessat2", true}, {"readlink", false},
+    {"readlinkat", true}, {"execve", false},   {"execveat", true},   {"chdir", false},
+    {"mkdir", false},     {"mkdirat", true},   {"rmdir", false},     {"unlink", false},
+    {"unlinkat", true},   {"rename", false},   {"renameat", true},   {"renameat2", true},
+    {"truncate", false},  {"chmod", false},    {"fchmodat", true},   {"statfs", false},
+};
+
+/* A call that a thread is in. */
+struct attempt {
+    pid_t thread; /* 0: this place is free */
+    int folder;
+    uint64_t path; /* its address */
+};
+
+struct file_watch {
+    struct arena *arena;
+    int numbers[COUNT(path_calls)];
+    struct attempt *attempts;
+    size_t attempt_count;
+    struct list named;
+    struct list missing; /* on the host too */
+    bool is_full;
+};
+
+struct file_watch *file_watch_begin(struct arena *arena)
+{
+    struct file_watch *watch = arena_allocate(arena, sizeof *watch);
+    watch->arena = arena;
+    for (size_t i = 0; i < COUNT(path_calls); i++)
+        watch->numbers[i] = seccomp_syscall_resolve_name(path_calls[i].name);
+    return watch;
+}
+
+static struct attempt *find_attempt(const struct file_watch *watch, pid_t thread)
+{
+    for (size_t i = 0; i < watch->attempt_count; i++)
+        if (watch->attempts[i].thread == thread)
+            return &watch->attempts[i];
+    return NULL;
+}
+
+void file_watch_enter(struct file_watch *watch, pid_t thread, const struct seccomp_data *call)
+{
+    size_t kind = 0;
+    while (kind < COUNT(path_calls) && watch->numbers[kind] != call->nr)
+        kind++;
+    if (kind == COUNT(path_calls) || call->arch != seccomp_arch_native())
+        return;
+    struct attempt *attempt = find_attempt(watch, 0);
+    if (!attempt) {
+        watch->attempts =
+            arena_make_room(watch->arena, watch->attempts, watch->attempt_count, sizeof *attempt);
+        attempt = &watch->attempts[watch->attempt_count++];
+    }
+    *attempt = path_calls[kind].is_at ? (struct attempt){thread, (int)call->args[0], call->args[1]}
+                                      : (struct attempt){thread, AT_FDCWD, call->args[0]};
+}
+
+/* The whole path as the jail sees it, or NULL. */
+static const char *read_path(struct arena *arena, const struct attempt *attempt)
+{
+    char path[PATH_MAX] = "";
+    char folder[PATH_MAX] = "";
+    int memory = tracee_open(attempt->thread, "mem", O_RDONLY);
+    bool is_read = pread(memory, path, sizeof path - 1, (off_t)attempt->path) > 0;
+    file_close(memory);
+    if (!is_read || *path == '\0')
+        return NULL;
+    const char *link =
+        attempt->folder == AT_FDCWD
+            ? arena_format(arena, "/proc/%d/cwd", attempt->thread)
+            : arena_format(arena, "/proc/%d/fd/%d", attempt->thread, attempt->folder);
+    if (*path == '/' || readlink(link, folder, sizeof folder - 1) <= 0)
+        return arena_format(arena, "%s", path);
+    return path_join(arena, folder, path);
+}
+
+static bool remember(struct file_watch *watch, struct list *list, const char *text)
+{
+    if (list_contains(list, text))
+        return false;
+    watch->is_full |= list->count == MOST_PATHS;
+    if (list->count == MOST_PATHS)
+        return false;
+    list_append(watch->arena, list, arena_format(watch->arena, "%s", text));
+    return true;
+}
+
+/* What the jail did to the path, or NULL if it is simply not there. */
+static const char *blame(const char *path, int error)
+{
+    if (error == EROFS)
+        return "read-only";
+    if (error != ENOENT)
+        return "denied";
+    return file_exists(path) ? "missing, though the host has it" : NULL;
+}
+
+void file_watch_leave(struct file_watch *watch, pid_t thread, int error)
+{
+    struct attempt *attempt = find_attempt(watch, thread);
+    if (!attempt)
+        return;
+    struct arena scratch = {0};
+    bool is_of_note = error == ENOENT || error == EACCES || error == EPERM || error == EROFS;
+    const char *path =
+        is_of_note && tracee_is_plugins(thread) ? read_path(&scratch, attempt) : NULL;
+    const char *verdict = path ? blame(path, error) : NULL;
+    if (path && !verdict)
+        remember(watch, &watch->missing, path);
+    if (verdict && remember(watch, &watch->named, arena_format(&scratch, "%s %s", verdict, path)))
+        command_fail("file %s: %s", verdict, path);
+    attempt->thread = 0;
+    arena_free(&scratch);
+}
+
+void file_watch_report(const struct file_watch *watch, bool lists_every_file)
+{
+    const struct list *missing = &watch->missing;
+    size_t first =
+        lists_every_file || missing->count <= LAST_MISSING ? 0 : missing->count - LAST_MISSING;
+    if (first > 0)
+        command_fail("%zu files were missing before these; --verbose lists them too", first);
+    for (size_t i = first; i < missing->count; i++)
+        command_fail("file missing: %s", missing->items[i]);
+    if (watch->is_full)
+        command_fail("more files were missing or denied than the %d that are kept", MOST_PATHS);
+}
