@@ -19,11 +19,10 @@ enum {
 static const struct {
     const char *type;
     const char *before_version;
-    const char *const *usual_registries;
 } registries[] = {
-    [SOURCE_NPM] = {"npm", "@", STRINGS("https://registry.npmjs.org")},
-    [SOURCE_PYTHON] = {"pypi", "==", STRINGS("https://pypi.org", "https://pypi.org/simple")},
-    [SOURCE_IMAGE] = {"oci", ":", STRINGS("https://docker.io")},
+    [SOURCE_NPM] = {"npm", "@"},
+    [SOURCE_PYTHON] = {"pypi", "=="},
+    [SOURCE_IMAGE] = {"oci", ":"},
 };
 
 struct reader {
@@ -248,16 +247,18 @@ static bool read_source(const struct reader *reader, const json_t *package, enum
                            reader->recipe->path);
     if (registry != NULL && string_ends_with(registry, "/"))
         registry = arena_format(arena, "%.*s", (int)strlen(registry) - 1, registry);
-    if (registry != NULL && !string_is_among(registry, registries[kind].usual_registries)) {
+    if (registry != NULL) {
         const char *host =
             strstr(registry, "://") != NULL ? strstr(registry, "://") + strlen("://") : registry;
 
         if (kind != SOURCE_IMAGE && flags->reference == NULL)
-            return problem_set(
-                reader->problem,
-                "%s comes from %s; name that registry in your npmrc or pip.conf, and "
-                "then the package with --npm or --python",
-                name, registry);
+            list_append(
+                arena, &reader->recipe->notes,
+                arena_format(
+                    arena,
+                    "%s is published at %s, but is taken from the registry that you have set up; "
+                    "if that is another, name that registry in your npmrc or pip.conf first",
+                    name, registry));
         if (kind == SOURCE_IMAGE && !string_starts_with(name, host))
             name = arena_format(arena, "%s/%s", host, name);
     }

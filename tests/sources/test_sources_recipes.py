@@ -253,7 +253,7 @@ def test_a_server_json_is_added_with_its_arguments_variables_and_secrets(host, s
     registry.publish(npm_package(version="2.0.0"))
     path = server_json(host, {"registryType": "nuget", "identifier": "Tiny"}, {
         "registryType": "npm", "identifier": "tiny", "version": "1.0.0",
-        "registryBaseUrl": "https://registry.npmjs.org", "transport": {"type": "stdio"},
+        "registryBaseUrl": "http://npm.example.com", "transport": {"type": "stdio"},
         "packageArguments": [
             {"type": "named", "name": "--mode", "value": "{a}-{a}",
              "variables": {"a": {"default": "x"}}},
