@@ -18,9 +18,7 @@
 #include <unistd.h>
 
 #define APPARMOR_PROFILE "/etc/apparmor.d/mcp-switchboard"
-#define SECCOMP_CURE                                                                               \
-    "start the container with deploy/seccomp.json as its seccomp profile, or with --security-opt " \
-    "seccomp=unconfined"
+#define SECCOMP_CURE "start the container with --security-opt seccomp=unconfined"
 #define IMPLY_NO_NEW_PRIVILEGES                                                         \
     "DynamicUser, SystemCallFilter, SystemCallLog, SystemCallArchitectures, "           \
     "RestrictAddressFamilies, RestrictNamespaces, RestrictRealtime, RestrictSUIDSGID, " \
