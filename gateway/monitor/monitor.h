@@ -3,8 +3,9 @@
 
 #include "gateway/errand.h"
 
-/* listener.c: opens the socket, and says where it listens. A failure ends the process. */
-int listener_open(const char *address, bool has_tls);
+/* listener.c: opens the socket at that address, and says where it listens. A failure ends the
+ * process. */
+int listener_open(const char *text, bool has_tls);
 
 /* account.c: if this process is root's, it becomes the gateway's user. Then it must be able to
  * launch. A failure ends the process. */
