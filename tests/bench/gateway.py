@@ -66,7 +66,8 @@ def _memory_with_jails(key: str, jails: int) -> int:
             driver.order("hold", jails)
             if gateway.metric("jails") != jails:
                 raise RuntimeError(f"the gateway does not hold {jails} jails: {gateway.log}")
-            return probes.memory(front.pids)
+            memory = probes.memory(front.pids)
+    return memory
 
 
 def _compare(key: str, rounds: int) -> tuple[dict[str, float], dict[str, float], dict[str, int]]:
@@ -83,9 +84,9 @@ def _compare(key: str, rounds: int) -> tuple[dict[str, float], dict[str, float],
         for driver in drivers:
             driver.order("hold", USERS - 1)
         waves = interleave(drivers, rounds, lambda driver: driver.order("waves", 3))
-        return ({name: median(times) for name, times in trips.items()},
-                {name: 3 * USERS / median(times) for name, times in waves.items()},
-                {front.name: probes.memory(front.pids) for front in fronts})
+        memory = {front.name: probes.memory(front.pids) for front in fronts}
+    return ({name: median(times) for name, times in trips.items()},
+            {name: 3 * USERS / median(times) for name, times in waves.items()}, memory)
 
 
 def measure(report: Report, host: Host, rounds: int, jails: int) -> None:

@@ -4,8 +4,9 @@ import json
 import os
 import select
 from pathlib import Path
+from typing import Any
 
-from support import Session, launcher, paths, switchboard
+from support import Host, Session, launcher, paths, switchboard
 from support.process import TIMEOUT
 
 PINS = paths.POLICY / "tools"
@@ -14,39 +15,41 @@ CAPABILITIES = PREFIX + "clientCapabilities"
 MODERN_META = {PREFIX + "protocolVersion": "2026-07-28", CAPABILITIES: {}}
 SERVER = (Path(__file__).parent / "listing_server.py").read_text()
 
+Json = dict[str, Any]
 
-def tool(name, **more):
+
+def tool(name: str, **more: Any) -> Json:
     return {"name": name, "description": f"Does {name}.", "inputSchema": {"type": "object"}, **more}
 
 
-def request(number, method, **params):
+def request(number: int | str, method: str, **params: Any) -> Json:
     return {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
 
 
-def notification(method, **params):
+def notification(method: str, **params: Any) -> Json:
     return {"jsonrpc": "2.0", "method": f"notifications/{method}", "params": params}
 
 
-def call(number, tool_name, /, **arguments):
+def call(number: int | str, tool_name: str, /, **arguments: Any) -> Json:
     return request(number, "tools/call", name=tool_name, arguments=arguments)
 
 
-def reply(number, **result):
+def reply(number: int | str, **result: Any) -> Json:
     return {"jsonrpc": "2.0", "id": number, "result": result}
 
 
-def names(listed):
+def names(listed: Json) -> list[str]:
     return [each["name"] for each in listed["tools"]]
 
 
-def rule_of(response):
+def rule_of(response: Json) -> str:
     """The rule that a refusal names, in its data and in its words."""
     rule = response["error"]["data"]["rule"]
     assert rule in response["error"]["message"]
     return rule
 
 
-def recorded(plugin, event):
+def recorded(plugin: str, event: str) -> list[Json]:
     """The record's lines of one kind for a plugin."""
     files = sorted((paths.VARIABLE / "record").iterdir())
     lines = [json.loads(line) for file in files if file.is_file()
@@ -57,7 +60,8 @@ def recorded(plugin, event):
 class Wire:
     """A launch whose plugin copies its input to one FIFO, and another to its output."""
 
-    def __init__(self, host, rules, pins=None, instructions=None):
+    def __init__(self, host: Host, rules: str, pins: list[Json] | None = None,
+                 instructions: str | None = None) -> None:
         folder = host.folder(owner="mcp-disconnected")
         self._unread = bytearray()
         for name in ("heard", "said"):
@@ -69,18 +73,20 @@ class Wire:
         self.plugin = host.shell_plugin("cat /wire/said & exec cat >/wire/heard",
                                         f"[write]\nwire = {folder}:/wire\n{rules}")
         if pins is not None:
-            era = {"tools": pins, **({"instructions": instructions} if instructions else {})}
+            era: Json = {"tools": pins}
+            if instructions:
+                era["instructions"] = instructions
             host.write(PINS / f"{self.plugin}.json", json.dumps({"format": 1, "legacy": era}))
         self.caller = host.enter_context(Session(launcher("disconnected", self.plugin)))
 
-    def say(self, message):
+    def say(self, message: Json | bytes) -> None:
         """Sends as the plugin: a message as one line, or bytes as they are."""
         rest = memoryview(message if isinstance(message, bytes)
                           else json.dumps(message).encode() + b"\n")
         while rest:
             rest = rest[os.write(self._said, rest):]
 
-    def hear_line(self):
+    def hear_line(self) -> bytes:
         """The next line that reaches the plugin."""
         while (end := self._unread.find(b"\n")) < 0:
             assert select.select([self._heard], [], [], TIMEOUT / 4)[0], self.caller.stderr
@@ -89,15 +95,15 @@ class Wire:
         del self._unread[:end + 1]
         return line
 
-    def hear(self):
+    def hear(self) -> Json:
         return json.loads(self.hear_line())
 
-    def forward(self, message):
+    def forward(self, message: Json) -> Json:
         """Sends as the caller, and returns what reaches the plugin."""
         self.caller.send(message)
         return self.hear()
 
-    def exchange(self, message, **result):
+    def exchange(self, message: Json, **result: Any) -> Json:
         """Returns what the caller gets when the plugin answers the request so."""
         heard = self.forward(message)
         assert heard["method"] == message["method"]
@@ -106,7 +112,7 @@ class Wire:
         assert response["id"] == message["id"]
         return response
 
-    def refused(self, message):
+    def refused(self, message: Json) -> Json:
         """Sends as the caller, checks that nothing reaches the plugin, and returns the error."""
         self.caller.send(message)
         response = self.caller.receive()
@@ -114,7 +120,7 @@ class Wire:
         self.expect_silence()
         return response
 
-    def expect_silence(self):
+    def expect_silence(self) -> None:
         """Neither side has been sent anything: a ping is the next thing that each of them gets."""
         assert self.exchange(request("silence", "ping")) == reply("silence")
 
@@ -122,18 +128,18 @@ class Wire:
 class Listing:
     """A plugin of both eras that offers whatever the test puts in a file."""
 
-    def __init__(self, host, rules, tools, **more):
+    def __init__(self, host: Host, rules: str, tools: list[Json], **more: Any) -> None:
         self._file = host.folder() / "offer.json"
         self.offer(tools, **more)
         self.plugin = host.python_plugin(SERVER, f"[read]\no = {self._file.parent}:/offer\n{rules}")
         self.command = launcher("disconnected", self.plugin)
         self.pins = host.preserve(PINS / f"{self.plugin}.json")
 
-    def offer(self, tools, **more):
+    def offer(self, tools: list[Json], **more: Any) -> None:
         self._file.write_text(json.dumps({"tools": tools, **more}))
 
-    def tools(self, *words):
+    def tools(self, *words: str) -> str:
         return switchboard("tools", *words, self.plugin, check=True).stdout
 
-    def verdicts(self):
+    def verdicts(self) -> dict[str, str | None]:
         return {row["name"]: row["rule"] for row in json.loads(self.tools("list", "--json"))}

@@ -46,9 +46,11 @@ class Dialogue:
         self.process = host.spawn(launcher(profile, plugin), user=CALLER)
 
     def ask(self, line: str) -> str:
+        assert self.process.stdin and self.process.stdout
         print(line, file=self.process.stdin, flush=True)
         return self.process.stdout.readline().strip()
 
     def end(self) -> None:
+        assert self.process.stdin
         self.process.stdin.close()
         assert self.process.wait() == 0

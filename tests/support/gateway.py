@@ -155,8 +155,10 @@ class User:
         self.path = f"/mcp/{plugin}"
         self.era = era
         self.capabilities = capabilities
-        self.headers = {"Content-Type": "application/json", "MCP-Protocol-Version": VERSIONS[era],
-                        "Accept": "application/json, text/event-stream", **headers}
+        self.headers: dict[str, str | None] = {
+            "Content-Type": "application/json", "MCP-Protocol-Version": VERSIONS[era],
+            "Accept": "application/json, text/event-stream"}
+        self.headers.update(headers)
         self._ids = itertools.count(1)
         self.last_id = 0
 

@@ -3,9 +3,9 @@
 import shlex
 import sys
 
-from demo_gateway import show_two_users
 from plugins import open_meteo
 from support import CALLER, Authority, Dns, Host, Servers, network, reach, run
+from world.demo_gateway import show_two_users
 
 PROFILES = ("disconnected", "local", "external")
 PORT = 7000
