@@ -8,6 +8,10 @@
 #include <sys/socket.h>
 
 #define GATEWAY_USER "mcp-gateway"
+
+/* Takes the path of a file that is closed to the gateway. */
+#define GATEWAY_CANNOT_READ \
+    "the gateway cannot read %s; run 'chgrp " GATEWAY_USER "' and 'chmod 640' on it"
 #define GATEWAY_SETTINGS_PATH POLICY_DIR "/gateway.ini"
 
 struct gateway_settings {

@@ -39,6 +39,18 @@ static bool gives(const struct client *client, const char *variable)
     return false;
 }
 
+static bool check_readable(const char *path, struct problem *problem)
+{
+    const struct group *group = getgrnam(GATEWAY_USER);
+    struct stat status;
+
+    if (stat(path, &status) != 0)
+        return problem_set(problem, "cannot look at %s: %m", path);
+    return (status.st_mode & S_IROTH) ||
+           (group != NULL && status.st_gid == group->gr_gid && (status.st_mode & S_IRGRP)) ||
+           problem_set(problem, GATEWAY_CANNOT_READ, path);
+}
+
 /* Adds the variables that the plugin takes to `taken`. */
 static bool check_plugin(struct arena *arena, const struct client *client,
                          const struct client_plugin *plugin, struct list *taken,
@@ -54,6 +66,8 @@ static bool check_plugin(struct arena *arena, const struct client *client,
     const char *profile_name = client_choose_profile(arena, plugin, &manifest, problem);
 
     if (profile_name == NULL || !profile_load(arena, profile_name, &profile, problem))
+        return false;
+    if (manifest.exists && !check_readable(manifest.ini.path, problem))
         return false;
     if (!admits_gateway(&manifest))
         return problem_set(
@@ -71,17 +85,6 @@ static bool check_plugin(struct arena *arena, const struct client *client,
     return true;
 }
 
-static bool gateway_can_read(int descriptor)
-{
-    const struct group *group = getgrnam(GATEWAY_USER);
-    struct stat status;
-
-    if (fstat(descriptor, &status) != 0)
-        return false;
-    return (status.st_mode & S_IROTH) ||
-           (group != NULL && status.st_gid == group->gr_gid && (status.st_mode & S_IRGRP));
-}
-
 static bool check_key_set(const char *path, const char *text, struct problem *problem)
 {
     json_t *set = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
@@ -96,13 +99,9 @@ static bool check_keys(struct arena *arena, const struct client *client, struct 
 {
     struct client_keys keys;
     int descriptor = trust_open(client->keys_path, problem);
-    bool is_good = descriptor >= 0 && client_read_keys(arena, descriptor, client, &keys, problem);
+    bool is_good = descriptor >= 0 && client_read_keys(arena, descriptor, client, &keys, problem) &&
+                   check_readable(client->keys_path, problem);
 
-    if (is_good && !gateway_can_read(descriptor))
-        is_good = problem_set(problem,
-                              "the gateway cannot read %s; run 'chgrp " GATEWAY_USER
-                              "' and 'chmod 640' on it",
-                              client->keys_path);
     file_close(descriptor);
     return is_good &&
            (keys.key_set == NULL || check_key_set(client->keys_path, keys.key_set, problem));

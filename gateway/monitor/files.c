@@ -43,9 +43,19 @@ static int open_keys(struct arena *arena, const char *name, struct problem *prob
     int descriptor = trust_open(client.keys_path, problem);
 
     if (descriptor < 0 && problem->error_number == EACCES)
-        problem_set(problem, "cannot read %s; run 'chgrp " GATEWAY_USER "' and 'chmod 640' on it",
-                    client.keys_path);
+        problem_set(problem, GATEWAY_CANNOT_READ, client.keys_path);
     return descriptor;
+}
+
+/* `plugin add` closes a manifest to all but root if an argument may be a secret. */
+static bool open_manifest(struct arena *arena, const char *plugin, int *descriptor,
+                          struct problem *problem)
+{
+    if (catalog_open_manifest(arena, plugin, descriptor, problem))
+        return true;
+    if (problem->error_number == EACCES)
+        problem_set(problem, GATEWAY_CANNOT_READ, catalog_manifest_path(arena, plugin));
+    return false;
 }
 
 static bool open_file(struct arena *arena, const struct errand *errand, int *descriptor,
@@ -57,7 +67,7 @@ static bool open_file(struct arena *arena, const struct errand *errand, int *des
     if (errand->kind == ERRAND_OPEN_SETTINGS)
         return gateway_open_settings(descriptor, problem);
     if (errand->kind == ERRAND_OPEN_MANIFEST && names_plugin)
-        return catalog_open_manifest(arena, errand->plugin, descriptor, problem);
+        return open_manifest(arena, errand->plugin, descriptor, problem);
     if (errand->kind == ERRAND_OPEN_PINS && names_plugin)
         return tool_rules_open_pins(arena, errand->plugin, descriptor, problem);
     if (errand->kind == ERRAND_OPEN_CLIENT_NAMES)
@@ -76,6 +86,7 @@ bool files_open(const struct errand *errand, int *descriptor, struct problem *pr
     struct arena arena = {0};
 
     *descriptor = -1;
+    errno = 0;
 
     bool is_done = open_file(&arena, errand, descriptor, problem);
 

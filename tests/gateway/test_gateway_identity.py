@@ -272,6 +272,18 @@ def test_client_add_refuses_what_could_not_work(site, flags, words):
     assert not (CLIENTS / "wrong.ini").exists()
 
 
+def test_a_manifest_that_only_root_can_read_is_refused_with_a_cure_that_works(site):
+    path = SETTINGS.parent / "plugins/legacy.ini"
+    user = site.user(plugin="legacy")
+    cure = f"cannot read {path}; run 'chgrp mcp-gateway' and 'chmod 640' on it"
+    path.chmod(0o600)
+    assert cure in user.error("life")["message"]
+    assert cure in switchboard("client", "add", "wrong", "--plugin=legacy").stderr
+    shutil.chown(path, group="mcp-gateway")
+    path.chmod(0o640)
+    assert user.call("life")
+
+
 def test_client_add_keeps_an_existing_client_and_is_for_root(site):
     assert "exists" in switchboard("client", "add", "chat", "--plugin=modern").stderr
     assert switchboard("client", "rotate", "chat", user="app-user").returncode == 1
