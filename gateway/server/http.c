@@ -123,15 +123,26 @@ static void send_bare(struct connection *connection, const char *response)
         send(connection->socket, response, strlen(response), MSG_NOSIGNAL);
 }
 
-/* Strangers cannot fill the table: the oldest that has shown no key goes, which may be this one. */
-static void make_room(void)
+/* Neither strangers nor one user's idle connections can fill the table. The oldest that has shown
+ * no key goes, or else the oldest that carries no user's request, which may be the newcomer. */
+static void make_room(const struct connection *newcomer)
 {
-    struct connection *oldest = NULL;
+    struct connection *stranger = NULL;
+    struct connection *idle = NULL;
     struct connection *connection;
 
     LIST_FOREACH(connection, &http.connections, link)
-    if (!connection->is_known && !connection->is_cut && connection->library != NULL)
-        oldest = connection;
+    {
+        if (connection->is_cut || connection->library == NULL)
+            continue;
+        if (!connection->is_known && connection != newcomer)
+            stranger = connection;
+        else if (connection->exchange == NULL || connection->exchange->share == NULL)
+            idle = connection;
+    }
+
+    struct connection *oldest = stranger != NULL ? stranger : idle;
+
     if (oldest == NULL)
         return;
     metrics.failures[FAILURE_BUSY]++;
@@ -154,7 +165,7 @@ static struct connection *open_connection(struct MHD_Connection *library)
     if (!loop_watch(socket, EPOLLRDHUP | EPOLLET, &connection->watcher))
         connection_cut(connection);
     if (++metrics.connections > http.settings.most_connections)
-        make_room();
+        make_room(connection);
     return connection;
 }
 

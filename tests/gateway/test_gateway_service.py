@@ -131,6 +131,17 @@ def test_strangers_connections_cannot_keep_a_client_out(host):
     assert b" 503 " in strangers[0].recv(100)
 
 
+def test_one_users_idle_connections_cannot_keep_others_out(host):
+    gateway = Gateway(host, prefix=["prlimit", "--nofile=256"])
+    user = hash_user(host, gateway)
+    for _ in range(100):
+        connection = gateway.send("GET", "/plugins", user.headers)
+        host.callback(connection.close)
+        response = connection.getresponse()
+        assert response.status == 200 and response.read()
+    assert user.call("sha256", text="abc") == ABC
+
+
 def test_a_user_cannot_open_calls_without_end(host):
     site = Site(host)
     user = site.user()
