@@ -54,8 +54,8 @@ static const int common_calls[] = {
     CALL(rt_sigaction), CALL(rt_sigprocmask), CALL(rt_sigreturn), CALL(restart_syscall),
     CALL(exit), CALL(exit_group),
     /* Descriptors that it has. */
-    CALL(read), CALL(pread64), CALL(write), CALL(writev), CALL(lseek), CALL(close), CALL(fcntl),
-    CALL(recvfrom), CALL(recvmsg), CALL(sendto), CALL(sendmsg), CALL(shutdown), CALL(getsockopt),
+    CALL(read), CALL(pread64), CALL(write), CALL(writev), CALL(lseek), CALL(close),
+    CALL(recvfrom), CALL(recvmsg), CALL(shutdown), CALL(getsockopt),
     CALL(setsockopt), CALL(getsockname), CALL(getpeername), CALL(poll), CALL(ppoll),
     /* Descriptors that lead nowhere else. */
     CALL(pipe2), CALL(eventfd2),
@@ -138,7 +138,16 @@ static bool allow_common(scmp_filter_ctx filter)
     /* A datagram socket could send to any address, even as one of a pair. */
     const uint64_t socket_type = ~(uint64_t)(SOCK_CLOEXEC | SOCK_NONBLOCK) & UINT32_MAX;
 
+    /* Not F_SETOWN, by which a descriptor would signal another process. */
+    static const unsigned commands[] = {F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_DUPFD_CLOEXEC};
+
+    for (size_t i = 0; i < COUNT(commands); i++)
+        if (!allow_call_if(filter, CALL(fcntl), 1, UINT32_MAX, commands[i]))
+            return false;
+    /* With MSG_FASTOPEN a send connects, unseen by Landlock, even on what was the listener. */
     return allow_calls(filter, common_calls, COUNT(common_calls)) &&
+           allow_call_if(filter, CALL(sendto), 3, MSG_FASTOPEN, 0) &&
+           allow_call_if(filter, CALL(sendmsg), 2, MSG_FASTOPEN, 0) &&
            allow_call_if(filter, CALL(socketpair), 1, socket_type, SOCK_STREAM);
 }
 

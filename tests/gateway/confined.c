@@ -28,6 +28,16 @@ static bool can_send_datagram(const char *path)
            sendto(ends[0], "", 1, 0, (struct sockaddr *)&address, sizeof address) == 1;
 }
 
+/* The pair leads nowhere: this only asks whether the filter lets the flag by. */
+static bool can_send_with_fast_open(void)
+{
+    int ends[2];
+
+    return socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 &&
+           (send(ends[0], "", 0, MSG_FASTOPEN) == 0 ||
+            sendmsg(ends[0], &(struct msghdr){0}, MSG_FASTOPEN) == 0);
+}
+
 static bool can_fork(void)
 {
     pid_t child = fork();
@@ -51,6 +61,8 @@ int main(int argc, char **argv)
     report("write", open("/tmp", O_WRONLY | O_TMPFILE, 0600) >= 0);
     report("socket", socket(AF_INET, SOCK_STREAM, 0) >= 0);
     report("datagram", can_send_datagram(argv[2]));
+    report("fastopen", can_send_with_fast_open());
+    report("owner", fcntl(STDOUT_FILENO, F_SETOWN, getpid()) == 0);
     report("signal", kill(getpid(), 0) == 0);
     report("fork", can_fork());
     report("code", mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);

@@ -40,7 +40,7 @@ def test_no_process_keeps_root_and_the_one_that_reads_the_network_is_confined(ho
 
 
 @pytest.mark.parametrize("part, allowed", [
-    ("none", "certificates policy write socket datagram signal fork code run"),
+    ("none", "certificates policy write socket datagram fastopen owner signal fork code run"),
     ("server", ""),
     ("fetcher", "certificates socket code"),
 ])
