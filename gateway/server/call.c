@@ -41,6 +41,32 @@ static void free_call(struct call *call)
     free(call);
 }
 
+static json_t *pack_reply(unsigned status, json_t *result, json_t *error)
+{
+    return json_pack("{si so* so*}", "status", (int)status, "result", result, "error", error);
+}
+
+/* Keeps a reply for a client that is away, if the user's share has room for it. */
+static void hold(struct call *call, unsigned status, json_t *result, json_t *error)
+{
+    static const struct failure no_room = {FAILURE_TOO_MANY,
+                                           "this user has too many answers unread"};
+    struct share *share = &call->seat->user->share;
+    struct buffer text = {0};
+
+    call->held_reply = pack_reply(status, result, error);
+    if (rpc_dump(&text, call->held_reply) && share->bytes + text.length <= SHARE_MOST_BYTES) {
+        call->weight += text.length;
+        share->bytes += text.length;
+    } else {
+        metrics.failures[no_room.kind]++;
+        json_decref(call->held_reply);
+        call->held_reply =
+            pack_reply(failure_http_status(no_room.kind), NULL, failure_to_json(&no_room));
+    }
+    buffer_free(&text);
+}
+
 /* Takes over the result or the error. If the client is away with questions, it waits for it. */
 static void finish(struct call *call, unsigned status, json_t *result, json_t *error)
 {
@@ -49,14 +75,7 @@ static void finish(struct call *call, unsigned status, json_t *result, json_t *e
     } else if (call->exchange != NULL) {
         response_result(call->exchange, result);
     } else if (call->ticket[0] != '\0') {
-        struct buffer text = {0};
-
-        call->held_reply =
-            json_pack("{si so* so*}", "status", (int)status, "result", result, "error", error);
-        rpc_dump(&text, call->held_reply);
-        call->weight += text.length;
-        call->seat->user->share.bytes += text.length;
-        buffer_free(&text);
+        hold(call, status, result, error);
         leave_jail(call);
         return;
     } else {

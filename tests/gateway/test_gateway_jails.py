@@ -166,6 +166,18 @@ def test_each_failure_has_its_own_error_with_the_cause(host):
     assert site.gateway.metric('errors_total{reason="crash"}') == 1
 
 
+def test_replies_that_wait_for_their_client_count_against_its_share(host):
+    site = Site(host)
+    user = site.user(plugin="legacy", capabilities={"elicitation": {}})
+    params = {"name": "hurry", "arguments": {"size": 14 << 20}}
+    tickets = []
+    for _ in range(5):
+        tickets.append(user.result("tools/call", params)["requestState"])
+        wait_until(lambda: site.gateway.metric("open_calls") == 0)
+    assert user.call("life")
+    assert user.request("tools/call", {**params, "requestState": tickets[-1]}).status == 429
+
+
 def test_a_call_times_out_and_a_plugin_that_stays_silent_is_replaced(host):
     site = Site(host)
     user = site.user()
