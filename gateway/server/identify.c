@@ -51,19 +51,23 @@ static const char *bearer_of(const char *value)
     return value + strspn(value, " ");
 }
 
-/* Digests are compared, so the time that this takes tells nothing of a key. */
-static const struct member *find_by_key(const char *key)
+/* Digests are compared, so the time that this takes tells nothing of a key. Returns how many
+ * clients have it. */
+static size_t find_by_key(const char *key, const struct member **member)
 {
+    size_t count = 0;
     char digest[CLIENT_DIGEST_SIZE];
 
     client_hash_key(key, digest);
     for (size_t i = 0; i < roster.count; i++) {
         const char *known = roster.members[i].client.key_sha256;
 
-        if (known != NULL && strcmp(known, digest) == 0)
-            return &roster.members[i];
+        if (known != NULL && strcmp(known, digest) == 0) {
+            *member = &roster.members[i];
+            count++;
+        }
     }
-    return NULL;
+    return count;
 }
 
 static enum identification name_asker(struct exchange *exchange, const struct member *member,
@@ -151,8 +155,15 @@ enum identification identify(struct exchange *exchange, struct failure *failure)
         return IDENTITY_REFUSED;
 
     const char *bearer = bearer_of(authorization);
-    const struct member *member = bearer == NULL ? NULL : find_by_key(bearer);
+    const struct member *member = NULL;
 
+    /* After a client's file was copied, two chat servers' users would share jails by their IDs. */
+    if (bearer != NULL && find_by_key(bearer, &member) > 1) {
+        failure_set(failure, FAILURE_UNAUTHORIZED,
+                    "several clients have this key; give each its own with 'switchboard client "
+                    "rotate'");
+        return IDENTITY_REFUSED;
+    }
     if (member != NULL && member->client.users == CLIENT_IS_ONE_USER)
         return name_asker(exchange, member, "");
     if (member != NULL && member->client.users == CLIENT_USER_IN_HEADER)

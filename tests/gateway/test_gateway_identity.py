@@ -125,6 +125,14 @@ def test_the_administrator_finds_stops_and_erases_a_user_by_name(site):
         assert switchboard("ps", *flags).returncode == 2
 
 
+def test_a_key_that_two_clients_have_lets_neither_in(site, host):
+    user = site.gateway.user("modern", add_client(host, "original", "--plugin=modern"))
+    host.write(CLIENTS / "copy.ini", (CLIENTS / "original.ini").read_text())
+    assert "several clients have this key" in user.error("life")["message"]
+    switchboard("client", "rotate", "copy", check=True)
+    assert status(user) == 200
+
+
 def test_a_client_sees_only_its_plugins(site, host):
     plugin = host.shell_plugin("true", "description = Issues\nrequire_env = TOKEN\npass_env = ZONE",
                                profiles="disconnected")
