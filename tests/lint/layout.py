@@ -37,6 +37,7 @@ MAY_INCLUDE = {
     "plugins/examples/": "mcp-plugin.h curl/ postgresql/ sha2.h",
     "admin/": "base/ os/ policy/ plan/ wire/ iptables/ mcp/ chatserver-shim/chatshim.h "
               "bsd/ sha2.h jansson.h seccomp.h",
+    "admin/author/backtrace.c": "elfutils/",
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]?([^">\s]+)')
