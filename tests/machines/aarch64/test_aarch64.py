@@ -47,7 +47,7 @@ def test_a_plugin_starts_beside_the_egress_proxy(arm):
 def test_the_filter_and_landlock_hold(arm):
     with Jail(arm) as jail:
         assert jail.attempt("prctl_query") == "allowed"
-        assert jail.attempt("write", "/tmp/note") == "allowed"
+        assert jail.attempt("write", "/dev/null") == "allowed"
         assert jail.attempt("write", "/proc/self/comm") == "EACCES"
         assert jail.attempt("io_uring_setup") == "ENOSYS"
         assert jail.attempt("unshare", place="child") == "SIGSYS"

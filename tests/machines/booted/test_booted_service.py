@@ -19,7 +19,7 @@ for (const profile of {list(PROFILES)}) {{
     plugin.stdout.on("data", (line) => console.log(`heard ${{line}}`));
 }}
 """
-JOURNAL = "journalctl --boot --output=cat --unit=chat"
+JOURNAL = "journalctl --boot --output=cat --identifier=node"
 VALUES = {"SystemCallFilter": "@system-service", "SystemCallLog": "@reboot",
           "SystemCallArchitectures": "native", "RestrictAddressFamilies": "AF_UNIX",
           "CapabilityBoundingSet": "", "ProtectSystem": "strict"}
