@@ -60,7 +60,7 @@ def test_the_unit_launches_in_every_profile_at_boot(machine, chat):
     journal = machine.check(JOURNAL)
     assert journal.count("a word on stderr") == len(PROFILES) and "launcher:" not in journal
     assert len(jails_in_use(machine)) == len(PROFILES)
-    machine.check("switchboard doctor")
+    machine.check("switchboard doctor >&2")
 
 
 def test_a_jail_keeps_its_limits_when_systemd_reloads(machine, chat):

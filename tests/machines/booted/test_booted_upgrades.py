@@ -37,7 +37,7 @@ def test_the_package_upgrades_with_no_launch_failing_and_no_jail_ending(machine,
         assert str(jail.pid) in machine.check("switchboard ps")
     assert version(machine) != "0.1.0"
     assert "mcp-switchboard" not in machine.check("dpkg-divert --list; systemctl --failed")
-    machine.check("switchboard doctor; dpkg --purge mcp-switchboard")
+    machine.check("switchboard doctor >&2; dpkg --purge mcp-switchboard")
     assert machine.run("ls -d /usr/libexec/mcp-switchboard /usr/bin/*launcher*").stdout == ""
 
 
@@ -59,4 +59,4 @@ def test_a_power_cut_as_install_sh_switches_launchers_stops_no_launch(machine, b
         assert launches.failures() == []
         machine.check("/root/new/install.sh")
         assert launches.failures() == []
-    machine.check("switchboard doctor")
+    machine.check("switchboard doctor >&2")
