@@ -12,7 +12,8 @@ pytestmark = [pytest.mark.timeout(1800), needs_release]
 
 @pytest.fixture
 def bare(machine):
-    machine.check("dpkg --purge mcp-switchboard")
+    # Earlier tests' plugins would be left without their manifests.
+    machine.check(f"dpkg --purge mcp-switchboard; rm -rf {paths.PLUGINS}")
     yield
     machine.check("[ ! -e /root/new/install.sh ] || /root/new/install.sh --purge")
     packaged.install(machine)
