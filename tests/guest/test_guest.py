@@ -102,7 +102,7 @@ def test_the_cgroup_stays_roots_and_no_process_keeps_a_way_to_write_it(guest, co
             for p in {jail.pid} $(cat {jail.cgroup}/cgroup.procs); do readlink /proc/$p/fd/*; done
         """)
         assert [line for line in held.split() if "cgroup" in line or "-hostile" in line] == [
-            f"{jail.cgroup}/memory.events"]
+            f"{jail.cgroup}/memory.events", f"{jail.cgroup}/pids.events"]
         assert jail.attempt("read", "/sys/fs/cgroup") == "ENOENT"
 
 
