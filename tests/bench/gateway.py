@@ -28,6 +28,14 @@ BRIDGES = {
                          *PLAIN_HASH]),
 }
 
+# Node closes a connection after five idle seconds, as while another contender has its turn.
+KEEP_CONNECTIONS = """data:text/javascript,import { Server } from "node:http";
+    const listen = Server.prototype.listen;
+    Server.prototype.listen = function (...rest) {
+        this.keepAliveTimeout = 0;
+        return listen.apply(this, rest);
+    };"""
+
 
 @dataclass(frozen=True)
 class Front:
@@ -46,9 +54,10 @@ def _listens(port: int) -> bool:
 
 def _start_bridge(host: Host, name: str) -> Front:
     port, flags = BRIDGES[name]
-    process = host.spawn(["node", MODULES / ".bin" / name, "--port", str(port), *flags],
+    process = host.spawn(["node", "--import", KEEP_CONNECTIONS, MODULES / ".bin" / name,
+                          "--port", str(port), *flags],
                          user=CALLER, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    wait_until(lambda: _listens(port), f"{name} to listen")
+    wait_until(lambda: _listens(port), f"{name} to listen", timeout=120)
     version = json.loads((MODULES / name / "package.json").read_text())["version"]
     return Front(f"{name} {version}", [process.pid], [str(port), "/mcp"])
 
