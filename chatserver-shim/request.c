@@ -84,6 +84,11 @@ static bool add_meta(const struct chatshim *session, const struct shim_request *
 
 void shim_request_transmit(struct chatshim *session, struct shim_request *request)
 {
+    if (request->rounds > 0 && session->outgoing.length > 2 * session->settings.max_message) {
+        shim_abort_with(session, CHATSHIM_PROTOCOL,
+                        "the plugin answers requests that it has not read");
+        return;
+    }
     if (session->modern && shim_subscriptions_take_request(session, request))
         return;
     json_t *params = json_copy(request->params);

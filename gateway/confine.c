@@ -138,12 +138,16 @@ static bool allow_common(scmp_filter_ctx filter)
     /* A datagram socket could send to any address, even as one of a pair. */
     const uint64_t socket_type = ~(uint64_t)(SOCK_CLOEXEC | SOCK_NONBLOCK) & UINT32_MAX;
 
-    /* Not F_SETOWN, by which a descriptor would signal another process. */
-    static const unsigned commands[] = {F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_DUPFD_CLOEXEC};
+    /* Not F_SETOWN or O_ASYNC, by which a descriptor would signal another process. */
+    static const unsigned commands[] = {F_GETFD, F_SETFD, F_GETFL, F_DUPFD_CLOEXEC};
 
     for (size_t i = 0; i < COUNT(commands); i++)
         if (!allow_call_if(filter, CALL(fcntl), 1, UINT32_MAX, commands[i]))
             return false;
+    if (seccomp_rule_add(filter, SCMP_ACT_ALLOW, CALL(fcntl), 2,
+                         SCMP_A1(SCMP_CMP_MASKED_EQ, UINT32_MAX, F_SETFL),
+                         SCMP_A2(SCMP_CMP_MASKED_EQ, O_ASYNC, 0)) != 0)
+        return false;
     /* With MSG_FASTOPEN a send connects, unseen by Landlock, even on what was the listener. */
     return allow_calls(filter, common_calls, COUNT(common_calls)) &&
            allow_call_if(filter, CALL(sendto), 3, MSG_FASTOPEN, 0) &&

@@ -83,6 +83,7 @@ struct inventory {
     bool is_running;
     json_t *params; /* of its requests */
     unsigned pages;
+    int64_t asked_ms;
     uint64_t generation;
     json_t *waiting; /* an array of [ID, the call as text] */
     size_t waiting_size;

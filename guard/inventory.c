@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "guard/guard.h"
 
 /* Over all attempts, so that a plugin cannot keep a call waiting with a list that never ends. */
@@ -5,11 +6,17 @@ enum {
     MAX_PAGES = 1000
 };
 
+/* After this long without a page, the next call has the list asked for anew. */
+enum {
+    PATIENCE_MS = 30000
+};
+
 static void ask(struct guard *guard)
 {
     json_t *request = rpc_request(NULL, "tools/list", guard->inventory.params);
 
     guard->inventory.pages++;
+    guard->inventory.asked_ms = clock_now_ms();
     requests_send(guard, request, ROLE_LIST);
     json_decref(request);
 }
@@ -40,6 +47,17 @@ static void begin(struct guard *guard, const json_t *call)
     ask_from_the_start(guard);
 }
 
+/* Forgets a request that is still open, so that a lost reply does not hold up later calls. */
+static void stop(struct guard *guard)
+{
+    for (size_t i = guard->open_count; i-- > 0;)
+        if (guard->open[i].id == NULL)
+            requests_close(guard, &guard->open[i], "");
+    guard->inventory.is_running = false;
+    json_decref(guard->inventory.params);
+    guard->inventory.params = NULL;
+}
+
 bool inventory_hold(struct guard *guard, const json_t *call, struct refusal *refusal)
 {
     struct inventory *inventory = &guard->inventory;
@@ -53,6 +71,8 @@ bool inventory_hold(struct guard *guard, const json_t *call, struct refusal *ref
                                     json_stringn_nocheck(text.bytes, text.length)));
     inventory->waiting_size += text.length;
     buffer_free(&text);
+    if (inventory->is_running && clock_now_ms() - inventory->asked_ms > PATIENCE_MS)
+        stop(guard);
     if (!inventory->is_running)
         begin(guard, call);
     return true;
@@ -68,17 +88,6 @@ static json_t *take_waiting(struct inventory *inventory, size_t index)
     inventory->waiting_size -= json_string_length(text);
     json_array_remove(inventory->waiting, index);
     return call;
-}
-
-/* Forgets a request that is still open, so that a lost reply does not hold up later calls. */
-static void stop(struct guard *guard)
-{
-    for (size_t i = guard->open_count; i-- > 0;)
-        if (guard->open[i].id == NULL)
-            requests_close(guard, &guard->open[i], "");
-    guard->inventory.is_running = false;
-    json_decref(guard->inventory.params);
-    guard->inventory.params = NULL;
 }
 
 static void finish(struct guard *guard)

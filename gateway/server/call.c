@@ -52,19 +52,20 @@ static void hold(struct call *call, unsigned status, json_t *result, json_t *err
     static const struct failure no_room = {FAILURE_TOO_MANY,
                                            "this user has too many answers unread"};
     struct share *share = &call->seat->user->share;
-    struct buffer text = {0};
 
     call->held_reply = pack_reply(status, result, error);
-    if (rpc_dump(&text, call->held_reply) && share->bytes + text.length <= SHARE_MOST_BYTES) {
-        call->weight += text.length;
-        share->bytes += text.length;
+
+    size_t weight = message_weigh(call->held_reply);
+
+    if (weight <= SHARE_MOST_BYTES && share->bytes + weight <= SHARE_MOST_BYTES) {
+        call->weight += weight;
+        share->bytes += weight;
     } else {
         metrics.failures[no_room.kind]++;
         json_decref(call->held_reply);
         call->held_reply =
             pack_reply(failure_http_status(no_room.kind), NULL, failure_to_json(&no_room));
     }
-    buffer_free(&text);
 }
 
 /* Takes over the result or the error. If the client is away with questions, it waits for it. */
@@ -371,12 +372,16 @@ bool call_continue(struct seat *seat, struct exchange *exchange, const struct me
 
     const json_t *held = call->held_reply;
 
-    if (held != NULL)
-        finish(call, (unsigned)json_integer_value(json_object_get(held, "status")),
-               json_incref(json_object_get(held, "result")),
-               json_incref(json_object_get(held, "error")));
-    else
+    if (held == NULL) {
         questions_put(call);
+        return true;
+    }
+    /* Sending the reply charges it anew. */
+    seat->user->share.bytes -= call->weight;
+    call->weight = 0;
+    finish(call, (unsigned)json_integer_value(json_object_get(held, "status")),
+           json_incref(json_object_get(held, "result")),
+           json_incref(json_object_get(held, "error")));
     return true;
 }
 

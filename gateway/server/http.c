@@ -130,18 +130,23 @@ static void make_room(const struct connection *newcomer)
     struct connection *stranger = NULL;
     struct connection *idle = NULL;
     struct connection *connection;
+    size_t strangers = 0;
 
     LIST_FOREACH(connection, &http.connections, link)
     {
         if (connection->is_cut || connection->library == NULL)
             continue;
+        strangers += !connection->is_known;
         if (!connection->is_known && connection != newcomer)
             stranger = connection;
         else if (connection->exchange == NULL || connection->exchange->share == NULL)
             idle = connection;
     }
 
-    struct connection *oldest = stranger != NULL ? stranger : idle;
+    /* A few strangers are a burst of newcomers whose keys are still on their way. */
+    bool is_burst =
+        strangers <= http.settings.most_connections / 4 && idle != NULL && idle != newcomer;
+    struct connection *oldest = stranger != NULL && !is_burst ? stranger : idle;
 
     if (oldest == NULL)
         return;

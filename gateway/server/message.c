@@ -334,3 +334,14 @@ bool message_check_mirrors(const struct message *message, const json_t *rules,
     }
     return true;
 }
+
+size_t message_weigh(const json_t *tree)
+{
+    struct buffer text = {0};
+    size_t weight = SIZE_MAX;
+
+    if (rpc_dump(&text, tree))
+        weight = text.length + rpc_count_values(text.bytes, text.length) * BYTES_PER_VALUE;
+    buffer_free(&text);
+    return weight;
+}

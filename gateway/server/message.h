@@ -61,3 +61,6 @@ void message_learn_mirrors(json_t *rules, const json_t *tools);
 /* Checks the Mcp-Param headers of a tools/call. */
 bool message_check_mirrors(const struct message *message, const json_t *rules,
                            const struct headers *headers, struct failure *failure);
+
+/* About how much memory it takes to keep a tree, or SIZE_MAX if that cannot be told. */
+size_t message_weigh(const json_t *tree);

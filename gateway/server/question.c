@@ -128,15 +128,13 @@ static void put_to_legacy_client(struct question *question, const char *method, 
 
 static void put_to_modern_client(struct question *question, const char *method, json_t *params)
 {
-    struct buffer text = {0};
-
     json_object_del(params, "elicitationId");
     question->request = json_pack("{ss sO*}", "method", method, "params", params);
-    if (!rpc_dump(&text, question->request) || text.length > LARGEST_WAITING_QUESTION)
-        decline(question, RPC_INVALID_PARAMS, "the request is larger than 1 MiB");
+    if (message_weigh(question->request) > LARGEST_WAITING_QUESTION)
+        decline(question, RPC_INVALID_PARAMS,
+                "the request is larger than 1 MiB, or has too many values");
     else
         questions_put(question->call);
-    buffer_free(&text);
 }
 
 void question_take(struct jail *jail, const struct chatshim_event *event)

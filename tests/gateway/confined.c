@@ -62,7 +62,8 @@ int main(int argc, char **argv)
     report("socket", socket(AF_INET, SOCK_STREAM, 0) >= 0);
     report("datagram", can_send_datagram(argv[2]));
     report("fastopen", can_send_with_fast_open());
-    report("owner", fcntl(STDOUT_FILENO, F_SETOWN, getpid()) == 0);
+    report("owner", fcntl(STDOUT_FILENO, F_SETOWN, getpid()) == 0 ||
+                        fcntl(STDOUT_FILENO, F_SETFL, O_ASYNC) == 0);
     report("signal", kill(getpid(), 0) == 0);
     report("fork", can_fork());
     report("code", mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);

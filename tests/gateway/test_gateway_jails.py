@@ -176,6 +176,14 @@ def test_replies_that_wait_for_their_client_count_against_its_share(host):
         wait_until(lambda: site.gateway.metric("open_calls") == 0)
     assert user.call("life")
     assert user.request("tools/call", {**params, "requestState": tickets[-1]}).status == 429
+    assert user.request("tools/call", {**params, "requestState": tickets[0]}).status == 200
+
+
+def test_a_question_is_weighed_by_its_values_and_not_only_its_text(host):
+    user = Site(host).user(plugin="legacy", capabilities={"elicitation": {}})
+    for values, is_put in (100, True), (100_000, False):
+        params = {"name": "hurry", "arguments": {"size": 1, "values": values}}
+        assert ("requestState" in user.result("tools/call", params)) == is_put
 
 
 def test_a_call_times_out_and_a_plugin_that_stays_silent_is_replaced(host):
