@@ -51,7 +51,9 @@ static void check_name(const struct witness *witness, const json_t *name)
 {
     const char *text = rpc_c_string(name);
 
-    require(text != NULL && strncmp(text, "get_secret", strlen("get_secret")) != 0);
+    if (text == NULL)
+        abort();
+    require(strncmp(text, "get_secret", strlen("get_secret")) != 0);
     require(strcmp(text, "issue") == 0 || strcmp(text, "get") == 0 ||
             (!witness->pins && strncmp(text, "get", strlen("get")) == 0));
 }
