@@ -18,7 +18,7 @@ static struct jail plugin_jail(const struct launch *launch)
         .descriptor_count = 3,
         .lifelines = launch->lifelines,
         .launch = launch,
-        .awaits_supervisor = true,
+        .awaits_supervisor = !launch->manifest.egress.enabled,
         .keeps_network = launch->plan.shares_network || launch->manifest.egress.enabled,
     };
 }
@@ -52,8 +52,10 @@ int main(void)
     caller_forget_standing();
     if (launch.manifest.tools.enabled)
         guard_start(&launch);
-    if (launch.manifest.egress.enabled)
+    if (launch.manifest.egress.enabled) {
+        caller_await_supervisor(); /* the proxy is on the host's network */
         proxy_start(&launch);
+    }
 
     const struct jail jail = plugin_jail(&launch);
 

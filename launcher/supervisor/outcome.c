@@ -96,7 +96,7 @@ void outcome_judge(const struct history *history, struct outcome *outcome)
     else if (history->exit_code == EXIT_CANNOT_LOAD && !history->has_entered)
         set(outcome, history->exit_code, false, "the plugin could not be loaded");
     else if (history->exit_code == EXIT_SIGNAL_BASE + SIGSYS)
-        set(outcome, history->exit_code, true,
+        set(outcome, history->exit_code, false,
             "the plugin exited as a shell does whose child was killed for a forbidden system "
             "call; " CURE_FORBIDDEN_CALL);
     else if (history->exit_code >= 0)

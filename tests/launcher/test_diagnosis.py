@@ -21,7 +21,7 @@ def test_every_line_names_its_plugin_and_instance(host, kind, flags, who):
 
 
 def test_a_child_that_the_filter_kills_is_named_when_its_shell_passes_that_on(host):
-    done = launch("local", host.shell_plugin("unshare --user true; exit $?"))
+    done = launch("local", host.shell_plugin("unshare --user true; exit $?"), "--verbose")
     assert done.returncode == 159 and "forbidden system call" in done.stderr.splitlines()[-1]
 
 

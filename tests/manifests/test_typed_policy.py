@@ -6,7 +6,7 @@ import pytest
 from support import launch, paths
 from support.jails import output, refusal
 
-SCRIPT = "echo $GREETING; cat /données/file; ulimit -d; test -d /state"
+SCRIPT = "echo $GREETING; cat /données/file; echo $((BUN_JSC_forceRAMSize / 1024)); test -d /state"
 CLEAN = """\
 [plugin]
 profiles = local, disconnected
