@@ -76,7 +76,8 @@ def test_the_library_has_a_soname_and_exports_just_what_the_manual_documents():
     symbols = run(["nm", "--dynamic", "--defined-only", LIBRARY], check=True).stdout
     exported = set(re.findall(r" [^A] (\w+)", symbols))
     header = (paths.PREFIX / "include/chatshim.h").read_text()
-    assert exported == set(re.findall(r"\b(chatshim_\w+)\(", header)) - {"chatshim_handler"}
+    types = {"chatshim_handler", "chatshim_starter"}
+    assert exported == set(re.findall(r"\b(chatshim_\w+)\(", header)) - types
     manual = (ROOT / REFERENCE).read_text()
     assert [name for name in exported if name not in manual] == []
     assert "soname: [libchatshim.so.0]" in run(["readelf", "--dynamic", LIBRARY]).stdout
