@@ -134,6 +134,7 @@ def test_an_upgrade_that_finds_the_disk_full_changes_nothing(host):
     host.folder(paths.LIBEXEC_ROOT)
     run(["mount", "-t", "tmpfs", "-o", "mode=755", "small", paths.LIBEXEC_ROOT], check=True)
     host.callback(run, ["umount", "--lazy", paths.LIBEXEC_ROOT])
+    host.callback(install_sh, "--purge")  # while its script is still there
     install_sh(f"--caller={CALLER}", source=RELEASE)
     room = shutil.disk_usage(paths.LIBEXEC_ROOT).used + (1 << 20)
     run(["mount", "-o", f"remount,size={room}", paths.LIBEXEC_ROOT], check=True)
