@@ -98,6 +98,7 @@ def test_a_dependency_without_a_wheel_is_built_only_on_request(host, index, call
 def test_a_project_that_changes_while_it_is_copied_cannot_direct_roots_writes(host):
     project, outside = host.folder(), host.folder()
     (project / "link").symlink_to(outside)
+    (outside / "planted").touch()  # a source that is missing is refused before any copy
     second = host.write(host.folder() / "second.whl", "")
     adding = host.spawn(["strace", "-D", "-P", second, "--trace=/^readlink",
                          "--inject=/^readlink:signal=STOP:when=1",
@@ -105,6 +106,7 @@ def test_a_project_that_changes_while_it_is_copied_cannot_direct_roots_writes(ho
                          f"--python={project}", f"--with={second}",
                          f"--with={project}/link/planted"])
     assert any("stopped by SIGSTOP" in line for line in adding.stderr)
+    (outside / "planted").unlink()
     (project / "link").unlink()
     host.write(project / "link/planted", "planted")
     adding.send_signal(signal.SIGCONT)
