@@ -72,7 +72,8 @@ read_arguments() {
 remove_files() {
     xargs --delimiter='\n' --no-run-if-empty rm -f --
     for folder in "$libexec" "$prefix/share/mcp-switchboard"; do
-        [ ! -d "$folder" ] || find "$folder" -type d -empty -delete
+        # One that is a mount point stays.
+        [ ! -d "$folder" ] || find "$folder" -type d -empty -delete || true
     done
 }
 
