@@ -19,3 +19,5 @@ bool accounts_create(struct arena *arena, const char *name, const char *comment,
 
     return getpwnam(name) != NULL || process_check(arena, &useradd, NULL, problem);
 }
+
+const struct account accounts_nobody = {"nobody", 65534, 65534};

@@ -1,6 +1,7 @@
 #include "admin/diagnose/host.h"
 
 #include "base/strings.h"
+#include "os/accounts.h"
 #include "os/file.h"
 #include "plan/plan.h"
 #include "policy/paths.h"
@@ -27,7 +28,6 @@
 
 enum {
     SETTING_LIMIT = 4096,
-    NOBODY = 65534,
 };
 
 /* How far the trial of namespaces came: its exit code. */
@@ -114,7 +114,6 @@ static enum namespace_outcome try_as_bwrap(void)
  * can tell whether it does. */
 static enum namespace_outcome try_namespaces(void)
 {
-    static const struct account nobody = {"nobody", NOBODY, NOBODY};
     struct problem ignored;
 
     if (geteuid() != 0)
@@ -130,7 +129,7 @@ static enum namespace_outcome try_namespaces(void)
         return outcome_of(child);
     if (mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) != 0)
         _exit(NAMESPACES_WITHOUT_PROC);
-    _exit((int)(identity_become(&nobody, &ignored) ? try_as_bwrap() : NAMESPACES_REFUSED));
+    _exit((int)(identity_become(&accounts_nobody, &ignored) ? try_as_bwrap() : NAMESPACES_REFUSED));
 }
 
 /* What is known to confine this process, with its cure. */

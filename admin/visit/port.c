@@ -2,6 +2,7 @@
 #include "admin/store/running.h"
 #include "admin/visit/visit.h"
 #include "base/identity.h"
+#include "os/accounts.h"
 #include "os/file.h"
 
 #include <errno.h>
@@ -13,10 +14,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
-
-enum {
-    NOBODY = 65534
-};
 
 /* A socket that is bound or connected to a family's loopback, or -1. */
 static int open_loopback(int family, uint16_t port, bool listens)
@@ -63,7 +60,6 @@ static bool is_child_of(struct arena *arena, pid_t pid, pid_t parent)
 
 static bool enter_network(const struct selection *selection, pid_t starter, struct problem *problem)
 {
-    static const struct account nobody = {"nobody", NOBODY, NOBODY};
     struct arena arena = {0};
     struct running_jails jails;
 
@@ -77,7 +73,7 @@ static bool enter_network(const struct selection *selection, pid_t starter, stru
 
         if (first < 0 || setns(first, CLONE_NEWNET) != 0)
             return problem_set(problem, "cannot enter the jail's network: %m");
-        return identity_become(&nobody, problem);
+        return identity_become(&accounts_nobody, problem);
     }
     return problem_set(problem, "a browser called, but the plugin is not running");
 }
