@@ -68,8 +68,14 @@ bool connection_secure(struct connection *connection, SSL *tls, int64_t deadline
         if (progress == TLS_DONE)
             return true;
         if (!await_tls(connection, progress, deadline))
-            return false;
+            break;
     }
+    /* A peer that refuses the certificate sends a reset right behind the alert that says why. */
+    if (errno == ECANCELED) {
+        tls_library()->shake_hands(tls);
+        errno = ECANCELED;
+    }
+    return false;
 }
 
 static ssize_t read_tls(struct connection *connection, char *room, size_t size, int64_t deadline)

@@ -92,8 +92,9 @@ def test_a_client_with_roots_of_its_own_is_told_what_to_trust(host, servers, aut
                              f"[egress]\nhosts = {API}\n{WITH_TOKEN}")
     host.copy(authority.certificate, paths.PLUGINS / name / "ca.pem")
     host.secrets(name, f"TOKEN={SECRET}")
-    done = launch("external", name)
-    assert done.stdout == "hello" and "does not trust this launch's" in done.stderr
+    for _ in range(12):  # its reset sometimes arrives together with its alert
+        done = launch("external", name)
+        assert done.stdout == "hello" and "does not trust this launch's" in done.stderr
 
 
 def test_an_image_with_its_own_trust_store_gets_the_launchs(host, servers):
