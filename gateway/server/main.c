@@ -11,6 +11,7 @@
 #include "gateway/server/roster.h"
 #include "gateway/server/routes.h"
 #include "gateway/server/seat.h"
+#include "gateway/server/stamps.h"
 #include "policy/text.h"
 
 #include <malloc.h>
@@ -101,12 +102,14 @@ static void turn(void)
 
     loop_turn(http_has_work() ? 0 : jails_patience(SWEEP_MS));
     if (clock_now_ms() >= sweep_ms) {
+        stamps_begin_round();
         roster_refresh();
         seats_sweep();
         jails_sweep();
         http_sweep();
         sweep_ms = clock_now_ms() + SWEEP_MS;
     }
+    stamps_begin_round();
     http_run();
     jails_tend();
 }

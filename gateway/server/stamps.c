@@ -1,13 +1,10 @@
 #include "gateway/server/stamps.h"
 
-#include "base/clock.h"
 #include "base/problem.h"
 
 #include <sys/stat.h>
 
-enum {
-    TRUSTED_NS = 1000 * 1000
-};
+static uint64_t current_round = 1;
 
 static uint64_t mix(uint64_t sum, uint64_t value)
 {
@@ -46,17 +43,21 @@ uint64_t stamps_add(struct arena *arena, struct stamps *stamps, const char *path
 
 bool stamps_are_current(struct stamps *stamps)
 {
-    int64_t now = clock_now_ns();
     uint64_t sum = 0;
 
-    if (now - stamps->checked_ns < TRUSTED_NS)
+    if (stamps->checked_in_round == current_round)
         return true;
     for (size_t i = 0; i < stamps->paths.count; i++)
         sum = mix(sum, stamp_of(stamps->paths.items[i]));
     if (sum != stamps->sum || stamps->paths.count == 0)
         return false;
-    stamps->checked_ns = now;
+    stamps->checked_in_round = current_round;
     return true;
+}
+
+void stamps_begin_round(void)
+{
+    current_round++;
 }
 
 void stamps_spoil(struct stamps *stamps)

@@ -9,15 +9,18 @@
 struct stamps {
     struct list paths;
     uint64_t sum; /* of the files as they were when added */
-    int64_t checked_ns;
+    uint64_t checked_in_round;
 };
 
 /* Add a file before reading it, so that no change falls in between. The path may be NULL. Returns
  * that file's own stamp. */
 uint64_t stamps_add(struct arena *arena, struct stamps *stamps, const char *path);
 
-/* Under load it looks once in a millisecond. */
+/* It looks once in a round. */
 bool stamps_are_current(struct stamps *stamps);
+
+/* Called before requests are taken, so that each sees the changes that were made before it. */
+void stamps_begin_round(void);
 
 /* For a reading that failed for a reason which no file shows. */
 void stamps_spoil(struct stamps *stamps);

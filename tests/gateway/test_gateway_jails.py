@@ -90,6 +90,18 @@ def test_a_changed_policy_or_plugin_takes_effect_and_calls_in_flight_finish(host
     stream.close()
 
 
+def test_the_very_next_request_meets_a_changed_policy(host):
+    user = Site(host).user()
+    manifest = paths.MANIFESTS / "modern.ini"
+    allowing = manifest.read_text()
+    for _ in range(5):
+        manifest.write_text(allowing)
+        for _ in range(3):
+            user.call("life")
+        manifest.write_text(allowing.replace("state = yes", "callers = app-user"))
+        assert user.error("life")["data"]["reason"] == "refused"
+
+
 @pytest.mark.parametrize("manifest", ["", "exclusive = yes"])
 def test_a_new_token_takes_effect_at_once_and_calls_in_flight_keep_the_old(host, manifest):
     site = Site(host, manifest=f"pass_env = TOKEN\n{manifest}", flags=TOKEN)
