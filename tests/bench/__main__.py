@@ -1,35 +1,56 @@
-"""The whole benchmark. It rewrites docs/performance.md, and fails if a target is missed."""
+"""The benchmark. A whole run rewrites the figures in docs/performance.md and README.md. Any run
+fails if a target is missed."""
 
 import argparse
+import dataclasses
 import os
 import platform
 import re
 import sys
 import time
-from dataclasses import dataclass
+import traceback
+from collections.abc import Callable
 from pathlib import Path
 
 from support import BUILD, ROOT, Host
 
-from . import cgroups, chart, comparison, egress, gateway, guard, scale
-from .drivers import install_tools
-from .peers import Peers
-from .report import Report
+from . import calls, cgroups, gateway, launch, layers, sandboxes, scale
+from .drivers import install_tools, on_processors
+from .effort import FULL, SMALL, Effort
+from .report import Report, rewrite
 
-PAGE = ROOT / "docs/performance.md"
+PARTS: dict[str, Callable[[Report, Host, Effort], None]] = {
+    "launch": launch.measure,
+    "layers": layers.measure,
+    "cgroup": cgroups.measure_launch,
+    "calls": calls.measure,
+    "sandboxes": sandboxes.measure,
+    "gateway": gateway.measure,
+    "crowd": scale.measure_crowds,
+    "leaks": scale.measure_leaks,
+}
 
 
-@dataclass(frozen=True)
-class Effort:
-    sizes: tuple[int, ...]
-    rounds: int
-    idle_seconds: float
-    launches: int
+def part_names(text: str) -> list[str]:
+    names = text.split(",")
+    for name in names:
+        if name not in PARTS:
+            raise argparse.ArgumentTypeError(f"no part {name!r}; choose from {', '.join(PARTS)}")
+    return names
 
 
-# The idle time outlasts the default start-up limit, whose timer must not wake a jail.
-FULL = Effort(sizes=(1, 10, 100, 1000), rounds=200, idle_seconds=11, launches=10_000)
-SMALL = Effort(sizes=(1, 3, 5), rounds=20, idle_seconds=1, launches=60)
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="make bench BENCH=", description=__doc__)
+    parser.add_argument("--only", type=part_names, metavar="PART,...",
+                        help=f"print just these, and write nothing: {', '.join(PARTS)}")
+    parser.add_argument("--rounds", type=int, help=f"in place of {FULL.rounds}")
+    parser.add_argument("--small", action="store_true", help="try the benchmark itself out")
+    options = parser.parse_args()
+    if options.rounds is not None and options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    if len(os.sched_getaffinity(0)) < 2:
+        parser.error("it needs two processors, and confines itself to one where a figure says so")
+    return options
 
 
 def busy_share() -> float:
@@ -47,47 +68,47 @@ def busy_share() -> float:
 def describe_machine() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
-    return (f"Measured on {comparison.PROCESSORS} processors "
-            f"({model[1] if model else platform.machine()}) with {memory:.0f} GiB and Linux "
-            f"{platform.release().split('-')[0]}, against {Peers.versions()}.")
+    return (f"Measured by `make bench` on two processors ({model[1] if model else 'unnamed'}, "
+            f"{platform.machine()}) with {memory:.0f} GiB and Linux "
+            f"{platform.release().split('-')[0]}. Jails have no cgroup, except in a guest.")
 
 
-def measure(report: Report, effort: Effort, exhaustive: bool) -> tuple[str, dict[str, float]]:
-    with Host() as host:
-        install_tools(host)
-        peers = Peers(host)
-        peers.check_confinement()
-        medians = comparison.single_launches(report, peers, effort.rounds)
-        scale.round_trip(report, effort.rounds // 10)
-        scale.crowds(report, effort.sizes[-1], effort.idle_seconds)
-        scale.leaks(report, effort.launches, min(64, 2 * comparison.PROCESSORS))
-        comparison.c_fleets(report, peers, effort.sizes, effort.rounds // 5)
-        comparison.node_fleets(report, host, peers, effort.sizes, effort.rounds // 20, exhaustive)
-        egress.measure(report, host, effort.rounds // 2, effort.rounds)
-        guard.measure(report, host, effort.rounds // 2)
-        gateway.measure(report, host, effort.rounds // 10, effort.sizes[-1])
-        cgroups.measure(report, max(1, effort.rounds // 100))
-        machine = describe_machine()
-    return machine, medians
+def measure(names: list[str], effort: Effort) -> Report:
+    """A part that fails counts as a miss, and the others still run."""
+    report = Report()
+    for name in names:
+        began = time.monotonic()
+        try:
+            with Host() as host, on_processors(2):
+                install_tools(host)
+                PARTS[name](report, host, effort)
+        except Exception:
+            traceback.print_exc()
+            report.failed(name)
+        print(f"({name} took {time.monotonic() - began:.0f} s)\n")
+    return report
+
+
+def publish(report: Report, is_trial: bool) -> None:
+    for page, text in ((ROOT / "docs/performance.md", report.results(describe_machine())),
+                       (ROOT / "README.md", report.headlines())):
+        target = BUILD / "tests/bench" / page.name if is_trial else page
+        target.write_text(rewrite(page.read_text(), text))
+        print(f"Wrote {os.path.relpath(target, ROOT)}.")
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="make bench BENCH=", description=__doc__)
-    parser.add_argument("--small", action="store_true", help="try the benchmark itself out")
-    parser.add_argument("--exhaustive", action="store_true", help="1,000 Node servers for all")
-    options = parser.parse_args()
-    busy = busy_share() > 0.25
-    folder = BUILD / "tests/bench" if options.small or busy else PAGE.parent
-    if busy:
-        print("The machine is busy, so these figures will stay out of the manual.\n")
+    options = parse_options()
+    effort = SMALL if options.small else FULL
+    effort = dataclasses.replace(effort, rounds=options.rounds or effort.rounds)
+    is_busy = busy_share() > 0.25
+    if is_busy:
+        print("The machine is busy, so these figures are rough, and stay out of the manual.\n")
 
-    report = Report()
-    machine, medians = measure(report, SMALL if options.small else FULL, options.exhaustive)
-    title = "From asking for the C plugin to its first reply (median)"
-    (folder / "performance.svg").write_text(chart.draw(title, medians))
-    report.write(PAGE, folder / PAGE.name, f"{machine}\n\n![{title}](performance.svg)")
+    report = measure(options.only or list(PARTS), effort)
     print(report.targets())
-    print(f"Wrote {os.path.relpath(folder / PAGE.name, ROOT)} and its chart.")
+    if not options.only:
+        publish(report, is_trial=is_busy or effort != FULL)
     for miss in report.missed:
         print("MISSED:", miss, file=sys.stderr)
     return 1 if report.missed else 0

@@ -2,8 +2,7 @@ BENCH_BUILD := $(BUILD)/tests/bench
 BENCH_TOOLS := $(addprefix $(BENCH_BUILD)/tools/,driver pool-driver http-driver hash)
 BENCH_PEERS := $(BENCH_BUILD)/peers/usr/bin/firejail $(BENCH_BUILD)/node/wrap.js
 BENCH_BRIDGES := $(BENCH_BUILD)/bridges/node_modules/.package-lock.json
-BENCH_PYTHON = BUILD=$(BUILD) tests/world/enter env PYTHONPATH=tests /usr/bin/python3 -u
-ROUNDS ?= 300
+BENCH_GUEST := $(if $(filter x86_64,$(shell uname -m)),$(BUILD)/tests/guest/initramfs)
 TEST_PRODUCTS += $(BENCH_TOOLS)
 
 $(BENCH_BUILD)/tools/driver: $(call objects,tests/bench/driver.c)
@@ -29,16 +28,8 @@ $(BENCH_BRIDGES): $(wildcard tests/bench/bridges/*.json)
 	install -D -m 644 -t $(BENCH_BUILD)/bridges $^
 	cd $(BENCH_BUILD)/bridges && npm ci --ignore-scripts --prefer-offline --no-audit --no-fund --silent
 
-.PHONY: bench bench-quick bench-guard bench-gateway
-bench: $(BENCH_BRIDGES)
-bench: $(ALL) $(BENCH_TOOLS) $(BENCH_PEERS) $(if $(filter x86_64,$(shell uname -m)),$(BUILD)/tests/guest/initramfs)
-	@$(BENCH_PYTHON) -m bench $(BENCH)
-
-bench-quick: $(ALL) $(BENCH_TOOLS)
-	@$(BENCH_PYTHON) -m bench.quick $(ROUNDS)
-
-bench-guard: $(ALL) $(BENCH_TOOLS)
-	@$(BENCH_PYTHON) -m bench.guard
-
-bench-gateway: $(ALL) $(BENCH_TOOLS) $(BENCH_BRIDGES)
-	@$(BENCH_PYTHON) -m bench.gateway $(BENCH)
+.PHONY: bench
+bench: $(ALL) $(BENCH_TOOLS) $(BENCH_PEERS) $(BENCH_BRIDGES) $(BENCH_GUEST) \
+	$(BUILD)/tests/node/node_modules/.package-lock.json
+	@BUILD=$(BUILD) tests/world/enter env PYTHONPATH=tests:tests/sources \
+		/usr/bin/python3 -u -m bench $(BENCH)

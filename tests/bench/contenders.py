@@ -1,8 +1,8 @@
 """The ways to start a server that the benchmark compares."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from support import launcher
+from support import Host, launcher, paths, run, switchboard
 
 from .drivers import TOOLS, Contender
 
@@ -14,8 +14,8 @@ BWRAP_OPTIONS = """
     --proc /proc --dev /dev --tmpfs /tmp
 """.split()
 
-# Each of our profiles, and the bwrap command that it is held against.
-MATCHES = {"Switchboard, external": "bwrap", "Switchboard, disconnected": "bwrap, no network"}
+ALLOW = "[tools]\nallow = sha*\n"
+EVERY_RULE = ALLOW + "pin = yes\nwithhold = sampling\n[arguments]\nshort = sha256 text a*\n"
 
 
 def bare(program: Sequence[str]) -> Contender:
@@ -32,6 +32,21 @@ def ours(plugin: str, profile: str = "external") -> Contender:
     return Contender(f"Switchboard, {profile}", launcher(profile, plugin))
 
 
-def matched_pairs(program: Sequence[str], plugin: str) -> list[Contender]:
-    return [bwrap(program), ours(plugin),
-            bwrap(program, network=False), ours(plugin, "disconnected")]
+def hash_with(host: Host, manifests: Mapping[str, str]) -> list[Contender]:
+    """The C plugin in the external profile, once for each name and its sections of a manifest."""
+    contenders = []
+    for number, (name, sections) in enumerate(manifests.items()):
+        plugin = host.library(f"hash-{number}", paths.PLUGINS / "hash.so")
+        host.manifest(plugin, f"[plugin]\nprofiles = external\n{sections}")
+        if "[credentials]" in sections:
+            host.secrets(plugin, "TOKEN=unused-placeholder\n")
+        if "pin = yes" in sections:
+            host.preserve(paths.POLICY / "tools" / f"{plugin}.json")
+            switchboard("tools", "pin", plugin, check=True)
+        contenders.append(Contender(name, launcher("external", plugin)))
+    return contenders
+
+
+def version_of(program: str) -> str:
+    first_line = run([program, "--version"], check=True).stdout.splitlines()[0]
+    return str(first_line.split()[-1].lstrip("v"))

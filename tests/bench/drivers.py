@@ -1,9 +1,9 @@
 """Gives orders to driver.c, and interleaves the measurements of several drivers."""
 
-import math
 import os
 import random
 import statistics
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -37,9 +37,9 @@ class Driver:
     def __init__(self, contender: Contender, program: str = "driver",
                  call: Sequence[str] = CALL) -> None:
         self.name = contender.name
-        self.held = 0
+        self._complaints = tempfile.TemporaryFile("a+", errors="replace")
         self.process = spawn([TOOLS / program, *call, *contender.command], user=CALLER,
-                             env=contender.environment, stderr=None)
+                             env=contender.environment, stderr=self._complaints)
 
     def __enter__(self) -> "Driver":
         return self
@@ -52,6 +52,7 @@ class Driver:
     def close(self) -> None:
         if self.process.returncode is None:
             self.process.communicate()
+        self._complaints.close()
 
     def servers(self) -> list[int]:
         """Every process that the held servers consist of."""
@@ -63,8 +64,9 @@ class Driver:
         print(word, *numbers, file=self.process.stdin, flush=True)
         answer = self.process.stdout.readline()
         if not answer.endswith("\n"):
-            raise RuntimeError(f"{self.name} failed at: {word} {numbers}")
-        self.held += numbers[0] if word == "hold" else 0
+            self._complaints.seek(0)
+            raise RuntimeError(f"{self.name} failed at: {word} {numbers}\n"
+                               f"{self._complaints.read()[-2000:]}")
         return [int(number) / 1e9 for number in answer.split()]
 
 
@@ -79,24 +81,40 @@ def interleave(drivers: Sequence[Driver], rounds: int,
     return samples
 
 
-def cold_launches(drivers: Sequence[Driver], rounds: int) -> dict[str, Samples]:
+def launches(drivers: Sequence[Driver], rounds: int) -> dict[str, float]:
+    """The median time from spawn to first reply, by name."""
     interleave(drivers, 1, lambda driver: driver.order("cycle", 1))  # fills the page cache
-    return interleave(drivers, rounds, lambda driver: driver.order("cycle", 1))
+    samples = interleave(drivers, rounds, lambda driver: driver.order("cycle", 1))
+    return {name: median(times) for name, times in samples.items()}
+
+
+def cold_launches(contenders: Iterable[Contender], rounds: int) -> dict[str, float]:
+    with driving(contenders) as drivers:
+        return launches(drivers, rounds)
 
 
 @contextmanager
-def pinned(drivers: Sequence[Driver], apart: bool = False) -> Iterator[None]:
-    """Puts the drivers on one processor, and their servers on the same or, `apart`, on another.
+def on_processors(count: int) -> Iterator[None]:
+    """Confines this process, and all that it starts meanwhile."""
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(before)[:count])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
 
-    Left alone, the scheduler's choice between the two changes a call more than a sandbox does.
+
+@contextmanager
+def pinned(drivers: Sequence[Driver]) -> Iterator[None]:
+    """Puts the drivers and their servers on one processor.
+
+    Left alone, the scheduler's choice of one or two changes a call more than a sandbox does.
     """
     everywhere = os.sched_getaffinity(0)
-    callers = [driver.process.pid for driver in drivers]
-    servers = [pid for driver in drivers for pid in driver.servers()]
-    probes.pin(callers, {min(everywhere)})
-    probes.pin(servers, {max(everywhere) if apart else min(everywhere)})
+    pids = [pid for driver in drivers for pid in (driver.process.pid, *driver.servers())]
+    probes.pin(pids, {min(everywhere)})
     yield
-    probes.pin(callers + servers, everywhere)
+    probes.pin(pids, everywhere)
 
 
 def round_trips(drivers: Sequence[Driver], rounds: int) -> dict[str, Samples]:
@@ -111,8 +129,3 @@ def driving(contenders: Iterable[Contender]) -> Iterator[list[Driver]]:
 
 def median(samples: Samples) -> float:
     return statistics.median(samples)
-
-
-def percentile(samples: Samples, percent: int) -> float:
-    """By nearest rank, so the 99th of up to 100 samples is the slowest or the one before it."""
-    return sorted(samples)[math.ceil(len(samples) * percent / 100) - 1]

@@ -1,10 +1,8 @@
-"""The gateway beside two other bridges from HTTP to stdio. Alone: `make bench-gateway`."""
+"""The gateway beside two other bridges from HTTP to stdio."""
 
-import argparse
 import json
 import socket
 import subprocess
-import sys
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -13,8 +11,9 @@ from support.gateway import Gateway, add_client
 
 from . import probes
 from .contenders import PLAIN_HASH, ours
-from .drivers import TOOLS, Contender, Driver, install_tools, interleave, median, round_trips
-from .report import Report, megabytes, microseconds
+from .drivers import TOOLS, Contender, Driver, interleave, median, round_trips
+from .effort import Effort
+from .report import Report, figure, megabytes, microseconds
 
 MODULES = TOOLS / "bridges/node_modules"
 OURS = "the gateway"
@@ -98,41 +97,28 @@ def _compare(key: str, rounds: int) -> tuple[dict[str, float], dict[str, float],
             {name: 3 * USERS / median(times) for name, times in waves.items()}, memory)
 
 
-def measure(report: Report, host: Host, rounds: int, jails: int) -> None:
+def measure(report: Report, host: Host, effort: Effort) -> None:
+    jails = effort.crowd
     host.copy(BUILD / "tests/bench/bridges", MODULES.parent)
     key = add_client(host, "bench", "--plugin=hash:disconnected", "--user-header=X-User")
-    call, rate, memory = _compare(key, rounds)
+    call, rate, memory = _compare(key, effort.share(20))
     crowded = _memory_with_jails(key, jails)
     report.section(
-        "The gateway",
-        "The C plugin over HTTP on the loopback, with a connection and a session for each user. "
-        "Only the gateway jails it. On stdio, through the launcher, a call took "
-        f"{microseconds(call['stdio'])} µs: the gateway's takes {call[OURS] / call['stdio']:.1f} "
-        f"times as long. With {jails:,} jails and connections its own processes took "
-        f"{megabytes(crowded)} MB.",
-        ["", "One call, µs", f"Calls a second, {USERS} users", f"Own MB, {USERS} users"],
+        "What does the gateway cost?",
+        "The C plugin over HTTP on the loopback, on two processors, with a connection and a "
+        "session for each user. Only the gateway jails it. On stdio, through the launcher, a call "
+        f"took {microseconds(call['stdio'])} µs. Memory is the PSS of the bridge's own processes, "
+        "without its plugins and the kernel's share.",
+        ["", "One call, µs", f"Calls a second, {USERS} users", f"Own PSS, MB, {USERS} users"],
         [[name, microseconds(call[name]), f"{rate[name]:,.0f}", megabytes(memory[name])]
          for name in rate])
     others = [name for name in rate if name != OURS]
-    report.at_most("A call through the gateway, against the faster bridge's",
-                   call[OURS] / min(call[name] for name in others), 0.25)
-    report.at_most(f"The faster bridge's calls a second at {USERS} users, against the gateway's",
+    ratio = call[OURS] / min(call[name] for name in others)
+    report.at_most("A call through the gateway, as a ratio to the faster bridge's", ratio, 0.25)
+    report.at_most(f"The faster bridge's calls a second at {USERS} users, as a ratio to ours",
                    max(rate[name] for name in others) / rate[OURS], 0.2)
-    report.at_most(f"The gateway's own MB with {jails:,} jails", crowded / 1e6, 40)
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="make bench-gateway BENCH=", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=20)
-    parser.add_argument("--jails", type=int, default=1000)
-    options = parser.parse_args()
-    report = Report()
-    with Host() as host:
-        install_tools(host)
-        measure(report, host, options.rounds, options.jails)
-    print(report.targets())
-    return 1 if report.missed else 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    report.at_most(f"MB for the gateway itself with {jails:,} jails, PSS alone", crowded / 1e6, 40)
+    report.headline(
+        f"A call through the gateway takes {microseconds(call[OURS])} µs, {figure(ratio)} times "
+        f"that through the faster of {' and '.join(BRIDGES)}: for one user, over the loopback, on "
+        "two processors.")

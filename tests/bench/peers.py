@@ -3,12 +3,12 @@
 import json
 import shlex
 import timeit
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from support import BUILD, CALLER, Host, run
 
-from .contenders import bare, bwrap, ours
+from .contenders import bare, bwrap, ours, version_of
 from .drivers import TOOLS, Contender, median
 
 FIREJAIL_OPTIONS = """
@@ -20,12 +20,11 @@ SECRET = Path("/home", CALLER, "secret")
 PROBE = f"readlink /proc/self/ns/mnt /proc/self/ns/pid; cat {SECRET} 2>/dev/null || echo hidden"
 
 
-def firejail(program: Sequence[str], network: bool = True) -> Contender:
+def firejail(program: Sequence[str]) -> Contender:
     # In a pid namespace firejail takes itself to be sandboxed already and runs the program bare,
     # unless it is told that the namespace is a container's.
-    options = FIREJAIL_OPTIONS + ([] if network else ["--net=none"])
-    return Contender("firejail" if network else "firejail, no network",
-                     ["/usr/bin/firejail", *options, *program], {"container": "lxc"})
+    return Contender("firejail", ["/usr/bin/firejail", *FIREJAIL_OPTIONS, *program],
+                     {"container": "lxc"})
 
 
 class Peers:
@@ -58,10 +57,9 @@ class Peers:
                            check=True).stdout).split()
 
         outside = look(bare(program))
-        sandboxes: list[Callable[[Sequence[str], bool], Contender]] = [bwrap, firejail]
-        contenders = [make(program, network) for make in sandboxes for network in (True, False)]
-        contenders += [self.sandbox_runtime(program), ours(plugin), ours(plugin, "disconnected")]
-        for contender in contenders:
+        for contender in (bwrap(program), bwrap(program, network=False), firejail(program),
+                          self.sandbox_runtime(program), ours(plugin),
+                          ours(plugin, "disconnected")):
             inside = look(contender)
             if len(inside) != len(outside) or set(inside) & set(outside):
                 raise RuntimeError(f"{contender.name} does not confine: {inside}, and {outside}")
@@ -69,7 +67,5 @@ class Peers:
     @staticmethod
     def versions() -> str:
         package = NODE_FOLDER / "node_modules/@anthropic-ai/sandbox-runtime/package.json"
-        words = {name: run([name, "--version"], check=True).stdout.splitlines()[0].split()[-1]
-                 for name in ("bwrap", "firejail", "node")}
-        words["sandbox-runtime"] = json.loads(package.read_text())["version"]
-        return ", ".join(f"{name} {version.lstrip('v')}" for name, version in words.items())
+        return (f"firejail {version_of('firejail')} and sandbox-runtime "
+                f"{json.loads(package.read_text())['version']}")

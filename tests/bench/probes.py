@@ -65,8 +65,17 @@ def memory(pids: Iterable[int]) -> int:
     return 1024 * sum(sum(_field(_read(f"/proc/{pid}/smaps_rollup"), "Pss")) for pid in pids)
 
 
-def available_memory() -> int:
-    return 1024 * _field(_read("/proc/meminfo"), "MemAvailable")[0]
+def used_memory() -> int:
+    """All of the machine's memory that is neither free nor a cached file, in bytes.
+
+    MemAvailable would hide the kernel's inodes and dentries, which a jail's mounts hold fast. It
+    also leaves out the free pages that each processor keeps at hand, at times hundreds of MB.
+    """
+    sizes = _read("/proc/meminfo")
+    total, *unused = (_field(sizes, re.escape(name))[0]
+                      for name in ("MemTotal", "MemFree", "Active(file)", "Inactive(file)"))
+    at_hand = sum(map(int, re.findall(r"^ +count: +(\d+)", _read("/proc/zoneinfo"), re.MULTILINE)))
+    return 1024 * (total - sum(unused)) - at_hand * os.sysconf("SC_PAGE_SIZE")
 
 
 def activity(pids: Iterable[int]) -> tuple[bool, int]:

@@ -1,22 +1,39 @@
-"""Collects the results as Markdown, shows them as they come, and puts them into the manual."""
+"""Collects the results as Markdown, and shows them as they come."""
 
 import re
+import textwrap
 from collections.abc import Sequence
-from pathlib import Path
 
 GENERATED = re.compile(r"(?<=<!-- make bench writes from here -->\n).*(?=<!-- to here -->)", re.S)
 
 
+def figure(value: float) -> str:
+    """To three digits, and at most two after the point."""
+    return f"{value:,.{2 if value < 10 else 1 if value < 100 else 0}f}"
+
+
 def milliseconds(seconds: float) -> str:
-    return f"{seconds * 1e3:.{2 if seconds < 0.01 else 1}f}"
+    return figure(seconds * 1e3)
 
 
 def microseconds(seconds: float) -> str:
-    return f"{seconds * 1e6:.1f}"
+    return figure(seconds * 1e6)
 
 
 def megabytes(size: float) -> str:
-    return f"{size / 1e6:.2f}"
+    return figure(size / 1e6)
+
+
+def rewrite(page: str, text: str) -> str:
+    """The page with that text between its marks."""
+    rewritten, count = GENERATED.subn(lambda _: f"\n{text}\n", page)
+    if count != 1:
+        raise RuntimeError(f"a page has lost the marks around its figures: {page.splitlines()[0]}")
+    return rewritten
+
+
+def _paragraph(text: str, indent: str = "") -> str:
+    return textwrap.fill(text, 100, subsequent_indent=indent, break_on_hyphens=False) + "\n"
 
 
 def _table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -29,25 +46,35 @@ class Report:
         self.missed: list[str] = []
         self._targets: list[list[str]] = []
         self._sections: list[str] = []
+        self._headlines: list[str] = []
 
-    def section(self, title: str, note: str, head: Sequence[str],
+    def section(self, question: str, note: str, head: Sequence[str],
                 rows: Sequence[Sequence[str]]) -> None:
-        self._sections.append(f"### {title}\n\n{note}\n\n{_table(head, rows)}")
+        self._sections.append(f"## {question}\n\n{_paragraph(note)}\n{_table(head, rows)}")
         print(self._sections[-1])
+
+    def headline(self, sentence: str) -> None:
+        """For the README, where it must name its conditions itself."""
+        self._headlines.append(sentence)
 
     def at_most(self, promise: str, measured: float, limit: float) -> None:
         met = measured <= limit
-        shown = f"{measured:.2f}" if isinstance(measured, float) else str(measured)
+        shown = figure(measured) if isinstance(measured, float) else str(measured)
+        if not met and shown == figure(limit):
+            shown = f"{measured:.4f}"
         self._targets.append([promise, f"{limit:g}", shown, "met" if met else "**missed**"])
         if not met:
             self.missed.append(f"{promise}: {shown}, above {limit:g}")
 
-    def targets(self) -> str:
-        return "### Targets\n\n" + _table(["", "At most", "Measured", ""], self._targets)
+    def failed(self, part: str) -> None:
+        self._targets.append([f"The part `{part}`", "", "it failed to run", "**missed**"])
+        self.missed.append(f"the part {part} failed to run")
 
-    def write(self, template: Path, page: Path, preface: str) -> None:
-        text = "\n".join(["", preface, "", self.targets(), *self._sections, ""])
-        rewritten, count = GENERATED.subn(lambda _: text, template.read_text())
-        if count != 1:
-            raise RuntimeError(f"{template} has lost the marks around its generated part")
-        page.write_text(rewritten)
+    def targets(self) -> str:
+        return "## Targets\n\n" + _table(["", "At most", "Measured", ""], self._targets)
+
+    def results(self, preface: str) -> str:
+        return "\n".join([_paragraph(preface), self.targets(), *self._sections])
+
+    def headlines(self) -> str:
+        return "".join(_paragraph(f"- {sentence}", "  ") for sentence in self._headlines)

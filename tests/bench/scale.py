@@ -2,13 +2,15 @@
 
 import contextlib
 import time
+from dataclasses import dataclass
 
-from support import wait_until
+from support import Host, wait_until
 
-from . import probes
-from .contenders import PLAIN_HASH, bare, bwrap, ours
-from .drivers import Contender, Driver, Samples, driving, median, pinned, round_trips
-from .report import Report, megabytes, microseconds, milliseconds
+from . import memory, probes
+from .contenders import ours
+from .drivers import Driver, driving, median
+from .effort import Effort
+from .report import Report, megabytes, milliseconds
 
 PROFILES = ("external", "disconnected")
 
@@ -39,76 +41,52 @@ def leftovers(launches: int, threads: int) -> set[str]:
         return probes.traces() - before
 
 
-def _settled_memory() -> int:
-    """The kernel frees ended jails in the background, so wait until no more comes back."""
-    before, after = 0, probes.available_memory()
-    while after > before + (1 << 20):
-        time.sleep(1)
-        before, after = after, probes.available_memory()
-    return after
+@dataclass(frozen=True)
+class Crowd:
+    first_launch: float
+    last_launch: float
+    bytes_each: float
+    pss_each: float
+    wake_ups: int
 
 
-def _crowd(report: Report, profile: str, size: int, idle_seconds: float) -> list[str]:
+def _crowd(profile: str, effort: Effort) -> Crowd:
     with Driver(ours("hash", profile)) as driver:
-        first = median(driver.order("cycle", 50))
-        available = _settled_memory()
-        driver.order("hold", size - 1)
-        last = median(driver.order("cycle", 50))
+        memory.settled()  # the kernel may still be busy with the previous crowd
+        first = median(driver.order("cycle", effort.share(4)))
+        before = memory.settled()
+        driver.order("hold", effort.crowd - 1)
+        last = median(driver.order("cycle", effort.share(4)))
         driver.order("hold", 1)
+        # Looking at them through /proc takes memory too, so this comes first.
+        used = memory.settled() - before
         pids = driver.servers()
-        woken = wake_ups(pids, idle_seconds)
-        memory = probes.memory(pids) / size
-        with_kernel = (available - probes.available_memory()) / size
-    report.at_most(f"Launch {size:,} as a ratio to the first, {profile}", last / first, 2)
-    report.at_most(f"MB for each of {size:,} idle jails, {profile}", memory / 1e6, 1)
-    report.at_most(f"Wake-ups of {size:,} idle jails in {idle_seconds:g} s, {profile}", woken, 0)
-    return [profile, milliseconds(first), milliseconds(last), f"{len(pids) / size:g}",
-            megabytes(memory), megabytes(with_kernel)]
+        woken = wake_ups(pids, effort.idle_seconds)
+        return Crowd(first, last, used / effort.crowd, probes.memory(pids) / effort.crowd, woken)
 
 
-def crowds(report: Report, size: int, idle_seconds: float) -> None:
+def measure_crowds(report: Report, host: Host, effort: Effort) -> None:
+    crowds = {profile: _crowd(profile, effort) for profile in PROFILES}
+    size = f"{effort.crowd:,}"
     report.section(
-        f"{size:,} jails at once",
-        "The C plugin, with no other sandbox running. The last column is the fall in the machine's "
-        "available memory, so it counts the kernel's namespaces, mounts and page tables.",
-        ["", "First launch, ms", "Last launch, ms", "Processes each", "PSS each, MB",
-         "With the kernel's, MB"],
-        [_crowd(report, profile, size, idle_seconds) for profile in PROFILES])
+        f"What do {size} jails take?",
+        "The C plugin on two processors. The targets take the worse of the two profiles.",
+        ["", "First launch, ms", "Last launch, ms", "Idle MB each", "PSS alone, MB"],
+        [[profile, milliseconds(crowd.first_launch), milliseconds(crowd.last_launch),
+          megabytes(crowd.bytes_each), megabytes(crowd.pss_each)]
+         for profile, crowd in crowds.items()])
+    report.at_most(f"Launch {size}, as a ratio to the first",
+                   max(crowd.last_launch / crowd.first_launch for crowd in crowds.values()), 2)
+    report.at_most(f"MB for each of {size} idle jails",
+                   max(crowd.bytes_each for crowd in crowds.values()) / 1e6, 1)
+    report.at_most(f"MB for each of {size} idle jails, PSS alone",
+                   max(crowd.pss_each for crowd in crowds.values()) / 1e6, 1)
+    report.at_most(f"Wake-ups of {size} idle jails in {effort.idle_seconds:g} s",
+                   max(crowd.wake_ups for crowd in crowds.values()), 0)
 
 
-def _round_trips(contenders: list[Contender], rounds: int, apart: bool) -> dict[str, float]:
-    """Over several sets of processes, since where one lies in memory changes its speed."""
-    medians: dict[str, Samples] = {contender.name: [] for contender in contenders}
-    for _ in range(7):
-        with driving(contenders) as drivers:
-            for driver in drivers:
-                driver.order("hold", 1)
-            with pinned(drivers, apart):
-                for name, times in round_trips(drivers, rounds).items():
-                    medians[name].append(median(times))
-    return {name: median(times) for name, times in medians.items()}
-
-
-def round_trip(report: Report, rounds: int) -> None:
-    free, jailed = bare(PLAIN_HASH), ours("hash")
-    detached = Contender("no sandbox, in a new session", ["/usr/bin/setsid", *PLAIN_HASH])
-    contenders = [free, detached, bwrap(PLAIN_HASH), jailed]
-    placements = {"one processor": _round_trips(contenders, rounds, apart=False),
-                  "two processors": _round_trips(contenders, rounds, apart=True)}
-    report.section(
-        "One call",
-        "Nothing stands between caller and plugin. Where the kernel has autogroups, a new session "
-        "is a scheduling group of its own, and switching between groups costs a little.",
-        ["", *(f"Round trip on {place}, µs" for place in placements)],
-        [[each.name, *(microseconds(times[each.name]) for times in placements.values())]
-         for each in contenders])
-    for place, times in placements.items():
-        report.at_most(f"Round trip on {place}, as a ratio to no sandbox",
-                       times[jailed.name] / times[free.name], 1.05)
-
-
-def leaks(report: Report, launches: int, threads: int) -> None:
-    left = leftovers(launches, threads)
+def measure_leaks(report: Report, host: Host, effort: Effort) -> None:
+    left = leftovers(effort.churn, threads=4)
     for trace in sorted(left)[:20]:
         print("left behind:", trace)
-    report.at_most(f"Processes, mounts and files left by {launches:,} launches", len(left), 0)
+    report.at_most(f"Processes, mounts and files left by {effort.churn:,} launches", len(left), 0)

@@ -1,13 +1,12 @@
 """The benchmark's promises that need no clock, at a small size, and the tools that check them."""
 
 import sys
-from xml.etree import ElementTree
 
 import pytest
-from bench import chart, probes, scale
+from bench import probes, scale
 from bench.contenders import ours
 from bench.drivers import Driver, install_tools
-from bench.report import Report
+from bench.report import Report, rewrite
 from support import CALLER, ROOT, launcher, paths, wait_until
 
 
@@ -45,18 +44,19 @@ def test_the_probes_see_a_jail_and_a_file_that_stay(host):
     wait_until(lambda: {trace.split()[0] for trace in probes.traces() - before} == kinds)
 
 
-def test_the_report_replaces_only_the_generated_part_and_shows_a_miss(tmp_path):
-    template, page = ROOT / "docs/performance.md", tmp_path / "page.md"
-    for measured, source in ((1.25, template), (1.75, page)):
+@pytest.mark.parametrize("name", ["docs/performance.md"])
+def test_the_report_replaces_only_the_generated_part_and_shows_a_miss(name):
+    page = original = (ROOT / name).read_text()
+    for measured in 1.25, 1.75:
         report = Report()
         report.at_most("A ratio", measured, 1.5)
-        report.write(source, page, "Preface.")
-    assert report.missed and "| A ratio | 1.5 | 1.75 | **missed** |" in page.read_text()
-    assert page.read_text().count("A ratio") == 1
-    assert page.read_text().split("<!--")[::2] == template.read_text().split("<!--")[::2]
+        page = rewrite(page, report.results("Preface."))
+    assert report.missed and "| A ratio | 1.5 | 1.75 | **missed** |" in page
+    assert page.count("A ratio") == 1
+    assert page.split("<!--")[::2] == original.split("<!--")[::2]
 
 
-def test_the_chart_draws_its_bars_to_one_scale():
-    drawing = ElementTree.fromstring(chart.draw("A & B", {"a": 0.001, "b": 0.002, "c": 1}))
-    _, short, long, cut = [float(bar.get("width")) for bar in drawing.findall("{*}rect")]
-    assert long == pytest.approx(2 * short, abs=0.2) and cut == chart.BARS
+def test_a_narrow_miss_is_not_rounded_to_its_target():
+    report = Report()
+    report.at_most("A ratio", 1.502, 1.5)
+    assert "| 1.5 | 1.5020 | **missed** |" in report.targets()

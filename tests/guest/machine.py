@@ -82,7 +82,10 @@ def _command(products: Path, disk: Path, channel: int, memory_mib: int) -> list[
 
 
 @contextlib.contextmanager
-def boot(build: Path, memory_mib: int = 1024) -> Iterator[Guest]:
+def boot(build: Path, memory_mib: int = 1024, counted: bool = False) -> Iterator[Guest]:
+    """The clock of a `counted` guest gains a nanosecond for each instruction, however long the
+    emulator takes over it, and follows the host's only while the guest is idle."""
+    clock = ["-icount", "shift=0"] if counted else []
     ours, theirs = socket.socketpair()
     with tempfile.TemporaryDirectory() as scratch, ours, theirs:
         disk, console = Path(scratch, "disk"), Path(scratch, "console")
@@ -91,7 +94,8 @@ def boot(build: Path, memory_mib: int = 1024) -> Iterator[Guest]:
         subprocess.run(["/usr/sbin/mkfs.ext4", "-q", "-E", "lazy_itable_init=0", disk], check=True)
         with console.open("wb") as log:
             qemu = subprocess.Popen(
-                _command(build.resolve() / "tests/guest", disk, theirs.fileno(), memory_mib),
+                _command(build.resolve() / "tests/guest", disk, theirs.fileno(), memory_mib)
+                + clock,
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=[theirs.fileno()])
         theirs.close()
         try:
