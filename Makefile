@@ -50,7 +50,8 @@ TEST_PRODUCTS :=
 .SECONDARY:
 
 # The order lets a folder use the source lists of those before it.
-PARTS := base policy iptables loader launcher plugins chatserver-shim proxy guard gateway admin docs setup debian tests
+PARTS := base policy iptables loader launcher plugins chatserver-shim proxy guard gateway admin docs setup debian \
+	deploy tests
 include $(wildcard $(PARTS:%=%/build.mk) tests/*/build.mk)
 
 .PHONY: all install test-products clean FORCE $(INSTALL)

@@ -16,11 +16,8 @@ $(GUEST)/initramfs: tests/guest/make-initramfs tests/guest/init $(GUEST)/vmlinux
 DEBIAN12_GUEST := debian12-disk
 GUEST_PACKAGE := $(GUEST)/mcp-switchboard.deb
 
-$(GUEST_PACKAGE): $(ALL) $(wildcard debian/* setup/* profiles/*)
-	@mkdir -p $(@D)
-	DEB_BUILD_OPTIONS=noautodbgsym DPKG_DEB_COMPRESSOR_TYPE=none \
-		$(MAKE) MACHINES= deb >$(GUEST)/deb.log 2>&1 || { tail -n 30 $(GUEST)/deb.log && exit 1; }
-	cp $(BUILD)/deb/mcp-switchboard_*.deb $@
+$(GUEST_PACKAGE): $(PLAIN_PACKAGE)
+	install -D -m 644 $< $@
 
 .PHONY: debian12-disk aarch64-disk
 debian12-disk: $(GUEST_PACKAGE)

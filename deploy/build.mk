@@ -1,0 +1,11 @@
+# Podman puts "localhost/" before the name of an image of one's own, and the others accept that.
+IMAGE_NAME := localhost/mcp-switchboard:$(VERSION)
+IMAGE_ARCHIVE := $(BUILD)/mcp-switchboard-image.tar
+
+.PHONY: image
+image:
+	@setup/install-packages setup/packages.txt deploy/packages.txt
+	@$(MAKE) --no-print-directory $(IMAGE_ARCHIVE)
+
+$(IMAGE_ARCHIVE): $(PLAIN_PACKAGE) $(wildcard deploy/image/*)
+	deploy/image/make-image $< $(IMAGE_NAME) $@
