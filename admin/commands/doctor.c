@@ -161,6 +161,7 @@ static int run_doctor(int argc, char **argv)
     installation_examine(&findings, caller);
     host_examine(&findings);
     review_policy(&findings);
+    local_addresses_examine(&findings);
     examine_firewall(&findings);
     gateway_examine(&findings);
     examine_launches(&findings, caller);

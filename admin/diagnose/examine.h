@@ -18,5 +18,8 @@ bool installation_may_launch(const struct passwd *user);
 /* State that no launch can find, as after a move from a host with other UIDs. Needs root. */
 void stranded_state_examine(struct findings *findings);
 
+/* Whether an `external` profile reaches an address that the environment says is local. */
+void local_addresses_examine(struct findings *findings);
+
 /* The gateway's settings and clients, and whether it runs. */
 void gateway_examine(struct findings *findings);

@@ -1,0 +1,65 @@
+/* A container cannot tell that a public address is its node's, so its engine names such addresses.
+ */
+#include "admin/diagnose/examine.h"
+
+#include "policy/catalog.h"
+#include "policy/paths.h"
+#include "policy/reach.h"
+#include "policy/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define VARIABLE "SWITCHBOARD_LOCAL_ADDRESSES"
+
+/* What `allow` opens was meant. A rule about some ports leaves the others open, and does not match
+ * port 0. */
+static bool counts_as_internet(struct profile profile, const struct range *place)
+{
+    profile.allow.count = 0;
+    profile.limits_ports = false;
+    return profile.network == NETWORK_EXTERNAL &&
+           reach_permits(&profile, place->family, place->address, 0, false);
+}
+
+/* review_policy reports the profiles that cannot be read. */
+static void examine_address(struct findings *findings, const char *address)
+{
+    struct arena *arena = findings->arena;
+    struct problem problem;
+    struct profile profile;
+    struct list names;
+    struct range place;
+
+    if (strchr(address, '/') != NULL || range_parse(address, &place) != NULL) {
+        findings_add(findings, LEVEL_ERROR,
+                     VARIABLE " holds '%s'; give single IP addresses, with commas between them",
+                     address);
+        return;
+    }
+    if (!catalog_names(arena, PROFILES_DIR, ".ini", &names, &problem))
+        return;
+    for (size_t index = 0; index < names.count; index++) {
+        const char *name = names.items[index];
+
+        if (profile_load(arena, name, &profile, &problem) && counts_as_internet(profile, &place))
+            findings_add(findings, LEVEL_ERROR,
+                         "%s is local, says " VARIABLE ", but the profile '%s' counts it as the "
+                         "internet; list its network under 'lan' in %s.ini",
+                         address, name, name);
+    }
+}
+
+void local_addresses_examine(struct findings *findings)
+{
+    const char *given = getenv(VARIABLE);
+    char *rest = given == NULL ? NULL : arena_format(findings->arena, "%s", given);
+
+    findings->topic = "profiles";
+    while (rest != NULL) {
+        const char *address = text_trim(strsep(&rest, ","));
+
+        if (address[0] != '\0')
+            examine_address(findings, address);
+    }
+}
