@@ -94,13 +94,14 @@ class Machine(Guest):
         self.run("[ ! -d /run/systemd/system ] || systemctl is-system-running --wait")
 
 
-def _command(name: str, folder: Path) -> list[str]:
+def _command(name: str, folder: Path, start: str) -> list[str]:
     cache = paths.CACHE / name
     return [
         *EMULATORS[name], "-accel", "tcg", "-smp", "2", "-nodefaults", "-nic", "none",
         "-display", "none", "-serial", "stdio", "-kernel", str(cache / "kernel"),
         # The cloud kernels have NVMe and ext4 built in, and so need no initramfs.
-        "-append", f"{KERNEL_ARGUMENTS} panic=0 root=/dev/nvme0n1 rootwait rw {STARTS[name]}",
+        "-append",
+        f"{KERNEL_ARGUMENTS} panic=0 root=/dev/nvme0n1 rootwait rw {STARTS[name]} {start}",
         "-drive", f"id=root,if=none,format=raw,file={cache / 'disk'},snapshot=on",
         "-device", "nvme,drive=root,serial=root",
         "-device", "virtio-serial-pci",
@@ -111,13 +112,17 @@ def _command(name: str, folder: Path) -> list[str]:
 
 
 @contextlib.contextmanager
-def emulator(name: str, folder: Path) -> Iterator[None]:
-    """Runs the guest "debian12" or "aarch64", for a Machine(folder) to talk to."""
+def emulator(name: str, folder: Path, devices: Sequence[str] = (),
+             start: str = "") -> Iterator[None]:
+    """Runs the guest "debian12" or "aarch64", for a Machine(folder) to talk to.
+
+    `devices` are further arguments for QEMU, and `start` for the kernel.
+    """
     with (folder / "parcel").open("wb") as parcel:
         parcel.truncate(8 << 30)
     with (folder / "console").open("wb") as log:
-        qemu = subprocess.Popen(_command(name, folder), stdin=subprocess.DEVNULL, stdout=log,
-                                stderr=log)
+        qemu = subprocess.Popen([*_command(name, folder, start), *devices],
+                                stdin=subprocess.DEVNULL, stdout=log, stderr=log)
     try:
         yield
     finally:
