@@ -181,6 +181,28 @@ static int launch_in_child(struct arena *arena, const struct trial *trial,
     return EXIT_REFUSED;
 }
 
+void trial_remove_afterwards(const char *folder)
+{
+    struct problem problem;
+    int code = EXIT_REFUSED;
+    caller = getppid();
+    signal(SIGCHLD, SIG_DFL);
+    mask_passed_signals(SIG_BLOCK);
+    pid_t child = fork();
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        mask_passed_signals(SIG_UNBLOCK);
+        return;
+    }
+    if (child > 0)
+        code = wait_for(child, NULL);
+    else
+        command_fail("cannot start a process: %m; end some others");
+    if (!tree_remove(folder, &problem))
+        command_fail("%s", problem.text);
+    _exit(code);
+}
+
 int trial_run(struct arena *arena, const struct trial *trial)
 {
     struct trial_setup setup;

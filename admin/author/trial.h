@@ -2,12 +2,14 @@
  * user's own rights, or for root an installed one as it is. */
 #pragma once
 
-#include "admin/store/compose.h"
+#include "admin/sources/request.h"
 
 struct trial {
-    const char *path;   /* of a library or a folder; or NULL */
-    const char *plugin; /* an installed one instead; or NULL */
-    const char *recipe; /* --recipe, or NULL */
+    const char *path;             /* of a library or a folder; or NULL */
+    const char *plugin;           /* an installed one instead; or NULL */
+    const char *recipe;           /* --recipe, or NULL */
+    struct source_request source; /* as typed; a recipe may name one instead */
+    const char *fetched;          /* the folder that trial_fetch has made; or NULL */
     const char *instance;
     const char *state_folder;
     struct manifest_draft draft; /* as typed; its `env` may hold a name without a value */
@@ -17,6 +19,13 @@ struct trial {
     bool skips_backtrace;
     bool is_verbose;
 };
+
+/* Builds the published server that the flags or the recipe name, if any, and sets `fetched`. */
+bool trial_fetch(struct arena *arena, struct trial *trial, struct problem *problem);
+
+/* Goes on in a child. This process passes signals on, removes the folder however the child ends,
+ * and exits with its code. */
+void trial_remove_afterwards(const char *folder);
 
 /* Lends the plugin descriptors 0 to 2 and waits for it. Returns a launcher's exit code. */
 int trial_run(struct arena *arena, const struct trial *trial);

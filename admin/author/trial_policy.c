@@ -4,6 +4,7 @@
 
 #include "admin/cli/command.h"
 #include "admin/recipes/recipe.h"
+#include "admin/sources/merge.h"
 #include "admin/sources/sources.h"
 #include "base/strings.h"
 #include "os/file.h"
@@ -13,13 +14,12 @@
 #include <string.h>
 #include <strings.h>
 
-#define TRIAL_NAME "trial"
-
 struct writer {
     struct arena *arena;
     struct problem *problem;
     const struct trial *trial;
     struct manifest_draft draft;
+    struct source_request source;
     struct recipe recipe;
     struct profile model; /* the profile that the flags or the recipe name; zero if none */
 };
@@ -45,19 +45,18 @@ static bool apply_recipe(struct writer *writer)
 {
     const struct trial *trial = writer->trial;
     struct recipe *recipe = &writer->recipe;
-    struct source_request source = {0};
     bool is_read = true;
     if (trial->recipe && strcmp(trial->recipe, "none") != 0)
-        is_read = recipe_load(writer->arena, trial->recipe, &source, recipe, writer->problem);
+        is_read =
+            recipe_load(writer->arena, trial->recipe, &writer->source, recipe, writer->problem);
     else if (!trial->recipe && trial_path_is_folder(trial->path))
         is_read = recipe_load_from_folder(writer->arena, trial->path, recipe, writer->problem);
     if (!is_read || !recipe->path)
         return is_read;
-    if (recipe->source.reference)
-        return problem_set(writer->problem,
-                           "the recipe fetches a published server; install it with 'switchboard "
-                           "plugin add', and then try it with --plugin");
-    return recipe_apply(writer->arena, recipe, TRIAL_NAME, &writer->draft, &source,
+    if (recipe->source.reference && trial->path)
+        return problem_set(writer->problem, "the recipe has a source of its own; leave out %s",
+                           trial->path);
+    return recipe_apply(writer->arena, recipe, TRIAL_NAME, &writer->draft, &writer->source,
                         writer->problem);
 }
 
@@ -69,7 +68,9 @@ static bool check_draft(const struct writer *writer)
         if (!variables_get(&trial->variables, required->items[i]))
             return problem_set(writer->problem, "the plugin needs a variable; add --env=%s=VALUE",
                                required->items[i]);
-    if (writer->draft.command.count > 0)
+    if (!writer->source.reference && request_has_settings(&writer->source))
+        return problem_set(writer->problem, REQUEST_LACKS_SOURCE);
+    if (writer->draft.command.count > 0 || writer->source.reference)
         return true;
     if (!trial->path)
         return problem_set(writer->problem,
@@ -105,7 +106,33 @@ static void leave_out_pins(struct writer *writer)
     writer->draft.tools = kept;
 }
 
-static bool write_manifest(struct writer *writer, const char *code, const char **text)
+/* The variables that an installed server would have among its secrets are passed to this one. */
+static bool write_published(struct writer *writer, struct list *environment, const char **text)
+{
+    struct arena *arena = writer->arena;
+    const char *folder = arena_format(arena, "%s" TRIAL_VERSION, writer->trial->fetched);
+    struct merge merge = {.arena = arena, .problem = writer->problem, .name = TRIAL_NAME};
+    struct release release;
+    if (!release_load(arena, folder, &release, writer->problem) ||
+        !merge_draft(&merge, writer->draft, &release, folder))
+        return false;
+    struct list passed = merge.manifest.pass_env;
+    for (size_t i = 0; i < merge.changed_secrets.count; i++) {
+        const char *variable = merge.changed_secrets.items[i];
+        const char *name = string_before(arena, variable, "=");
+        if (list_contains(&passed, name) || trial_variable_steers_linker(variable))
+            continue;
+        list_append(arena, &passed, name);
+        list_append(arena, environment, variable);
+    }
+    bool is_written = passed.count == 0 ||
+                      merge_set(&merge, "plugin", "pass_env", strings_join(arena, &passed, ", "));
+    *text = merge.text;
+    return is_written;
+}
+
+static bool write_manifest(struct writer *writer, const char *code, struct list *environment,
+                           const char **text)
 {
     struct manifest_draft *draft = &writer->draft;
     draft->profiles = WORDS(writer->arena, TRIAL_NAME);
@@ -113,6 +140,8 @@ static bool write_manifest(struct writer *writer, const char *code, const char *
     draft->library = draft->directory ? NULL : code;
     draft->state |= writer->trial->state_folder != NULL;
     leave_out_pins(writer);
+    if (writer->trial->fetched)
+        return write_published(writer, environment, text);
     return compose_manifest(writer->arena, TRIAL_NAME, draft, text, writer->problem);
 }
 
@@ -181,15 +210,35 @@ static void announce(const struct writer *writer)
                      strings_join(writer->arena, &recipe->proposals, " "));
 }
 
+static bool read_wishes(struct writer *writer)
+{
+    writer->draft = writer->trial->draft;
+    writer->source = writer->trial->source;
+    name_variables(writer);
+    return apply_recipe(writer) && check_draft(writer) && load_model(writer);
+}
+
+bool trial_policy_find_source(struct arena *arena, const struct trial *trial,
+                              struct source_request *source, struct problem *problem)
+{
+    struct writer writer = {arena, problem, .trial = trial};
+    const char *text;
+    if (!read_wishes(&writer))
+        return false;
+    *source = writer.source;
+    source->name = TRIAL_NAME;
+    writer.draft.profiles = WORDS(arena, TRIAL_NAME);
+    return !source->reference || compose_manifest(arena, TRIAL_NAME, &writer.draft, &text, problem);
+}
+
 bool trial_policy_write(struct arena *arena, const struct trial *trial, const char *code,
                         struct trial_setup *setup, struct trial_policy *policy,
                         struct problem *problem)
 {
-    struct writer writer = {arena, problem, trial, .draft = trial->draft};
-    name_variables(&writer);
-    if (!apply_recipe(&writer) || !check_draft(&writer) || !load_model(&writer))
+    struct writer writer = {arena, problem, .trial = trial};
+    if (!read_wishes(&writer))
         return false;
-    if (!write_manifest(&writer, code, &policy->manifest) ||
+    if (!write_manifest(&writer, code, &setup->environment, &policy->manifest) ||
         !write_profile(&writer, setup->user.name, &policy->profile) ||
         !compose_read_manifest(arena, TRIAL_NAME, policy->manifest, &setup->manifest, problem))
         return false;

@@ -5,6 +5,9 @@
 #include "policy/account.h"
 #include "policy/profile.h"
 
+#define TRIAL_NAME "trial"
+#define TRIAL_VERSION "/version" /* below a trial's `fetched` */
+
 struct trial_setup {
     struct list command; /* `trial` or `visit`, with its arguments */
     struct list environment;
@@ -29,6 +32,11 @@ struct trial_policy {
 bool trial_policy_write(struct arena *arena, const struct trial *trial, const char *code,
                         struct trial_setup *setup, struct trial_policy *policy,
                         struct problem *problem);
+
+/* The source that the flags or the recipe name. Refuses what would be refused after the download.
+ */
+bool trial_policy_find_source(struct arena *arena, const struct trial *trial,
+                              struct source_request *source, struct problem *problem);
 
 bool trial_path_is_folder(const char *path);
 

@@ -72,12 +72,13 @@ static json_t *ask(struct chatshim *session, const struct try_request *request,
     return chatshim_call_tool(session, request->tool, request->arguments, error);
 }
 
-static int converse(const struct try_request *request)
+static int converse(struct arena *arena, const struct try_request *request)
 {
+    const struct list server = try_request_server_command(arena, request);
     bool has_spoken = false;
     struct chatshim_options options =
-        CHATSHIM_OPTIONS(.command = request->server_command.items, .handler = show_event,
-                         .context = &has_spoken, .timeout_ms = request->timeout_ms);
+        CHATSHIM_OPTIONS(.command = server.items, .handler = show_event, .context = &has_spoken,
+                         .timeout_ms = request->timeout_ms);
     struct chatshim_error error;
     struct chatshim *session = chatshim_start(&options, &error);
     bool is_answered = false;
@@ -104,21 +105,38 @@ static int converse(const struct try_request *request)
     return chatshim_exit_code(&error);
 }
 
+/* The download comes first, so that no client's timeout counts it. */
+static int fetch_and_run(struct arena *arena, struct try_request *request)
+{
+    struct trial *trial = &request->trial;
+    struct problem problem;
+    if (!trial->fetched && (trial->recipe || trial->source.reference)) {
+        if (!trial_fetch(arena, trial, &problem)) {
+            command_fail("%s", problem.text);
+            return problem.exit_code;
+        }
+        if (trial->fetched)
+            trial_remove_afterwards(trial->fetched);
+    }
+    return request->is_stdio ? trial_run(arena, trial) : converse(arena, request);
+}
+
 static int run_try(int argc, char **argv)
 {
     struct arena arena = {0};
     struct try_request request = {0};
     int code = COMMAND_MISUSED;
     if (try_request_read(&arena, argc, argv, &request))
-        code = request.is_stdio ? trial_run(&arena, &request.trial) : converse(&request);
+        code = fetch_and_run(&arena, &request);
     json_decref(request.arguments);
     arena_free(&arena);
     return code;
 }
 
 COMMAND(run_try, "try",
-        "[PATH | --plugin=NAME] [--net] [--trace] [--no-backtrace] [--verbose]\n"
-        "        [--recipe=RECIPE] [--state-folder=FOLDER] [--instance=I]\n" MANIFEST_FLAGS_USAGE
+        "[PATH | --npm=PACKAGE | --python=PACKAGE | --image=REFERENCE | --plugin=NAME]\n"
+        "        [--net] [--trace] [--no-backtrace] [--verbose]\n"
+        "        [--recipe=RECIPE] [--state-folder=FOLDER] [--instance=I]\n" PLUGIN_FLAGS_USAGE
         "        [TOOL [JSON] | --prompt=NAME [JSON] | --resource=URI | --stdio]\n"
         "        [--timeout=SECONDS] [-- COMMAND...]",
         "Run a plugin in the jail without installing it, and list what it offers or call it.");

@@ -5,6 +5,7 @@
 #include "admin/commands/plugin_flags.h"
 #include "admin/store/library_check.h"
 #include "base/strings.h"
+#include "os/file.h"
 #include "policy/name.h"
 #include "policy/variables.h"
 
@@ -67,13 +68,13 @@ static bool is_library(const char *path)
            (string_ends_with(path, ".so") || library_check(path, &ignored));
 }
 
-/* A library takes no command, so there "--" only ends the flags. A command needs no path. Leaves
- * the operands that say what to call. */
+/* A library takes no command, so there "--" only ends the flags. A command or a recipe needs no
+ * path, and a published server takes none. Leaves the operands that say what to call. */
 static void take_path(struct arena *arena, struct trial *trial, struct list *operands)
 {
     struct list *command = &trial->draft.command;
     const struct list *first = operands->count > 0 ? operands : command;
-    if (trial->plugin || first->count == 0)
+    if (trial->plugin || trial->source.reference || first->count == 0)
         return;
     if (is_library(first->items[0])) {
         strings_append_all(arena, operands, command, 0);
@@ -83,7 +84,7 @@ static void take_path(struct arena *arena, struct trial *trial, struct list *ope
         return;
     const char *word = operands->items[0];
     bool looks_like_path = trial_path_is_folder(word) || (*word != '{' && strchr(word, '/'));
-    if (command->count == 0 || looks_like_path) {
+    if ((command->count == 0 && !trial->recipe) || looks_like_path || is_library(word)) {
         trial->path = word;
         *operands = (struct list){operands->items + 1, operands->count - 1};
     }
@@ -113,7 +114,7 @@ static bool check_installed(const struct trial *trial, struct problem *problem)
     struct manifest_draft others = trial->draft;
     others.env = others.callers = (struct list){0};
     if (plugin_flags_have_settings(&others) || trial->uses_network || trial->recipe ||
-        trial->state_folder)
+        trial->state_folder || request_has_settings(&trial->source))
         return problem_set(problem, "--plugin runs it as it is installed; change its settings with "
                                     "'switchboard plugin set'");
     return (trial->draft.profiles.count <= 1 && trial->draft.callers.count <= 1) ||
@@ -131,15 +132,17 @@ static bool check_trial(const struct trial *trial, struct problem *problem)
                            "%s is not a folder; give the server's folder, which is /app in "
                            "the command",
                            trial->path);
-    return trial->path || trial->recipe || trial->draft.command.count > 0 ||
-           problem_set(problem, "give a library, a folder, --plugin=NAME or -- COMMAND");
+    return trial->path || trial->recipe || trial->source.reference ||
+           trial->draft.command.count > 0 ||
+           problem_set(problem, "give a library, a folder, --recipe, --npm, --python, --image, "
+                                "--plugin=NAME or -- COMMAND");
 }
 
-static struct list server_command(struct arena *arena, const struct flag *flags,
-                                  const struct trial *trial)
+struct list try_request_server_command(struct arena *arena, const struct try_request *request)
 {
+    const struct trial *trial = &request->trial;
     struct list command = WORDS(arena, "/proc/self/exe", "try", "--stdio");
-    for (const struct flag *flag = flags; flag->name; flag++) {
+    for (const struct flag *flag = request->server_flags; flag->name; flag++) {
         if (flag->given && *flag->given)
             list_append(arena, &command, arena_format(arena, "--%s", flag->name));
         if (flag->value && *flag->value)
@@ -156,25 +159,38 @@ static struct list server_command(struct arena *arena, const struct flag *flags,
     return command;
 }
 
-static bool read_values(struct arena *arena, const struct list *operands, const char *timeout,
+static bool read_values(struct arena *arena, struct list *operands, const char *timeout,
                         struct try_request *request, struct problem *problem)
 {
+    struct trial *trial = &request->trial;
+    int origins = request_choose(&trial->source, request->references) + !!trial->plugin;
+    bool names_path =
+        operands->count > 0 && strchr(operands->items[0], '/') && file_exists(operands->items[0]);
+    if (origins + (trial->source.reference && names_path) > 1)
+        return problem_set(problem,
+                           "give only one of a path, --plugin, --npm, --python and --image");
+    take_path(arena, trial, operands);
     if (request->is_stdio && timeout)
         return problem_set(problem, "--stdio leaves the calls to you; give no --timeout");
     if (timeout && !read_timeout(timeout, &request->timeout_ms, problem))
         return false;
-    return check_trial(&request->trial, problem) && read_call(operands, request, problem) &&
-           read_variables(arena, &request->trial, problem);
+    return check_trial(trial, problem) && read_call(operands, request, problem) &&
+           read_variables(arena, trial, problem);
 }
 
 bool try_request_read(struct arena *arena, int argc, char **argv, struct try_request *request)
 {
     struct trial *trial = &request->trial;
     const char *timeout = NULL;
-    struct list published = {0};
+    bool is_for_installing;
     const struct flag of_trial[] = {
         {"plugin", .value = &trial->plugin},
         {"recipe", .value = &trial->recipe},
+        {"npm", .value = &request->references[SOURCE_NPM]},
+        {"python", .value = &request->references[SOURCE_PYTHON]},
+        {"image", .value = &request->references[SOURCE_IMAGE]},
+        SOURCE_FLAGS(&trial->source),
+        {"fetched", .value = &trial->fetched}, /* only from a client to its own server */
         {"instance", .value = &trial->instance},
         {"state-folder", .value = &trial->state_folder},
         {"net", .given = &trial->uses_network},
@@ -184,28 +200,21 @@ bool try_request_read(struct arena *arena, int argc, char **argv, struct try_req
         {0},
     };
     const struct flag of_client[] = {
-        {"prompt", .value = &request->prompt}, {"resource", .value = &request->resource},
-        {"timeout", .value = &timeout},        {"stdio", .given = &request->is_stdio},
-        {"npm", .values = &published},         {"python", .values = &published},
-        {"image", .values = &published},       {0},
+        {"prompt", .value = &request->prompt},    {"resource", .value = &request->resource},
+        {"timeout", .value = &timeout},           {"stdio", .given = &request->is_stdio},
+        {"yes", .given = &is_for_installing},     {"pin", .given = &is_for_installing},
+        {"replace", .given = &is_for_installing}, {0},
     };
-    const struct flag *of_server = plugin_flags_join(arena, &trial->draft, of_trial);
-    const struct options options = {options_join(arena, of_server, of_client), 0, 3,
+    request->server_flags = plugin_flags_join(arena, &trial->draft, of_trial);
+    const struct options options = {options_join(arena, request->server_flags, of_client), 0, 3,
                                     &trial->draft.command};
     struct list operands;
     struct problem problem;
     if (!options_parse(arena, argc, argv, &options, &operands))
         return false;
-    if (published.count > 0) {
-        command_fail("try fetches nothing; give the server's folder, or install it with "
-                     "'switchboard plugin add' and then try it with --plugin");
-        return false;
-    }
-    take_path(arena, trial, &operands);
     if (!read_values(arena, &operands, timeout, request, &problem)) {
         command_fail("%s", problem.text);
         return false;
     }
-    request->server_command = server_command(arena, of_server, trial);
     return true;
 }

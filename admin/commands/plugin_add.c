@@ -33,22 +33,6 @@ static bool parse(struct arena *arena, int argc, char **argv, struct add_argumen
     return true;
 }
 
-/* Fails if the flags name more than one origin. */
-static bool choose_source(struct add_arguments *given)
-{
-    struct source_request *source = &given->source;
-    int origins = given->path != NULL;
-
-    for (size_t kind = 0; kind < COUNT(given->references); kind++) {
-        if (given->references[kind] != NULL) {
-            source->kind = (enum source_kind)kind;
-            source->reference = given->references[kind];
-            origins++;
-        }
-    }
-    return origins <= 1;
-}
-
 /* Returns what is wrong with this mix of arguments, or NULL. */
 static const char *find_misuse(const struct add_arguments *given)
 {
@@ -61,10 +45,8 @@ static const char *find_misuse(const struct add_arguments *given)
                    ? "--pin and --replace go with a path; for a new version of a package, use "
                      "'switchboard plugin update'"
                    : NULL;
-    if (source->entry != NULL || source->runtime != NULL || source->extras.count > 0 ||
-        source->online_scripts || source->ignore_scripts || source->script_env.count > 0)
-        return "--entry, --runtime, --with and the flags for scripts go with --npm, --python or "
-               "--image";
+    if (request_has_settings(source))
+        return REQUEST_LACKS_SOURCE;
     if (given->draft.profiles.count > 0)
         return NULL;
     if (plugin_flags_have_settings(&given->draft))
@@ -137,7 +119,7 @@ static int run_add(int argc, char **argv)
 
     if (!parse(&arena, argc, argv, &given))
         return COMMAND_MISUSED;
-    if (!choose_source(&given)) {
+    if (request_choose(&given.source, given.references) + (given.path != NULL) > 1) {
         command_fail("give only one of a path, --npm, --python and --image");
         return COMMAND_MISUSED;
     }

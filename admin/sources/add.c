@@ -8,7 +8,6 @@
 #include "base/strings.h"
 #include "os/file.h"
 #include "policy/catalog.h"
-#include "policy/path.h"
 #include "policy/profile.h"
 #include "policy/schema.h"
 #include "policy/variables.h"
@@ -33,28 +32,13 @@ static bool draft_manifest(const struct addition *addition, const struct release
                            struct merge *merge)
 {
     const struct source_request *request = &addition->request;
-    struct arena *arena = merge->arena;
     struct manifest_draft draft = request->settings;
 
     draft.profiles = request->profiles;
-    draft.command = (struct list){0};
-    strings_append_all(arena, &draft.command, &release->program, 0);
-    strings_append_all(
-        arena, &draft.command,
-        request->arguments.count > 0 ? &request->arguments : &release->default_arguments, 0);
-    if (draft.command.count == 0)
-        return problem_set(merge->problem, "the image names no program; give one with --entry");
-    if (request->reference != NULL) {
-        const char *files = path_join(arena, store_folder_path(arena, request->name),
-                                      release_folder_name(request->kind));
-
-        if (request->kind == SOURCE_IMAGE)
-            draft.rootfs = files;
-        else
-            draft.directory = files;
-    }
-    return compose_manifest(arena, request->name, &draft, &merge->text, merge->problem) &&
-           merge_begin(merge) && merge_settings(merge, &(struct release){0}, release);
+    draft.command = request->arguments;
+    return merge_draft(merge, draft, release,
+                       request->reference != NULL ? store_folder_path(merge->arena, request->name)
+                                                  : NULL);
 }
 
 static bool commit(struct arena *arena, const struct addition *addition,

@@ -117,18 +117,43 @@ bool job_make_folder(struct job *job, const char *path)
             problem_set(job->problem, "cannot give %s to " INSTALLER_USER ": %m", host));
 }
 
-bool job_begin(struct job *job)
+static bool make_folders(struct job *job)
 {
-    handle_signals(note_signal);
-    if (!store_draft(job->arena, &job->draft, job->problem) || !find_account(job))
+    return file_make_folder(job_path(job, JOB_GIVEN), 0755, job->problem) &&
+           job_make_folder(job, JOB_BUILD) && job_make_folder(job, JOB_REGISTRY) &&
+           job_make_folder(job, JOB_HOME);
+}
+
+static bool open_to_installer(struct job *job)
+{
+    if (!find_account(job))
         return false;
     lock_release();
     /* No other user may look in: there will be credentials, and an image's setuid files. */
     if (chown(job->draft, 0, job->account.gid) != 0 || chmod(job->draft, 0710) != 0)
         return problem_set(job->problem, "cannot open %s to " INSTALLER_USER ": %m", job->draft);
-    return file_make_folder(job_path(job, JOB_GIVEN), 0755, job->problem) &&
-           job_make_folder(job, JOB_BUILD) && job_make_folder(job, JOB_REGISTRY) &&
-           job_make_folder(job, JOB_HOME);
+    return true;
+}
+
+bool job_begin(struct job *job)
+{
+    handle_signals(note_signal);
+    return store_draft(job->arena, &job->draft, job->problem) && open_to_installer(job) &&
+           make_folders(job);
+}
+
+bool job_begin_aside(struct job *job)
+{
+    handle_signals(note_signal);
+    job->is_aside = true;
+    job->account = (struct account){INSTALLER_USER, geteuid(), getegid()};
+    job->draft = mkdtemp(arena_format(job->arena, JOB_ASIDE "/mcp-try-XXXXXX"));
+    if (job->draft == NULL)
+        return problem_set(job->problem,
+                           "cannot make a folder in " JOB_ASIDE ": %m; make room there");
+    if (geteuid() == 0 && !(lock_take(job->problem) && open_to_installer(job)))
+        return false;
+    return make_folders(job);
 }
 
 void job_end(struct job *job)
@@ -172,8 +197,9 @@ static bool copy_entry(struct job *job, const char *source, const char *path, in
     struct stat status;
     struct list names;
 
-    if (stat(source, &status) != 0)
-        return (depth > 0 && errno == ENOENT) ||
+    /* The system's folders of settings may hold keys that only root can read. */
+    if (stat(source, &status) != 0 || access(source, R_OK) != 0)
+        return (depth > 0 && (errno == ENOENT || errno == EACCES)) ||
                problem_set(job->problem, "cannot read %s: %m", source);
     if (S_ISREG(status.st_mode)) {
         int descriptor = open(source, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -220,6 +246,11 @@ static bool copy_as_author(struct job *job, const char *source, const char *copy
     const struct passwd *user = getpwuid(job->author);
     gid_t group = user != NULL ? user->pw_gid : NO_GROUP;
 
+    if (geteuid() != 0)
+        return problem_set(job->problem,
+                           "a file of UID %u names %s; if it is meant, name it yourself with "
+                           "--npm, --python or --image",
+                           job->author, source);
     if (!file_make_folder(is_folder ? copy : string_folder(job->arena, copy), 0755, job->problem))
         return false;
 
@@ -252,7 +283,8 @@ bool job_give(struct job *job, const char *area, const char *source, const char 
     if (realpath(source, real) == NULL || stat(real, &status) != 0)
         return problem_set(job->problem, "cannot read %s: %m", source);
     if (path_is_within(job->draft, real))
-        return problem_set(job->problem, "%s holds the plugin store; name a folder below it", real);
+        return problem_set(job->problem, "%s holds %s; name a folder below it", real,
+                           job->is_aside ? JOB_ASIDE : "the plugin store");
     *inside = arena_format(job->arena, "%s%s", area, real);
 
     const char *copy = job_path(job, *inside);
@@ -261,7 +293,7 @@ bool job_give(struct job *job, const char *area, const char *source, const char 
         return false;
     if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
         return true;
-    if (job->author != 0 && strcmp(area, JOB_GIVEN) == 0)
+    if (job->author != 0 && job->author != geteuid() && strcmp(area, JOB_GIVEN) == 0)
         return tree_remove(copy, job->problem) &&
                copy_as_author(job, real, copy, S_ISDIR(status.st_mode));
     if (!S_ISDIR(status.st_mode))

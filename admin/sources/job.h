@@ -13,6 +13,7 @@
 #include "policy/account.h"
 
 #define INSTALLER_USER "mcp-installer"
+#define JOB_ASIDE "/var/tmp"
 #define JOB_BUILD "/build"
 #define JOB_GIVEN "/given"
 #define JOB_REGISTRY "/registry"
@@ -23,6 +24,7 @@ struct job {
     struct problem *problem;
     const char *name; /* of the plugin, for progress lines */
     bool is_quiet;    /* it only looks ahead, and says nothing */
+    bool is_aside;    /* it builds for a trial, and not for the store */
     struct account account;
     uid_t author; /* of the source request */
     const char *draft;
@@ -36,6 +38,9 @@ struct job {
 /* Makes the draft, and the account if it is missing, and then lets go of the lock. Until job_end, a
  * signal that would end the command only interrupts the job. */
 bool job_begin(struct job *job);
+
+/* The same for a trial, with a draft in JOB_ASIDE. Anyone but root works as themselves. */
+bool job_begin_aside(struct job *job);
 
 /* Removes the draft, whether or not job_begin succeeded, and then yields to such a signal. */
 void job_end(struct job *job);

@@ -3,6 +3,7 @@
 #include "admin/store/compose.h"
 #include "admin/store/edit.h"
 #include "base/strings.h"
+#include "policy/path.h"
 #include "policy/variables.h"
 
 #include <string.h>
@@ -108,6 +109,30 @@ bool merge_settings(struct merge *merge, const struct release *old, const struct
     }
     return merge_key(merge, "plugin", "workdir", old->workdir, new->workdir) &&
            merge_key(merge, "read", "runtime", old->runtime_folder, new->runtime_folder);
+}
+
+bool merge_draft(struct merge *merge, struct manifest_draft draft, const struct release *release,
+                 const char *folder)
+{
+    struct arena *arena = merge->arena;
+    const struct list arguments =
+        draft.command.count > 0 ? draft.command : release->default_arguments;
+
+    draft.command = (struct list){0};
+    strings_append_all(arena, &draft.command, &release->program, 0);
+    strings_append_all(arena, &draft.command, &arguments, 0);
+    if (draft.command.count == 0)
+        return problem_set(merge->problem, "the image names no program; give one with --entry");
+    if (folder != NULL) {
+        const char *files = path_join(arena, folder, release_folder_name(release->source.kind));
+
+        if (release->source.kind == SOURCE_IMAGE)
+            draft.rootfs = files;
+        else
+            draft.directory = files;
+    }
+    return compose_manifest(arena, merge->name, &draft, &merge->text, merge->problem) &&
+           merge_begin(merge) && merge_settings(merge, &(struct release){0}, release);
 }
 
 static bool has_words_at(const struct list *command, size_t at, const struct list *words)

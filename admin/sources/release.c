@@ -63,12 +63,22 @@ static bool save(struct job *job, const struct release *release)
     return good;
 }
 
+static bool foresee(const struct job *real, const struct source_request *source)
+{
+    struct job job = {.arena = real->arena,
+                      .problem = real->problem,
+                      .name = source->name,
+                      .is_quiet = true,
+                      .is_aside = real->is_aside};
+
+    return request_check(job.arena, source, job.problem) &&
+           kinds[source->kind].foresee(&job, source);
+}
+
 bool release_foresee(struct arena *arena, const struct source_request *source,
                      struct problem *problem)
 {
-    struct job job = {.arena = arena, .problem = problem, .name = source->name, .is_quiet = true};
-
-    return request_check(arena, source, problem) && kinds[source->kind].foresee(&job, source);
+    return foresee(&(struct job){.arena = arena, .problem = problem}, source);
 }
 
 bool release_build(struct job *job, struct release *release)
@@ -78,7 +88,7 @@ bool release_build(struct job *job, struct release *release)
 
     job->author = source->author;
     strings_append_all(job->arena, &job->script_variables, &source->script_env, 0);
-    if (!release_foresee(job->arena, source, job->problem))
+    if (!foresee(job, source))
         return false;
     if (!job_make_folder(job, folder) || !tool_settings_for_network(job))
         return false;

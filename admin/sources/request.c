@@ -56,6 +56,26 @@ struct list request_references(struct arena *arena, const struct source_request 
     return references;
 }
 
+int request_choose(struct source_request *request, const char *const references[SOURCE_IMAGE + 1])
+{
+    int count = 0;
+
+    for (enum source_kind kind = 0; kind <= SOURCE_IMAGE; kind++) {
+        if (references[kind] != NULL) {
+            request->kind = kind;
+            request->reference = references[kind];
+            count++;
+        }
+    }
+    return count;
+}
+
+bool request_has_settings(const struct source_request *request)
+{
+    return request->entry != NULL || request->runtime != NULL || request->extras.count > 0 ||
+           request->online_scripts || request->ignore_scripts || request->script_env.count > 0;
+}
+
 static bool check_reference(const char *reference, struct problem *problem)
 {
     if (reference[0] == '\0' || reference[0] == '-')

@@ -40,6 +40,15 @@ bool reference_has_secret(const char *reference);
 /* The reference, and then each of the extras. */
 struct list request_references(struct arena *arena, const struct source_request *request);
 
+/* Takes the values of --npm, --python and --image, by kind. Returns how many of them were given. */
+int request_choose(struct source_request *request, const char *const references[SOURCE_IMAGE + 1]);
+
+/* Whether it has any of the settings that only a published server takes. */
+bool request_has_settings(const struct source_request *request);
+
+#define REQUEST_LACKS_SOURCE \
+    "--entry, --runtime, --with and the flags for scripts go with --npm, --python or --image"
+
 /* Refuses what no kind of source can take, and flags that are for another kind. */
 bool request_check(struct arena *arena, const struct source_request *request,
                    struct problem *problem);

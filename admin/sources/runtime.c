@@ -37,8 +37,16 @@ static const char *closed_part(struct arena *arena, const char *path)
     return NULL;
 }
 
+/* An author's trial runs as that author, who may name a runtime of their own. None is taken
+ * unasked, since the plugin sees the whole of its folder. */
+static bool may_name_own(const struct job *job)
+{
+    return job->is_aside && geteuid() != 0;
+}
+
 /* Why a jail cannot use it, or NULL. */
-static const char *objection(struct arena *arena, const char *path, struct runtime *runtime)
+static const char *objection(struct arena *arena, const char *path, bool is_own,
+                             struct runtime *runtime)
 {
     char real[PATH_MAX];
     struct trusted_path trusted;
@@ -49,7 +57,7 @@ static const char *objection(struct arena *arena, const char *path, struct runti
     *runtime = (struct runtime){path, arena_format(arena, "%s", real),
                                 string_folder(arena, string_folder(arena, real))};
 
-    const char *closed = closed_part(arena, real);
+    const char *closed = is_own ? NULL : closed_part(arena, real);
 
     if (!is_machine_code(real))
         return "it is a wrapper, as version managers make, and not the program itself";
@@ -57,16 +65,22 @@ static const char *objection(struct arena *arena, const char *path, struct runti
         return arena_format(arena, "%s is closed to the profiles' users", closed);
     if (path_is_within(real, "/usr"))
         return NULL;
-    if (!trust_resolve(real, TRUST_ROOT_ONLY, &trusted, &ignored))
+    if (!is_own && !trust_resolve(real, TRUST_ROOT_ONLY, &trusted, &ignored))
         return arena_format(arena, "someone other than root can change %s", trusted.path);
     if (strcmp(basename(string_folder(arena, real)), "bin") != 0 ||
-        path_is_within(PLUGINS_DIR, runtime->prefix))
+        path_is_within(PLUGINS_DIR, runtime->prefix) ||
+        (is_own && path_is_within(tool_settings_in_home(arena, ".local"), runtime->prefix)))
         return "it does not lie in the bin/ of a folder of its own";
     return NULL;
 }
 
 static bool refuse(struct job *job, const char *name, const char *path, const char *reason)
 {
+    if (may_name_own(job))
+        return problem_set(job->problem,
+                           "a jail cannot use %s: %s; install %s from your distribution, or name "
+                           "one that you have with --runtime=FOLDER/bin/%s",
+                           path, reason, name, name);
     return problem_set(
         job->problem,
         "a jail cannot use %s: %s; install %s from your distribution, or in a folder "
@@ -88,7 +102,7 @@ static bool search(struct job *job, const char *name, struct runtime *runtime)
         if (path[0] != '/' || access(path, X_OK) != 0)
             continue;
 
-        const char *reason = objection(arena, path, runtime);
+        const char *reason = objection(arena, path, false, runtime);
 
         if (reason == NULL && passed_over != NULL && !job->is_quiet)
             job_say(job->name, "using %s, since a jail cannot use %s: %s", path, passed_over,
@@ -110,7 +124,8 @@ bool runtime_find(struct job *job, const char *name, const char *chosen, struct 
     if (chosen != NULL && chosen[0] != '/')
         return problem_set(job->problem, "--runtime takes the absolute path of %s", name);
 
-    const char *reason = chosen != NULL ? objection(job->arena, chosen, runtime) : NULL;
+    const char *reason =
+        chosen != NULL ? objection(job->arena, chosen, may_name_own(job), runtime) : NULL;
 
     if (reason != NULL)
         return refuse(job, name, chosen, reason);

@@ -24,7 +24,7 @@ static const char *config_path(struct arena *arena, const char *name)
 
 static bool copy_if_present(struct job *job, const char *source, const char *path)
 {
-    return access(source, F_OK) != 0 || job_copy(job, source, path);
+    return access(source, R_OK) != 0 || job_copy(job, source, path);
 }
 
 static bool give_keys(struct job *job, json_t *value, bool is_path)
@@ -136,8 +136,9 @@ static bool copy_logins(struct job *job)
 {
     struct arena *arena = job->arena;
     const char *runtime = tool_settings_variable("XDG_RUNTIME_DIR", NULL);
-    const char *usual = runtime != NULL ? path_join(arena, runtime, "containers/auth.json")
-                                        : "/run/containers/0/auth.json";
+    const char *usual = runtime != NULL
+                            ? path_join(arena, runtime, "containers/auth.json")
+                            : arena_format(arena, "/run/containers/%u/auth.json", geteuid());
     const char *docker =
         tool_settings_variable("DOCKER_CONFIG", tool_settings_in_home(arena, ".docker"));
 

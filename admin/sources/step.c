@@ -92,7 +92,8 @@ static bool judge(struct job *job, const struct step *step, int code, bool disk_
     if (code == EXIT_REFUSED)
         cure = "the lines above say why, and 'switchboard doctor' checks the jail";
     if (disk_is_full)
-        cure = "the disk of " PLUGINS_DIR " is full; make room";
+        cure = arena_format(job->arena, "the disk of %s is full; make room",
+                            job->is_aside ? JOB_ASIDE : PLUGINS_DIR);
     return code == 0 || problem_set(job->problem,
                                     "%s failed with exit code %d, so nothing was "
                                     "changed; %s",
@@ -138,7 +139,7 @@ static bool run(struct job *job, const struct step *step, const struct list *com
         .argv = command->items,
         .environment = variables->count > 0 ? variables->items : none,
         .directory = "/",
-        .account = &job->account,
+        .account = geteuid() == 0 ? &job->account : NULL,
         .leaves_terminal = true,
     };
     int output = step->output != NULL ? file_in_memory("") : -1;

@@ -42,7 +42,7 @@ bool tool_settings_read_lines(struct job *job, const char *path, struct list *li
 {
     char *text = "";
 
-    if (access(path, F_OK) == 0 &&
+    if (access(path, R_OK) == 0 &&
         !file_read(job->arena, path, TEXT_MAX_FILE, &text, NULL, job->problem))
         return false;
     *lines = string_split(job->arena, text, "\r\n");

@@ -27,5 +27,5 @@ const char *tool_settings_in_home(struct arena *arena, const char *path);
 /* Copies what a setting's value names, by path or file: URL, and gives the value for the jail. */
 bool tool_settings_give_files(struct job *job, const char *value, const char **given);
 
-/* The lines of a file; none if it is missing. */
+/* The lines of a file; none if it is missing, or closed to this user. */
 bool tool_settings_read_lines(struct job *job, const char *path, struct list *lines);

@@ -157,7 +157,8 @@ def test_a_denial_advises_a_setting_only_if_one_would_help(servers, address, can
 
 @pytest.mark.parametrize("words, cure", [
     ([], "give a library"),
-    (["--npm=left-pad"], "plugin add"),
+    (["--npm=left-pad", "--image=alpine"], "only one of"),
+    (["--npm=left-pad", "/etc"], "only one of"),
     (["--plugin=hash", "--state"], "plugin set"),
     (["./absent", "--", "/bin/true"], "not a folder"),
     (["a.so", "tool", "--resource=a://b"], "only one of"),
