@@ -113,7 +113,8 @@ static bool convert(struct import *import, struct server *server)
 
     if (addition.is_private)
         list_append(arena, &server->notes,
-                    "*** hides what may be a secret, so only root may read the manifest; but a "
+                    "*** hides what may be a secret, so only root and the gateway may read the "
+                    "manifest; but a "
                     "running server's arguments show in every process list");
     describe(arena, server, &arguments, &proposals);
     if (import->dry_run)

@@ -6,6 +6,7 @@
 #include "admin/commands/plugin_flags.h"
 #include "admin/diagnose/preview.h"
 #include "admin/sources/sources.h"
+#include "admin/store/store.h"
 #include "policy/catalog.h"
 
 static bool parse(struct arena *arena, int argc, char **argv, struct add_arguments *given)
@@ -72,7 +73,7 @@ static bool add_published(struct arena *arena, const struct add_arguments *given
     if (sources_have_added(arena, &addition, &release)) {
         output_line("Nothing changed: %s is %s@%s already, with this manifest.", given->name,
                     release.package, release.version);
-        return plugin_flags_keep_private(arena, given->name, addition.is_private, problem);
+        return !addition.is_private || store_close_manifest(arena, given->name, problem);
     }
 
     const char *advice =

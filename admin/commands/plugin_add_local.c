@@ -42,7 +42,7 @@ static bool write_manifest(struct arena *arena, struct add_arguments *given,
 
     if (!sources_check_profiles(arena, &draft->profiles, problem))
         return false;
-    change->manifest_mode = plugin_flags_hold_secret(arena, given->name, draft) ? 0600 : 0;
+    change->is_private = plugin_flags_hold_secret(arena, given->name, draft);
     change->replace_manifest = given->replace;
     return (!given->pin || compute_pin(arena, given, &draft->sha256, problem)) &&
            compose_manifest(arena, given->name, draft, &change->manifest, problem) &&
@@ -230,8 +230,8 @@ bool plugin_add_local(struct arena *arena, struct add_arguments *given, struct p
     if (!is_settled || !stage_files(arena, given, &manifest, &change, problem) ||
         !drop_unchanged(arena, &change, problem))
         return false;
-    if (change.manifest == NULL &&
-        !plugin_flags_keep_private(arena, given->name, change.manifest_mode != 0, problem))
+    if (change.manifest == NULL && change.is_private &&
+        !store_close_manifest(arena, given->name, problem))
         return false;
     if (change.manifest == NULL && change.library == NULL && change.draft == NULL) {
         output_line("Nothing changed: %s is installed so already.", given->name);

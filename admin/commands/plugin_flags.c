@@ -3,11 +3,9 @@
 #include "admin/cli/command.h"
 #include "admin/store/hiding.h"
 #include "admin/store/secrets.h"
-#include "policy/catalog.h"
 #include "policy/name.h"
 
 #include <stdio.h>
-#include <sys/stat.h>
 
 const struct flag *plugin_flags_join(struct arena *arena, struct manifest_draft *draft,
                                      const struct flag *own)
@@ -94,17 +92,8 @@ void plugin_flags_note_secret(struct arena *arena, const char *plugin,
 {
     fflush(stdout);
     if (plugin_flags_hold_secret(arena, plugin, draft))
-        command_fail(
-            "note: an argument or a variable may be a secret, so only root may read the manifest; "
-            "but a running server's arguments show in every process list, so prefer 'switchboard "
-            "secret set'");
-}
-
-bool plugin_flags_keep_private(struct arena *arena, const char *plugin, bool is_private,
-                               struct problem *problem)
-{
-    const char *path = catalog_manifest_path(arena, plugin);
-
-    return !is_private || chmod(path, 0600) == 0 ||
-           problem_set(problem, "cannot close %s to other users: %m", path);
+        command_fail("note: an argument or a variable may be a secret, so only root and the "
+                     "gateway may read the manifest; but a running server's arguments show in "
+                     "every process list, so prefer 'switchboard "
+                     "secret set'");
 }

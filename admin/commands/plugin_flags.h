@@ -39,7 +39,7 @@ bool plugin_flags_have_settings(const struct manifest_draft *draft);
 /* Whether a source, or any of SOURCE_FLAGS, was given. */
 bool plugin_flags_change_source(const struct update_request *update);
 
-/* Whether the draft's command or variables may hold a secret, so that only root may read the
+/* Whether the draft's command or variables may hold a secret, so that not all may read the
  * manifest. */
 bool plugin_flags_hold_secret(struct arena *arena, const char *plugin,
                               const struct manifest_draft *draft);
@@ -47,7 +47,3 @@ bool plugin_flags_hold_secret(struct arena *arena, const char *plugin,
 /* If so, says it on stderr. */
 void plugin_flags_note_secret(struct arena *arena, const char *plugin,
                               const struct manifest_draft *draft);
-
-/* Closes the installed manifest to other users, if it is to be private. */
-bool plugin_flags_keep_private(struct arena *arena, const char *plugin, bool is_private,
-                               struct problem *problem);

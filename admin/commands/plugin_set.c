@@ -159,15 +159,13 @@ static bool set_plugin(struct arena *arena, const struct set_arguments *given,
         return false;
 
     const bool is_private = plugin_flags_hold_secret(arena, name, &given->draft);
-    const struct store_change change = {.name = name,
-                                        .manifest = after.text,
-                                        .manifest_mode = is_private ? 0600 : 0,
-                                        .replace_manifest = true};
+    const struct store_change change = {
+        .name = name, .manifest = after.text, .is_private = is_private, .replace_manifest = true};
 
     if (strcmp(before.text, after.text) == 0) {
         if (!plugin_flags_change_source(&given->update))
             output_line("Nothing changed: the manifest of %s says so already.", name);
-        return plugin_flags_keep_private(arena, name, is_private, problem);
+        return !is_private || store_close_manifest(arena, name, problem);
     }
     if (!store_commit(arena, &change, problem))
         return false;

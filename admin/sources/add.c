@@ -55,7 +55,7 @@ static bool commit(struct arena *arena, const struct addition *addition,
         .draft = folder,
         .manifest = arena_format(arena, "%s%s", merge.text,
                                  addition->remarks != NULL ? addition->remarks : ""),
-        .manifest_mode = addition->is_private ? 0600 : 0,
+        .is_private = addition->is_private,
         .secrets = merge.changed_secrets,
     };
 

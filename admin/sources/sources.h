@@ -8,7 +8,7 @@ struct addition {
     struct source_request request;
     struct list secrets;
     const char *remarks; /* comment lines for the end of the manifest; or NULL */
-    bool is_private;     /* only root may read the manifest */
+    bool is_private;     /* the manifest may hold a secret */
 };
 
 struct update_request {

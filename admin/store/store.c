@@ -11,12 +11,14 @@
 #include "os/swap.h"
 #include "os/tree.h"
 #include "policy/catalog.h"
+#include "policy/gateway.h"
 #include "policy/name.h"
 #include "policy/tool_rules.h"
 #include "policy/trust.h"
 #include "policy/variables.h"
 
 #include <fcntl.h>
+#include <grp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -136,13 +138,31 @@ static bool prepare_secrets(struct arena *arena, const struct store_change *chan
                         0600, problem);
 }
 
-static mode_t manifest_mode(const struct store_change *change, const char *path)
+/* Gives `copy` the readers of the manifest at `path`, which need not exist. */
+static bool set_readers(const char *copy, const char *path, bool is_private,
+                        struct problem *problem)
 {
     struct stat status;
 
-    if (change->manifest_mode != 0)
-        return change->manifest_mode;
-    return stat(path, &status) == 0 ? status.st_mode & 0644 : 0644;
+    if (stat(path, &status) != 0)
+        status = (struct stat){.st_mode = 0644};
+    if (is_private && (status.st_mode & S_IROTH)) {
+        const struct group *gateway = getgrnam(GATEWAY_USER);
+
+        status.st_gid = gateway != NULL ? gateway->gr_gid : 0;
+        status.st_mode = 0640;
+    }
+    return (chown(copy, 0, status.st_gid) == 0 && chmod(copy, status.st_mode & 0644) == 0) ||
+           problem_set(problem, "cannot set who may read %s: %m", path);
+}
+
+bool store_close_manifest(struct arena *arena, const char *name, struct problem *problem)
+{
+    const char *path = catalog_manifest_path(arena, name);
+    struct trusted_path found;
+
+    return trust_resolve(path, TRUST_ROOT_ONLY, &found, problem) &&
+           set_readers(path, path, true, problem);
 }
 
 static bool prepare_manifest(struct arena *arena, const struct store_change *change,
@@ -165,9 +185,12 @@ static bool prepare_manifest(struct arena *arena, const struct store_change *cha
                            "'switchboard plugin set', or add --replace to overwrite all of it",
                            path);
     }
+
+    const char *copy = swap_add(arena, swap, path);
+
     return file_make_folder(MANIFESTS_DIR, 0755, problem) &&
-           file_replace(swap_add(arena, swap, path), change->manifest, manifest_mode(change, path),
-                        problem);
+           file_replace(copy, change->manifest, 0600, problem) &&
+           set_readers(copy, path, change->is_private, problem);
 }
 
 static bool prepare_folder(struct arena *arena, const struct store_change *change,

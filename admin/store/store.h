@@ -18,7 +18,7 @@ struct store_change {
     const char *draft;     /* from store_draft, or a folder inside one: the plugin's new files */
     const char *library;   /* or a file to copy to PLUGINS_DIR/NAME.so */
     const char *manifest;  /* its text, from compose_manifest */
-    mode_t manifest_mode;  /* 0: that of the installed manifest, or else 0644 */
+    bool is_private;       /* the manifest may hold a secret; see store_close_manifest */
     bool replace_manifest; /* otherwise an installed manifest that differs is a refusal */
     struct list secrets;   /* "NAME=value", laid over the plugin's present secrets */
 };
@@ -31,6 +31,10 @@ bool store_draft(struct arena *arena, const char **path, struct problem *problem
 /* Seals the draft (tree_seal), flushes it to disk and switches to it. After a failure all is as it
  * was. Either way the draft is gone from its path. */
 bool store_commit(struct arena *arena, const struct store_change *change, struct problem *problem);
+
+/* If all can read the installed manifest, leaves that to root and the gateway, which cannot serve
+ * a plugin without it. Any other mode and group are the administrator's choice, and last. */
+bool store_close_manifest(struct arena *arena, const char *name, struct problem *problem);
 
 /* Removes the plugin's files from PLUGINS_DIR, then its manifest, secrets and pins. */
 bool store_remove(struct arena *arena, const char *name, struct problem *problem);

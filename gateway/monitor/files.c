@@ -47,7 +47,7 @@ static int open_keys(struct arena *arena, const char *name, struct problem *prob
     return descriptor;
 }
 
-/* `plugin add` closes a manifest to all but root if an argument may be a secret. */
+/* An administrator may have closed a manifest to all but root. */
 static bool open_manifest(struct arena *arena, const char *plugin, int *descriptor,
                           struct problem *problem)
 {

@@ -139,11 +139,12 @@ def test_a_repeated_profile_add_changes_nothing_but_mends_missing_rules(host):
     ["--env=DB_PASSWORD=hunter2", "--", "/bin/sh", "-c", "env"],
 ])
 @pytest.mark.parametrize("verb", ["add", "set"])
-def test_a_password_among_the_arguments_is_for_root_alone(host, verb, flags):
+def test_a_password_among_the_arguments_is_closed_to_other_users(host, verb, flags):
     name = add_script(host, "told", "true") if verb == "set" else claim(host, "told")
     assert verb == "add" or run(["cat", manifest(name)], user=CALLER).returncode == 0
     done = switchboard("plugin", verb, name, f"--profile={PROFILE}", *flags, check=True)
-    assert "only root may read" in done.stderr and "hunter2" not in done.stdout + done.stderr
+    assert "only root and the gateway may read" in done.stderr
+    assert "hunter2" not in done.stdout + done.stderr
     set_plugin(name, "--state")
 
     assert "hunter2" in launch(PROFILE, name).stdout

@@ -10,9 +10,9 @@ import time
 import pytest
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa, utils
-from gateway_support import Site, instance, jails
-from support import switchboard, wait_until
-from support.gateway import CLIENTS, SETTINGS, add_client
+from gateway_support import NOTES, Site, instance, jails
+from support import run, switchboard, wait_until
+from support.gateway import CLIENTS, SETTINGS, Gateway, add_client
 
 ISSUER = "https://login.example.com"
 AUDIENCE = "https://plugins.example.com"
@@ -289,7 +289,21 @@ def test_a_manifest_that_only_root_can_read_is_refused_with_a_cure_that_works(si
     assert cure in switchboard("client", "add", "wrong", "--plugin=legacy").stderr
     shutil.chown(path, group="mcp-gateway")
     path.chmod(0o640)
+    switchboard("plugin", "set", "legacy", "--env=API_KEY=1", check=True)
     assert user.call("life")
+
+
+def test_a_manifest_that_may_hold_a_secret_is_served_as_it_is_added_and_after_a_change(host):
+    host.callback(switchboard, "plugin", "remove", "script")
+    folder = host.write(host.folder() / "notes.py", NOTES).parent
+    switchboard("plugin", "add", "script", folder, "--profile=disconnected", "--", "/bin/sh", "-c",
+                "ERA=modern exec /usr/bin/python3 /app/notes.py", check=True)
+    key = add_client(host, "scripts", "--plugin=script", "--user-header=X-User")
+    gateway = Gateway(host)
+    assert gateway.user("script", key, {"X-User": "alice"}).call("life")
+    switchboard("plugin", "set", "script", "--limit=tasks=50", check=True)
+    assert gateway.user("script", key, {"X-User": "bob"}).call("life")
+    assert run(["cat", SETTINGS.parent / "plugins/script.ini"], user="app-user").returncode == 1
 
 
 def test_client_add_keeps_an_existing_client_and_is_for_root(site):

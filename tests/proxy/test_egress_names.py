@@ -46,6 +46,16 @@ def test_sources_of_names_count_in_the_hosts_order(host, dns, where, order, foun
     assert where(Jail(host), API) == found
 
 
+def test_a_hosts_file_counts_at_once_if_edited_and_from_the_next_launch_if_replaced(host, where):
+    hosts = host.write("/etc/hosts", f"{network.INTERNET} one.test\n")
+    jail = Jail(host, "*")
+    assert where(jail, "one.test") == network.INTERNET
+    hosts.write_text(f"{network.OTHER_INTERNET} two.test\n")
+    assert where(jail, "two.test") == network.OTHER_INTERNET
+    host.write("/etc/hosts.new", f"{network.INTERNET} three.test\n").rename(hosts)
+    assert where(Jail(host, "*"), "three.test") == network.INTERNET
+
+
 @pytest.mark.parametrize("preference, found", [
     ("", network.INTERNET6), ("precedence ::ffff:0:0/96 100\n", network.INTERNET),
 ], ids=["default", "IPv4 first"])

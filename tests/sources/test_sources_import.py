@@ -264,7 +264,8 @@ def test_a_secret_among_the_arguments_reaches_the_server_but_no_one_else(host, i
     assert seen["arguments"] == arguments
     assert (seen["environment"]["FROM_FILE"], seen["environment"]["BOTH"]) == (SECRET, "one\ntwo")
     assert "--verbose" in done.stderr and "process list" in done.stderr
-    assert manifest("one").stat().st_mode & 0o777 == 0o600
+    assert manifest("one").stat().st_mode & 0o777 == 0o640
+    assert manifest("one").group() == "mcp-gateway"
     assert not manifest("other").exists()
 
 
