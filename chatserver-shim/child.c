@@ -1,5 +1,6 @@
 #include "chatserver-shim/child.h"
 
+#include "base/clean_start.h"
 #include "base/installed.h"
 #include "base/problem.h"
 #include "chatserver-shim/text.h"
@@ -7,7 +8,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -60,32 +60,6 @@ static bool open_stream(int number, int *ours, int *theirs)
     return move_above_stdio(ours) && move_above_stdio(theirs) &&
            fcntl(*ours, F_SETFL, O_NONBLOCK) == 0 &&
            (number != STDIN_FILENO || shutdown(*ours, SHUT_RD) == 0);
-}
-
-/* Returns an errno value. The child gets no other descriptor, and no blocked or ignored signal. */
-static int spawn(pid_t *pid, char *const *command, char *const *environment, const int *streams)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t signals;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    sigfillset(&signals);
-    posix_spawnattr_setsigdefault(&attributes, &signals);
-    sigemptyset(&signals);
-    posix_spawnattr_setsigmask(&attributes, &signals);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
-
-    int failure = 0;
-    for (int number = 0; number < STREAMS && !failure; number++)
-        failure = posix_spawn_file_actions_adddup2(&actions, streams[number], number);
-    if (!failure)
-        failure = posix_spawn_file_actions_addclosefrom_np(&actions, STREAMS);
-    if (!failure)
-        failure = posix_spawnp(pid, command[0], &actions, &attributes, command, environment);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return failure;
 }
 
 static bool explain_spawn_failure(const char *program, int failure, struct chatshim_error *error)
@@ -147,8 +121,13 @@ bool shim_child_start(struct shim_child *child, char *const *command, char *cons
     pid_t pid = 0;
     bool started = open_streams(child, theirs, error);
     if (started) {
-        int failure = spawn(&pid, command, environment ? environment : environ, theirs);
-        started = !failure || explain_spawn_failure(command[0], failure, error);
+        pid = clean_start(&(struct clean_start){
+            .command = (const char *const *)command,
+            .environment = (const char *const *)(environment ? environment : environ),
+            .descriptors = theirs,
+            .descriptor_count = STREAMS,
+        });
+        started = pid > 0 || explain_spawn_failure(command[0], errno, error);
     }
     close_streams(theirs);
     if (started && take_hold(child, pid, error))

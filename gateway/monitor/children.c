@@ -1,5 +1,6 @@
 /* Starts launchers and fetchers for the server. The policy, which is read here anew, says whether
  * and how: the server only names the client, the plugin and the instance. */
+#include "base/clean_start.h"
 #include "base/escape.h"
 #include "base/installed.h"
 #include "base/strings.h"
@@ -10,7 +11,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/queue.h>
@@ -32,32 +32,9 @@ static LIST_HEAD(, child) children;
 pid_t children_spawn(const char *const *command, const char *const *environment,
                      const int *descriptors, int count)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t signals;
-    pid_t pid = -1;
-    int failure = 0;
-
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    sigfillset(&signals);
-    posix_spawnattr_setsigdefault(&attributes, &signals);
-    sigemptyset(&signals);
-    posix_spawnattr_setsigmask(&attributes, &signals);
     /* In a session of its own, a child is not ended by the Ctrl-C that begins the drain. */
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
-    for (int number = 0; number < count && failure == 0; number++)
-        failure = posix_spawn_file_actions_adddup2(&actions, descriptors[number], number);
-    if (failure == 0)
-        failure = posix_spawn_file_actions_addclosefrom_np(&actions, count);
-    if (failure == 0)
-        failure = posix_spawn(&pid, command[0], &actions, &attributes, (char *const *)command,
-                              (char *const *)environment);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    errno = failure;
-    return failure == 0 ? pid : -1;
+    return clean_start(
+        &(struct clean_start){command, environment, descriptors, count, .has_own_session = true});
 }
 
 static pid_t run(const char *const *command, const char *const *environment, const int *descriptors,
