@@ -191,6 +191,37 @@ def test_replies_that_wait_for_their_client_count_against_its_share(host):
     assert user.request("tools/call", {**params, "requestState": tickets[0]}).status == 200
 
 
+# It wants each call sent six times more. If it does not read, it guesses the IDs of those.
+INSISTENT = """
+    import json, os, sys
+
+    def reply(number, **result):
+        print(json.dumps({"jsonrpc": "2.0", "id": number, "result": result}), flush=True)
+
+    for request in map(json.loads, sys.stdin):
+        number = request.get("id")
+        if request["method"] == "server/discover":
+            reply(number, resultType="complete", supportedVersions=["2026-07-28"],
+                  capabilities={"tools": {}})
+        elif request["method"] == "tools/call":
+            for more in range(1, 7):
+                reply(number, resultType="input_required", requestState="again")
+                reads = request["params"]["name"] == "read"
+                number = json.loads(input())["id"] if reads else request["id"] + more
+            reply(number, resultType="complete", content=[{"type": "text", "text": "done"}])
+"""
+
+
+def test_retries_do_not_pile_up_for_a_plugin_that_does_not_read_them(host):
+    plugin = host.python_plugin(INSISTENT, profiles="disconnected")
+    key = add_client(host, "chat", f"--plugin={plugin}")
+    user = Gateway(host).user(plugin, key, era="legacy")
+    user.initialize()
+    large = "x" * (7 << 20)
+    assert user.call("read", text=large) == "done"
+    assert "has not read" in user.error("guess", text=large)["message"]
+
+
 def test_a_question_is_weighed_by_its_values_and_not_only_its_text(host):
     user = Site(host).user(plugin="legacy", capabilities={"elicitation": {}})
     for values, is_put in (100, True), (100_000, False):

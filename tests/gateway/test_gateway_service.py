@@ -142,6 +142,22 @@ def test_one_users_idle_connections_cannot_keep_others_out(host):
     assert user.call("sha256", text="abc") == ABC
 
 
+def test_a_burst_of_newcomers_takes_the_places_of_idle_connections_and_not_each_others(host):
+    gateway = Gateway(host, prefix=["prlimit", "--nofile=256"])
+    user = hash_user(host, gateway)
+    for _ in range(100):
+        idle = gateway.send("GET", "/plugins", user.headers)
+        host.callback(idle.close)
+        assert idle.getresponse().read()
+    newcomers = [gateway.connect() for _ in range(6)]
+    for connection in newcomers:
+        host.callback(connection.close)
+        connection.connect()
+    for connection in reversed(newcomers):
+        connection.request("GET", "/plugins", headers=user.headers)
+        assert connection.getresponse().status == 200
+
+
 def test_a_user_cannot_open_calls_without_end(host):
     site = Site(host)
     user = site.user()

@@ -1,0 +1,25 @@
+"""What the guard does only after half a minute."""
+
+import time
+
+from guard.guard_support import Wire, call, reply, tool
+
+PATIENCE_SECONDS = 30
+
+
+def test_a_list_that_never_comes_is_asked_for_anew_by_a_later_call(host):
+    tools = [tool("read")]
+    wire = Wire(host, "[tools]\npin = yes", tools)
+    wire.caller.send(call(1, "read"))
+    lost = wire.hear()
+    wire.caller.send(call(2, "read"))
+    wire.expect_silence()
+
+    time.sleep(PATIENCE_SECONDS + 1)
+    again = wire.forward(call(3, "read"))
+
+    assert lost["method"] == again["method"] == "tools/list" and lost["id"] != again["id"]
+    wire.say(reply(again["id"], tools=tools))
+    for number in (1, 2, 3):
+        wire.say(reply(wire.hear()["id"], content=[]))
+        assert wire.caller.receive() == reply(number, content=[])
