@@ -19,7 +19,11 @@
 #include <unistd.h>
 
 #define APPARMOR_PROFILE "/etc/apparmor.d/mcp-switchboard"
-#define SECCOMP_CURE "start the container with --security-opt seccomp=unconfined"
+#define CONTAINER_PROFILE "mcp-switchboard-container"
+#define APPARMOR_CURE                                                                \
+    "load deploy/apparmor on the host, and start the container with --security-opt " \
+    "apparmor=" CONTAINER_PROFILE
+#define SECCOMP_CURE "start the container with --security-opt seccomp=deploy/seccomp.json"
 #define IMPLY_NO_NEW_PRIVILEGES                                                         \
     "DynamicUser, SystemCallFilter, SystemCallLog, SystemCallArchitectures, "           \
     "RestrictAddressFamilies, RestrictNamespaces, RestrictRealtime, RestrictSUIDSGID, " \
@@ -61,19 +65,24 @@ static void examine_privileges(struct findings *findings)
         int number;
         const char *name;
         const char *purpose;
+        bool is_for_commands; /* a caller's service can do without it */
     } needed[] = {
-        {CAP_SYS_ADMIN, "SYS_ADMIN", "make a jail's pid namespace"},
-        {CAP_NET_ADMIN, "NET_ADMIN", "load the firewall"},
-        {CAP_SETUID, "SETUID", "become a profile's user"},
-        {CAP_SETGID, "SETGID", "take a profile's group"},
-        {CAP_CHOWN, "CHOWN", "give a plugin its state folder"},
-        {CAP_FOWNER, "FOWNER", "set the mode of a state folder"},
+        {CAP_SYS_ADMIN, "SYS_ADMIN", "make a jail's pid namespace", false},
+        {CAP_NET_ADMIN, "NET_ADMIN", "load the firewall", false},
+        {CAP_SETUID, "SETUID", "become a profile's user", false},
+        {CAP_SETGID, "SETGID", "take a profile's group", false},
+        {CAP_CHOWN, "CHOWN", "give a plugin its state folder", false},
+        {CAP_FOWNER, "FOWNER", "set the mode of a state folder", false},
+        {CAP_SYS_PTRACE, "SYS_PTRACE", "find the running jails", true},
+        {CAP_KILL, "KILL", "stop a jail or the gateway", true},
+        {CAP_DAC_OVERRIDE, "DAC_OVERRIDE", "look into a state folder", true},
     };
     unsigned errors = findings->counts[LEVEL_ERROR];
 
     findings->topic = "privileges";
     for (size_t index = 0; index < COUNT(needed); index++)
-        if (prctl(PR_CAPBSET_READ, needed[index].number) != 1)
+        if ((geteuid() == 0 || !needed[index].is_for_commands) &&
+            prctl(PR_CAPBSET_READ, needed[index].number) != 1)
             findings_add(findings, LEVEL_ERROR,
                          "without CAP_%s, root cannot %s; start the container with --cap-add=%s",
                          needed[index].name, needed[index].purpose, needed[index].name);
@@ -132,16 +141,22 @@ static enum namespace_outcome try_namespaces(void)
     _exit((int)(identity_become(&accounts_nobody, &ignored) ? try_as_bwrap() : NAMESPACES_REFUSED));
 }
 
-/* What is known to confine this process, with its cure. */
-static const char *blame_confinement(struct arena *arena)
+/* The AppArmor profile that confines this process, or NULL. */
+static const char *enforced_profile(struct arena *arena)
 {
     const char *label = read_setting(arena, "/proc/self/attr/apparmor/current");
 
-    if (string_ends_with(label, " (enforce)"))
-        return arena_format(arena,
-                            "the AppArmor profile %s confines this process; start the container "
-                            "with --security-opt apparmor=unconfined",
-                            label);
+    return string_ends_with(label, " (enforce)") ? string_before(arena, label, " ") : NULL;
+}
+
+/* What is known to confine this process, with its cure. */
+static const char *blame_confinement(struct arena *arena)
+{
+    const char *profile = enforced_profile(arena);
+
+    if (profile != NULL && strcmp(profile, CONTAINER_PROFILE) != 0)
+        return arena_format(arena, "the AppArmor profile %s confines this process; " APPARMOR_CURE,
+                            profile);
     if (prctl(PR_GET_SECCOMP) == SECCOMP_MODE_FILTER)
         return "a seccomp filter confines this process; " SECCOMP_CURE;
     return "leave any chroot, and look for a security module's denial in the kernel's log";
@@ -181,8 +196,9 @@ static void report_namespaces(struct findings *findings, enum namespace_outcome 
 static void examine_namespaces(struct findings *findings)
 {
     findings->topic = "namespaces";
-    /* AppArmor exempts each program by its path, so only a launch can tell. */
-    if (setting_is(findings->arena, "/proc/sys/kernel/apparmor_restrict_unprivileged_userns",
+    /* AppArmor exempts each unconfined program by its path, so only a launch can tell. */
+    if (enforced_profile(findings->arena) == NULL &&
+        setting_is(findings->arena, "/proc/sys/kernel/apparmor_restrict_unprivileged_userns",
                    "1")) {
         if (file_exists(APPARMOR_PROFILE))
             findings_add(findings, LEVEL_OK,
@@ -191,7 +207,7 @@ static void examine_namespaces(struct findings *findings)
             findings_add(findings, LEVEL_ERROR,
                          "AppArmor restricts user namespaces; copy " DATA_DIR
                          "/apparmor/mcp-switchboard to /etc/apparmor.d, and run 'apparmor_parser "
-                         "-r " APPARMOR_PROFILE "'");
+                         "-r " APPARMOR_PROFILE "'; for a container, " APPARMOR_CURE);
         return;
     }
 

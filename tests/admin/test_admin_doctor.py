@@ -121,13 +121,13 @@ def denying(host, **errors_by_call):
 
 def test_a_filter_that_denies_namespaces_and_landlock_is_named(host):
     found = errors_under(denying(host, unshare="EPERM", landlock_create_ruleset="ENOSYS"))
-    assert "seccomp=unconfined" in found and "Landlock is not available" in found
+    assert "seccomp=deploy/seccomp.json" in found and "Landlock is not available" in found
 
 
 @pytest.mark.parametrize("call", ["mount", "pivot_root"])
 def test_a_filter_that_stops_bwrap_is_named_and_nothing_else_is_blamed(host, call):
     first, *launches = errors_under(denying(host, **{call: "EPERM"})).splitlines()
-    assert "seccomp=unconfined" in first and "unmask" not in first and "apparmor" not in first
+    assert "seccomp=deploy/seccomp.json" in first and "unmask" not in first and "apparmor" not in first
     assert len(launches) == 3
 
 
