@@ -23,6 +23,7 @@ const struct limits limits_default = {
     .tmp = 64 * MIB,
     .io_read = 10 * MIB,
     .io_write = 5 * MIB,
+    .burst_ms = 5 * SECOND,
     .startup_ms = 10 * SECOND,
     .lifetime_ms = LIMIT_NONE,
 };
@@ -69,6 +70,7 @@ static const struct rule {
     {"tmp", FIELD(tmp), sizes, 4 * KIB, 1024 * TIB, false, "a size from 4K, like 64M"},
     {"io_read", FIELD(io_read), sizes, KIB, TIB, true, "a size from 1K, like 10M, or none"},
     {"io_write", FIELD(io_write), sizes, KIB, TIB, true, "a size from 1K, like 5M, or none"},
+    {"burst", FIELD(burst_ms), durations, 0, HOUR, true, "a time up to 1h, like 5s, or none"},
     {"startup", FIELD(startup_ms), durations, 1, 3650 * DAY, true, "a time like 10s, or none"},
     {"lifetime", FIELD(lifetime_ms), durations, 1, 3650 * DAY, true, "a time like 2h, or none"},
 #undef FIELD

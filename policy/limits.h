@@ -17,6 +17,7 @@ struct limits {
     uint64_t tmp;  /* bytes, for each of /tmp and /dev/shm */
     uint64_t io_read;
     uint64_t io_write; /* bytes a second */
+    uint64_t burst_ms; /* cpu, io_read and io_write begin this long after the launch */
     uint64_t startup_ms;
     uint64_t lifetime_ms;
     bool cgroup_required;

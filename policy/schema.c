@@ -12,6 +12,7 @@
     {"limits", "tmp"},        \
     {"limits", "io_read"},    \
     {"limits", "io_write"},   \
+    {"limits", "burst"},      \
     {"limits", "startup"},    \
     {"limits", "lifetime"},   \
     {"limits", "cgroup"}

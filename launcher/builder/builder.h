@@ -6,6 +6,7 @@
 #include "wire/handoff.h"
 #include "wire/orders.h"
 
+#include <dirent.h>
 #include <stdnoreturn.h>
 
 #define CURE_USER_NAMESPACES                                                                       \
@@ -42,6 +43,8 @@ struct launch {
     const struct companion_child *guard; /* or NULL */
     int pins;                            /* for the guard, or -1 */
     int lifelines[COMPANION_COUNT]; /* the reading end for each companion that runs, or else 0 */
+    DIR *disks;                     /* /sys/block, if the cgroup is to limit them */
+    bool has_burst;
 };
 
 /* Reads the files that the launcher opened. */
@@ -60,7 +63,17 @@ void visit_replace_program(struct launch *launch);
 /* --- cgroup_limits.c: Writes a jail's limits into its cgroup, through the files that the launcher
  * opened. */
 
+/* Where the launch has a burst, this leaves cpu, io_read and io_write for its end. */
 void cgroup_limits_apply(struct launch *launch);
+
+bool cgroup_limits_make_steady(struct launch *launch, struct problem *problem);
+
+/* --- burst.c: The child that has built the jail's root stays on, to end the burst. */
+
+/* Comes before the plugin is let go. Returns the timer. */
+int burst_begin(const struct launch *launch);
+
+noreturn void burst_end(struct launch *launch, int timer);
 
 /* --- narration.c: The steps that --verbose shows. No variable's value is ever among them. */
 
@@ -140,10 +153,10 @@ struct jail {
     const struct plan *plan;
     int descriptors[ORDERS_MAX_DESCRIPTORS]; /* what the plugin gets as 0, 1, 2 and so on */
     size_t descriptor_count;
-    const int *lifelines;        /* those of struct launch, or NULL for a companion's own jail */
-    const struct launch *launch; /* for the plugin's jail, which has its mounts; else NULL */
-    bool keeps_network;          /* this process's network namespace is the jail's */
-    bool awaits_supervisor;      /* the answer to STATUS_ADMITTED is still to be read from stderr */
+    const int *lifelines;   /* those of struct launch, or NULL for a companion's own jail */
+    struct launch *launch;  /* for the plugin's jail, which has its mounts; else NULL */
+    bool keeps_network;     /* this process's network namespace is the jail's */
+    bool awaits_supervisor; /* the answer to STATUS_ADMITTED is still to be read from stderr */
 };
 
 /* Checks that only root can have changed bwrap and the loaders. */

@@ -2,7 +2,6 @@
 
 #include "base/buffer.h"
 #include "base/libexec.h"
-#include "launcher/builder/builder.h"
 #include "launcher/builder/stage.h"
 #include "policy/paths.h"
 #include "wire/status.h"
@@ -39,7 +38,7 @@ static int pass_on(int descriptor)
 {
     int copy = descriptor < 0 ? -1 : fcntl(descriptor, F_DUPFD, ORDERS_MAX_DESCRIPTORS);
 
-    if (copy < 0 || copy == ORDERS_DESCRIPTOR)
+    if (copy < 0)
         status_die("cannot pass a descriptor into the jail: %m");
     return copy;
 }
@@ -159,8 +158,13 @@ static noreturn void stage_and_release(const struct jail *jail, const struct ord
         proxy_await(jail->launch->proxy);
     if (jail->launch != NULL && jail->launch->guard != NULL)
         guard_await(jail->launch->guard);
+
+    int timer = jail->launch != NULL && jail->launch->has_burst ? burst_begin(jail->launch) : -1;
+
     write_orders(jail, header);
     close(gate);
+    if (timer >= 0)
+        burst_end(jail->launch, timer);
     _exit(0);
 }
 

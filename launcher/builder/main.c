@@ -7,7 +7,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-static struct jail plugin_jail(const struct launch *launch)
+static struct jail plugin_jail(struct launch *launch)
 {
     const int *slots = launch->handoff.slots;
 

@@ -34,9 +34,9 @@ def guest(module_host):
 @pytest.fixture
 def configure(guest):
     """Writes the manifest. Under emulation, start-up may take long."""
-    def write(limits="", rest=""):
-        guest.write(paths.MANIFESTS / "hostile.ini",
-                    hostile.manifest(f"{rest}\n[limits]\nstartup = 120s\n{limits}"))
+    def write(limits="", rest="", burst="none"):
+        guest.write(paths.MANIFESTS / "hostile.ini", hostile.manifest(
+            f"{rest}\n[limits]\nstartup = 120s\nburst = {burst}\n{limits}"))
 
     write()
     return write
@@ -159,6 +159,61 @@ def test_a_cpu_hog_is_throttled_while_a_neighbour_answers(guest, neighbour, conf
         assert twin.counters("cpu.stat")["nr_throttled"] == 0
 
 
+def await_steady_limits(guest, jail):
+    guest.check(f"""
+        for try in $(seq 300); do
+            [ $(cat {jail.cgroup}/pids.current) = 3 ] && exit; sleep 0.1
+        done; exit 1""")
+    assert jail.control("cpu.max") == "50000 100000"
+    assert f"rbps={10 * MIB} wbps={5 * MIB} " in jail.control("io.max")
+    assert jail.control("pids.max") == "130"
+
+
+def test_a_burst_lifts_only_cpu_and_disks_and_holds_no_pipe_open(guest, configure):
+    configure("tasks = 10", burst="1h")
+    with started(guest) as jail:
+        assert (jail.control("cpu.max"), jail.control("io.max")) == ("max 100000", "")
+        assert jail.control("memory.max") == str(512 * MIB)
+        assert jail.control("cpu.weight.nice") == "10"
+        held = guest.check(f"readlink /proc/$(pgrep -x builder -P $(pgrep -P {jail.pid}))/fd/*")
+        assert sorted(re.sub(r".*/|:.*", "", line) for line in held.split()) == [
+            "anon_inode", "block", "cpu.max", "io.max", "pids.max", "socket"]
+        assert jail.hog("fork", amount=20) == (9, "EAGAIN")
+        assert jail.close()[0] == 0
+    assert_empties(guest, jail.cgroup)
+
+
+def test_a_caller_cannot_keep_a_jail_in_its_burst(guest, configure):
+    guest.write(paths.MANIFESTS / "hostile.ini", """[plugin]
+profiles = disconnected
+command = /bin/sh -c 'trap "" USR1 USR2; echo ready >&2; exec cat'
+[limits]
+startup = 120s
+burst = 3s""")
+    slack = 'echo 1000000000000 >/proc/$$/timerslack_ns; exec "$@"'
+    command = ["sh", "-c", slack, "sh", *AS_CALLER, *launcher("disconnected", "hostile")]
+    with Jail(guest, command=command) as jail:
+        jail.await_stderr()
+        guest.check(f"kill -USR1 {jail.pid}; kill -USR2 {jail.pid}; sleep 0.3; "
+                    f"kill -STOP {jail.pid}")
+        try:
+            await_steady_limits(guest, jail)
+        finally:
+            guest.check(f"kill -CONT {jail.pid}")
+        assert jail.ask("still there") == "still there"
+
+
+def test_a_limit_that_cannot_be_set_after_the_burst_ends_the_jail(guest, configure):
+    configure(burst="3s")
+    with Jail(guest, command=["strace", "-fo/dev/null", "-u", CALLER, "-Pvda/dev",
+                              "-einject=openat:error=EIO", "-etrace=openat",
+                              *launcher("disconnected", "hostile")]) as jail:
+        with pytest.raises(Ended):
+            jail.hear()
+        status, stderr = jail.close()
+    assert status == 125 and "cannot read the device number of vda" in stderr
+
+
 @pytest.mark.parametrize("name, key, other", [("disk_reads", "io_read", "io_write"),
                                               ("disk_writes", "io_write", "io_read")])
 def test_a_disk_hog_is_held_to_its_rate_while_a_neighbour_answers(guest, neighbour, configure,
@@ -236,7 +291,7 @@ def test_swap_that_the_kernel_does_not_account_counts_as_an_unenforced_limit(gue
 
 @pytest.mark.parametrize("stage, pattern", [
     ("launcher", r"\bstatfs .*(?= fcntl socketpair)"),
-    ("builder", r"(write ){6}openat .*?getdents64 close"),
+    ("builder", r"openat \w*stat\w* (write ){4}getdents64 .*?getdents64 write write"),
 ], ids=["launcher", "builder"])
 def test_no_failing_cgroup_call_lets_the_plugin_run_without_a_limit(guest, configure, stage,
                                                                     pattern):

@@ -66,6 +66,7 @@ def test_the_unit_launches_in_every_profile_at_boot(machine, chat):
 def test_a_jail_keeps_its_limits_when_systemd_reloads(machine, chat):
     machine.check("systemctl start chat")
     await_greetings(machine)
+    machine.wait_for("! pgrep -x builder")  # the end of each burst
     reading = f"cd {CGROUPS}; for jail in {' '.join(jails_in_use(machine))}; do " \
               "cd ${jail%/*}; cat memory.max cpu.max pids.max io.max cgroup.procs; done"
     before = machine.check(reading)
