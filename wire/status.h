@@ -21,6 +21,7 @@ enum status_kind {
     STATUS_STARTUP = 's',  /* that limit, in milliseconds */
     STATUS_LIFETIME = 'l', /* likewise */
     STATUS_MEMORY = 'm',   /* that limit, in bytes, if the supervisor is to watch it */
+    STATUS_TASKS = 't',    /* the cgroup's count at which an rlimit refuses the plugin more */
     STATUS_ADMITTED = 'a', /* 1 if it wants its state alone; the supervisor logs and answers */
     STATUS_CONFINED = 'c', /* every layer is in force, and signals now reach the plugin */
     STATUS_ENTERED = 'e',  /* mcp_main or the command is entered */

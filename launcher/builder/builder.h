@@ -66,6 +66,9 @@ void visit_replace_program(struct launch *launch);
 /* Where the launch has a burst, this leaves cpu, io_read and io_write for its end. */
 void cgroup_limits_apply(struct launch *launch);
 
+/* If so, the plugin gets no rlimit on tasks: that would refuse first, and tell no one. */
+bool cgroup_limits_hold_tasks_exactly(const struct launch *launch);
+
 bool cgroup_limits_make_steady(struct launch *launch, struct problem *problem);
 
 /* --- burst.c: The child that has built the jail's root stays on, to end the burst. */

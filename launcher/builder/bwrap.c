@@ -50,21 +50,16 @@ static bool needs_rule(const struct node *node)
            (node->access != ACCESS_DEVICE || node->kind == NODE_FOLDER);
 }
 
-/* An rlimit would then refuse first, and only a cgroup tells that it has refused. */
-static bool has_exact_pids_limit(const struct launch *launch)
-{
-    return launch != NULL && launch->handoff.slots[SLOT_PIDS_MAX] >= 0 &&
-           !launch->manifest.egress.enabled && !launch->manifest.tools.enabled;
-}
-
 static struct orders_header make_header(const struct jail *jail)
 {
     const struct plan *plan = jail->plan;
+    bool has_exact_pids_limit =
+        jail->launch != NULL && cgroup_limits_hold_tasks_exactly(jail->launch);
     struct orders_header header = {
         .version = VERSION,
         .descriptor_count = jail->descriptor_count,
         .open_files = plan->limits.open_files,
-        .tasks = has_exact_pids_limit(jail->launch) ? LIMIT_NONE : plan->limits.tasks,
+        .tasks = has_exact_pids_limit ? LIMIT_NONE : plan->limits.tasks,
         .data_size = plan->has_cgroup || plan->is_memory_watched ? LIMIT_NONE : plan->limits.memory,
         .nice = (int)plan->limits.nice,
         .landlock_abi = plan->landlock_abi,

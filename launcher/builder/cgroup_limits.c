@@ -12,10 +12,10 @@
 
 enum {
     CPU_PERIOD_US = 100000,
-    OWN_TASKS = 2,    /* bwrap and the loader */
-    BURST_TASKS = 1,  /* the process that ends the burst */
-    PROXY_TASKS = 32, /* the proxy, its threads, and its own bwrap and loader */
-    GUARD_TASKS = 4,  /* the guard, its own bwrap and loader, and the child that makes its root */
+    OWN_TASKS = 2,       /* bwrap and the loader */
+    BURST_TASKS = 1,     /* the process that ends the burst */
+    COMPANION_TASKS = 3, /* the proxy or the guard, and its own bwrap and loader */
+    STARTING_TASKS = 3,  /* a child makes each jail's root, before the plugin has any */
 };
 
 static bool put(int file, const char *text)
@@ -35,12 +35,28 @@ static const char *number_or_max(struct arena *arena, uint64_t limit, uint64_t n
     return limit == LIMIT_NONE ? "max" : arena_format(arena, "%" PRIu64, number);
 }
 
+/* How many the cgroup holds when the plugin has all of its own. */
+static uint64_t full_count(const struct launch *launch)
+{
+    return launch->plan.limits.tasks + OWN_TASKS +
+           (launch->manifest.egress.enabled ? COMPANION_TASKS : 0) +
+           (launch->manifest.tools.enabled ? COMPANION_TASKS : 0);
+}
+
+/* The guard has started before the plugin does, and forks no more. The proxy forks for each
+ * look-up, and only an rlimit keeps the plugin out of that room. */
+bool cgroup_limits_hold_tasks_exactly(const struct launch *launch)
+{
+    return launch->handoff.slots[SLOT_PIDS_MAX] >= 0 && !launch->manifest.egress.enabled &&
+           (!launch->manifest.tools.enabled || launch->plan.limits.tasks > STARTING_TASKS);
+}
+
 static bool limit_tasks(struct launch *launch, unsigned passing_tasks, struct problem *problem)
 {
     uint64_t limit = launch->plan.limits.tasks;
-    uint64_t tasks = limit + OWN_TASKS + passing_tasks +
-                     (launch->manifest.egress.enabled ? PROXY_TASKS : 0) +
-                     (launch->manifest.tools.enabled ? GUARD_TASKS : 0);
+    uint64_t tasks = full_count(launch) + passing_tasks +
+                     (cgroup_limits_hold_tasks_exactly(launch) ? 0 : STARTING_TASKS) +
+                     (launch->manifest.egress.enabled ? EGRESS_MAX_LOOKUPS : 0);
 
     return set(launch, SLOT_PIDS_MAX, "pids.max", number_or_max(&launch->arena, limit, tasks),
                problem);
@@ -112,6 +128,9 @@ void cgroup_limits_apply(struct launch *launch)
                         (limits->io_read != LIMIT_NONE || limits->io_write != LIMIT_NONE);
     struct problem problem;
 
+    if (slots[SLOT_PIDS_MAX] >= 0 && launch->manifest.egress.enabled &&
+        limits->tasks > STARTING_TASKS)
+        status_send(STATUS_TASKS, full_count(launch), "");
     /* The jail's root will be staged over /sys. */
     if (limits_disks && (launch->disks = opendir("/sys/block")) == NULL)
         status_die(UNLISTED_DISKS);

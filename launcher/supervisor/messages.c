@@ -149,6 +149,9 @@ static void take_line(const char *line, const struct handoff *handoff, struct hi
     case STATUS_MEMORY:
         history->watched_memory = number;
         break;
+    case STATUS_TASKS:
+        history->full_task_count = number;
+        break;
     case STATUS_ADMITTED:
         if (number != 0 && handoff->slots[SLOT_STATE] >= 0)
             history->awaits_state_until_ms = clock_now_ms() + STATE_PATIENCE_MS;

@@ -11,6 +11,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/pidfd.h>
@@ -174,17 +175,31 @@ static void check_tasks(struct watch *watch)
     events->fd = -1;
 }
 
-static void open_tasks(struct watch *watch)
+/* -1 where the jail has no cgroup, or the kernel no such file. */
+static int open_in_cgroup(const struct watch *watch, const char *name)
 {
     const struct audit_subject *subject = &watch->handoff->subject;
     char path[PATH_MAX];
 
-    snprintf(path, sizeof path, JAIL_CGROUP_FORMAT "/pids.events", subject->pid,
-             subject->request.plugin);
-    watch->sources[SOURCE_TASKS] = (struct pollfd){
-        .fd = watch->handoff->slots[SLOT_MEMORY_EVENTS] < 0 ? -1 : open(path, O_RDONLY | O_CLOEXEC),
-        .events = POLLPRI,
-    };
+    snprintf(path, sizeof path, JAIL_CGROUP_FORMAT "/%s", subject->pid, subject->request.plugin,
+             name);
+    return watch->handoff->slots[SLOT_MEMORY_EVENTS] < 0 ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+}
+
+/* An rlimit's refusal leaves no trace, but the cgroup keeps its highest count, from Linux 6.1. */
+static void check_peak_of_tasks(const struct watch *watch)
+{
+    uint64_t full = watch->history->full_task_count;
+    int peak = full == 0 ? -1 : open_in_cgroup(watch, "pids.peak");
+    char text[32] = "";
+
+    if (peak < 0)
+        return;
+    if (read(peak, text, sizeof text - 1) > 0 && strtoull(text, NULL, 10) >= full)
+        messages_tell_caller(watch->handoff,
+                             "the plugin was at or near its limit on processes and threads; if it "
+                             "failed to start one, raise 'tasks' in [limits]");
+    close(peak);
 }
 
 static int open_signals(void)
@@ -229,7 +244,8 @@ static bool begin(struct watch *watch, struct problem *problem)
     watch->sources[SOURCE_SIGNALS].fd = open_signals();
     if (watch->sources[SOURCE_SIGNALS].fd < 0)
         return problem_set(problem, "cannot wait for signals: %m");
-    open_tasks(watch);
+    watch->sources[SOURCE_TASKS] =
+        (struct pollfd){.fd = open_in_cgroup(watch, "pids.events"), .events = POLLPRI};
     if (!open_caller(watch, problem))
         return false;
     close_range(STDIN_FILENO, STDOUT_FILENO, 0);
@@ -267,5 +283,6 @@ bool watch_jail(const struct handoff *handoff, struct history *history, struct p
         return problem_set(problem, "cannot wait for the jail: %m");
     messages_receive(&watch.unread, handoff, history);
     check_tasks(&watch);
+    check_peak_of_tasks(&watch);
     return true;
 }

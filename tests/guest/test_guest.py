@@ -124,11 +124,24 @@ def test_a_crash_is_not_blamed_on_memory(guest, configure, number):
     assert status == 128 + number and f"signal {number}" in stderr and "memory" not in stderr
 
 
-def test_the_guard_takes_none_of_the_plugins_tasks(guest, configure):
-    configure("tasks = 10", "[tools]")
-    with Jail(guest, "disconnected", "--verbose") as jail:
-        jail.await_stderr()
-        assert jail.control("pids.max") == "16"
+@pytest.mark.parametrize("companions", ["[tools]", "[tools]\n[egress]"],
+                         ids=["guard", "guard and proxy"])
+def test_beside_a_companion_a_plugin_gets_exactly_its_tasks_and_the_limit_is_named(
+        guest, configure, companions):
+    configure("tasks = 4", companions)
+    assert started(guest).close() == (0, "")
+    jail = Jail(guest)
+    assert jail.hog("fork", amount=20) == (3, "EAGAIN")
+    assert jail.attempt("prctl_query") == "allowed"
+    assert jail.close()[1].count("raise 'tasks'") == 1
+
+
+def test_a_plugin_at_its_limit_on_tasks_still_meets_its_guard(guest, configure):
+    configure("tasks = 4", "[tools]\nallow = hog")
+    with Jail(guest) as jail:
+        assert jail.hog("fork", amount=20) == (3, "EAGAIN")
+        jail.send("attempt")
+        assert '"rule":"allow"' in jail.hear()
 
 
 def test_a_fork_hog_gets_exactly_its_tasks_while_a_neighbour_answers(guest, neighbour, configure):
