@@ -106,6 +106,11 @@ static bool refuse_access(const struct planner *planner, const struct grant *gra
     const char *user = planner->plan->account.name;
     const char *first = "";
 
+    /* It cannot act as an owner, and from its user namespace cannot tell whose a file is. */
+    if (planner->input->is_uninstalled)
+        return ini_refuse(grant->entry, planner->problem,
+                          "%s cannot %s %s; run the trial as a user who can", user,
+                          kinds[grant->kind].verb, grant->host);
     if (grant->as_owner)
         return ini_refuse(grant->entry, planner->problem,
                           "even its owner cannot %s %s; run 'chmod -R u+%s' on it",

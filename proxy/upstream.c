@@ -200,6 +200,12 @@ bool upstream_check_listed(struct circuit *circuit, const struct destination *de
         address_is_forbidden(&literal.items[0]))
         return circuit_deny(circuit, destination, "unlisted",
                             "no profile can reach it; no setting allows that");
+    if (proxy->profile.network == NETWORK_NONE)
+        return circuit_deny(circuit, destination, "unlisted",
+                            "profile '%s' has no network; use another profile, and add %s to "
+                            "'hosts' under [egress] in %s",
+                            proxy->profile.name, destination_format(destination, HTTPS_PORT, host),
+                            proxy->manifest.path);
     return circuit_deny(circuit, destination, "unlisted",
                         "to allow it, add %s to 'hosts' under [egress] in %s",
                         destination_format(destination, HTTPS_PORT, host), proxy->manifest.path);

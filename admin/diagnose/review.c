@@ -11,6 +11,7 @@
 #include "policy/catalog.h"
 #include "policy/name.h"
 #include "policy/path.h"
+#include "policy/reach.h"
 
 #include <errno.h>
 #include <grp.h>
@@ -108,6 +109,27 @@ static bool share_user(const struct profile *left, const struct profile *right)
             account_of_profile(&right->ini, &second, &ignored) && first.uid == second.uid);
 }
 
+static void review_allowed(struct review *review, const struct profile *profile)
+{
+    const struct range *allowed = profile->allow.items;
+    char text[RANGE_TEXT_SIZE];
+
+    for (; allowed < profile->allow.items + profile->allow.count; allowed++) {
+        for (size_t index = 0; index < reach_range_count; index++) {
+            const struct known_range *known = &reach_ranges[index];
+
+            if (known->kind != RANGE_FORBIDDEN || allowed->prefix < known->range.prefix ||
+                !range_contains(&known->range, allowed->family, allowed->address))
+                continue;
+            range_format(allowed, text);
+            findings_add(
+                review->findings, LEVEL_WARNING,
+                "%s: 'allow' has no effect on %s (%s), which no profile can reach; remove it",
+                profile->ini.path, text, known->reason);
+        }
+    }
+}
+
 static void review_profiles(struct review *review)
 {
     struct arena *arena = review->arena;
@@ -122,6 +144,7 @@ static void review_profiles(struct review *review)
         if (!review_file(review, POLICY_PROFILE, catalog_profile_path(arena, name), name) ||
             !profile_load(arena, name, profile, &problem))
             continue;
+        review_allowed(review, profile);
         /* Checking a new profile comes before applying it, which creates its user. */
         if (account_of_profile(&profile->ini, &account, &problem))
             list_append(arena, &review->sound_profiles, name);

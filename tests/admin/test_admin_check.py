@@ -107,11 +107,12 @@ def test_what_has_no_effect_draws_a_warning(host):
     host.shell_plugin("true", "[egress]\nhosts = a.example\n[credentials]\nUNSET = a.example")
     mixed = host.shell_plugin("true", "[egress]\nhosts = a.test\n[credentials]\napiKey = a.test")
     host.secrets(mixed, "apiKey=1\n")
-    host.write(paths.PROFILES / "fresh.ini", "[profile]\nuser = mcp-fresh\nnetwork = none\n")
+    host.write(paths.PROFILES / "fresh.ini", "[profile]\nuser = mcp-fresh\nnetwork = local\n"
+                                             "[network]\nallow = 0.0.0.0/0, 169.254.77.10\n")
     warnings = "\n".join(findings("check", "warning"))
-    assert "APIKEY" not in warnings
+    assert "APIKEY" not in warnings and "0.0.0.0" not in warnings
     for fact in ("Hash.ini is ignored", "hash.conf is ignored", "orphan.env is unused",
                  "no user 'nobody-here'", "no group '@no-group'", "no user 'mcp-fresh'",
-                 "UNSET has no value"):
+                 "UNSET has no value", "no effect on 169.254.77.10"):
         assert fact in warnings
     assert errors() == []

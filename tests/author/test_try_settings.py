@@ -76,6 +76,13 @@ def test_a_grant_may_be_for_each_instance(folder):
     assert (folder / "zoe/a").read_text() == "hi\n"
 
 
+@pytest.mark.parametrize("as_owner", [False, True])
+def test_a_trial_is_advised_neither_to_act_as_the_owner_nor_to_lock_them_out(folder, as_owner):
+    flags = [f"--write={folder}:/files", *["--as-owner=/files"] * as_owner]
+    assert "run the trial as a user who can" in shell("true", *flags, user="root").stderr
+    shell("touch /files/a", *flags, check=True)
+
+
 def test_a_folders_recipe_alone_gets_no_path_variable_or_network(host, folder, servers):
     servers.https("api.example.com", lambda exchange: exchange.reply("reached"))
     private = host.write(host.folder() / "private", "private ")

@@ -84,7 +84,8 @@ def test_a_profile_without_network_keeps_the_proxy_off_the_hosts_too(host):
     jail = Jail(host, profile="disconnected")
     assert jail.status_of(f"{API}:443") == 403
     assert os.readlink(f"/proc/{jail.proxy}/ns/net") != os.readlink("/proc/self/ns/net")
-    assert "profile 'disconnected' has no network" in jail.stop()
+    assert jail.status_of("unlisted.test:443") == 403
+    assert jail.stop().count("profile 'disconnected' has no network; use another profile") == 2
 
 
 def test_a_host_that_cannot_be_reached_gives_502_and_the_cause(host, dns):
