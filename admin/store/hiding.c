@@ -23,7 +23,7 @@ static bool has_opaque_run(const char *text)
     return false;
 }
 
-bool hiding_may_be_secret(const char *text, const struct list *secrets)
+static bool holds_known(const char *text, const struct list *secrets)
 {
     for (size_t index = 0; index < secrets->count; index++) {
         const char *value = strchr(secrets->items[index], '=') + 1;
@@ -31,6 +31,13 @@ bool hiding_may_be_secret(const char *text, const struct list *secrets)
         if (strlen(value) >= SHORTEST_SECRET && value[0] != '/' && strstr(text, value) != NULL)
             return true;
     }
+    return false;
+}
+
+bool hiding_may_be_secret(const char *text, const struct list *secrets)
+{
+    if (holds_known(text, secrets))
+        return true;
     if (text[0] == '/')
         return strpbrk(text, "?=") != NULL;
     if (string_starts_with(text, "http://") || string_starts_with(text, "https://"))
@@ -64,6 +71,26 @@ bool hiding_variable_may_be_secret(struct arena *arena, const char *variable)
            has_opaque_run(value) || strcasestr(value, "password") != NULL;
 }
 
+/* Whether the word follows `sh -c`, `bash -ec` or the like. */
+static bool is_script(const struct list *words, size_t index)
+{
+    const char *flag = index >= 2 ? words->items[index - 1] : "";
+
+    return flag[0] == '-' && flag[1] != '-' && string_ends_with(flag, "c") &&
+           string_is_among(basename(words->items[index - 2]), STRINGS("sh", "bash", "dash"));
+}
+
+/* Its blanks and the shell's signs say nothing, so each of its words is judged. */
+static bool script_may_hold_secret(struct arena *arena, const char *script,
+                                   const struct list *secrets)
+{
+    const struct list words = string_split(arena, script, " \t;|&()<>{}'\"`$=");
+    bool any_hidden;
+
+    hiding_arguments(arena, &words, &(struct list){0}, &any_hidden);
+    return any_hidden || hiding_name_hints_at_secret(script) || holds_known(script, secrets);
+}
+
 struct list hiding_arguments(struct arena *arena, const struct list *words,
                              const struct list *secrets, bool *any_hidden)
 {
@@ -78,7 +105,9 @@ struct list hiding_arguments(struct arena *arena, const struct list *words,
         bool is_announced = announces_secret(option) && strchr(option, '=') == NULL &&
                             (equals != NULL || !string_starts_with(word, "--"));
 
-        if (is_announced || hiding_may_be_secret(equals ? equals + 1 : word, secrets)) {
+        if (is_script(words, index)
+                ? script_may_hold_secret(arena, word, secrets)
+                : is_announced || hiding_may_be_secret(equals ? equals + 1 : word, secrets)) {
             word = equals != NULL ? arena_format(arena, "%s=***", option) : "***";
             *any_hidden = true;
         }

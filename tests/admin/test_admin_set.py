@@ -137,6 +137,8 @@ def test_a_repeated_profile_add_changes_nothing_but_mends_missing_rules(host):
     ["--", "/bin/echo", "postgresql://app:hunter2@db/app"],
     ["--", "/bin/echo", "--password", "hunter2"],
     ["--env=DB_PASSWORD=hunter2", "--", "/bin/sh", "-c", "env"],
+    ["--", "/bin/sh", "-c", "API_KEY=hunter2 env"],
+    ["--", "/bin/sh", "-ec", "cd /tmp; echo -u 'app:hunter2'"],
 ])
 @pytest.mark.parametrize("verb", ["add", "set"])
 def test_a_password_among_the_arguments_is_closed_to_other_users(host, verb, flags):
@@ -195,3 +197,12 @@ def test_a_rule_that_set_adds_binds_the_next_call_and_the_record_names_it(host):
     assert call() != 0
     [line] = switchboard("log", "ruled", "--tool=sha256", "--verdict=refused").stdout.splitlines()
     assert f"caller={CALLER} " in line and line.endswith("rule=deny")
+
+
+def test_a_script_without_a_secret_leaves_the_manifest_open(host):
+    name = claim(host, "script")
+    script = 'cd /tmp && MODE=quiet exec "$HOME/server" --stdio 2>/dev/null'
+    done = switchboard("plugin", "add", name, f"--profile={PROFILE}", "--", "/bin/sh", "-c", script,
+                       check=True)
+    assert "secret" not in done.stderr
+    assert "MODE=quiet" in switchboard("plugin", "list", user=CALLER, check=True).stdout

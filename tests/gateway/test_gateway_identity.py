@@ -297,7 +297,7 @@ def test_a_manifest_that_may_hold_a_secret_is_served_as_it_is_added_and_after_a_
     host.callback(switchboard, "plugin", "remove", "script")
     folder = host.write(host.folder() / "notes.py", NOTES).parent
     switchboard("plugin", "add", "script", folder, "--profile=disconnected", "--", "/bin/sh", "-c",
-                "ERA=modern exec /usr/bin/python3 /app/notes.py", check=True)
+                "ERA=modern KEY=1 exec /usr/bin/python3 /app/notes.py", check=True)
     key = add_client(host, "scripts", "--plugin=script", "--user-header=X-User")
     gateway = Gateway(host)
     assert gateway.user("script", key, {"X-User": "alice"}).call("life")
