@@ -61,7 +61,7 @@ class Jail(Tools):
         self._guest.check(f"printf '%s\\n' {shlex.quote(line)} 1<>{self._folder}/in")
 
     def hear(self) -> str:
-        line = self._guest.check(f"""read -r line <>{self._folder}/out; printf %s "$line" """)
+        line = self._guest.check(f"""read -r line <>{self._folder}/out; printf %s "$line" """, 600)
         if not line:
             raise Ended(self.close())
         return line

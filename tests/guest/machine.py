@@ -64,12 +64,13 @@ class Guest:
         return received.decode(errors="replace").split(separator)
 
 
-def _command(products: Path, disk: Path, channel: int, memory_mib: int) -> list[str]:
+def _command(products: Path, disk: Path, channel: int, memory_mib: int,
+             processor: str) -> list[str]:
     shared = "local,security_model=none,readonly=on,multidevs=remap"
     return [
         "qemu-system-x86_64", "-accel", "tcg", "-m", str(memory_mib), "-nodefaults", "-no-reboot",
         # Without a source of entropy, programs behave differently in the guest's first minute.
-        "-cpu", "qemu64,+rdrand",
+        "-cpu", f"{processor},+rdrand",
         "-nic", "none", "-display", "none", "-serial", "stdio",
         "-kernel", str(products / "vmlinux"), "-initrd", str(products / "initramfs"),
         "-append", KERNEL_ARGUMENTS,
@@ -82,7 +83,8 @@ def _command(products: Path, disk: Path, channel: int, memory_mib: int) -> list[
 
 
 @contextlib.contextmanager
-def boot(build: Path, memory_mib: int = 1024, counted: bool = False) -> Iterator[Guest]:
+def boot(build: Path, memory_mib: int = 1024, counted: bool = False,
+         processor: str = "qemu64") -> Iterator[Guest]:
     """The clock of a `counted` guest gains a nanosecond for each instruction, however long the
     emulator takes over it, and follows the host's only while the guest is idle."""
     clock = ["-icount", "shift=0"] if counted else []
@@ -94,8 +96,8 @@ def boot(build: Path, memory_mib: int = 1024, counted: bool = False) -> Iterator
         subprocess.run(["/usr/sbin/mkfs.ext4", "-q", "-E", "lazy_itable_init=0", disk], check=True)
         with console.open("wb") as log:
             qemu = subprocess.Popen(
-                _command(build.resolve() / "tests/guest", disk, theirs.fileno(), memory_mib)
-                + clock,
+                _command(build.resolve() / "tests/guest", disk, theirs.fileno(), memory_mib,
+                         processor) + clock,
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=[theirs.fileno()])
         theirs.close()
         try:
