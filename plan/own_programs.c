@@ -3,10 +3,8 @@
 #include "base/libexec.h"
 #include "plan/parts.h"
 #include "policy/paths.h"
-#include "policy/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -39,20 +37,6 @@ static bool add_file_of_host(const struct planner *planner, const char *inside, 
     return true;
 }
 
-/* A small file costs less to copy than to mount. One that cannot be read is left out. */
-static void add_copy_of_host(const struct planner *planner, const char *path)
-{
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    struct text text;
-
-    if (file < 0)
-        return;
-    if (text_read(planner->arena, file, path, &text, planner->problem))
-        plan_add_node(planner->arena, planner->plan,
-                      (struct node){.kind = NODE_FILE, .inside = path, .source = text.rest});
-    close(file);
-}
-
 static bool add_program(const struct planner *planner, const char *inside, const char *host)
 {
     static const struct node nodes[] = {
@@ -75,7 +59,7 @@ static bool add_name_service(const struct planner *planner)
     char name[HOST_NAME_MAX + 1] = "";
 
     for (size_t i = 0; i < COUNT(settings); i++)
-        add_copy_of_host(planner, settings[i]);
+        plan_host_copy(planner, settings[i]);
     /* A host need not have either. Avahi asks the LAN on the proxy's behalf, as a resolver does. */
     add_file_of_host(planner, "/etc/hosts", "/etc/hosts");
     if (planner->input->profile->dns && add_file_of_host(planner, AVAHI_FOLDER, AVAHI_FOLDER))

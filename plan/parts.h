@@ -38,6 +38,9 @@ bool plan_resolver(const struct planner *planner);
  * else, the jail gets what the path leads to. */
 bool plan_host_path(const struct planner *planner, const char *path);
 
+/* A short text costs less to copy than to mount. One that cannot be read is left out. */
+void plan_host_copy(const struct planner *planner, const char *path);
+
 /* The parts of plan_system in tables.c: more of /etc, and lines for its hosts file. */
 bool plan_tables(const struct planner *planner);
 const char *plan_reachable_hosts(const struct planner *planner);

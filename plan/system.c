@@ -88,6 +88,19 @@ bool plan_host_path(const struct planner *planner, const char *path)
     return true;
 }
 
+void plan_host_copy(const struct planner *planner, const char *path)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    struct problem ignored;
+    struct text text;
+
+    if (file < 0)
+        return;
+    if (text_read(planner->arena, file, path, &text, &ignored))
+        add_file(planner, path, text.rest);
+    close(file);
+}
+
 /* Debian's /usr/lib/jvm/java-17-openjdk-ARCH does not start without /etc/java-17-openjdk. Listing
  * /etc itself would take several times as long. */
 static bool add_java_folders(const struct planner *planner)

@@ -14,23 +14,28 @@
 #define HOSTS_FILE "/etc/hosts"
 
 /* clang-format off */
-static const char *const tables[] = {
+static const char *const short_tables[] = {
     /* The C library */
     "/etc/protocols", "/etc/rpc", "/etc/networks",
     "/etc/host.conf", "/etc/gai.conf",      /* the order of a name's addresses */
     "/etc/locale.alias", "/etc/timezone",
     /* Which system this is */
-    "/etc/os-release", "/etc/debian_version", "/etc/lsb-release",
-    /* Types of files, for Python, Go, Java and libmagic */
-    "/etc/mime.types", "/etc/magic",
+    "/etc/debian_version", "/etc/lsb-release",
+    /* Local settings of libmagic, libpaper and shells */
+    "/etc/magic", "/etc/papersize", "/etc/shells",
+};
+
+static const char *const tables[] = {
+    "/etc/os-release",
+    "/etc/mime.types",                      /* for Python, Go and Java */
     /* The versions and ciphers that TLS may use */
     "/etc/ssl/openssl.cnf", "/etc/pki/tls/openssl.cnf", "/etc/crypto-policies",
     /* Drawing */
-    "/etc/fonts", "/etc/papersize",
+    "/etc/fonts",
     "/etc/ImageMagick-6", "/etc/ImageMagick-7", /* the formats that it must refuse */
-    /* Runtimes and shells */
+    /* Runtimes */
     "/etc/chromium.d",                      /* Debian's flags; /etc/chromium may hold a token */
-    "/etc/dotnet", "/etc/terminfo", "/etc/shells",
+    "/etc/dotnet", "/etc/terminfo",
 };
 
 static const struct node made_up[] = {
@@ -70,6 +75,9 @@ bool plan_tables(const struct planner *planner)
     for (size_t i = 0; i < COUNT(made_up); i++)
         if (!is_granted(manifest, made_up[i].inside))
             plan_add_node(planner->arena, planner->plan, made_up[i]);
+    for (size_t i = 0; i < COUNT(short_tables); i++)
+        if (!is_granted(manifest, short_tables[i]))
+            plan_host_copy(planner, short_tables[i]);
     for (size_t i = 0; i < COUNT(tables); i++)
         if (!is_granted(manifest, tables[i]) && !plan_host_path(planner, tables[i]))
             return false;
