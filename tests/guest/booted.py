@@ -24,7 +24,9 @@ EMULATORS = {
     "aarch64": ["qemu-system-aarch64", "-machine", "virt", "-cpu", "cortex-a72", "-m", "1024"],
 }
 STARTS = {
-    "debian12": "systemd.default_timeout_start_sec=600 systemd.show_status=error",
+    # With the module "bpf", systemd would spend seconds on reading the kernel's types.
+    "debian12": "systemd.default_timeout_start_sec=600 systemd.show_status=error "
+                "lsm=landlock,lockdown,yama,apparmor nowatchdog",
     "aarch64": "console=ttyAMA0 init=/opt/guest/init",
 }
 
@@ -57,7 +59,7 @@ class Machine(Guest):
 
     def wait_for(self, condition: str, timeout: float = 300) -> None:
         """Waits until a shell command succeeds."""
-        self.check(f"until {condition}; do sleep 0.3; done", timeout)
+        self.check(f"until {condition}; do sleep 0.5; done", timeout)
 
     def copy(self, source: Path, target: str, members: Sequence[str] = (".",)) -> None:
         """Copies a folder, or those members of it, into a folder of the guest."""
@@ -97,7 +99,8 @@ class Machine(Guest):
 def _command(name: str, folder: Path, start: str) -> list[str]:
     cache = paths.CACHE / name
     return [
-        *EMULATORS[name], "-accel", "tcg", "-smp", "2", "-nodefaults", "-nic", "none",
+        # One processor, since with two the same work costs the emulator half as much again.
+        *EMULATORS[name], "-accel", "tcg", "-nodefaults", "-nic", "none",
         "-display", "none", "-serial", "stdio", "-kernel", str(cache / "kernel"),
         # The cloud kernels have NVMe and ext4 built in, and so need no initramfs.
         "-append",

@@ -31,15 +31,8 @@ def test_a_memory_hog_is_killed_even_if_its_caller_cannot_be(machine):
     assert status == 137 and "memory limit" in stderr
 
 
-@pytest.fixture
-def one_core(machine):
-    machine.check("echo 0 >/sys/devices/system/cpu/cpu1/online")
-    yield
-    machine.check("echo 1 >/sys/devices/system/cpu/cpu1/online")
-
-
 def share_of_second(machine, first_nice, second_nice):
-    """The part of a core that the second of two busy jails gets."""
+    """The part of the guest's one core that the second of two busy jails gets."""
     jails = []
     for nice in (first_nice, second_nice):
         add_plugin(machine, "hostile", "/bin/sh -c 'read -r go; echo busy; while :; do :; done'",
@@ -55,6 +48,6 @@ def share_of_second(machine, first_nice, second_nice):
     return (second - second_before) / (first - first_before + second - second_before)
 
 
-def test_nice_decides_how_jails_share_a_core(machine, one_core):
+def test_nice_decides_how_jails_share_a_core(machine):
     assert share_of_second(machine, 0, 19) < 0.15
     assert 0.3 < share_of_second(machine, 10, 10) < 0.7
