@@ -14,15 +14,17 @@ from pathlib import Path
 
 from support import BUILD, ROOT, Host
 
-from . import calls, cgroups, gateway, launch, layers, sandboxes, scale
+from . import calls, cgroups, gateway, launch, layers, sandboxes, scale, server
 from .drivers import install_tools, on_processors
 from .effort import FULL, SMALL, Effort
 from .report import Report, rewrite
 
 PARTS: dict[str, Callable[[Report, Host, Effort], None]] = {
+    "server": server.measure_on_host,
+    "limits": server.measure_in_guest,
     "launch": launch.measure,
+    "cgroup": cgroups.measure,
     "layers": layers.measure,
-    "cgroup": cgroups.measure_launch,
     "calls": calls.measure,
     "sandboxes": sandboxes.measure,
     "gateway": gateway.measure,

@@ -3,7 +3,7 @@
 from support import Host
 
 from .contenders import ALLOW, EVERY_RULE, PLAIN_HASH, bare, hash_with
-from .drivers import Samples, driving, median, pinned, round_trips
+from .drivers import Samples, driving, median, medians, pinned, round_trips
 from .effort import Effort
 from .report import Report, microseconds
 
@@ -23,7 +23,7 @@ def measure(report: Report, host: Host, effort: Effort) -> None:
             with pinned(drivers):
                 for name, times in round_trips(drivers, effort.share(10)).items():
                     samples[name].append(median(times))
-    calls = {name: median(times) for name, times in samples.items()}
+    calls = medians(samples)
 
     report.section(
         "What does a call cost?",

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from support import BUILD, CALLER, Host, spawn
 
@@ -70,22 +71,24 @@ class Driver:
         return [int(number) / 1e9 for number in answer.split()]
 
 
-def interleave(drivers: Sequence[Driver], rounds: int,
-               measure: Callable[[Driver], Samples]) -> dict[str, Samples]:
-    """Measures each driver once a round, in a new order, so that none always follows another."""
+Named = TypeVar("Named", Driver, Contender)
+
+
+def interleave(entrants: Sequence[Named], rounds: int,
+               measure: Callable[[Named], Samples]) -> dict[str, Samples]:
+    """Measures each one once a round, in a new order, so that none always follows another."""
     shuffler = random.Random(1)
-    samples: dict[str, Samples] = {driver.name: [] for driver in drivers}
+    samples: dict[str, Samples] = {entrant.name: [] for entrant in entrants}
     for _ in range(rounds):
-        for driver in shuffler.sample(list(drivers), len(drivers)):
-            samples[driver.name] += measure(driver)
+        for entrant in shuffler.sample(list(entrants), len(entrants)):
+            samples[entrant.name] += measure(entrant)
     return samples
 
 
 def launches(drivers: Sequence[Driver], rounds: int) -> dict[str, float]:
     """The median time from spawn to first reply, by name."""
     interleave(drivers, 1, lambda driver: driver.order("cycle", 1))  # fills the page cache
-    samples = interleave(drivers, rounds, lambda driver: driver.order("cycle", 1))
-    return {name: median(times) for name, times in samples.items()}
+    return medians(interleave(drivers, rounds, lambda driver: driver.order("cycle", 1)))
 
 
 def cold_launches(contenders: Iterable[Contender], rounds: int) -> dict[str, float]:
@@ -129,3 +132,7 @@ def driving(contenders: Iterable[Contender]) -> Iterator[list[Driver]]:
 
 def median(samples: Samples) -> float:
     return statistics.median(samples)
+
+
+def medians(samples: Mapping[str, Samples]) -> dict[str, float]:
+    return {name: median(times) for name, times in samples.items()}

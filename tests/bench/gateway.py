@@ -11,7 +11,7 @@ from support.gateway import Gateway, add_client
 
 from . import probes
 from .contenders import PLAIN_HASH, ours
-from .drivers import TOOLS, Contender, Driver, interleave, median, round_trips
+from .drivers import TOOLS, Contender, Driver, interleave, median, medians, round_trips
 from .effort import Effort
 from .report import Report, figure, megabytes, microseconds
 
@@ -93,7 +93,7 @@ def _compare(key: str, rounds: int) -> tuple[dict[str, float], dict[str, float],
             driver.order("hold", USERS - 1)
         waves = interleave(drivers, rounds, lambda driver: driver.order("waves", 3))
         memory = {front.name: probes.memory(front.pids) for front in fronts}
-    return ({name: median(times) for name, times in trips.items()},
+    return (medians(trips),
             {name: 3 * USERS / median(times) for name, times in waves.items()}, memory)
 
 
