@@ -15,6 +15,8 @@ BATCH = 5
 
 def _launch_times(rounds: int, counted: bool) -> dict[str, float]:
     with emulated.guest([], counted) as guest:
+        guest.check("switchboard firewall apply")
+
         def batch(contender: Contender) -> Samples:
             """Without the first launch, so that each pays for clearing up after its own kind."""
             return emulated.launches(guest, contender, 1 + BATCH, contender is not WITHOUT)[1:]

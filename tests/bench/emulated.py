@@ -1,6 +1,7 @@
 """Times launches in the QEMU guest, for what needs a cgroup: the world has none."""
 
 import platform
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,13 +9,14 @@ from pathlib import Path
 
 from guest.jail import AS_CALLER, CGROUPS
 from guest.machine import Guest, boot
-from support import BUILD, paths
+from support import BUILD, paths, run
 
 from .drivers import CALL, TOOLS, Contender, Samples
 
 LAUNCH_FILES: list[str | Path] = [
-    paths.LAUNCHER, paths.LIBEXEC, paths.POLICY, paths.PLUGINS / "hash.so", TOOLS,
-    "/usr/bin/bwrap", "/etc/passwd", "/etc/group", "/etc/nsswitch.conf", "/etc/ld.so.cache",
+    paths.LAUNCHER, *paths.LIBEXEC.iterdir(), *paths.PROFILES.iterdir(), paths.PLUGINS / "hash.so",
+    TOOLS / "hash", "/usr/bin/bwrap", "/etc/passwd", "/etc/group", "/etc/nsswitch.conf",
+    "/etc/ld.so.cache",
 ]
 PATIENCE = 600
 
@@ -27,13 +29,12 @@ def guest(files: Sequence[str | Path], counted: bool) -> Iterator[Guest]:
     """
     if platform.machine() != "x86_64":
         raise RuntimeError("the guest is built only on x86-64")
-    wanted = shlex.join(map(str, [*LAUNCH_FILES, *files]))
+    wanted = [*LAUNCH_FILES, *files]
+    # ldd fails at what is not a program, and goes on.
+    libraries = set(re.findall(r"\s(/\S+) \(0x", run(["ldd", *wanted]).stdout))
     with boot(BUILD, counted=counted) as booted:
-        booted.check(f"""
-            switchboard firewall apply
-            libraries=$(ldd {wanted} {paths.LIBEXEC}/* 2>/dev/null | grep -o '\\s/[^ ]*' | sort -u)
-            find -H {wanted} $libraries -type f -exec touch {{}} +  # the overlay copies them up
-        """, PATIENCE)
+        # The guest's overlay copies a file into its memory when the file is changed.
+        booted.check(shlex.join(["touch", "--no-create", *map(str, wanted), *libraries]), PATIENCE)
         yield booted
         booted.check(f"test -d {CGROUPS}")
 

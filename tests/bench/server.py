@@ -66,9 +66,12 @@ def measure_in_guest(report: Report, host: Host, effort: Effort) -> None:
     # One archive reaches the guest's memory far sooner than its thousands of files would.
     archive = host.folder() / "app.tar"
     run(["tar", "-cf", archive, "-C", APP, "--exclude=*.map", "--exclude=*.d.*ts", "."], check=True)
-    with emulated.guest(["/usr/bin/env", "/usr/bin/node"], counted=True) as guest:
+    files: list[str | Path] = ["/usr/bin/env", "/usr/bin/node", *paths.MANIFESTS.glob("*.ini")]
+    with emulated.guest(files, counted=True) as guest:
         guest.check(f"mount -t tmpfs -o mode=755 app {APP}; tar -xf {archive} -C {APP}")
-        emulated.launches(guest, JAILED, 1)  # fills the guest's caches
+        # These fill the guest's caches, in less time than a start of the server would.
+        guest.check("node -e 0")
+        emulated.launches(guest, ours("hash", PROFILE), 1)
         times = medians(interleave([PLAIN, JAILED, steady], effort.share(100),
                                    lambda contender: emulated.launches(guest, contender, 1)))
     ratios = {name: time / times[PLAIN.name] for name, time in times.items()}
