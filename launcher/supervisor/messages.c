@@ -9,11 +9,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <syslog.h>
 #include <unistd.h>
 
@@ -23,18 +25,38 @@ enum {
     STATE_PATIENCE_MS = WATCH_GRACE_MS + 1000,
 };
 
+static void interrupt(int number)
+{
+    (void)number;
+}
+
+/* The plugin shares stderr, and can fill it or make it block between any look at it and the write.
+ * So a timer ends the write. */
+static bool write_within(int patience_ms, const char *prefix, const char *text)
+{
+    const struct timeval patience = {.tv_usec = patience_ms * 1000L};
+    struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
+
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){patience, patience}, NULL);
+
+    bool is_written = escape_write_line(STDERR_FILENO, prefix, text);
+
+    if (!is_written && errno == EAGAIN && poll(&output, 1, patience_ms) == 1)
+        is_written = escape_write_line(STDERR_FILENO, prefix, text);
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    return is_written;
+}
+
 void messages_tell_caller(const struct handoff *handoff, const char *text)
 {
-    /* Signals and time limits wait while we do, so a launch waits in vain just once. */
+    /* Signals and time limits wait while we do, so a launch waits long in vain just once. */
     static int patience_ms = STDERR_PATIENCE_MS;
-    struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
     char prefix[AUDIT_PREFIX_SIZE];
 
     audit_prefix(&handoff->subject.request, prefix);
-    if (poll(&output, 1, patience_ms) == 1)
-        escape_write_line(STDERR_FILENO, prefix, text);
-    else
-        patience_ms = 0;
+    if (!write_within(patience_ms, prefix, text))
+        patience_ms = 1;
 }
 
 bool messages_record(const struct handoff *handoff, int level, const char *event, const char *cause,

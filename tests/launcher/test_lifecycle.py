@@ -178,7 +178,9 @@ def test_the_lifetime_limit_asks_first_and_gives_124(host, polite):
     assert "lifetime limit of 1.5 s" in done.stderr
 
 
-def test_a_full_stderr_does_not_hold_the_launcher(host):
-    name = plugin(host, "alarm(1); for (;;) write(2, \"full\", 4);")
+@pytest.mark.parametrize("flags", [0, os.O_NONBLOCK], ids=["blocking", "not blocking"])
+def test_a_full_stderr_does_not_hold_the_launcher(host, flags):
+    name = plugin(host, f'fcntl(2, F_SETFL, {flags}); alarm(1); for (;;) write(2, "full", 4);',
+                  "#include <fcntl.h>")
     started = host.spawn(launcher("disconnected", name), user=CALLER, stdout=subprocess.DEVNULL)
     assert started.wait(30) == 128 + signal.SIGALRM
