@@ -7,10 +7,12 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -30,7 +32,16 @@ static bool cannot_run(const struct process *process, struct problem *problem)
                        is_not_on_path ? "; install it, or add its folder to PATH" : "");
 }
 
-/* These three run in the child. */
+/* These four run in the child.
+ *
+ * A user may mount a /proc only where a whole one is in sight, and a container masks parts of its
+ * own. Where root cannot help, the program may still succeed, and otherwise names the cause. */
+static void unmask_proc(void)
+{
+    if (unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) == 0)
+        mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL);
+}
+
 static bool take_place(const struct process *process, const int streams[PROCESS_STREAM_COUNT])
 {
     for (int number = 0; number < PROCESS_STREAM_COUNT; number++)
@@ -65,6 +76,8 @@ static bool run_child(const struct process *process, const int streams[PROCESS_S
 {
     if (!take_place(process, streams))
         return cannot_run(process, problem);
+    if (process->makes_jail)
+        unmask_proc();
     if (process->account != NULL && !identity_become(process->account, problem))
         return false;
     execute(process, parent);

@@ -30,6 +30,7 @@ struct process {
     enum process_stream errors;
     unsigned timeout_seconds; /* 0: none */
     bool leaves_terminal;     /* it gets a session of its own */
+    bool makes_jail;          /* it must be able to mount a /proc of its own */
 };
 
 struct process_result {

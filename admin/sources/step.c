@@ -141,6 +141,7 @@ static bool run(struct job *job, const struct step *step, const struct list *com
         .directory = "/",
         .account = geteuid() == 0 ? &job->account : NULL,
         .leaves_terminal = true,
+        .makes_jail = true,
     };
     int output = step->output != NULL ? file_in_memory("") : -1;
 

@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 from artifacts import Layout, glibc_server, member, static_server, symlink
-from published import PROFILE, add, describe, describe_officially, record, snapshot
+from published import PROFILE, add, describe, describe_officially, forget_later, record, snapshot
 from registries import BASIC, image_registry
 from support import Authority, launcher, paths, run
 
@@ -110,6 +110,15 @@ def test_plain_http_serves_only_on_the_loopback_or_where_the_host_allows_it(host
     for name, place in ("near", near), ("far", far):
         add(host, name, "--image", f"{place}/tiny@{digest}")
         assert record(name)["version"] == digest
+
+
+def test_an_image_is_added_where_a_container_masks_parts_of_proc(host, layout):
+    layout.add("1", [static_server()], Entrypoint=["/server"])
+    forget_later(host, "tiny")
+    run(["unshare", "--mount", "sh", "-c", 'mount --bind /dev/null /proc/uptime && exec "$@"', "-",
+         "switchboard", "plugin", "add", "tiny", f"--profile={PROFILE}",
+         f"--image=oci:{layout.folder}:1"], check=True)
+    assert describe("tiny")
 
 
 def test_a_wrong_digest_changes_nothing(host, layout, registry):
