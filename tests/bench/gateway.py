@@ -117,7 +117,7 @@ def measure(report: Report, host: Host, effort: Effort) -> None:
     report.at_most("A call through the gateway, as a ratio to the faster bridge's", ratio, 0.25)
     report.at_most(f"The faster bridge's calls a second at {USERS} users, as a ratio to ours",
                    max(rate[name] for name in others) / rate[OURS], 0.2)
-    report.at_most(f"MB for the gateway itself with {jails:,} jails, PSS alone", crowded / 1e6, 40)
+    report.at_most(f"The gateway itself with {jails:,} jails, MB of PSS", crowded / 1e6, 40)
     report.headline(
         f"A call through the gateway takes {microseconds(call[OURS])} µs, {figure(ratio)} times "
         f"that through the faster of {' and '.join(BRIDGES)}: for one user, over the loopback, on "

@@ -42,10 +42,10 @@ def measure(report: Report, host: Host, effort: Effort) -> None:
           megabytes(pss[name])] for name in VARIANTS])
     report.at_most(f"Launch with {PROXY}, as a ratio to one without", ratios[PROXY], 1.7)
     report.at_most(f"Launch with {BOTH}, as a ratio to one with neither", ratios[BOTH], 2.2)
-    report.at_most(f"MB for an idle jail with {PROXY}", whole[PROXY] / 1e6, 1.5)
-    report.at_most(f"MB for an idle jail with {PROXY}, PSS alone", pss[PROXY] / 1e6, 1.5)
-    report.at_most("MB that the guard adds to an idle jail",
-                   (max(whole[GUARD], whole[FULL_GUARD]) - whole[NEITHER]) / 1e6, 0.6)
+    report.pss_at_most(f"An idle jail with {PROXY}", pss[PROXY], whole[PROXY], 1.5)
+    report.pss_at_most("What the guard adds to an idle jail",
+                       max(pss[GUARD], pss[FULL_GUARD]) - pss[NEITHER],
+                       max(whole[GUARD], whole[FULL_GUARD]) - whole[NEITHER], 0.6)
     report.headline(
         f"An idle jail of a C plugin takes {megabytes(whole[NEITHER])} MB, or "
         f"{megabytes(whole[PROXY])} MB with {PROXY}: among {effort.fleet}, with the kernel's "

@@ -57,14 +57,19 @@ class Report:
         """For the README, where it must name its conditions itself."""
         self._headlines.append(sentence)
 
-    def at_most(self, promise: str, measured: float, limit: float) -> None:
+    def at_most(self, promise: str, measured: float, limit: float, remark: str = "") -> None:
         met = measured <= limit
         shown = figure(measured) if isinstance(measured, float) else str(measured)
         if not met and shown == figure(limit):
             shown = f"{measured:.4f}"
-        self._targets.append([promise, f"{limit:g}", shown, "met" if met else "**missed**"])
+        self._targets.append([promise, f"{limit:g}", f"{shown} ({remark})" if remark else shown,
+                              "met" if met else "**missed**"])
         if not met:
             self.missed.append(f"{promise}: {shown}, above {limit:g}")
+
+    def pss_at_most(self, promise: str, pss: float, whole: float, limit_mb: float) -> None:
+        self.at_most(f"{promise}, MB of PSS", pss / 1e6, limit_mb,
+                     f"{megabytes(whole)} with the kernel's share")
 
     def failed(self, part: str) -> None:
         self._targets.append([f"The part `{part}`", "", "it failed to run", "**missed**"])

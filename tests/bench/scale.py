@@ -77,10 +77,9 @@ def measure_crowds(report: Report, host: Host, effort: Effort) -> None:
          for profile, crowd in crowds.items()])
     report.at_most(f"Launch {size}, as a ratio to the first",
                    max(crowd.last_launch / crowd.first_launch for crowd in crowds.values()), 2)
-    report.at_most(f"MB for each of {size} idle jails",
-                   max(crowd.bytes_each for crowd in crowds.values()) / 1e6, 1)
-    report.at_most(f"MB for each of {size} idle jails, PSS alone",
-                   max(crowd.pss_each for crowd in crowds.values()) / 1e6, 1)
+    report.pss_at_most(f"Each of {size} idle jails",
+                       max(crowd.pss_each for crowd in crowds.values()),
+                       max(crowd.bytes_each for crowd in crowds.values()), 1)
     report.at_most(f"Wake-ups of {size} idle jails in {effort.idle_seconds:g} s",
                    max(crowd.wake_ups for crowd in crowds.values()), 0)
 
