@@ -123,6 +123,22 @@ static void send_bare(struct connection *connection, const char *response)
         send(connection->socket, response, strlen(response), MSG_NOSIGNAL);
 }
 
+/* These have had their answer, and so go before all others. */
+static bool end_oldest_lingering(void)
+{
+    struct connection *oldest = NULL;
+    struct connection *connection;
+
+    LIST_FOREACH(connection, &http.connections, link)
+    {
+        if (connection->library == NULL)
+            oldest = connection;
+    }
+    if (oldest != NULL)
+        end_lingering(oldest);
+    return oldest != NULL;
+}
+
 /* Neither strangers nor one user's idle connections can fill the table. The oldest that has shown
  * no key goes, or else the oldest that carries no user's request, which may be the newcomer. */
 static void make_room(const struct connection *newcomer)
@@ -134,7 +150,7 @@ static void make_room(const struct connection *newcomer)
 
     LIST_FOREACH(connection, &http.connections, link)
     {
-        if (connection->is_cut || connection->library == NULL)
+        if (connection->is_cut)
             continue;
         strangers += !connection->is_known;
         if (!connection->is_known && connection != newcomer)
@@ -169,7 +185,7 @@ static struct connection *open_connection(struct MHD_Connection *library)
     LIST_INSERT_HEAD(&http.connections, connection, link);
     if (!loop_watch(socket, EPOLLRDHUP | EPOLLET, &connection->watcher))
         connection_cut(connection);
-    if (++metrics.connections > http.settings.most_connections)
+    if (++metrics.connections > http.settings.most_connections && !end_oldest_lingering())
         make_room(connection);
     return connection;
 }

@@ -19,7 +19,7 @@ uint64_t stamps_add(struct arena *arena, struct stamps *stamps, const char *path
 /* It looks once in a round. */
 bool stamps_are_current(struct stamps *stamps);
 
-/* Called before requests are taken, so that each sees the changes that were made before it. */
+/* Called before requests are taken, so that those which wait see every earlier change. */
 void stamps_begin_round(void);
 
 /* For a reading that failed for a reason which no file shows. */

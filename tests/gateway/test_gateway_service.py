@@ -131,6 +131,16 @@ def test_strangers_connections_cannot_keep_a_client_out(host):
     assert b" 503 " in strangers[0].recv(100)
 
 
+def test_strangers_who_stay_after_their_refusal_cannot_keep_a_client_out(host):
+    gateway = Gateway(host, prefix=["prlimit", "--nofile=256"])
+    user = hash_user(host, gateway)
+    for _ in range(100):
+        stranger = host.enter_context(socket.create_connection(("127.0.0.1", gateway.port), 30))
+        stranger.sendall(b"POST /mcp/x HTTP/1.1\r\nHost: h\r\nContent-Length: 9\r\n\r\n")
+        assert b" 401 " in stranger.recv(4000)
+    assert gateway.send("GET", "/plugins", user.headers).getresponse().status == 200
+
+
 def test_one_users_idle_connections_cannot_keep_others_out(host):
     gateway = Gateway(host, prefix=["prlimit", "--nofile=256"])
     user = hash_user(host, gateway)
