@@ -194,6 +194,15 @@ static bool is_complete(const struct chatshim *session, const struct shim_reques
            json_object_size(json_object_get(capabilities, "extensions")) > 0;
 }
 
+/* Pages and states that are kept for a next round. Each request has a limit of its own too. */
+static bool keeps_too_much(const struct chatshim *session, size_t more)
+{
+    const struct shim_request *request;
+    TAILQ_FOREACH(request, &session->open, link)
+    more += request->weight;
+    return more > 2 * session->settings.max_message;
+}
+
 /* Returns NULL, or why this request fails while the session goes on. */
 static const char *take_result(struct chatshim *session, struct shim_request *request,
                                json_t *result, size_t weight)
@@ -203,10 +212,16 @@ static const char *take_result(struct chatshim *session, struct shim_request *re
     bool is_for_a_modern_client =
         session->settings.relays &&
         json_object_get(json_object_get(request->params, "_meta"), META_PROTOCOL_VERSION);
-    if (needs_input && !is_for_a_modern_client)
+    bool asks_host = needs_input && !is_for_a_modern_client;
+    bool has_next_page = request->items_key && rpc_is_string(json_object_get(result, "nextCursor"));
+    if ((asks_host || has_next_page) && keeps_too_much(session, weight))
+        return "is unfinished, while too much of other answers is; make fewer requests at once";
+    if (asks_host) {
+        request->weight = weight;
         return request->rounds > MOST_INPUT_ROUNDS
                    ? "asks for input again and again"
                    : shim_questions_from_result(session, request, result);
+    }
     if (!needs_input && !is_complete(session, request, type))
         return "has a resultType that is unknown, or not allowed there";
     if (request->items_key)

@@ -56,7 +56,7 @@ struct shim_request {
     int64_t deadline;
 
     const char *items_key; /* the array to gather from every page, or NULL */
-    size_t weight;         /* of the pages so far */
+    size_t weight;         /* of the pages so far, or of the last round's questions */
     unsigned rounds;
     json_t *retry;     /* inputResponses and requestState for the next round */
     size_t unanswered; /* questions that the next round waits for */

@@ -203,6 +203,10 @@ INSISTENT = """
         if request["method"] == "server/discover":
             reply(number, resultType="complete", supportedVersions=["2026-07-28"],
                   capabilities={"tools": {}})
+        elif request["method"] == "tools/call" and request["params"]["name"] == "hoard":
+            question = {"method": "elicitation/create", "params": {"message": "Well?"}}
+            reply(number, resultType="input_required", requestState="x" * (7 << 20),
+                  inputRequests={"well": question})
         elif request["method"] == "tools/call":
             for more in range(1, 7):
                 reply(number, resultType="input_required", requestState="again")
@@ -220,6 +224,16 @@ def test_retries_do_not_pile_up_for_a_plugin_that_does_not_read_them(host):
     large = "x" * (7 << 20)
     assert user.call("read", text=large) == "done"
     assert "has not read" in user.error("guess", text=large)["message"]
+
+
+def test_states_do_not_pile_up_for_questions_that_stay_open(host):
+    plugin = host.python_plugin(INSISTENT, profiles="disconnected")
+    key = add_client(host, "chat", f"--plugin={plugin}")
+    user = Gateway(host).user(plugin, key, era="legacy", capabilities={"elicitation": {}})
+    user.initialize()
+    streams = [Response(user.begin("hoard")) for _ in range(4)]
+    assert [stream.next()["method"] for stream in streams] == ["elicitation/create"] * 4
+    assert "make fewer requests at once" in user.error("hoard")["message"]
 
 
 def test_a_question_is_weighed_by_its_values_and_not_only_its_text(host):
