@@ -84,6 +84,7 @@ struct inventory {
     json_t *params; /* of its requests */
     unsigned pages;
     int64_t asked_ms;
+    int64_t patience_ms;
     uint64_t generation;
     json_t *waiting; /* an array of [ID, the call as text] */
     size_t waiting_size;

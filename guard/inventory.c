@@ -6,7 +6,8 @@ enum {
     MAX_PAGES = 1000
 };
 
-/* After this long without a page, the next call has the list asked for anew. */
+/* After this long without a page, the next call has the list asked for anew. The time doubles with
+ * each attempt, so that a slow list still arrives. */
 enum {
     PATIENCE_MS = 30000
 };
@@ -71,8 +72,12 @@ bool inventory_hold(struct guard *guard, const json_t *call, struct refusal *ref
                                     json_stringn_nocheck(text.bytes, text.length)));
     inventory->waiting_size += text.length;
     buffer_free(&text);
-    if (inventory->is_running && clock_now_ms() - inventory->asked_ms > PATIENCE_MS)
+    if (!inventory->is_running) {
+        inventory->patience_ms = PATIENCE_MS;
+    } else if (clock_now_ms() - inventory->asked_ms > inventory->patience_ms) {
+        inventory->patience_ms *= 2;
         stop(guard);
+    }
     if (!inventory->is_running)
         begin(guard, call);
     return true;

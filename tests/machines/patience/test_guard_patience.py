@@ -7,7 +7,7 @@ from guard.guard_support import Wire, call, reply, tool
 PATIENCE_SECONDS = 30
 
 
-def test_a_list_that_never_comes_is_asked_for_anew_by_a_later_call(host):
+def test_a_list_that_never_comes_is_asked_for_anew_by_a_later_call_with_more_patience(host):
     tools = [tool("read")]
     wire = Wire(host, "[tools]\npin = yes", tools)
     wire.caller.send(call(1, "read"))
@@ -19,7 +19,10 @@ def test_a_list_that_never_comes_is_asked_for_anew_by_a_later_call(host):
     again = wire.forward(call(3, "read"))
 
     assert lost["method"] == again["method"] == "tools/list" and lost["id"] != again["id"]
+    time.sleep(PATIENCE_SECONDS + 1)
+    wire.caller.send(call(4, "read"))
+    wire.expect_silence()
     wire.say(reply(again["id"], tools=tools))
-    for number in (1, 2, 3):
+    for number in (1, 2, 3, 4):
         wire.say(reply(wire.hear()["id"], content=[]))
         assert wire.caller.receive() == reply(number, content=[])
