@@ -9,7 +9,7 @@
 
 #include <openssl/types.h>
 
-/* The launch's own certificate authority. Once the plugin runs, its key exists only in this
+/* The launch's own certificate authority. Once the burst is over, its key exists only in this
  * process's memory. Start with zeros and the two texts. */
 struct authority {
     const char *certificate_text; /* both in PEM */

@@ -10,7 +10,7 @@ enum {
     HANDOFF_DESCRIPTOR = 63 /* above all that the launcher opens, and within the lowest limit */
 };
 
-/* The one line of wire/status.h that the launcher's child may have to write. */
+/* A line of wire/status.h, for a process that must choose for itself how it then ends. */
 #define STATUS_REFUSAL_FORMAT "@f125 %s\n"
 
 /* The descriptors that go along. One that does not apply is -1. */

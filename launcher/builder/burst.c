@@ -3,7 +3,10 @@
 
 #include "wire/status.h"
 
+#include <sched.h>
 #include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -39,10 +42,14 @@ int burst_begin(const struct launch *launch)
     int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
     sigset_t all;
 
+    /* A real-time process could be killed by the caller's RLIMIT_RTTIME. Only one that is not
+     * real-time can be refused this. */
+    sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
     /* The supervisor passes the caller's signals on to our process group. */
     sigfillset(&all);
-    if (timer < 0 || timerfd_settime(timer, 0, &once, NULL) != 0 ||
-        sigprocmask(SIG_SETMASK, &all, NULL) != 0)
+    /* Undumpable, since the builder has read the secrets. */
+    if (timer < 0 || prctl(PR_SET_DUMPABLE, 0) != 0 ||
+        timerfd_settime(timer, 0, &once, NULL) != 0 || sigprocmask(SIG_SETMASK, &all, NULL) != 0)
         status_die("cannot time the burst: %m; set 'burst = none' in [limits]");
     return timer;
 }
@@ -57,7 +64,11 @@ void burst_end(struct launch *launch, int timer)
     (void)!read(timer, &expiries, sizeof expiries);
     if (cgroup_limits_make_steady(launch, &problem))
         _exit(0);
-    status_send(STATUS_FAILURE, EXIT_REFUSED, problem.text);
-    kill(-1, SIGKILL); /* all in the launch's pid namespace */
-    _exit(EXIT_REFUSED);
+    dprintf(STDERR_FILENO, STATUS_REFUSAL_FORMAT, problem.text);
+    /* This spares the first process of the launch's pid namespace, bwrap, which may not have
+     * started the loader yet. Its end is ours too. */
+    for (;;) {
+        kill(-1, SIGKILL);
+        usleep(1000);
+    }
 }
