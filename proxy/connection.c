@@ -70,11 +70,12 @@ bool connection_secure(struct connection *connection, SSL *tls, int64_t deadline
         if (!await_tls(connection, progress, deadline))
             break;
     }
-    /* A peer that refuses the certificate sends a reset right behind the alert that says why. */
-    if (errno == ECANCELED) {
+    /* A last step leaves this connection's own cause with the library, and no other fiber's. A peer
+     * that refuses the certificate sends its reset right behind the alert that says why. */
+    const int error = errno;
+    if (error != EPROTO)
         tls_library()->shake_hands(tls);
-        errno = ECANCELED;
-    }
+    errno = error;
     return false;
 }
 

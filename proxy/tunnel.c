@@ -3,6 +3,8 @@
 #include "proxy/hello.h"
 #include "proxy/transfer.h"
 
+#include <errno.h>
+
 struct tunnel {
     struct circuit *circuit;
     bool checks_greeting;
@@ -41,8 +43,11 @@ static void upload(void *argument)
                                         ? pump_bytes(&circuit->client, &circuit->server)
                                         : PUMP_CANNOT_READ;
     /* A server that has stopped listening may still have an answer under way. */
-    if (result == PUMP_CANNOT_WRITE)
+    if (result == PUMP_CANNOT_WRITE) {
+        /* The kernel tells of a reset only once, so the download will see an ordinary end. */
+        tunnel->is_broken |= errno == ECONNRESET;
         return;
+    }
     if (result == PUMP_ENDED) {
         connection_finish(&circuit->server);
         /* Until the download has ended too, or the client is found to be gone. */
@@ -62,7 +67,7 @@ static void download(void *argument)
         tunnel->is_guarded
             ? pump_frames(&circuit->server, &circuit->client, &circuit->proxy->substitutions.table)
             : pump_bytes(&circuit->server, &circuit->client);
-    if (result == PUMP_ENDED) {
+    if (result == PUMP_ENDED && !tunnel->is_broken) {
         connection_finish(&circuit->client);
     } else {
         tunnel->is_broken = true;
