@@ -41,46 +41,56 @@ def launcher(profile: str, plugin: str) -> list[str]:
     return [*AS_CALLER, "launcher", f"--profile={profile}", f"--plugin={plugin}"]
 
 
+def enable(machine: Machine, units: str) -> None:
+    """For the next boot. This spares the guest the reloads and the scripts for System V."""
+    machine.check(f"SYSTEMCTL_SKIP_SYSV=1 systemctl --no-reload enable {units}")
+
+
+def disable(machine: Machine, units: str) -> None:
+    machine.check(f"SYSTEMCTL_SKIP_SYSV=1 systemctl --no-reload disable {units}")
+
+
 class Launches:
-    """A service that launches without a pause, from before the block until after it.
+    """A service that launches in both networked profiles, from before the block until after it.
 
     Like the manual's chat server, it is ordered after the firewall's unit, and starts at each boot.
+    Its pause is a tenth of a second of a real machine's time. The throwaway world has tests that
+    launch with none.
     """
+
+    _ROUND = "flock --close /run/launches sh /opt/launches"
 
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
 
     def __enter__(self) -> "Launches":
         add_plugin(self._machine, "nothing", "/bin/true")
-        self._machine.write("/opt/launches", "while :; do\n" + "".join(
+        self._machine.write("/opt/launches", "".join(
             f"""said=$({shlex.join(launcher(profile, "nothing"))} 2>&1) ||
                 echo "{profile} gave $?: $said" >>/var/log/launches.failed\n"""
-            for profile in ("local", "external")) + "echo >>/var/log/launches; done\n")
-        self._machine.write("/etc/systemd/system/launches.service", textwrap.dedent("""
+            for profile in ("local", "external")))
+        self._machine.write("/etc/systemd/system/launches.service", textwrap.dedent(f"""
             [Unit]
             After=mcp-switchboard-firewall.service
             [Service]
-            ExecStart=/bin/sh /opt/launches
+            ExecStart=/bin/sh -c 'while {self._ROUND}; do sleep 3; done'
             KillSignal=KILL
             SuccessExitStatus=KILL
             KillMode=mixed
             [Install]
             WantedBy=multi-user.target
         """))
-        self._machine.check("""
-            : >/var/log/launches; : >/var/log/launches.failed; systemctl enable --now launches""")
-        self.await_more()
+        enable(self._machine, "launches")
+        self._machine.check(": >/var/log/launches.failed; systemctl start launches")
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._machine.check("systemctl disable --now launches")
-
-    def await_more(self) -> None:
-        rounds = int(self._machine.check("wc -l </var/log/launches"))
-        self._machine.wait_for(f"[ $(wc -l </var/log/launches) -gt {rounds + 1} ]", 300)
+        disable(self._machine, "launches")
+        self._machine.check("systemctl stop launches")
 
     def failures(self) -> list[str]:
         """Those since the last call, once each profile has had another launch."""
-        self.await_more()
-        return self._machine.check(
-            "cd /var/log; cat launches.failed; : >launches.failed").splitlines()
+        return self._machine.check(f"""
+            [ -d /sys/fs/cgroup/system.slice/launches.service ]; {self._ROUND}
+            flock /run/launches sh -c 'cd /var/log; cat launches.failed; : >launches.failed'
+        """).splitlines()

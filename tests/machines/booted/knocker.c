@@ -12,18 +12,24 @@
 #define ALLOWED_PORT "7001"
 
 enum {
-    PAUSE_MICROSECONDS = 20000,
-    ROUNDS_BETWEEN_SIGNS = 10,
+    /* The emulated guest does in this time what a real machine does in 3 to 5 ms. */
+    PAUSE_MICROSECONDS = 100000,
+    ROUNDS_BETWEEN_SIGNS = 5,
+    ADDRESS_LIMIT = 16,
 };
 
-static void knock(const char *address, const char *port, int kind)
+static const struct addrinfo *parse(const char *address, const char *port)
 {
-    const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST, .ai_socktype = kind};
+    const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST};
     struct addrinfo *target;
 
     if (getaddrinfo(address, port, &hints, &target) != 0)
         errx(EXIT_FAILURE, "%s is not an address", address);
+    return target;
+}
 
+static void knock(const struct addrinfo *target, int kind)
+{
     int door = socket(target->ai_family, kind | SOCK_NONBLOCK, 0);
 
     if (door < 0)
@@ -31,20 +37,27 @@ static void knock(const char *address, const char *port, int kind)
     if (connect(door, target->ai_addr, target->ai_addrlen) == 0)
         send(door, "knock", 5, MSG_NOSIGNAL);
     close(door);
-    freeaddrinfo(target);
 }
 
 int main(int argc, char **argv)
 {
-    if (argc < 3)
+    const struct addrinfo *forbidden[ADDRESS_LIMIT];
+    const int count = argc - 2;
+
+    if (count < 1 || count > ADDRESS_LIMIT)
         errx(EXIT_FAILURE, "usage: knocker ALLOWED FORBIDDEN...");
+
+    const struct addrinfo *allowed = parse(argv[1], ALLOWED_PORT);
+
+    for (int index = 0; index < count; index++)
+        forbidden[index] = parse(argv[index + 2], FORBIDDEN_PORT);
     for (unsigned round = 0;; round++) {
-        for (int index = 2; index < argc; index++) {
-            knock(argv[index], FORBIDDEN_PORT, SOCK_DGRAM);
-            knock(argv[index], FORBIDDEN_PORT, SOCK_STREAM);
+        for (int index = 0; index < count; index++) {
+            knock(forbidden[index], SOCK_DGRAM);
+            knock(forbidden[index], SOCK_STREAM);
         }
         if (round % ROUNDS_BETWEEN_SIGNS == 0)
-            knock(argv[1], ALLOWED_PORT, SOCK_DGRAM);
+            knock(allowed, SOCK_DGRAM);
         usleep(PAUSE_MICROSECONDS);
     }
 }

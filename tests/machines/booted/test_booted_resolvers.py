@@ -29,54 +29,56 @@ CHANGES = {
 }
 
 
-@pytest.fixture(autouse=True)
-def asker(machine):
+@pytest.fixture(scope="module")
+def jail(machine):
+    """One jail lives through all the changes."""
     add_script(machine, "asker", """
         while read -r name; do
             set -- $(RES_OPTIONS='timeout:2 attempts:1' getent ahostsv4 "$name") lost; echo "$1"
         done""")
     machine.check("mkdir -p /run/dns")
-    yield
+    with Jail(machine, command=launcher("external", "asker")) as asker:
+        yield asker
     machine.check(f"{AS_FILE}; switchboard firewall apply")
 
 
 def await_answer(jail, answer):
     def answered():
-        time.sleep(0.5)
+        time.sleep(1)
         return jail.ask("api.example.com") == answer
 
     wait_until(answered, f"the jail to be told {answer}", timeout=90)
 
 
 @pytest.mark.parametrize("change", CHANGES)
-def test_a_running_jail_keeps_its_dns_through(machine, change):
+def test_a_running_jail_keeps_its_dns_through(machine, jail, change):
     beginning, move_to = CHANGES[change]
-    machine.check(f"{beginning}; switchboard firewall apply")
-    with Jail(machine, command=launcher("external", "asker")) as jail:
-        await_answer(jail, FIRST_ANSWER)
-        for resolver, answer in [(SECOND, SECOND_ANSWER), (FIRST, FIRST_ANSWER)]:
-            machine.check(move_to.format(resolver))
-            await_answer(jail, answer)
+    machine.check(beginning)
+    await_answer(jail, FIRST_ANSWER)
+    for resolver, answer in [(SECOND, SECOND_ANSWER), (FIRST, FIRST_ANSWER)]:
+        machine.check(move_to.format(resolver))
+        await_answer(jail, answer)
 
 
-def test_a_running_jail_follows_the_host_to_systemd_resolved(machine):
+def test_a_running_jail_follows_the_host_to_systemd_resolved(machine, jail):
     machine.write("/etc/systemd/resolved.conf.d/lan.conf", f"[Resolve]\nDNS={SECOND}\n")
-    with Jail(machine, command=launcher("external", "asker")) as jail:
-        await_answer(jail, FIRST_ANSWER)
-        try:
-            machine.check("""
-                systemctl start systemd-resolved
-                ln -sf ../run/systemd/resolve/stub-resolv.conf /etc/resolv.conf""")
-            await_answer(jail, SECOND_ANSWER)
-        finally:
-            machine.check("systemctl stop systemd-resolved")
+    await_answer(jail, FIRST_ANSWER)
+    try:
+        machine.check("""
+            systemctl start systemd-resolved
+            ln -sf ../run/systemd/resolve/stub-resolv.conf /etc/resolv.conf""")
+        await_answer(jail, SECOND_ANSWER)
+    finally:
+        machine.check(f"{AS_FILE}; systemctl stop systemd-resolved")
 
 
-def test_the_resolver_that_the_host_has_left_is_closed_again(machine):
+def test_the_resolver_that_the_host_has_left_is_closed_again(machine, jail):
     add_script(machine, "sender", """
         while read -r address; do echo 2>/dev/null >/dev/udp/$address/53; echo $?; done
     """, "/bin/bash")
-    with Jail(machine, command=launcher("external", "sender")) as jail:
-        assert (jail.ask(FIRST), jail.ask(SECOND)) == ("0", "1")
+    await_answer(jail, FIRST_ANSWER)
+    with Jail(machine, command=launcher("external", "sender")) as sender:
+        assert (sender.ask(FIRST), sender.ask(SECOND)) == ("0", "1")
         machine.check(f"echo nameserver {SECOND} >/etc/resolv.conf")
-        wait_until(lambda: (jail.ask(FIRST), jail.ask(SECOND)) == ("1", "0"), timeout=90)
+        await_answer(jail, SECOND_ANSWER)
+        wait_until(lambda: (sender.ask(FIRST), sender.ask(SECOND)) == ("1", "0"), timeout=90)

@@ -1,15 +1,18 @@
-"""The chat server's unit from the manual, and the settings that the manual warns of."""
+"""The gateway's unit, the chat server's from the manual, and the settings that it warns of."""
 
+import hashlib
+import json
 import re
 import shlex
 
 import pytest
 from guest.jail import CGROUPS
-from guest.packaged import PROFILES, add_plugin, add_script
+from guest.packaged import PROFILES, add_plugin, add_script, disable, enable
 from support import CALLER, ROOT, fenced_blocks
 
 pytestmark = pytest.mark.timeout(1200)
 
+GATEWAY = "mcp-switchboard-gateway"
 PAGE = "docs/chat-server.md"
 SERVER = f"""
 const {{ spawn }} = require("node:child_process");
@@ -31,14 +34,53 @@ def warned_settings():
     return [name for cell in cells for name in re.findall(r"`(\w+)", cell)]
 
 
-def jails_in_use(machine):
-    return machine.run(f"grep -l 'populated 1' {CGROUPS}/*-greeter/cgroup.events").stdout.split()
+def jails_in_use(machine, plugin="greeter"):
+    return machine.run(f"grep -l 'populated 1' {CGROUPS}/*-{plugin}/cgroup.events").stdout.split()
 
 
 def await_greetings(machine):
-    run = "_SYSTEMD_INVOCATION_ID=$(systemctl show -P InvocationID chat)"
-    for profile in PROFILES:
-        machine.wait_for(f"journalctl {run} | grep -q 'heard mcp-{profile}$'", 300)
+    heard = machine.check(f"""
+        journalctl --follow --lines=all --output=cat \\
+            _SYSTEMD_INVOCATION_ID=$(systemctl show -P InvocationID chat) |
+            grep --max-count={len(PROFILES)} ^heard""", 300)
+    assert sorted(heard.splitlines()) == sorted(f"heard mcp-{profile}" for profile in PROFILES)
+
+
+def hash_through_gateway(machine, key, user):
+    """The whole HTTP response. The shell is the client, since Node is slow to start here."""
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {
+        "name": "sha256", "arguments": {"text": user}, "_meta": {
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientInfo": {"name": "test", "version": "1"},
+            "io.modelcontextprotocol/clientCapabilities": {}}}})
+    request = "\r\n".join([
+        "POST /mcp/hash HTTP/1.1", "Host: 127.0.0.1:8700", "Connection: close",
+        f"Authorization: Bearer {key}", f"X-OpenWebUI-User-Id: {user}",
+        "Content-Type: application/json", "Accept: application/json, text/event-stream",
+        "MCP-Protocol-Version: 2026-07-28", "Mcp-Method: tools/call", "Mcp-Name: sha256",
+        f"Content-Length: {len(body)}", "", body])
+    machine.wait_for("ss -Htln 'sport = 8700' | grep -q .")
+    return machine.check(shlex.join([
+        "bash", "-c", 'exec 3<>/dev/tcp/127.0.0.1/8700; printf %s "$0" >&3; cat <&3', request]))
+
+
+def assert_gateway_answers(machine, key, user):
+    assert hashlib.sha256(user.encode()).hexdigest() in hash_through_gateway(machine, key, user)
+
+
+@pytest.fixture(scope="module")
+def key(machine):
+    """The gateway, set up by the README's two commands."""
+    add_plugin(machine, "hash", limits="cgroup = required")
+    assert machine.run(f"systemctl is-enabled {GATEWAY}").stdout == "disabled\n"
+    added = machine.check("switchboard client add webui --plugin=hash:external "
+                          "--user-header=X-OpenWebUI-User-Id --json")
+    machine.check(f"systemctl enable --now {GATEWAY}")
+    yield json.loads(added)["key"]
+    disable(machine, GATEWAY)
+    machine.check(f"""
+        systemctl stop {GATEWAY}; switchboard client remove webui
+        rm /etc/mcp-switchboard/plugins/hash.ini""")
 
 
 @pytest.fixture(scope="module")
@@ -49,18 +91,39 @@ def chat(machine):
     machine.write("/etc/systemd/system/chat.service",
                   fenced_blocks(PAGE, "ini", "Under systemd")[0])
     # The unit itself gives the group.
-    machine.check(f"gpasswd --delete {CALLER} mcp-callers; systemctl enable chat")
+    machine.check(f"gpasswd --delete {CALLER} mcp-callers")
+    enable(machine, "chat")
     yield
-    machine.check(f"systemctl disable --now chat; gpasswd --add {CALLER} mcp-callers")
+    disable(machine, "chat")
+    machine.check(f"systemctl stop chat; gpasswd --add {CALLER} mcp-callers")
 
 
-def test_the_unit_launches_in_every_profile_at_boot(machine, chat):
+@pytest.fixture(scope="module")
+def rebooted(machine, key, chat):
     machine.reboot()
+
+
+def test_the_gateway_serves_a_jail_for_each_user(machine, key):
+    for user in "ann", "bob", "ann":
+        assert_gateway_answers(machine, key, user)
+    assert len(jails_in_use(machine, "hash")) == 2
+    assert hash_through_gateway(machine, "wrong", "ann").startswith("HTTP/1.1 401")
+
+
+def test_the_unit_launches_in_every_profile_at_boot(machine, rebooted):
     await_greetings(machine)
     journal = machine.check(JOURNAL)
     assert journal.count("a word on stderr") == len(PROFILES) and "launcher:" not in journal
     assert len(jails_in_use(machine)) == len(PROFILES)
     machine.check("switchboard doctor >&2")
+
+
+def test_the_gateway_serves_from_boot_and_leaves_no_jail(machine, key, rebooted):
+    assert_gateway_answers(machine, key, "ann")
+    assert jails_in_use(machine, "hash")
+    machine.check(f"systemctl stop {GATEWAY}")
+    assert jails_in_use(machine, "hash") == []
+    assert machine.check(f"systemctl show -P Result {GATEWAY}") == "success\n"
 
 
 def test_a_jail_keeps_its_limits_when_systemd_reloads(machine, chat):

@@ -10,13 +10,18 @@ from support import CALLER, paths
 pytestmark = [pytest.mark.timeout(1800), needs_release]
 
 
+@pytest.fixture(scope="module")
+def reinstall(machine):
+    yield
+    packaged.install(machine)
+
+
 @pytest.fixture
-def bare(machine):
+def bare(machine, reinstall):
     # Earlier tests' plugins would be left without their manifests.
     machine.check(f"dpkg --purge mcp-switchboard; rm -rf {paths.PLUGINS}")
     yield
     machine.check("[ ! -e /root/new/install.sh ] || /root/new/install.sh --purge")
-    packaged.install(machine)
 
 
 def version(machine):
