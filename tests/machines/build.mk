@@ -7,7 +7,7 @@ include $(sort $(wildcard $(MACHINE_FOLDERS:%=%/build.mk)))
 .PHONY: test-machines machine-packages machine-products
 test-machines:
 	@setup/install-packages setup/packages.txt $(TEST_PACKAGES)
-	@BUILD=$(BUILD) tests/run tests/machines --durations=10
+	@BUILD=$(BUILD) tests/run tests/machines
 
 machine-packages:
 	@setup/install-packages /dev/null $(wildcard tests/machines/packages.txt \

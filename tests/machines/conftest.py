@@ -10,6 +10,20 @@ import pytest
 from guest import keep, packaged
 from guest.booted import Machine, emulator
 
+# About how many minutes the longest folders take. A full run begins with them.
+LONG_FOLDERS = {"kubernetes": 8, "recipes": 4}
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """The files that use `machine` stay in one world, and so share one boot."""
+    in_guest = {item.path for item in items if "machine" in getattr(item, "fixturenames", ())}
+    for item in items:
+        folder = item.path.parent.name
+        if item.path in in_guest:
+            item.add_marker(pytest.mark.lot("machine", minutes=20))
+        elif folder in LONG_FOLDERS:
+            item.add_marker(pytest.mark.lot(folder, minutes=LONG_FOLDERS[folder]))
+
 
 @pytest.fixture(scope="session")
 def machine() -> Iterator[Machine]:
