@@ -60,8 +60,9 @@ class Jail(Tools):
     def say(self, line: str) -> None:
         self._guest.check(f"printf '%s\\n' {shlex.quote(line)} 1<>{self._folder}/in")
 
-    def hear(self) -> str:
-        line = self._guest.check(f"""read -r line <>{self._folder}/out; printf %s "$line" """, 600)
+    def hear(self, timeout: float = 600) -> str:
+        line = self._guest.check(f"""read -r line <>{self._folder}/out; printf %s "$line" """,
+                                 timeout)
         if not line:
             raise Ended(self.close())
         return line

@@ -102,7 +102,7 @@ def boot(build: Path, memory_mib: int = 1024, counted: bool = False,
         theirs.close()
         try:
             guest = Guest(ours, console)
-            guest.check("true")
+            guest.check("true", timeout=600)
             yield guest
         finally:
             qemu.kill()

@@ -4,9 +4,10 @@ import json
 
 import pytest
 from postgres import Postgres
-from published import forget_later
-from real_packages import add_recipe, call, from_conda, serve_npm, serve_wheels, text_of
-from support import CALLER, follow_guide, network, switchboard
+from published import SLOW, forget_later
+from real_packages import (REGISTRY, add_recipe, call, from_conda, serve_npm, serve_wheels,
+                           text_of)
+from support import CALLER, OUTSIDER, follow_guide, network, switchboard
 
 OFFLINE = "disconnected"
 
@@ -41,6 +42,13 @@ def test_memory_finds_in_one_launch_what_another_stored(host, servers):
     call("memory", OFFLINE, ("create_entities", {"entities": [entity]}))
     result, = call("memory", OFFLINE, ("search_nodes", {"query": "tea"}))
     assert result["structuredContent"]["entities"] == [entity]
+
+
+def test_anyone_can_try_a_recipe_without_installing_it(host, servers):
+    serve_npm(host, servers)
+    done = switchboard("try", "--recipe=memory", "read_graph", user=OUTSIDER, timeout=SLOW,
+                       env={"npm_config_registry": f"http://{REGISTRY}/"}, check=True)
+    assert '"entities"' in done.stdout
 
 
 def test_sequential_thinking_counts_its_thoughts(host, servers):

@@ -3,22 +3,11 @@
 from pathlib import Path
 
 import pytest
-from support import BUILD, launch, run
+from support import launch, run
 
 MIB = 1 << 20
 HOG = "const kept = []; for (;;) kept.push(Buffer.alloc(1 << 24, 1))"
 NODES = ["nodejs-22", "nodejs-24", "nodejs-26"]
-
-
-@pytest.fixture(scope="module")
-def runtimes(module_host):
-    source = BUILD / "tests/runtimes"
-    if not source.is_dir():
-        pytest.skip("they come from conda-forge, and micromamba is not on the path")
-    folder = module_host.folder("/opt/test-runtimes")
-    run(["mount", "--bind", "-o", "ro", source, folder], check=True)
-    module_host.callback(run, ["umount", folder])
-    return folder
 
 
 def jailed(host, prefix, script):
