@@ -11,7 +11,7 @@ from guest import keep, packaged
 from guest.booted import Machine, emulator
 
 # About how many minutes the longest folders take. A full run begins with them.
-LONG_FOLDERS = {"kubernetes": 8, "recipes": 4}
+LONG_FOLDERS = {"kubernetes": 8, "image": 5, "recipes": 4}
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
