@@ -133,11 +133,12 @@ static ssize_t write_tls(struct connection *connection, const char *bytes, size_
 {
     for (;;) {
         size_t moved;
+        errno = 0;
         const enum tls_progress progress =
             tls_library()->write(connection->tls, bytes, length, &moved);
         if (progress == TLS_DONE)
             return (ssize_t)moved;
-        if (!await_tls(connection, progress, NO_DEADLINE))
+        if (errno == ECONNRESET || !await_tls(connection, progress, NO_DEADLINE))
             return -1;
     }
 }
