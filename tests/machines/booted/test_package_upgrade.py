@@ -28,6 +28,9 @@ def old_package():
     left = run(["find", "/usr/bin", "/usr/libexec", "-name", "*launcher.new", "-o",
                 "-name", "mcp-switchboard", "-o", "-path", LAUNCHER]).stdout
     diversions = run(["dpkg-divert", "--list"]).stdout
+    # dpkg runs no prerm for a package that was only unpacked, and so the examples stay.
+    for example in paths.PLUGINS.glob("*.so"):
+        example.unlink()
     install_sh(f"--caller={CALLER}")
     assert left == "" and "mcp-switchboard" not in diversions
 
