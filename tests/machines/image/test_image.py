@@ -218,7 +218,8 @@ def test_a_recipe_is_added_in_a_running_container_that_is_then_kept(container, r
     podman("run", "--detach", "--name=gateway", "--network=host", *confinement(), *registry,
            f"--volume={container.config}:/config:ro", IMAGE, "sleep", "infinity")
     container.inside("switchboard plugin add memory --recipe=memory")
-    podman("commit", "--change=CMD=--listen=0.0.0.0:8700", "gateway", MINE)
+    # Unlike the page's container, this one has a command, which the image would keep.
+    podman("commit", '--change=CMD=["--listen=0.0.0.0:8700"]', "gateway", MINE)
     assert_remembers(container)
 
 
