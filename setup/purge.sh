@@ -2,6 +2,14 @@
 # Deletes policy, secrets, state and accounts. install.sh and the package's postrm both include
 # this, since by then nothing is left installed. Plugins that the administrator added stay.
 
+# dpkg runs no prerm for an upgrade that was only unpacked, so unedited examples may still be there.
+# Without their manifests they would run under any profile.
+for record in /var/lib/mcp-switchboard/shipped/plugins-*.so; do
+    example=/opt/plugins/${record##*/plugins-}
+    if [ -f "$example" ] && sha256sum <"$example" | cmp -s - "$record"; then
+        rm "$example"
+    fi
+done
 rm -rf --one-file-system /etc/mcp-switchboard /var/lib/mcp-switchboard
 for folder in /opt/plugins/.store /opt/plugins; do
     [ ! -d "$folder" ] || rmdir --ignore-fail-on-non-empty "$folder" || true

@@ -28,11 +28,9 @@ def old_package():
     left = run(["find", "/usr/bin", "/usr/libexec", "-name", "*launcher.new", "-o",
                 "-name", "mcp-switchboard", "-o", "-path", LAUNCHER]).stdout
     diversions = run(["dpkg-divert", "--list"]).stdout
-    # dpkg runs no prerm for a package that was only unpacked, and so the examples stay.
-    for example in paths.PLUGINS.glob("*.so"):
-        example.unlink()
+    examples = list(paths.PLUGINS.glob("*.so"))
     install_sh(f"--caller={CALLER}")
-    assert left == "" and "mcp-switchboard" not in diversions
+    assert left == "" and examples == [] and "mcp-switchboard" not in diversions
 
 
 def test_no_launch_fails_while_the_package_is_upgraded(old_package):
