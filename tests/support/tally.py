@@ -77,4 +77,5 @@ class Sharer:
     def pytest_terminal_summary(self, terminalreporter: TerminalReporter) -> None:
         terminalreporter.section("slowest files: seconds, and processor-seconds")
         for name in sorted(self._costs, key=self._costs.__getitem__, reverse=True)[:20]:
-            terminalreporter.line("{:5.0f} {:5.0f}  {}".format(*self._costs[name], name))
+            seconds, used = self._costs[name]
+            terminalreporter.line(f"{seconds:5.0f} {used:5.0f}  {name}")

@@ -3,9 +3,9 @@
 The guest's clock counts instructions, so each recipe runs with its own limits and timeouts. The
 guest has only a loopback, so the site is there, and the profile is `local`.
 
-Each takes the emulator minutes, so this file runs only when it is named:
+Each takes the emulator minutes, so they are skipped unless this file is named:
 
-    sudo tests/run tests/machines/recipes/browsers_on_an_older_kernel.py -s
+    sudo tests/run tests/machines/recipes/test_browsers_on_an_older_kernel.py -s
 """
 
 import base64
@@ -21,6 +21,12 @@ from support import BUILD, launcher
 from test_recipes_browsers import CALLS, PAGES, SITE
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the guest is x86-64")
+
+
+@pytest.fixture(autouse=True)
+def only_when_named(request):
+    if not any(request.path.name in argument for argument in request.config.args):
+        pytest.skip("it takes the emulator minutes; name this file to run it")
 
 
 def ask(jail, method, params):
