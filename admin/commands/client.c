@@ -5,6 +5,7 @@
 #include "admin/cli/output.h"
 #include "admin/store/clients.h"
 #include "admin/store/lock.h"
+#include "admin/store/mounted.h"
 #include "admin/store/store.h"
 #include "base/buffer.h"
 #include "base/strings.h"
@@ -278,6 +279,7 @@ static bool rotate(struct arena *arena, const char *name, bool as_json, struct p
     char *text;
 
     if (!lock_take(problem) || !check_exists(arena, name, problem) ||
+        !mounted_refuse(client_path(arena, name), problem) ||
         !trust_resolve(client_path(arena, name), TRUST_ROOT_ONLY, &found, problem) ||
         !file_read(arena, found.path, TEXT_MAX_FILE, &text, NULL, problem))
         return false;
@@ -324,6 +326,7 @@ static int run_remove(int argc, char **argv)
 
     const char *name = operands.items[0];
     bool good = lock_take(&problem) && check_exists(&arena, name, &problem) &&
+                mounted_refuse(client_path(&arena, name), &problem) &&
                 file_remove(client_path(&arena, name), &problem);
 
     if (good)

@@ -1,6 +1,7 @@
 #include "admin/store/secrets.h"
 
 #include "admin/store/compose.h"
+#include "admin/store/mounted.h"
 #include "admin/store/pause.h"
 #include "os/file.h"
 #include "policy/catalog.h"
@@ -46,6 +47,8 @@ bool secrets_save(struct arena *arena, const char *plugin, const struct list *se
     const char *path = catalog_secrets_path(arena, plugin);
     const char *text;
 
+    if (!mounted_refuse(path, problem))
+        return false;
     if (secrets->count == 0)
         return remove_file(path, problem);
     return compose_secrets(arena, secrets, &text, problem) &&

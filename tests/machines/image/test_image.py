@@ -106,6 +106,25 @@ def test_config_is_followed_at_each_start_and_its_secrets_are_roots(container):
     assert container.inside(network) == "network = local\n"
 
 
+@pytest.mark.parametrize("name", ["clients/chat.ini", "secrets/hash.env"])
+def test_config_displaces_no_key_that_could_come_back(container, host, name):
+    volume = host.write(host.folder() / name, "; the old key\n", mode=0o600).parent
+    container.configure({name: "; the new key\n"})
+    container.create(flags=[*confinement(), f"--volume={volume}:{paths.POLICY / volume.name}"])
+    assert f"both /config/{name} and" in container.refusal()
+
+
+def test_a_closed_manifest_and_a_clients_secret_are_for_the_gateway_alone(container):
+    manifest = "[plugin]\nprofiles = disconnected\ncommand = /bin/cat\n"
+    files = {"plugins/open.ini": manifest, "plugins/closed.ini": manifest, "clients/a.key": "x"}
+    container.configure(files)
+    (container.config / "plugins/closed.ini").chmod(0o600)
+    container.create()
+    container.start()
+    assert container.inside(f"cd {paths.POLICY}; stat -Lc %G:%a {' '.join(files)}").split() == [
+        "root:644", "mcp-gateway:640", "mcp-gateway:640"]
+
+
 def test_a_link_in_config_that_leads_nowhere_is_refused(container):
     (container.config / "gateway.ini").symlink_to("/srv/on/the/host")
     container.create()
