@@ -127,7 +127,8 @@ def test_a_filter_that_denies_namespaces_and_landlock_is_named(host):
 @pytest.mark.parametrize("call", ["mount", "pivot_root"])
 def test_a_filter_that_stops_bwrap_is_named_and_nothing_else_is_blamed(host, call):
     first, *launches = errors_under(denying(host, **{call: "EPERM"})).splitlines()
-    assert "seccomp=deploy/seccomp.json" in first and "unmask" not in first and "apparmor" not in first
+    assert "seccomp=deploy/seccomp.json" in first
+    assert "unmask" not in first and "apparmor" not in first
     assert len(launches) == 3
 
 
