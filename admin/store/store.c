@@ -4,6 +4,7 @@
 #include "admin/store/compose.h"
 #include "admin/store/library_check.h"
 #include "admin/store/lock.h"
+#include "admin/store/mounted.h"
 #include "admin/store/pause.h"
 #include "admin/store/secrets.h"
 #include "base/strings.h"
@@ -249,7 +250,8 @@ bool store_commit(struct arena *arena, const struct store_change *change, struct
     if (!open_store(problem))
         return false;
 
-    bool good = prepare_change(arena, change, &swap, problem) && pause_and_swap(&swap, problem);
+    bool good = mounted_refuse(catalog_manifest_path(arena, change->name), problem) &&
+                prepare_change(arena, change, &swap, problem) && pause_and_swap(&swap, problem);
 
     if (change->draft != NULL)
         tree_remove(change->draft, &ignored);
@@ -262,7 +264,8 @@ bool store_remove(struct arena *arena, const char *name, struct problem *problem
 {
     struct swap swap = {0};
 
-    if (!store_check_name("plugin", name, problem) || !open_store(problem))
+    if (!store_check_name("plugin", name, problem) || !open_store(problem) ||
+        !mounted_refuse(catalog_manifest_path(arena, name), problem))
         return false;
     swap_add(arena, &swap, store_library_path(arena, name));
     swap_add(arena, &swap, store_folder_path(arena, name));
