@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from installed import (Launches, assert_main_job_works, assert_purged, enabled_units, has_rules,
-                       install_sh, ownership)
+from install.installed import (Launches, assert_main_job_works, assert_purged, enabled_units,
+                               has_rules, install_sh, ownership)
 from support import CALLER, ROOT, paths, run
 
 pytestmark = pytest.mark.timeout(1200)
