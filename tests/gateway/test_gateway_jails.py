@@ -234,7 +234,7 @@ def test_states_do_not_pile_up_for_questions_that_stay_open(host):
     streams = [Response(user.begin("hoard")) for _ in range(4)]
     assert [stream.next()["method"] for stream in streams] == ["elicitation/create"] * 4
     assert "make fewer requests at once" in user.error("hoard")["message"]
-    os.kill(jails()[0]["pid"], signal.SIGKILL)  # else the gateway would wait for those calls as it stops
+    os.kill(jails()[0]["pid"], signal.SIGKILL)  # or the gateway's end waits for those calls
 
 
 def test_a_question_is_weighed_by_its_values_and_not_only_its_text(host):
