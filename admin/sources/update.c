@@ -3,6 +3,7 @@
 #include "admin/sources/kinds.h"
 #include "admin/sources/merge.h"
 #include "admin/store/lock.h"
+#include "admin/store/mounted.h"
 #include "admin/store/secrets.h"
 #include "admin/store/store.h"
 #include "base/strings.h"
@@ -171,6 +172,10 @@ static bool switch_over(struct update *update, struct merge *before, struct merg
     }
     if (!merge_set(before, "plugin", release_folder_key(update->old.source.kind),
                    update->old_files))
+        return false;
+    /* A refusal between the two commits would leave the update half done. */
+    if (settings.secrets.count > 0 &&
+        !mounted_refuse(catalog_secrets_path(job->arena, job->name), job->problem))
         return false;
     files.manifest = before->text;
     files.replace_manifest = true;

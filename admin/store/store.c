@@ -133,7 +133,8 @@ static bool prepare_secrets(struct arena *arena, const struct store_change *chan
 
         variables_set(arena, &secrets, name, variable + strlen(name) + 1);
     }
-    return compose_secrets(arena, &secrets, &text, problem) &&
+    return mounted_refuse(catalog_secrets_path(arena, change->name), problem) &&
+           compose_secrets(arena, &secrets, &text, problem) &&
            file_make_folder(SECRETS_DIR, 0700, problem) &&
            file_replace(swap_add(arena, swap, catalog_secrets_path(arena, change->name)), text,
                         0600, problem);
@@ -163,6 +164,7 @@ bool store_close_manifest(struct arena *arena, const char *name, struct problem 
     struct trusted_path found;
 
     return trust_resolve(path, TRUST_ROOT_ONLY, &found, problem) &&
+           (!(found.status.st_mode & S_IROTH) || mounted_refuse(path, problem)) &&
            set_readers(path, path, true, problem);
 }
 
@@ -186,6 +188,8 @@ static bool prepare_manifest(struct arena *arena, const struct store_change *cha
                            "'switchboard plugin set', or add --replace to overwrite all of it",
                            path);
     }
+    if (!mounted_refuse(path, problem))
+        return false;
 
     const char *copy = swap_add(arena, swap, path);
 
@@ -250,8 +254,7 @@ bool store_commit(struct arena *arena, const struct store_change *change, struct
     if (!open_store(problem))
         return false;
 
-    bool good = mounted_refuse(catalog_manifest_path(arena, change->name), problem) &&
-                prepare_change(arena, change, &swap, problem) && pause_and_swap(&swap, problem);
+    bool good = prepare_change(arena, change, &swap, problem) && pause_and_swap(&swap, problem);
 
     if (change->draft != NULL)
         tree_remove(change->draft, &ignored);
@@ -265,7 +268,8 @@ bool store_remove(struct arena *arena, const char *name, struct problem *problem
     struct swap swap = {0};
 
     if (!store_check_name("plugin", name, problem) || !open_store(problem) ||
-        !mounted_refuse(catalog_manifest_path(arena, name), problem))
+        !mounted_refuse(catalog_manifest_path(arena, name), problem) ||
+        !mounted_refuse(catalog_secrets_path(arena, name), problem))
         return false;
     swap_add(arena, &swap, store_library_path(arena, name));
     swap_add(arena, &swap, store_folder_path(arena, name));

@@ -1,5 +1,6 @@
 #include "admin/tools/tools.h"
 
+#include "admin/store/mounted.h"
 #include "os/file.h"
 #include "os/swap.h"
 #include "policy/paths.h"
@@ -65,7 +66,8 @@ bool approval_save(struct arena *arena, const char *plugin, const json_t *pins,
                            "the definitions are over the limit of %d MiB; use 'allow' "
                            "without pins for this plugin",
                            PINS_MAX_SIZE >> 20);
-    if (!file_make_folder(PINS_DIR, 0755, problem))
+    if (!mounted_refuse(tool_rules_pins_path(arena, plugin), problem) ||
+        !file_make_folder(PINS_DIR, 0755, problem))
         return false;
 
     const char *aside = swap_add(arena, &swap, tool_rules_pins_path(arena, plugin));
