@@ -44,11 +44,12 @@ def test_memory_finds_in_one_launch_what_another_stored(host, servers):
     assert result["structuredContent"]["entities"] == [entity]
 
 
-def test_anyone_can_try_a_recipe_without_installing_it(host, servers):
+def test_anyone_can_try_a_package_and_a_recipe_as_the_guide_says(host, servers):
     serve_npm(host, servers)
-    done = switchboard("try", "--recipe=memory", "read_graph", user=OUTSIDER, timeout=SLOW,
-                       env={"npm_config_registry": f"http://{REGISTRY}/"}, check=True)
-    assert '"entities"' in done.stdout
+    done = follow_guide("docs/plugin-author.md", "Try the package", user=OUTSIDER, timeout=SLOW,
+                        cwd=host.folder(owner=OUTSIDER),
+                        env={"npm_config_registry": f"http://{REGISTRY}/"})
+    assert "search_nodes" in done.stdout and '"entities"' in done.stdout
 
 
 def test_sequential_thinking_counts_its_thoughts(host, servers):
