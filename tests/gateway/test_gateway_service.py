@@ -141,7 +141,8 @@ def test_strangers_who_stay_after_their_refusal_cannot_keep_a_client_out(host):
     assert gateway.send("GET", "/plugins", user.headers).getresponse().status == 200
 
 
-def test_one_users_idle_connections_cannot_keep_others_out(host):
+def filled_with_idle_connections(host):
+    """A gateway whose table one user has filled, and that user."""
     gateway = Gateway(host, prefix=["prlimit", "--nofile=256"])
     user = hash_user(host, gateway)
     for _ in range(100):
@@ -149,16 +150,16 @@ def test_one_users_idle_connections_cannot_keep_others_out(host):
         host.callback(connection.close)
         response = connection.getresponse()
         assert response.status == 200 and response.read()
+    return gateway, user
+
+
+def test_one_users_idle_connections_cannot_keep_others_out(host):
+    _, user = filled_with_idle_connections(host)
     assert user.call("sha256", text="abc") == ABC
 
 
 def test_a_burst_of_newcomers_takes_the_places_of_idle_connections_and_not_each_others(host):
-    gateway = Gateway(host, prefix=["prlimit", "--nofile=256"])
-    user = hash_user(host, gateway)
-    for _ in range(100):
-        idle = gateway.send("GET", "/plugins", user.headers)
-        host.callback(idle.close)
-        assert idle.getresponse().read()
+    gateway, user = filled_with_idle_connections(host)
     newcomers = [gateway.connect() for _ in range(6)]
     for connection in newcomers:
         host.callback(connection.close)
