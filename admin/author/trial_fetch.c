@@ -33,8 +33,8 @@ static bool clear_workshop(struct job *job)
             !tree_remove(job_path(job, scratch[i]), job->problem))
             return false;
     if (geteuid() != 0)
-        return open_up(job_path(job, TRIAL_VERSION), job->problem);
-    return tree_seal(job_path(job, TRIAL_VERSION), job->problem) &&
+        return open_up(job_path(job, JOB_VERSION), job->problem);
+    return tree_seal(job_path(job, JOB_VERSION), job->problem) &&
            (chmod(job->draft, 0711) == 0 ||
             problem_set(job->problem, "cannot open up %s: %m", job->draft));
 }
@@ -54,7 +54,7 @@ bool trial_fetch(struct arena *arena, struct trial *trial, struct problem *probl
         trial->fetched = job.draft;
         job.draft = NULL;
     } else if (job.draft) {
-        open_up(job_path(&job, TRIAL_VERSION), &ignored);
+        open_up(job_path(&job, JOB_VERSION), &ignored);
         open_up(job_path(&job, JOB_BUILD), &ignored);
     }
     job_end(&job);

@@ -110,7 +110,7 @@ static void leave_out_pins(struct writer *writer)
 static bool write_published(struct writer *writer, struct list *environment, const char **text)
 {
     struct arena *arena = writer->arena;
-    const char *folder = arena_format(arena, "%s" TRIAL_VERSION, writer->trial->fetched);
+    const char *folder = arena_format(arena, "%s" JOB_VERSION, writer->trial->fetched);
     struct merge merge = {.arena = arena, .problem = writer->problem, .name = TRIAL_NAME};
     struct release release;
     if (!release_load(arena, folder, &release, writer->problem) ||

@@ -6,7 +6,6 @@
 #include "policy/profile.h"
 
 #define TRIAL_NAME "trial"
-#define TRIAL_VERSION "/version" /* below a trial's `fetched` */
 
 struct trial_setup {
     struct list command; /* `trial` or `visit`, with its arguments */

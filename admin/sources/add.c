@@ -155,7 +155,7 @@ bool sources_add(struct arena *arena, const struct addition *addition, struct re
 
     bool good = job_begin(&job) && release_build(&job, release) &&
                 lock_free_name(arena, request, problem) && job_goes_on(&job) &&
-                commit(arena, addition, release, job_path(&job, "/version"), problem);
+                commit(arena, addition, release, job_path(&job, JOB_VERSION), problem);
 
     job_end(&job);
     return good;

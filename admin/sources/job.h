@@ -15,6 +15,7 @@
 #define INSTALLER_USER "mcp-installer"
 #define JOB_ASIDE "/var/tmp"
 #define JOB_BUILD "/build"
+#define JOB_VERSION "/version" /* the finished files */
 #define JOB_GIVEN "/given"
 #define JOB_REGISTRY "/registry"
 #define JOB_HOME JOB_REGISTRY "/home"

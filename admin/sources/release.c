@@ -84,7 +84,7 @@ bool release_foresee(struct arena *arena, const struct source_request *source,
 bool release_build(struct job *job, struct release *release)
 {
     const struct source_request *source = &release->source;
-    const char *folder = path_join(job->arena, "/version", release_folder_name(source->kind));
+    const char *folder = path_join(job->arena, JOB_VERSION, release_folder_name(source->kind));
 
     job->author = source->author;
     strings_append_all(job->arena, &job->script_variables, &source->script_env, 0);

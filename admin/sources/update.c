@@ -160,7 +160,7 @@ static bool drop_secrets(struct merge *merge)
 static bool switch_over(struct update *update, struct merge *before, struct merge *after)
 {
     struct job *job = &update->job;
-    struct store_change files = {.name = job->name, .draft = job_path(job, "/version")};
+    struct store_change files = {.name = job->name, .draft = job_path(job, JOB_VERSION)};
     struct store_change settings = {.name = job->name,
                                     .manifest = after->text,
                                     .replace_manifest = true,
