@@ -1,7 +1,8 @@
-"""Serves the packages that `fetch` put in the cache, as their registries would."""
+"""Serves the packages that `fetch` or a person put in the cache, as their registries would."""
 
 import base64
 import json
+import shutil
 import zipfile
 from collections import defaultdict
 from importlib import metadata
@@ -10,7 +11,9 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import pytest
+from artifacts import Layout
 from published import SLOW, forget_later
+from registries import PASSWORD, image_registry
 from support import Exchange, Host, Servers, launcher, official_client, paths, run, switchboard
 from support.process import Result
 
@@ -75,7 +78,36 @@ def serve_wheels(host: Host, prefix: Path) -> None:
                 is_packed = not name.startswith(("..", "/")) and "__pycache__" not in name
                 if is_packed and (packages / name).is_file():
                     wheel.write(packages / name, name)
+    serve_wheel_folder(host, folder)
+
+
+def serve_wheel_folder(host: Host, folder: Path) -> None:
     host.write("/etc/pip.conf", f"[global]\nno-index = yes\nfind-links = {folder}\n")
+
+
+def serve_image(host: Host, servers: Servers, registry: str, layout: Layout) -> None:
+    """The layout's tags under every name in the registry, for root's skopeo."""
+    servers.https(registry, lambda exchange: image_registry(layout, exchange))
+    host.preserve("/run/containers")
+    run(["skopeo", "login", "-u", "admin", "-p", PASSWORD, registry], check=True)
+
+
+def supplied(name: str, download: str) -> Path:
+    """A package from a registry that `fetch` does not use. `download` puts it in the folder {}."""
+    if not (CACHE / name).is_dir():
+        command = download.format(f"/root/.cache/mcp-switchboard/recipes/{name}")
+        pytest.skip(f"the real package is not in the cache; to put it there: sudo {command}")
+    return CACHE / name
+
+
+def copy_of_layout(host: Host, folder: Path) -> Layout:
+    """With its tags. An image that a later download replaced has none."""
+    layout = Layout(host.folder() / "layout")
+    shutil.copytree(folder / "blobs", layout.folder / "blobs", dirs_exist_ok=True)
+    for image in json.loads((folder / "index.json").read_text())["manifests"]:
+        if tag := image.get("annotations", {}).get("org.opencontainers.image.ref.name"):
+            layout.tag(tag, image)
+    return layout
 
 
 def add_recipe(host: Host, recipe: str, *flags: str | Path) -> Result:

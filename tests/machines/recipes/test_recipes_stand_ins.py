@@ -1,15 +1,14 @@
-"""The recipes whose servers are published only on PyPI or as an image, where tests fetch nothing.
+"""The recipes for git and GitHub, added from stand-in packages under the real ones' names.
 
-Each is added from a stand-in package under the real one's name. That shows what the recipe gives
-and withholds, and nothing of the real server.
+That shows what each recipe gives and withholds, and nothing of the real server. It is for a machine
+that lacks the packages of test_recipes_git.py and test_recipes_github.py.
 """
 
 import json
 
 import pytest
 from artifacts import Layout, static_server, wheel
-from real_packages import add_recipe
-from registries import PASSWORD, image_registry
+from real_packages import add_recipe, serve_image, serve_wheel_folder
 from support import CALLER, launcher, official_client, run, switchboard
 
 TOKEN = "GITHUB_PERSONAL_ACCESS_TOKEN"
@@ -21,7 +20,7 @@ def tool(name):
 
 def test_git_gets_its_repository_and_trusts_it_whoever_owns_it(host, tmp_path):
     wheel(tmp_path, "mcp_server_git", programs=["mcp-server-git"])
-    host.write("/etc/pip.conf", f"[global]\nno-index = yes\nfind-links = {tmp_path}\n")
+    serve_wheel_folder(host, tmp_path)
     repository = host.folder(owner=CALLER)
     run(["git", "init", repository], user=CALLER, check=True)
 
@@ -44,9 +43,7 @@ def test_github_holds_a_placeholder_and_its_read_only_variant_changes_nothing(
         host, servers, name, arguments, refused):
     layout = Layout(host.folder() / "layout")
     layout.add("latest", [static_server()], Entrypoint=["/server"], Cmd=["stdio"])
-    servers.https("ghcr.io", lambda exchange: image_registry(layout, exchange))
-    host.preserve("/run/containers")
-    run(["skopeo", "login", "-u", "admin", "-p", PASSWORD, "ghcr.io"], check=True)
+    serve_image(host, servers, "ghcr.io", layout)
     tools = ["get_me", "issue_read", "merge_pull_request", "issue_write",
              "mark_all_notifications_read"]
 
