@@ -5,7 +5,7 @@
  *       loader     the jail's first process
  *         plugin
  *
- * bwrap gets the jail's root only on the supervisor's word, so no plugin runs while either process
+ * The builder becomes bwrap only on the supervisor's word, so no plugin runs while either process
  * is root, or before the firewall is confirmed and the launch is in the audit trail. */
 #include "launcher/launcher.h"
 #include "plan/owned.h"

@@ -26,7 +26,7 @@ void caller_follow_supervisor(void);
  * the launch's own /proc. */
 void caller_forget_standing(void);
 
-/* Waits for the supervisor's answer to STATUS_ADMITTED. */
+/* Waits for the supervisor's answer to STATUS_ADMITTED, and leaves it for others who wait. */
 void caller_await_supervisor(void);
 
 /* --- launch.c: All that the builder knows of one launch. */
@@ -71,7 +71,7 @@ bool cgroup_limits_hold_tasks_exactly(const struct launch *launch);
 
 bool cgroup_limits_make_steady(struct launch *launch, struct problem *problem);
 
-/* --- burst.c: The child that has built the jail's root stays on, to end the burst. */
+/* --- burst.c: The child that lets the plugin go stays on, to end the burst. */
 
 /* Comes before the plugin is let go. Returns the timer. */
 int burst_begin(const struct launch *launch);
@@ -156,10 +156,9 @@ struct jail {
     const struct plan *plan;
     int descriptors[ORDERS_MAX_DESCRIPTORS]; /* what the plugin gets as 0, 1, 2 and so on */
     size_t descriptor_count;
-    const int *lifelines;   /* those of struct launch, or NULL for a companion's own jail */
-    struct launch *launch;  /* for the plugin's jail, which has its mounts; else NULL */
-    bool keeps_network;     /* this process's network namespace is the jail's */
-    bool awaits_supervisor; /* the answer to STATUS_ADMITTED is still to be read from stderr */
+    const int *lifelines;  /* those of struct launch, or NULL for a companion's own jail */
+    struct launch *launch; /* for the plugin's jail, which has its mounts; else NULL */
+    bool keeps_network;    /* this process's network namespace is the jail's */
 };
 
 /* Checks that only root can have changed bwrap and the loaders. */
@@ -167,3 +166,13 @@ void bwrap_check_programs(void);
 
 /* Needs a mount namespace of this process's own. bwrap and the loader report on its stderr. */
 noreturn void bwrap_enter(const struct jail *jail);
+
+/* --- orders.c: Writes what the loader reads; see wire/orders.h. */
+
+/* A copy that survives exec, clear of the numbers that the plugin's descriptors will take. */
+int orders_pass_on(int descriptor);
+
+/* Passes the jail's descriptors on, and puts the empty file of the orders in its place. */
+struct orders_header orders_begin(const struct jail *jail);
+
+void orders_write(const struct jail *jail, const struct orders_header *header);

@@ -86,6 +86,6 @@ void caller_await_supervisor(void)
 {
     char answer;
 
-    if (read(STDERR_FILENO, &answer, 1) != 1)
+    if (recv(STDERR_FILENO, &answer, 1, MSG_PEEK) != 1)
         _exit(EXIT_REFUSED);
 }

@@ -15,7 +15,7 @@ enum {
     OWN_TASKS = 2,       /* bwrap and the loader */
     BURST_TASKS = 1,     /* the process that ends the burst */
     COMPANION_TASKS = 3, /* the proxy or the guard, and its own bwrap and loader */
-    STARTING_TASKS = 3,  /* a child makes each jail's root, before the plugin has any */
+    STARTING_TASKS = 1,  /* the process that waits for those two */
 };
 
 static bool put(int file, const char *text)

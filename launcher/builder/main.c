@@ -18,7 +18,6 @@ static struct jail plugin_jail(struct launch *launch)
         .descriptor_count = 3,
         .lifelines = launch->lifelines,
         .launch = launch,
-        .awaits_supervisor = !launch->manifest.egress.enabled,
         .keeps_network = launch->plan.shares_network || launch->manifest.egress.enabled,
     };
 }
@@ -52,10 +51,8 @@ int main(void)
     caller_forget_standing();
     if (launch.manifest.tools.enabled)
         guard_start(&launch);
-    if (launch.manifest.egress.enabled) {
-        caller_await_supervisor(); /* the proxy is on the host's network */
+    if (launch.manifest.egress.enabled)
         proxy_start(&launch);
-    }
 
     const struct jail jail = plugin_jail(&launch);
 

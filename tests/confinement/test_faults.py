@@ -18,8 +18,8 @@ BEFORE_MAIN = 50
 STAGES = {
     "launcher": ("execve", {"setgroups", "setresgid", "setresuid", "clone3", "close_range"}),
     "launcher-child": ("execve", {"setgroups", "setresgid", "setresuid", "capset", "fsmount"}),
-    "builder": ("execve", {"unshare", "move_mount", "setsid"}),
-    "builder-child": ("exit_group", {"open_tree", "mount_setattr", "move_mount", "read"}),
+    "builder": ("execve", {"unshare", "setsid", "open_tree", "mount_setattr", "move_mount",
+                           "recvfrom"}),
     "loader": ("clone", {"landlock_restrict_self", "seccomp", "setpriority"}),
     "loader-child": ("close_range", {"setsid", "close_range"}),
 }
