@@ -1,6 +1,7 @@
 """The supervisor's word, without which neither plugin nor proxy starts."""
 
-from support import CALLER, launch, launcher, paths, switchboard, wait_until
+import pytest
+from support import CALLER, launcher, paths, run, switchboard, wait_until
 from support.jails import refusal, statuses
 
 
@@ -9,21 +10,33 @@ def remove_firewall(host):
     switchboard("firewall", "remove", check=True)
 
 
-def test_no_proxy_starts_before_the_firewall_is_confirmed(host):
-    name = host.shell_plugin("true", "[egress]\nhosts = a.test\n[credentials]\nUNSET = a.test")
-    assert "without its credential" in launch("external", name).stderr
+# This holds the supervisor back before it looks at the firewall, while the builder goes on.
+LATE_SUPERVISOR = ["strace", "-u", CALLER, "-e", "inject=pidfd_open:delay_enter=1s"]
+
+
+@pytest.mark.parametrize("manifest, jails", [
+    ("", 1), ("[egress]\nhosts = a.test\n[credentials]\nUNSET = a.test", 2),
+], ids=["plain", "with a proxy"])
+def test_no_jail_is_entered_before_the_firewall_is_confirmed(host, tmp_path, manifest, jails):
+    name = host.shell_plugin("true", manifest)
+    log = tmp_path / "log"
+
+    def traced():
+        done = run([*LATE_SUPERVISOR, "-f", "-o", log, *launcher("external", name)])
+        return done, log.read_text().count('execve("/usr/bin/bwrap"')
+
+    assert traced()[1] == jails
     remove_firewall(host)
-    assert "firewall" in refusal(launch("external", name))
+    done, entered = traced()
+    assert "firewall" in refusal(done) and entered == 0
 
 
 def test_supervisor_and_builder_read_the_same_profile_though_it_is_edited(host):
     name = host.shell_plugin("echo ran")
     remove_firewall(host)
     profile = host.preserve(paths.PROFILES / "external.ini")
-    # This holds the supervisor back before its reading, while the builder goes on to become bwrap.
-    delay = ["strace", "-o", "/dev/null", "-u", CALLER, "-e", "inject=signalfd4:delay_enter=2s"]
-    started = host.spawn([*delay, *launcher("external", name)])
-    wait_until(lambda: any(each["Name"] == "bwrap" for each in statuses().values()), "bwrap")
+    started = host.spawn([*LATE_SUPERVISOR, "-o", "/dev/null", *launcher("external", name)])
+    wait_until(lambda: any(each["Name"] == "builder" for each in statuses().values()), "builder")
     profile.write_text("[profile]\nuser = mcp-external\nnetwork = none\n")
     output, errors = started.communicate(timeout=60)
     assert (started.returncode, output) == (125, "") and "firewall rules" in errors

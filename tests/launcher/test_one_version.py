@@ -197,6 +197,19 @@ def test_an_exclusive_state_folder_has_one_jail_at_a_time(host):
     assert waiting.stdout.readline() == "up\n"
 
 
+@pytest.mark.parametrize("egress", ["", "[egress]\nhosts = a.test"], ids=["plain", "with a proxy"])
+def test_a_launch_that_waits_for_its_state_is_not_refused_for_a_change_meanwhile(host, egress):
+    name = host.shell_plugin("echo up; cat", f"state = yes\nexclusive = yes\n{egress}")
+    first = host.spawn(launcher("external", name), user=CALLER)
+    assert first.stdout.readline() == "up\n"
+    waiting = host.spawn(launcher("external", name), user=CALLER)
+    wait_until(lambda: any(" /sys/state " in Path(f"/proc/{each}/mountinfo").read_text()
+                           for each in children(waiting.pid)), "the jail's files")
+    switchboard("plugin", "set", name, "--env=A=b", check=True)
+    first.stdin.close()
+    assert waiting.stdout.readline() == "up\n"
+
+
 def test_exclusive_jails_lose_no_write(host):
     script = "n=$(cat /state/n 2>/dev/null); sleep 0.02; echo $((n+1)) | tee /state/n"
     name = host.shell_plugin(script, "state = yes\nexclusive = yes")
