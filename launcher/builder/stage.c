@@ -24,6 +24,14 @@ struct option {
     const char *value;
 };
 
+struct stage {
+    const struct plan *plan;
+    const int *slots;
+    int root;
+    int parent; /* of the last node, and most often of the next too */
+    char parent_path[PATH_MAX];
+};
+
 static int open_path(int folder, const char *path, uint64_t flags, uint64_t resolve)
 {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC | flags, .resolve = resolve};
@@ -87,28 +95,25 @@ static int restrict_mount(int mount, enum node_access access)
     return mount;
 }
 
-/* Closes both descriptors. */
-static bool attach(int mount, int target)
+/* Covers the entry itself and follows no symlink; with no name, the entry is `place`. Closes the
+ * mount. */
+static bool attach(int mount, int place, const char *name)
 {
     unsigned flags = MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH;
 
-    return mount >= 0 && target >= 0 && move_mount(mount, "", target, "", flags) == 0 &&
-           close(mount) == 0 && close(target) == 0;
+    return mount >= 0 && move_mount(mount, "", place, name, flags) == 0 && close(mount) == 0;
 }
 
-/* Opens the folder that holds a path, and makes it if need be. The plan never puts a node below a
- * writable bind, so a folder can only ever be made in a tmpfs of our own. */
-static int open_parent(int root, const char *inside)
+/* Opens a folder of the jail, and makes it if need be. The plan never puts a node below a writable
+ * bind, so a folder can only ever be made in a tmpfs of our own. */
+static int open_folder(int root, const char *inside)
 {
+    int folder = open_path(root, inside, O_DIRECTORY, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
     char path[PATH_MAX];
-
-    strlcpy(path, inside, sizeof path);
-    strrchr(path, '/')[1] = '\0';
-
-    int folder = open_path(root, path, O_DIRECTORY, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
 
     if (folder >= 0 || errno != ENOENT)
         return folder;
+    strlcpy(path, inside, sizeof path);
     folder = fcntl(root, F_DUPFD_CLOEXEC, 0);
     for (char *rest = path + 1; folder >= 0 && *rest != '\0';) {
         const char *name = strsep(&rest, "/");
@@ -119,6 +124,22 @@ static int open_parent(int root, const char *inside)
             close_and_return(folder, open_path(folder, name, O_DIRECTORY, RESOLVE_NO_SYMLINKS));
     }
     return folder;
+}
+
+/* The folder that holds a path. It stays open, and is the stage's. */
+static int parent_of(struct stage *stage, const char *inside)
+{
+    char path[PATH_MAX];
+
+    strlcpy(path, inside, sizeof path);
+    strrchr(path, '/')[1] = '\0';
+    if (strcmp(path, stage->parent_path) != 0) {
+        if (stage->parent >= 0)
+            close(stage->parent);
+        strlcpy(stage->parent_path, path, sizeof stage->parent_path);
+        stage->parent = open_folder(stage->root, path);
+    }
+    return stage->parent;
 }
 
 static bool make_entry(int parent, const char *name, bool is_folder)
@@ -214,34 +235,30 @@ static bool add_mask(int root, const struct node *node)
 
     int cover = S_ISDIR(status.st_mode) ? new_tmpfs(1, "555") : copy_mount(AT_FDCWD, "/dev/null");
 
-    return attach(restrict_mount(cover, ACCESS_READ), target);
+    return attach(restrict_mount(cover, ACCESS_READ), target, "") && close(target) == 0;
 }
 
-static bool add_node(int root, const struct node *node, const struct plan *plan, const int *slots)
+static bool add_node(struct stage *stage, const struct node *node)
 {
     if (node->kind == NODE_MASK)
-        return add_mask(root, node);
+        return add_mask(stage->root, node);
 
     const char *name = strrchr(node->inside, '/') + 1;
-    int parent = open_parent(root, node->inside);
-    bool is_added;
+    int parent = parent_of(stage, node->inside);
 
     if (parent < 0)
         return false;
     if (node->kind == NODE_FILE || node->kind == NODE_KEYSTORE)
-        is_added = write_file(parent, name, node);
-    else if (node->kind == NODE_ALIAS)
-        is_added = attach(restrict_mount(copy_mount(root, node->source + 1), ACCESS_READ),
-                          open_path(parent, name, 0, RESOLVE_NO_SYMLINKS));
-    else if (node->kind == NODE_SYMLINK)
-        is_added = symlinkat(node->source, parent, name) == 0;
-    else if (node->kind == NODE_FOLDER || node->kind == NODE_PROC) /* bwrap mounts /proc */
-        is_added = *name == '\0' || make_entry(parent, name, true);
-    else
-        is_added =
-            make_entry(parent, name, node->is_folder) &&
-            attach(mount_for(node, plan, slots), open_path(parent, name, 0, RESOLVE_NO_SYMLINKS));
-    return close_and_return(parent, is_added);
+        return write_file(parent, name, node);
+    if (node->kind == NODE_ALIAS)
+        return attach(restrict_mount(copy_mount(stage->root, node->source + 1), ACCESS_READ),
+                      parent, name);
+    if (node->kind == NODE_SYMLINK)
+        return symlinkat(node->source, parent, name) == 0;
+    if (node->kind == NODE_FOLDER || node->kind == NODE_PROC) /* bwrap mounts /proc */
+        return *name == '\0' || make_entry(parent, name, true);
+    return make_entry(parent, name, node->is_folder) &&
+           attach(mount_for(node, stage->plan, stage->slots), parent, name);
 }
 
 static noreturn void refuse_node(const struct node *node)
@@ -262,15 +279,17 @@ void stage_build(const struct plan *plan, const int *slots)
 {
     /* It ends up read-only, so the size only has to hold what the plan writes. */
     int root = new_tmpfs(UINT64_C(16) << 20, "755");
+    struct stage stage = {.plan = plan, .slots = slots, .root = root, .parent = -1};
     struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
 
     if (root < 0 || !attach_owned_bases(plan, slots) ||
         move_mount(root, "", AT_FDCWD, STAGE_PATH, MOVE_MOUNT_F_EMPTY_PATH) != 0)
         status_die("cannot mount the jail's root: %m; run 'switchboard doctor'");
     for (size_t i = 0; i < plan->node_count; i++)
-        if (!add_node(root, &plan->nodes[i], plan, slots))
+        if (!add_node(&stage, &plan->nodes[i]))
             refuse_node(&plan->nodes[i]);
     if (mount_setattr(root, "", AT_EMPTY_PATH, &read_only, sizeof read_only) != 0)
         status_die("cannot make the jail's root read-only: %m");
+    close(stage.parent);
     close(root);
 }
