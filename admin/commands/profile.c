@@ -5,6 +5,7 @@
 #include "admin/cli/output.h"
 #include "admin/store/compose.h"
 #include "admin/store/lock.h"
+#include "admin/store/mounted.h"
 #include "admin/store/running.h"
 #include "admin/store/store.h"
 #include "base/strings.h"
@@ -56,8 +57,8 @@ static bool change_profile(struct arena *arena, const char *name, const char *te
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
 
-    bool is_changed =
-        (text == NULL || file_replace(aside, text, 0644, problem)) && swap_apply(&swap, problem);
+    bool is_changed = (text == NULL || file_replace(aside, text, 0644, problem)) &&
+                      mounted_refuse_or_swap(&swap, problem);
     bool good = is_changed && firewall_apply(problem);
 
     /* One family's rules may have been loaded before the other's failed. */

@@ -1,5 +1,6 @@
 #include "admin/store/pause.h"
 
+#include "admin/store/mounted.h"
 #include "base/clock.h"
 #include "os/file.h"
 #include "policy/paths.h"
@@ -57,7 +58,7 @@ bool pause_and_swap(const struct swap *swap, struct problem *problem)
     if (!pause_begin(&pause, problem))
         return false;
 
-    bool good = swap_apply(swap, problem);
+    bool good = mounted_refuse_or_swap(swap, problem);
 
     pause_end(pause);
     return good;
