@@ -22,13 +22,14 @@ enum {
     KILL_MS = 30000,
 };
 
-static void send_signal(pid_t pid, uint64_t started, int number)
+/* False only if the kernel forbids it. */
+static bool send_signal(pid_t pid, uint64_t started, int number)
 {
     int pidfd = running_open(pid, started);
+    bool is_allowed = pidfd < 0 || pidfd_send_signal(pidfd, number, NULL, 0) == 0 || errno != EPERM;
 
-    if (pidfd >= 0)
-        pidfd_send_signal(pidfd, number, NULL, 0);
     file_close(pidfd);
+    return is_allowed;
 }
 
 static bool process_ends_by(pid_t pid, uint64_t started, int64_t deadline)
@@ -58,7 +59,10 @@ static bool stop_jails(const struct running_jails *jails, struct problem *proble
     bool good = true;
 
     for (const struct running_jail *jail = jails->items; jail < end; jail++) {
-        send_signal(jail->pid, jail->started, SIGTERM);
+        if (!send_signal(jail->pid, jail->started, SIGTERM))
+            return problem_set(problem,
+                               "cannot signal the jail with PID %d; root needs CAP_KILL for that",
+                               jail->pid);
         /* The caller may have stopped its supervisor. */
         send_signal(jail->pid, jail->started, SIGCONT);
     }

@@ -123,6 +123,15 @@ static bool is_supervisor(pid_t pid)
     return running_executes(pid, "supervisor") && shares_user_namespace(pid);
 }
 
+/* Without CAP_SYS_PTRACE, as in a container, even root cannot tell what another's process runs. */
+static bool may_be_hidden_supervisor(pid_t pid)
+{
+    char text[PATH_MAX];
+
+    return !link_of(pid, "exe", text) && errno == EACCES && read_entry(pid, "comm", text) > 0 &&
+           strcmp(text, "supervisor\n") == 0;
+}
+
 static bool read_users(pid_t pid, uid_t *real, uid_t *effective)
 {
     char text[TEXT_SIZE];
@@ -252,6 +261,11 @@ bool running_find(struct arena *arena, const struct selection *selection,
     for (struct task *task = jails->tasks; task < jails->tasks + jails->task_count; task++) {
         struct running_jail jail = {.pid = task->pid, .started = task->started};
 
+        if (may_be_hidden_supervisor(task->pid))
+            return problem_set(
+                problem,
+                "cannot tell whether process %d is a jail; root needs CAP_SYS_PTRACE for that",
+                task->pid);
         if (!is_supervisor(task->pid) || !read_names(arena, task->pid, &jail.names))
             continue;
         find_first(jails, &jail);

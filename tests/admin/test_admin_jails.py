@@ -6,6 +6,7 @@ import signal
 import time
 from pathlib import Path
 
+import pytest
 from admin_support import WAITING, listing, mount, refusal, start_jail
 from support import CALLER, compile_c, launch, paths, run, switchboard, wait_until
 
@@ -48,6 +49,16 @@ def test_ps_sums_all_of_a_jails_processes_and_no_others(host):
     assert rows[busy.pid]["memory_bytes"] > 64 << 20 > 4 * rows[idle.pid]["memory_bytes"] > 0
     assert rows[busy.pid]["cpu_seconds"] >= 0.25 > rows[idle.pid]["cpu_seconds"]
     assert rows[busy.pid]["processes"] == rows[idle.pid]["processes"] + 1
+
+
+@pytest.mark.parametrize("lacking, command", [
+    ("kill", "stop"), ("sys_ptrace", "stop"), ("sys_ptrace", "ps"), ("sys_ptrace", "state remove")])
+def test_root_without_a_capability_says_so_and_changes_nothing(host, lacking, command):
+    name = host.shell_plugin(f"echo kept >/state/note; {WAITING}", "state = yes")
+    jail = start_jail(host, name)
+    done = run(["setpriv", f"--bounding-set=-{lacking}", "switchboard", *command.split(), name])
+    assert (done.returncode, done.stdout) == (1, "") and f"CAP_{lacking.upper()}" in done.stderr
+    assert jail.poll() is None and list(paths.STATE.glob(f"*/{name}/*/*/note"))
 
 
 def test_a_process_that_only_looks_like_a_supervisor_is_neither_listed_nor_stopped(host):
