@@ -23,7 +23,7 @@
 #define FETCHED JOB_BUILD "/fetched"
 #define LAYOUT JOB_BUILD "/layout:image"
 #define SCRATCH_FLAG ("--tmpdir=" JOB_BUILD)
-#define ROOTFS "/version/rootfs"
+#define ROOTFS JOB_VERSION "/rootfs"
 
 static bool find_tool(struct job *job, const char *name, const char **path)
 {

@@ -16,6 +16,7 @@
 #define JOB_ASIDE "/var/tmp"
 #define JOB_BUILD "/build"
 #define JOB_VERSION "/version" /* the finished files */
+#define JOB_APP JOB_VERSION "/app"
 #define JOB_GIVEN "/given"
 #define JOB_REGISTRY "/registry"
 #define JOB_HOME JOB_REGISTRY "/home"

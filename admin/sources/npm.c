@@ -66,7 +66,7 @@ static json_t *read_package_json(struct job *job, const char *path)
     char *text;
     size_t size;
 
-    if (!job_read(job, "/version/app", path, &text, &size))
+    if (!job_read(job, JOB_APP, path, &text, &size))
         return NULL;
 
     /* npm itself accepts a byte-order mark and repeated keys. */

@@ -64,7 +64,7 @@ static bool has_program(struct job *job, const char *folder, const char *name)
         return false;
 
     int descriptor =
-        job_open(job, "/version/app", path_join(job->arena, folder, name), O_PATH | O_NOFOLLOW);
+        job_open(job, JOB_APP, path_join(job->arena, folder, name), O_PATH | O_NOFOLLOW);
 
     file_close(descriptor);
     return descriptor >= 0;

@@ -55,7 +55,7 @@ static bool save(struct job *job, const struct release *release)
     char *text = json_dumps(record, JSON_INDENT(2));
     bool good =
         text != NULL
-            ? job_write(job, "/version/" RECORD_NAME, arena_format(job->arena, "%s\n", text))
+            ? job_write(job, JOB_VERSION "/" RECORD_NAME, arena_format(job->arena, "%s\n", text))
             : problem_set(job->problem, "the source's path is not UTF-8; rename it");
 
     free(text);

@@ -195,8 +195,8 @@ static bool write_manifest(struct job *job, const struct step *step, const struc
     };
     const char *text;
 
-    if (file_exists(job_path(job, "/version/app")))
-        list_append(arena, &draft.write, grant(job, "/version/app", "/app"));
+    if (file_exists(job_path(job, JOB_APP)))
+        list_append(arena, &draft.write, grant(job, JOB_APP, "/app"));
     if (job->search_path != NULL)
         list_append(arena, &draft.env, arena_format(arena, "PATH=%s", job->search_path));
     if (step->access == STEP_WITH_REGISTRY) {
