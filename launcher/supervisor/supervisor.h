@@ -74,6 +74,17 @@ bool memory_begin(struct memory_watch *watch, pid_t jail);
 /* Also says how long to wait before the next look. */
 bool memory_is_within(struct memory_watch *watch, uint64_t limit, uint64_t *wait_ms);
 
+/* --- tasks.c: Tells the caller when the plugin has met its limit on tasks. */
+
+/* The cgroup's count of the forks that it has refused, or -1. A change gives POLLPRI. */
+int tasks_open_refusals(const struct handoff *handoff);
+
+/* Says so once, and then closes the file. */
+void tasks_check_refusals(const struct handoff *handoff, int *refusals);
+
+/* An rlimit's refusal leaves no trace, but the cgroup keeps its highest count, from Linux 6.1. */
+void tasks_check_peak(const struct handoff *handoff, uint64_t full_count);
+
 /* --- messages.c: The supervisor's end of the status channel, and its lines to the caller. */
 
 struct unread_status {

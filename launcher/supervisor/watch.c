@@ -1,18 +1,12 @@
 #include "launcher/supervisor/supervisor.h"
 
 #include "base/clock.h"
-#include "launcher/supervisor/supervisor.h"
 #include "policy/limits.h"
-#include "policy/paths.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
@@ -157,51 +151,6 @@ static void take_signal(struct watch *watch)
     }
 }
 
-/* Says so once, and then stops looking. */
-static void check_tasks(struct watch *watch)
-{
-    struct pollfd *events = &watch->sources[SOURCE_TASKS];
-    char text[32] = "";
-
-    if (events->fd < 0)
-        return;
-    if (pread(events->fd, text, sizeof text - 1, 0) > 0 && strcmp(text, "max 0\n") == 0)
-        return;
-    if (text[0] != '\0')
-        messages_tell_caller(
-            watch->handoff,
-            "the plugin met its limit on processes and threads; raise 'tasks' in [limits]");
-    close(events->fd);
-    events->fd = -1;
-}
-
-/* -1 where the jail has no cgroup, or the kernel no such file. */
-static int open_in_cgroup(const struct watch *watch, const char *name)
-{
-    const struct audit_subject *subject = &watch->handoff->subject;
-    char path[PATH_MAX];
-
-    snprintf(path, sizeof path, JAIL_CGROUP_FORMAT "/%s", subject->pid, subject->request.plugin,
-             name);
-    return watch->handoff->slots[SLOT_MEMORY_EVENTS] < 0 ? -1 : open(path, O_RDONLY | O_CLOEXEC);
-}
-
-/* An rlimit's refusal leaves no trace, but the cgroup keeps its highest count, from Linux 6.1. */
-static void check_peak_of_tasks(const struct watch *watch)
-{
-    uint64_t full = watch->history->full_task_count;
-    int peak = full == 0 ? -1 : open_in_cgroup(watch, "pids.peak");
-    char text[32] = "";
-
-    if (peak < 0)
-        return;
-    if (read(peak, text, sizeof text - 1) > 0 && strtoull(text, NULL, 10) >= full)
-        messages_tell_caller(watch->handoff,
-                             "the plugin was at or near its limit on processes and threads; if it "
-                             "failed to start one, raise 'tasks' in [limits]");
-    close(peak);
-}
-
 static int open_signals(void)
 {
     static const int numbers[] = {SIGCHLD, SIGPIPE, SIGTERM, SIGINT,
@@ -245,7 +194,7 @@ static bool begin(struct watch *watch, struct problem *problem)
     if (watch->sources[SOURCE_SIGNALS].fd < 0)
         return problem_set(problem, "cannot wait for signals: %m");
     watch->sources[SOURCE_TASKS] =
-        (struct pollfd){.fd = open_in_cgroup(watch, "pids.events"), .events = POLLPRI};
+        (struct pollfd){.fd = tasks_open_refusals(watch->handoff), .events = POLLPRI};
     if (!open_caller(watch, problem))
         return false;
     close_range(STDIN_FILENO, STDOUT_FILENO, 0);
@@ -271,7 +220,7 @@ bool watch_jail(const struct handoff *handoff, struct history *history, struct p
             sources[SOURCE_STATUS].fd = -1;
         messages_admit_if_alone(handoff, history);
         if (sources[SOURCE_TASKS].revents)
-            check_tasks(&watch);
+            tasks_check_refusals(handoff, &sources[SOURCE_TASKS].fd);
         if (sources[SOURCE_SIGNALS].revents)
             take_signal(&watch);
         if (sources[SOURCE_CALLER].revents) {
@@ -282,7 +231,7 @@ bool watch_jail(const struct handoff *handoff, struct history *history, struct p
     if (ended < 0)
         return problem_set(problem, "cannot wait for the jail: %m");
     messages_receive(&watch.unread, handoff, history);
-    check_tasks(&watch);
-    check_peak_of_tasks(&watch);
+    tasks_check_refusals(handoff, &sources[SOURCE_TASKS].fd);
+    tasks_check_peak(handoff, history->full_task_count);
     return true;
 }
