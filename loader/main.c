@@ -8,8 +8,7 @@
 #include <unistd.h>
 
 /* Go's runtime reads the list that the kernel laid out, and finds the auxiliary vector behind its
- * end. So each place there gets a variable, and bwrap's PWD, the one too many, repeats the first.
- */
+ * end. So each place there gets a variable, and spare ones, such as bwrap's PWD, get one again. */
 static void take_environment(const struct orders *orders)
 {
     for (size_t i = 0; environ[i] != NULL; i++) {

@@ -45,6 +45,8 @@ struct launch {
     int lifelines[COMPANION_COUNT]; /* the reading end for each companion that runs, or else 0 */
     DIR *disks;                     /* /sys/block, if the cgroup is to limit them */
     bool has_burst;
+    struct list
+        warnings; /* held back until the launch is admitted, so that a refusal is one line */
 };
 
 /* Reads the files that the launcher opened. */
@@ -55,6 +57,9 @@ void launch_make_plan(struct launch *launch);
 /* Once the plugin's files are mounted: checks that they are of the version that the launcher
  * decided on, and lets changes go ahead. */
 void launch_settle(const struct launch *launch);
+
+/* Waits for the supervisor's word, and then gives the warnings. */
+void launch_await_admission(const struct launch *launch);
 
 /* --- visit.c: For `switchboard shell`, runs root's words in the plugin's place. */
 
@@ -100,7 +105,8 @@ struct companion_child {
     int status;   /* in the parent: what the child's builder, bwrap and loader report */
 };
 
-/* Returns twice. The child has a session and a mount namespace of its own, for bwrap_enter. */
+/* Returns twice: in the child once the launch is admitted, with a session and a mount namespace of
+ * its own, for bwrap_enter. */
 struct companion_child companion_fork(struct launch *launch, enum companion companion);
 
 noreturn void companion_explain_failure(const struct companion_child *child);

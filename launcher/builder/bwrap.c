@@ -135,7 +135,7 @@ void bwrap_enter(const struct jail *jail)
     stage_build(jail->plan, jail->launch == NULL ? NULL : jail->launch->handoff.slots);
     if (jail->launch != NULL) {
         launch_settle(jail->launch);
-        caller_await_supervisor();
+        launch_await_admission(jail->launch);
     }
     execute_bwrap(jail, give_orders(jail));
 }

@@ -15,7 +15,7 @@ enum {
     OWN_TASKS = 2,       /* bwrap and the loader */
     BURST_TASKS = 1,     /* the process that ends the burst */
     COMPANION_TASKS = 3, /* the proxy or the guard, and its own bwrap and loader */
-    STARTING_TASKS = 1,  /* the process that waits for those two */
+    STARTING_TASKS = 2,  /* the process that waits for a companion, beside the plugin's first */
 };
 
 static bool put(int file, const char *text)

@@ -20,11 +20,12 @@ struct companion_child companion_fork(struct launch *launch, enum companion comp
         status_die("cannot start the %s: %m; check the host's limits on processes and files",
                    orders_companion_name(companion));
     if (child == 0) {
-        if (companion == COMPANION_PROXY)
-            caller_await_supervisor(); /* it is on the host's network */
         /* In a session of its own, it still serves while the plugin handles SIGTERM. */
-        if (dup2(status[1], STDERR_FILENO) < 0 || setsid() < 0 || unshare(CLONE_NEWNS) != 0)
-            status_die("cannot make its namespaces: %m");
+        if (setsid() < 0 || unshare(CLONE_NEWNS) != 0)
+            status_die("cannot make the %s's namespaces: %m", orders_companion_name(companion));
+        caller_await_supervisor();
+        if (dup2(status[1], STDERR_FILENO) < 0)
+            status_die("cannot start the %s: %m", orders_companion_name(companion));
         return (struct companion_child){companion, true, lifeline[1], -1};
     }
     close(lifeline[1]);

@@ -46,7 +46,7 @@ void guard_prepare(struct launch *launch)
     if (!tool_rules_open_pins(&launch->arena, name, &launch->pins, &problem))
         status_fail(&problem);
     if (launch->pins < 0)
-        status_send(STATUS_WARNING, 0,
+        list_append(&launch->arena, &launch->warnings,
                     arena_format(&launch->arena,
                                  "%s has no pins yet, so all its tools are withheld; approve them "
                                  "with 'switchboard tools pin %s'",

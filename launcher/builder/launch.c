@@ -114,3 +114,10 @@ void launch_settle(const struct launch *launch)
         status_die("the policy or a plugin was changed during the launch; launch again");
     version_lock_set(lock, MARK_LAUNCH, F_UNLCK);
 }
+
+void launch_await_admission(const struct launch *launch)
+{
+    caller_await_supervisor();
+    for (size_t i = 0; i < launch->warnings.count; i++)
+        status_send(STATUS_WARNING, 0, launch->warnings.items[i]);
+}

@@ -98,12 +98,12 @@ static void hand_over_credential(struct launch *launch, const struct proxy_child
     const char *placeholder = plan_egress_value(&launch->plan, name);
 
     if (secret == NULL && launch->handoff.is_uninstalled) {
-        status_send(STATUS_WARNING, 0,
+        list_append(arena, &launch->warnings,
                     arena_format(arena, "it runs without its credential; add --env=%s", name));
         return;
     }
     if (secret == NULL) {
-        status_send(STATUS_WARNING, 0,
+        list_append(arena, &launch->warnings,
                     arena_format(arena,
                                  "%s runs without its credential %s; set it with 'switchboard "
                                  "secret set %s %s', or pass it through 'pass_env'",

@@ -142,11 +142,15 @@ static int parent_of(struct stage *stage, const char *inside)
     return stage->parent;
 }
 
+/* One that is there already will do, unless it is a symlink. */
 static bool make_entry(int parent, const char *name, bool is_folder)
 {
-    return (is_folder ? mkdirat(parent, name, 0755) : mknodat(parent, name, S_IFREG | 0444, 0)) ==
-               0 ||
-           errno == EEXIST;
+    if ((is_folder ? mkdirat(parent, name, 0755) : mknodat(parent, name, S_IFREG | 0444, 0)) == 0)
+        return true;
+
+    int entry = errno == EEXIST ? open_path(parent, name, 0, RESOLVE_NO_SYMLINKS) : -1;
+
+    return entry >= 0 && close(entry) == 0;
 }
 
 static bool write_file(int parent, const char *name, const struct node *node)

@@ -1,8 +1,8 @@
 /* Assembles the jail's file system, which bwrap then takes as its root in one bind.
  *
  * Each bind that bwrap makes itself rereads the whole mount table and goes by path. Here a bind
- * goes from descriptor to descriptor and follows no symlink, so nothing that changes on the host
- * meanwhile can redirect it. */
+ * goes from a descriptor to a name in an open folder and follows no symlink, so nothing that
+ * changes on the host meanwhile can redirect it. */
 #pragma once
 
 #include "plan/plan.h"

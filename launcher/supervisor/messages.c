@@ -157,8 +157,7 @@ static void take_line(const char *line, const struct handoff *handoff, struct hi
     switch ((enum status_kind)line[1]) {
     case STATUS_STEP:
     case STATUS_WARNING:
-        if (history->failure_code == 0) /* the builder may not know of its refusal yet */
-            messages_tell_caller(handoff, text);
+        messages_tell_caller(handoff, text);
         break;
     case STATUS_FAILURE:
         note_failure(history, (int)number, text);

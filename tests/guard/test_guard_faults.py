@@ -14,7 +14,7 @@ CALLS = "".join(json.dumps(call(1, name)) + "\n" for name in ("merge", "read"))
 # The calls to fail in each stage (None: all, until it waits), and those that must stop the launch.
 STAGES = {
     "builder": ({"pipe2", "dup2", "dup3"}, {"pipe2"}),
-    "builder-child": ({"memfd_create", "write"}, {"memfd_create", "write"}),
+    "builder-child": ({"memfd_create", "write", "recvfrom"}, {"memfd_create", "write", "recvfrom"}),
     "mcp-guard": (None, {"prctl", "pread64", "write"}),
 }
 

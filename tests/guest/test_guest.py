@@ -128,18 +128,18 @@ def test_a_crash_is_not_blamed_on_memory(guest, configure, number):
                          ids=["guard", "guard and proxy"])
 def test_beside_a_companion_a_plugin_gets_exactly_its_tasks_and_the_limit_is_named(
         guest, configure, companions):
-    configure("tasks = 4", companions)
+    configure("tasks = 3", companions)
     assert started(guest).close() == (0, "")
     jail = Jail(guest)
-    assert jail.hog("fork", amount=20) == (3, "EAGAIN")
+    assert jail.hog("fork", amount=20) == (2, "EAGAIN")
     assert jail.attempt("prctl_query") == "allowed"
     assert jail.close()[1].count("raise 'tasks'") == 1
 
 
 def test_a_plugin_at_its_limit_on_tasks_still_meets_its_guard(guest, configure):
-    configure("tasks = 4", "[tools]\nallow = hog")
+    configure("tasks = 3", "[tools]\nallow = hog")
     with Jail(guest) as jail:
-        assert jail.hog("fork", amount=20) == (3, "EAGAIN")
+        assert jail.hog("fork", amount=20) == (2, "EAGAIN")
         jail.send("attempt")
         assert '"rule":"allow"' in jail.hear()
 

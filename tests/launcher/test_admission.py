@@ -14,10 +14,12 @@ def remove_firewall(host):
 LATE_SUPERVISOR = ["strace", "-u", CALLER, "-e", "inject=pidfd_open:delay_enter=1s"]
 
 
-@pytest.mark.parametrize("manifest, jails", [
-    ("", 1), ("[egress]\nhosts = a.test\n[credentials]\nUNSET = a.test", 2),
-], ids=["plain", "with a proxy"])
-def test_no_jail_is_entered_before_the_firewall_is_confirmed(host, tmp_path, manifest, jails):
+@pytest.mark.parametrize("manifest, jails, warning", [
+    ("", 1, ""), ("[tools]\npin = yes", 2, "has no pins yet"),
+    ("[egress]\nhosts = a.test\n[credentials]\nUNSET = a.test", 2, "without its credential"),
+], ids=["plain", "with a guard", "with a proxy"])
+def test_no_jail_is_entered_before_the_firewall_is_confirmed(host, tmp_path, manifest, jails,
+                                                             warning):
     name = host.shell_plugin("true", manifest)
     log = tmp_path / "log"
 
@@ -25,7 +27,8 @@ def test_no_jail_is_entered_before_the_firewall_is_confirmed(host, tmp_path, man
         done = run([*LATE_SUPERVISOR, "-f", "-o", log, *launcher("external", name)])
         return done, log.read_text().count('execve("/usr/bin/bwrap"')
 
-    assert traced()[1] == jails
+    done, entered = traced()
+    assert (done.returncode, entered) == (0, jails) and warning in done.stderr
     remove_firewall(host)
     done, entered = traced()
     assert "firewall" in refusal(done) and entered == 0

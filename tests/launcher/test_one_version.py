@@ -210,6 +210,14 @@ def test_a_launch_that_waits_for_its_state_is_not_refused_for_a_change_meanwhile
     assert waiting.stdout.readline() == "up\n"
 
 
+def test_a_refusal_after_the_wait_for_state_comes_without_warnings(host):
+    name = host.shell_plugin("echo up; cat", "state = yes\nexclusive = yes\n"
+                             "[egress]\nhosts = a.test\n[credentials]\nUNSET = a.test")
+    first = host.spawn(launcher("external", name), user=CALLER)
+    assert "without its credential" in first.stderr.readline()
+    assert "exclusive = yes" in refusal(launch("external", name))
+
+
 def test_exclusive_jails_lose_no_write(host):
     script = "n=$(cat /state/n 2>/dev/null); sleep 0.02; echo $((n+1)) | tee /state/n"
     name = host.shell_plugin(script, "state = yes\nexclusive = yes")

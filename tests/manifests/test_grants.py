@@ -68,8 +68,9 @@ def test_no_mount_point_is_ever_made_in_a_grant(host):
     done = shell(host, "true", f"[read]\nouter = {outer}:/w\ninner = {inner}:/w/inner")
     assert "must already exist" in refusal(done) and list(outer.iterdir()) == []
     (outer / "inner").symlink_to("/etc")
-    assert "no symlink" in refusal(
-        shell(host, "true", f"[read]\nouter = {outer}:/w\ninner = {inner}:/w/inner"))
+    for source in inner, host.write(inner / "file", ""):
+        assert "no symlink" in refusal(
+            shell(host, "true", f"[read]\nouter = {outer}:/w\ninner = {source}:/w/inner"))
 
 
 @pytest.mark.parametrize("section", ["read", "write"])
