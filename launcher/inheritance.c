@@ -23,7 +23,8 @@ static const struct limit {
     {RLIMIT_FSIZE, "file size (ulimit -f)", {RLIM_INFINITY, RLIM_INFINITY}, 8 * MIB},
     {RLIMIT_AS, "address space (ulimit -v)", {RLIM_INFINITY, RLIM_INFINITY}, 64 * MIB},
     {RLIMIT_DATA, "data size (ulimit -d)", {RLIM_INFINITY, RLIM_INFINITY}, 16 * MIB},
-    {RLIMIT_STACK, "stack size (ulimit -s)", {8 * MIB, RLIM_INFINITY}, MIB / 4},
+    /* The C library's group_member alone takes a quarter of a MiB. */
+    {RLIMIT_STACK, "stack size (ulimit -s)", {8 * MIB, RLIM_INFINITY}, MIB / 2},
     {RLIMIT_NPROC, "processes (ulimit -u)", {RLIM_INFINITY, RLIM_INFINITY}, 16},
     {RLIMIT_CPU, "processor time (ulimit -t)", {RLIM_INFINITY, RLIM_INFINITY}, 1},
     {RLIMIT_CORE, "core size (ulimit -c)", {0, 0}, 0},

@@ -118,6 +118,8 @@ def test_a_few_allowed_descriptors_run_confined_or_are_refused(witness, count):
 @pytest.mark.parametrize("option, value", [
     ("fsize", 0), ("nproc", 1), ("stack", 100_000), ("as", 8 << 20), ("data", 1 << 20), ("cpu", 2),
     ("sigpending", 0), ("memlock", 0), ("msgqueue", 0), ("locks", 0), ("nofile", 64),
+    ("stack", 256 << 10), ("stack", 512 << 10), ("as", 64 << 20), ("data", 16 << 20),
+    ("fsize", 8 << 20),
 ])
 def test_tiny_limits_run_confined_or_are_refused(witness, option, value):
     assert_confined(limited(witness, f"--{option}={value}:"))
