@@ -23,8 +23,8 @@ def measure(report: Report, host: Host, effort: Effort) -> None:
                          milliseconds(on_two[name]), figure(on_two[name] / on_two[base.name])])
     report.section(
         "How long does a cold launch take?",
-        f"The C plugin, {effort.rounds} rounds, against bwrap {version_of('bwrap')}. A launch runs "
-        "some of its steps side by side, so it gains from a second, idle processor.",
+        f"The C plugin, {effort.rounds} rounds, against bwrap {version_of('bwrap')}. On two "
+        "processors, the supervisor and the builder start side by side.",
         ["", "One processor, ms", "Ratio", "Two processors, ms", "Ratio"], rows)
     ratios = {profile: on_one[jailed.name] / on_one[base.name]
               for profile, (base, jailed) in pairs.items()}
