@@ -54,11 +54,13 @@ static bool change_profile(struct arena *arena, const char *name, const char *te
     sigset_t all;
     sigset_t before;
 
+    if (!mounted_refuse(catalog_profile_path(arena, name), problem))
+        return false;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
 
-    bool is_changed = (text == NULL || file_replace(aside, text, 0644, problem)) &&
-                      mounted_refuse_or_swap(&swap, problem);
+    bool is_changed =
+        (text == NULL || file_replace(aside, text, 0644, problem)) && swap_apply(&swap, problem);
     bool good = is_changed && firewall_apply(problem);
 
     /* One family's rules may have been loaded before the other's failed. */

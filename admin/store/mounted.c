@@ -20,11 +20,3 @@ bool mounted_refuse(const char *path, struct problem *problem)
                        "and restart the container",
                        path, real + strlen(COPIES_DIR));
 }
-
-bool mounted_refuse_or_swap(const struct swap *swap, struct problem *problem)
-{
-    for (size_t index = 0; index < swap->count; index++)
-        if (!mounted_refuse(swap->steps[index].path, problem))
-            return false;
-    return swap_apply(swap, problem);
-}

@@ -1,6 +1,5 @@
 #include "admin/store/pause.h"
 
-#include "admin/store/mounted.h"
 #include "base/clock.h"
 #include "os/file.h"
 #include "policy/paths.h"
@@ -58,7 +57,7 @@ bool pause_and_swap(const struct swap *swap, struct problem *problem)
     if (!pause_begin(&pause, problem))
         return false;
 
-    bool good = mounted_refuse_or_swap(swap, problem);
+    bool good = swap_apply(swap, problem);
 
     pause_end(pause);
     return good;

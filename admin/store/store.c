@@ -133,7 +133,8 @@ static bool prepare_secrets(struct arena *arena, const struct store_change *chan
 
         variables_set(arena, &secrets, name, variable + strlen(name) + 1);
     }
-    return compose_secrets(arena, &secrets, &text, problem) &&
+    return mounted_refuse(catalog_secrets_path(arena, change->name), problem) &&
+           compose_secrets(arena, &secrets, &text, problem) &&
            file_make_folder(SECRETS_DIR, 0700, problem) &&
            file_replace(swap_add(arena, swap, catalog_secrets_path(arena, change->name)), text,
                         0600, problem);
@@ -187,6 +188,8 @@ static bool prepare_manifest(struct arena *arena, const struct store_change *cha
                            "'switchboard plugin set', or add --replace to overwrite all of it",
                            path);
     }
+    if (!mounted_refuse(path, problem))
+        return false;
 
     const char *copy = swap_add(arena, swap, path);
 
@@ -264,7 +267,10 @@ bool store_remove(struct arena *arena, const char *name, struct problem *problem
 {
     struct swap swap = {0};
 
-    if (!store_check_name("plugin", name, problem) || !open_store(problem))
+    if (!store_check_name("plugin", name, problem) || !open_store(problem) ||
+        !mounted_refuse(catalog_manifest_path(arena, name), problem) ||
+        !mounted_refuse(catalog_secrets_path(arena, name), problem) ||
+        !mounted_refuse(tool_rules_pins_path(arena, name), problem))
         return false;
     swap_add(arena, &swap, store_library_path(arena, name));
     swap_add(arena, &swap, store_folder_path(arena, name));

@@ -66,12 +66,12 @@ bool approval_save(struct arena *arena, const char *plugin, const json_t *pins,
                            "the definitions are over the limit of %d MiB; use 'allow' "
                            "without pins for this plugin",
                            PINS_MAX_SIZE >> 20);
-    if (!file_make_folder(PINS_DIR, 0755, problem))
+    if (!mounted_refuse(tool_rules_pins_path(arena, plugin), problem) ||
+        !file_make_folder(PINS_DIR, 0755, problem))
         return false;
 
     const char *aside = swap_add(arena, &swap, tool_rules_pins_path(arena, plugin));
-    bool is_saved =
-        file_replace(aside, text, 0644, problem) && mounted_refuse_or_swap(&swap, problem);
+    bool is_saved = file_replace(aside, text, 0644, problem) && swap_apply(&swap, problem);
 
     swap_end(&swap);
     return is_saved;

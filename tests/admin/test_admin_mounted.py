@@ -10,6 +10,12 @@ PINS = paths.POLICY / "tools/echo.json"
 PROFILE = paths.PROFILES / "spare.ini"
 
 
+def files():
+    """With the folders' times, which show even a file that was made and removed again."""
+    return {path: path.lstat().st_mtime_ns for path in paths.POLICY.rglob("*")}, set(
+        paths.PLUGINS.glob("*.so"))
+
+
 @pytest.mark.parametrize("link, command", [
     (CLIENTS / "chat.ini", "client rotate chat"), (CLIENTS / "chat.ini", "client remove chat"),
     (SECRETS, "secret set echo B"), (SECRETS, "secret remove echo A"),
@@ -29,6 +35,7 @@ def test_a_change_that_a_restart_would_undo_is_refused(host, link, command):
     copy = host.write(f"/run/switchboard-config/{name}", text, mode=0o600)
     link.unlink()
     link.symlink_to(copy)
+    before = files()
     done = switchboard(*command.split(), input="value")
     assert done.returncode == 1 and f"comes from /config/{name}" in done.stderr
-    assert link.is_symlink() and link.read_text() == text
+    assert link.is_symlink() and link.read_text() == text and files() == before
