@@ -26,7 +26,8 @@ enum {
 static bool send_signal(pid_t pid, uint64_t started, int number)
 {
     int pidfd = running_open(pid, started);
-    bool is_allowed = pidfd < 0 || pidfd_send_signal(pidfd, number, NULL, 0) == 0 || errno != EPERM;
+    bool is_allowed = pidfd < 0 || pidfd_send_signal(pidfd, number, NULL, 0) == 0 ||
+                      (errno != EPERM && errno != EACCES);
 
     file_close(pidfd);
     return is_allowed;
@@ -61,7 +62,8 @@ static bool stop_jails(const struct running_jails *jails, struct problem *proble
     for (const struct running_jail *jail = jails->items; jail < end; jail++) {
         if (!send_signal(jail->pid, jail->started, SIGTERM))
             return problem_set(problem,
-                               "cannot signal the jail with PID %d; root needs CAP_KILL for that",
+                               "cannot signal the jail with PID %d; root needs CAP_KILL for that, "
+                               "and no security module in the way",
                                jail->pid);
         /* The caller may have stopped its supervisor. */
         send_signal(jail->pid, jail->started, SIGCONT);

@@ -3,8 +3,10 @@
 #include "base/clock.h"
 #include "base/strings.h"
 #include "os/file.h"
+#include "policy/account.h"
 #include "policy/name.h"
 #include "policy/paths.h"
+#include "policy/profile.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -123,15 +125,6 @@ static bool is_supervisor(pid_t pid)
     return running_executes(pid, "supervisor") && shares_user_namespace(pid);
 }
 
-/* Without CAP_SYS_PTRACE, as in a container, even root cannot tell what another's process runs. */
-static bool may_be_hidden_supervisor(pid_t pid)
-{
-    char text[PATH_MAX];
-
-    return !link_of(pid, "exe", text) && errno == EACCES && read_entry(pid, "comm", text) > 0 &&
-           strcmp(text, "supervisor\n") == 0;
-}
-
 static bool read_users(pid_t pid, uid_t *real, uid_t *effective)
 {
     char text[TEXT_SIZE];
@@ -194,6 +187,28 @@ static bool read_names(struct arena *arena, pid_t pid, struct jail_names *names)
     names->instance = words.count > 3 && name_is_valid_instance(words.items[3]) ? words.items[3]
                                                                                 : DEFAULT_INSTANCE;
     return true;
+}
+
+/* Without CAP_SYS_PTRACE, as in a container, even root cannot tell what another's process runs. Its
+ * words and its users still show, and only a launch can give it the user of a profile. */
+static bool may_be_hidden_jail(struct arena *arena, pid_t pid, const struct selection *selection)
+{
+    char text[PATH_MAX];
+    struct jail_names names;
+    struct profile profile;
+    struct account account;
+    struct problem ignored;
+    uid_t real;
+    uid_t effective;
+
+    if (link_of(pid, "exe", text) || errno != EACCES)
+        return false;
+    if (!read_names(arena, pid, &names) || !read_users(pid, &real, &effective))
+        return false;
+    names.caller = real != effective ? real : 0;
+    return selection_matches(selection, &names) && name_is_valid(names.profile) &&
+           profile_load(arena, names.profile, &profile, &ignored) &&
+           account_of_profile(&profile.ini, &account, &ignored) && account.uid == effective;
 }
 
 static int compare_tasks(const void *left, const void *right)
@@ -261,7 +276,7 @@ bool running_find(struct arena *arena, const struct selection *selection,
     for (struct task *task = jails->tasks; task < jails->tasks + jails->task_count; task++) {
         struct running_jail jail = {.pid = task->pid, .started = task->started};
 
-        if (may_be_hidden_supervisor(task->pid))
+        if (may_be_hidden_jail(arena, task->pid, selection))
             return problem_set(
                 problem,
                 "cannot tell whether process %d is a jail; root needs CAP_SYS_PTRACE for that",

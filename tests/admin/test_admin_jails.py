@@ -61,6 +61,16 @@ def test_root_without_a_capability_says_so_and_changes_nothing(host, lacking, co
     assert jail.poll() is None and list(paths.STATE.glob(f"*/{name}/*/*/note"))
 
 
+def test_root_without_sys_ptrace_is_not_held_up_by_a_lookalike_or_another_plugins_jail(host):
+    name = host.shell_plugin(WAITING)
+    start_jail(host, host.shell_plugin(WAITING))
+    program = compile_c("#include <unistd.h>\nint main(void) { pause(); }",
+                        host.folder() / "supervisor", shared=False)
+    host.spawn(["mcp-supervisor", "disconnected", name], executable=program, user=CALLER)
+    done = run(["setpriv", "--bounding-set=-sys_ptrace", "switchboard", "ps", name, "--json"])
+    assert (done.returncode, done.stdout.strip()) == (0, "[]")
+
+
 def test_a_process_that_only_looks_like_a_supervisor_is_neither_listed_nor_stopped(host):
     words = ["local", "lookalike"]
     program = compile_c("#include <unistd.h>\nint main(void) { pause(); }",
