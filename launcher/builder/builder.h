@@ -45,8 +45,8 @@ struct launch {
     int lifelines[COMPANION_COUNT]; /* the reading end for each companion that runs, or else 0 */
     DIR *disks;                     /* /sys/block, if the cgroup is to limit them */
     bool has_burst;
-    struct list
-        warnings; /* held back until the launch is admitted, so that a refusal is one line */
+    /* Held back until the launch is admitted, so that a refusal is one line. */
+    struct list warnings;
 };
 
 /* Reads the files that the launcher opened. */

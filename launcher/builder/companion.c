@@ -22,7 +22,8 @@ struct companion_child companion_fork(struct launch *launch, enum companion comp
     if (child == 0) {
         /* In a session of its own, it still serves while the plugin handles SIGTERM. */
         if (setsid() < 0 || unshare(CLONE_NEWNS) != 0)
-            status_die("cannot make the %s's namespaces: %m", orders_companion_name(companion));
+            status_die("cannot make the %s's namespaces: %m; run 'switchboard doctor'",
+                       orders_companion_name(companion));
         caller_await_supervisor();
         if (dup2(status[1], STDERR_FILENO) < 0)
             status_die("cannot start the %s: %m", orders_companion_name(companion));

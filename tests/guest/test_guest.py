@@ -136,6 +136,11 @@ def test_beside_a_companion_a_plugin_gets_exactly_its_tasks_and_the_limit_is_nam
     assert jail.close()[1].count("raise 'tasks'") == 1
 
 
+def test_a_limit_on_tasks_that_the_start_alone_fills_is_not_reported(guest, configure):
+    configure("tasks = 2", "[egress]", burst="1h")
+    assert started(guest).close() == (0, "")
+
+
 def test_a_plugin_at_its_limit_on_tasks_still_meets_its_guard(guest, configure):
     configure("tasks = 3", "[tools]\nallow = hog")
     with Jail(guest) as jail:
