@@ -15,8 +15,7 @@ from .drivers import CALL, TOOLS, Contender, Samples
 
 LAUNCH_FILES: list[str | Path] = [
     paths.LAUNCHER, *paths.LIBEXEC.iterdir(), *paths.PROFILES.iterdir(), paths.PLUGINS / "hash.so",
-    TOOLS / "hash", "/usr/bin/bwrap", "/etc/passwd", "/etc/group", "/etc/nsswitch.conf",
-    "/etc/ld.so.cache",
+    TOOLS / "hash", "/usr/bin/bwrap", *(path for path in Path("/etc").iterdir() if path.is_file()),
 ]
 PATIENCE = 600
 
@@ -35,6 +34,8 @@ def guest(files: Sequence[str | Path], counted: bool) -> Iterator[Guest]:
     with boot(BUILD, counted=counted) as booted:
         # The guest's overlay copies a file into its memory when the file is changed.
         booted.check(shlex.join(["touch", "--no-create", *map(str, wanted), *libraries]), PATIENCE)
+        # Each launch lists this folder, and a listing is such a request too.
+        booted.check("[ ! -d /usr/lib/jvm ] || mount -t tmpfs -o mode=755 none /usr/lib/jvm")
         yield booted
         booted.check(f"test -d {CGROUPS}")
 
