@@ -18,6 +18,7 @@ LAUNCH_FILES: list[str | Path] = [
     TOOLS / "hash", "/usr/bin/bwrap", *(path for path in Path("/etc").iterdir() if path.is_file()),
 ]
 PATIENCE = 600
+SERVICE = "/sys/fs/cgroup/chat.service"
 
 
 @contextmanager
@@ -36,6 +37,9 @@ def guest(files: Sequence[str | Path], counted: bool) -> Iterator[Guest]:
         booted.check(shlex.join(["touch", "--no-create", *map(str, wanted), *libraries]), PATIENCE)
         # Each launch lists this folder, and a listing is such a request too.
         booted.check("[ ! -d /usr/lib/jvm ] || mount -t tmpfs -o mode=755 none /usr/lib/jvm")
+        # The kernel accounts for nothing in the top cgroup, where no real caller runs.
+        booted.check(f"""mkdir {SERVICE}
+                         echo +memory +cpu +pids +io >{SERVICE}/../cgroup.subtree_control""")
         yield booted
         booted.check(f"test -d {CGROUPS}")
 
@@ -45,5 +49,6 @@ def launches(booted: Guest, contender: Contender, count: int, cgroups: bool = Tr
     cover = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o ro none "$0" && exec "$@"',
              "/mnt" if cgroups else "/sys/fs/cgroup"]
     command = [*cover, *AS_CALLER, str(TOOLS / "driver"), *CALL, *contender.command]
-    times = booted.check(f"echo cycle {count} | {shlex.join(command)}", PATIENCE).split()
+    times = booted.check(f"""echo 0 >{SERVICE}/cgroup.procs
+                             echo cycle {count} | {shlex.join(command)}""", PATIENCE).split()
     return [int(time) / 1e9 for time in times]
