@@ -243,7 +243,8 @@ static const struct task *find_task(const struct running_jails *jails, pid_t pid
  */
 static void attribute_tasks(struct running_jails *jails)
 {
-    for (struct task *task = jails->tasks; task < jails->tasks + jails->task_count; task++) {
+    for (size_t index = 0; index < jails->task_count; index++) {
+        struct task *task = &jails->tasks[index];
         const struct task *above = task;
 
         for (size_t steps = 0;
@@ -273,7 +274,8 @@ bool running_find(struct arena *arena, const struct selection *selection,
     if (!read_tasks(arena, jails, problem))
         return false;
     jails->items = arena_allocate(arena, jails->task_count * sizeof *jails->items);
-    for (struct task *task = jails->tasks; task < jails->tasks + jails->task_count; task++) {
+    for (size_t index = 0; index < jails->task_count; index++) {
+        struct task *task = &jails->tasks[index];
         struct running_jail jail = {.pid = task->pid, .started = task->started};
 
         if (may_be_hidden_jail(arena, task->pid, selection))
