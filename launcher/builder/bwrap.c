@@ -1,6 +1,7 @@
 #include "launcher/builder/builder.h"
 
 #include "base/libexec.h"
+#include "base/strings.h"
 #include "launcher/builder/stage.h"
 #include "policy/paths.h"
 #include "wire/status.h"
@@ -98,7 +99,6 @@ static noreturn void execute_bwrap(const struct jail *jail, int gate)
     bool is_library = jail->plan->command.count == 0;
     int loader = open(is_library ? LOADER_PATH : STATIC_LOADER_PATH, O_PATH | O_CLOEXEC);
     struct arena arena = {0};
-    struct list words = {0};
 
     /* clang-format off */
     const char *const options[] = {
@@ -112,12 +112,12 @@ static noreturn void execute_bwrap(const struct jail *jail, int gate)
         "--proc", "/proc",
         "--chdir", "/",
         "--block-fd", arena_format(&arena, "%d", orders_pass_on(gate)),
+        NULL,
     };
     /* clang-format on */
+    struct list words = strings_list(&arena, options);
     char *const no_environment[] = {NULL};
 
-    for (size_t i = 0; i < COUNT(options); i++)
-        list_append(&arena, &words, options[i]);
     if (!jail->keeps_network)
         list_append(&arena, &words, "--unshare-net");
     if (is_library)
