@@ -162,8 +162,7 @@ struct jail {
     const struct plan *plan;
     int descriptors[ORDERS_MAX_DESCRIPTORS]; /* what the plugin gets as 0, 1, 2 and so on */
     size_t descriptor_count;
-    const int *lifelines;  /* those of struct launch, or NULL for a companion's own jail */
-    struct launch *launch; /* for the plugin's jail, which has its mounts; else NULL */
+    struct launch *launch; /* for the plugin's jail, with its mounts and lifelines; else NULL */
     bool keeps_network;    /* this process's network namespace is the jail's */
 };
 

@@ -16,7 +16,6 @@ static struct jail plugin_jail(struct launch *launch)
         .plan = &launch->plan,
         .descriptors = {STDIN_FILENO, STDOUT_FILENO, slots[SLOT_CALLER_STDERR]},
         .descriptor_count = 3,
-        .lifelines = launch->lifelines,
         .launch = launch,
         .keeps_network = launch->plan.shares_network || launch->manifest.egress.enabled,
     };

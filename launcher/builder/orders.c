@@ -50,9 +50,9 @@ struct orders_header orders_begin(const struct jail *jail)
                  header.line_prefix);
     for (size_t i = 0; i < jail->descriptor_count; i++)
         header.descriptors[i] = orders_pass_on(jail->descriptors[i]);
-    for (size_t i = 0; jail->lifelines != NULL && i < COMPANION_COUNT; i++)
-        if (jail->lifelines[i] != 0)
-            header.lifelines[i] = orders_pass_on(jail->lifelines[i]);
+    for (size_t i = 0; jail->launch != NULL && i < COMPANION_COUNT; i++)
+        if (jail->launch->lifelines[i] != 0)
+            header.lifelines[i] = orders_pass_on(jail->launch->lifelines[i]);
     for (size_t i = 0; i < plan->node_count; i++)
         header.rule_count += needs_rule(&plan->nodes[i]);
     for (size_t i = 0; i < plan->variable_count; i++)
