@@ -158,6 +158,12 @@ static bool is_jailed_by_root(struct arena *arena, const struct running_jail *ja
     return is_apart && is_roots;
 }
 
+/* When root is the caller, a supervisor's two users are both the profile's. */
+static uid_t caller_of(uid_t real, uid_t effective)
+{
+    return real != effective ? real : 0;
+}
+
 /* Anyone can execute the supervisor, but only the launcher gives it two different users. When root
  * is the caller both are the profile's, and the proof is a namespace that only root can make. */
 static bool find_caller(struct arena *arena, struct running_jail *jail)
@@ -167,7 +173,7 @@ static bool find_caller(struct arena *arena, struct running_jail *jail)
 
     if (!read_users(jail->pid, &real, &effective))
         return false;
-    jail->names.caller = real != effective ? real : 0;
+    jail->names.caller = caller_of(real, effective);
     return real != effective || is_jailed_by_root(arena, jail);
 }
 
@@ -205,7 +211,7 @@ static bool may_be_hidden_jail(struct arena *arena, pid_t pid, const struct sele
         return false;
     if (!read_names(arena, pid, &names) || !read_users(pid, &real, &effective))
         return false;
-    names.caller = real != effective ? real : 0;
+    names.caller = caller_of(real, effective);
     return selection_matches(selection, &names) && name_is_valid(names.profile) &&
            profile_load(arena, names.profile, &profile, &ignored) &&
            account_of_profile(&profile.ini, &account, &ignored) && account.uid == effective;
