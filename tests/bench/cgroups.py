@@ -25,12 +25,13 @@ def _launch_times(rounds: int, counted: bool) -> dict[str, float]:
 
 
 def measure(report: Report, host: Host, effort: Effort) -> None:
-    real = _launch_times(effort.share(7), counted=False)
-    counted = _launch_times(effort.share(100), counted=True)
+    real_rounds, counted_rounds = effort.share(7), effort.share(100)
+    real = _launch_times(real_rounds, counted=False)
+    counted = _launch_times(counted_rounds, counted=True)
     report.section(
         "What does a cgroup add to a launch?",
         "The C plugin in the external profile, in [a guest](#the-guest) with one processor: "
-        f"{BATCH * effort.share(7)} launches each in real time, and {BATCH * effort.share(100)} "
+        f"{BATCH * real_rounds} launches each in real time, and {BATCH * counted_rounds} "
         "by the counted clock. Only the ratios carry over to a real machine.",
         ["", "Real ms", "Ratio", "Counted ms", "Ratio"],
         [[name, milliseconds(real[name]), figure(real[name] / real[WITHOUT.name]),

@@ -6,6 +6,7 @@ import shlex
 import pytest
 import thin_image
 from guest.packaged import PROFILES
+from machines.image.containers import CAPABILITIES, IMAGE
 from support import ROOT, fenced_blocks, network
 from support.reach import DENIALS
 
@@ -13,7 +14,6 @@ pytestmark = pytest.mark.timeout(2400)
 
 PAGE = "docs/deploy.md"
 CHECKOUT = "/root/checkout"
-IMAGE = "localhost/mcp-switchboard:0.2.0"
 OTHER_HOST_PUBLIC = "203.0.113.3"
 ECHO = (ROOT / "tests/machines/engines/echo.py").read_text()
 HEALTHY = "curl --fail --silent http://127.0.0.1:8700/healthz"
@@ -71,11 +71,9 @@ class Engine:
 
     def run_with(self, seccomp, apparmor, *command):
         """A container with the Compose file's capabilities. None is the engine's own profile."""
-        service = (ROOT / "deploy/compose.yaml").read_text()
-        capabilities = service.split("cap_add: [")[1].split("]")[0].split(", ")
         return self.machine.run(shlex.join([
             self.name, "run", "--rm", "--network=none", "--cap-drop=ALL",
-            *(f"--cap-add={name}" for name in capabilities),
+            *(f"--cap-add={name}" for name in CAPABILITIES),
             *([f"--security-opt=seccomp={CHECKOUT}/deploy/{seccomp}"] if seccomp else []),
             *([f"--security-opt=apparmor={apparmor}"] if apparmor else []), IMAGE, *command]))
 
