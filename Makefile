@@ -8,9 +8,8 @@ BUILD ?= build
 
 # The programs of a launch are installed in a folder that is named for their sources. During an
 # upgrade, the old launcher and the new thus each find their own.
-LAUNCH_FOLDERS := base policy plan wire launcher loader iptables mcp proxy guard
-LAUNCH_SOURCES := $(sort $(wildcard $(LAUNCH_FOLDERS:%=%/*.[ch]) $(LAUNCH_FOLDERS:%=%/*/*.[ch])))
-BUILD_ID := $(VERSION)-$(shell cat $(LAUNCH_SOURCES) | sha256sum | cut -c -8)
+LAUNCH_SOURCES := $(sort $(shell find launcher jail loader iptables lib -name '*.[ch]' 2>/dev/null))
+BUILD_ID := $(VERSION)-$(shell cat $(LAUNCH_SOURCES) </dev/null | sha256sum | cut -c -8)
 
 BINDIR = $(PREFIX)/bin
 LIBDIR ?= $(PREFIX)/lib
@@ -50,8 +49,8 @@ TEST_PRODUCTS :=
 .SECONDARY:
 
 # The order lets a folder use the source lists of those before it.
-PARTS := base policy iptables loader launcher plugins chatserver-shim proxy guard gateway admin docs setup debian \
-	deploy tests
+PARTS := lib profiles iptables loader launcher jail jail/proxy jail/guard plugins chatserver-shim \
+	gateway admin docs setup debian deploy tests
 include $(wildcard $(PARTS:%=%/build.mk) tests/*/build.mk)
 
 .PHONY: all install test-products clean FORCE $(INSTALL)
@@ -64,11 +63,11 @@ clean:
 
 # Paths are compiled in, so a change of PREFIX or of the flags must rebuild everything.
 SETTINGS := $(CC) $(VERSION) $(PREFIX) $(LIBDIR) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS)
-$(BUILD)/settings: FORCE | $(BUILD)/base/build_id.h
+$(BUILD)/settings: FORCE | $(BUILD)/lib/base/build_id.h
 	@mkdir -p $(@D)
 	@echo '$(SETTINGS)' | cmp -s - $@ || echo '$(SETTINGS)' >$@
 
-$(BUILD)/base/build_id.h: FORCE
+$(BUILD)/lib/base/build_id.h: FORCE
 	@mkdir -p $(@D)
 	@grep -qsF '"$(BUILD_ID)"' $@ || echo '#define BUILD_ID "$(BUILD_ID)"' >$@
 

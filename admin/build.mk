@@ -1,5 +1,6 @@
 ADMIN_SOURCES := $(wildcard admin/*.c admin/*/*.c)
-ADMIN_OBJECTS = $(call objects,$(ADMIN_SOURCES) $(wildcard iptables/*.c) $(CHATSHIM_SOURCES))
+ADMIN_OBJECTS = $(call objects,$(ADMIN_SOURCES) $(wildcard iptables/*.c) $(CHATSHIM_SOURCES) \
+	launcher/owned.c)
 
 $(BUILD)/bin/switchboard: $(ADMIN_OBJECTS) $(call archives,mcp plan wire os policy base)
 	@mkdir -p $(@D)

@@ -1,5 +1,5 @@
-# `switchboard` links these too, with mcp/ and base/. Only the chatshim_ functions leave the shared
-# library.
+# `switchboard` links these too, with lib/mcp/ and lib/base/. Only the chatshim_ functions leave the
+# shared library.
 CHATSHIM_SOURCES := $(wildcard chatserver-shim/*.c)
 CHATSHIM_LIBS := -ljansson -pthread
 CHATSHIM_SONAME := libchatshim.so.0

@@ -1,9 +1,9 @@
 #include "chatserver-shim/child.h"
 
-#include "base/clean_start.h"
-#include "base/installed.h"
-#include "base/problem.h"
 #include "chatserver-shim/text.h"
+#include "lib/base/clean_start.h"
+#include "lib/base/installed.h"
+#include "lib/base/problem.h"
 
 #include <errno.h>
 #include <fcntl.h>

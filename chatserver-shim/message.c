@@ -1,6 +1,6 @@
 /* Turns one line from a plugin into JSON-RPC messages, or finds that it is a stray line. */
-#include "base/escape.h"
 #include "chatserver-shim/session.h"
+#include "lib/base/escape.h"
 
 #include <string.h>
 

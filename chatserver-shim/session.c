@@ -1,7 +1,7 @@
 #include "chatserver-shim/session.h"
 
-#include "base/problem.h"
 #include "chatserver-shim/verdict.h"
+#include "lib/base/problem.h"
 
 #include <signal.h>
 #include <stdlib.h>

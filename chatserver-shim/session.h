@@ -11,12 +11,12 @@
  */
 #pragma once
 
-#include "base/clock.h"
 #include "chatserver-shim/child.h"
 #include "chatserver-shim/settings.h"
 #include "chatserver-shim/text.h"
-#include "mcp/lines.h"
-#include "mcp/protocol.h"
+#include "lib/base/clock.h"
+#include "lib/mcp/lines.h"
+#include "lib/mcp/protocol.h"
 
 #include <pthread.h>
 #include <sys/queue.h>

@@ -1,8 +1,8 @@
 #include "chatserver-shim/settings.h"
 
-#include "base/installed.h"
 #include "chatserver-shim/text.h"
-#include "mcp/json.h"
+#include "lib/base/installed.h"
+#include "lib/mcp/json.h"
 
 #include <stdlib.h>
 #include <string.h>

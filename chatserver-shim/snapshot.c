@@ -1,8 +1,8 @@
 #include "chatserver-shim/snapshot.h"
 
-#include "base/installed.h"
 #include "chatserver-shim/child.h"
 #include "chatserver-shim/text.h"
+#include "lib/base/installed.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* What a pool knows of its plugin's policy: whether it may be pooled, and how its files looked. */
 #pragma once
 
-#include "base/buffer.h"
 #include "chatserver-shim/chatshim.h"
+#include "lib/base/buffer.h"
 
 /* Start with {0}, which is never current. */
 struct shim_snapshot {

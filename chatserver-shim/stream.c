@@ -1,5 +1,5 @@
-#include "base/escape.h"
 #include "chatserver-shim/session.h"
+#include "lib/base/escape.h"
 
 #include <errno.h>
 #include <string.h>

@@ -2,7 +2,7 @@
  * without an open subscriptions/listen. We open those, so that the host sees the same for both. */
 #include "chatserver-shim/session.h"
 
-#include "base/problem.h"
+#include "lib/base/problem.h"
 
 #include <string.h>
 

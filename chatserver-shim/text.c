@@ -1,8 +1,8 @@
 #include "chatserver-shim/text.h"
 
-#include "base/escape.h"
-#include "base/problem.h"
-#include "mcp/json.h"
+#include "lib/base/escape.h"
+#include "lib/base/problem.h"
+#include "lib/mcp/json.h"
 
 #include <stdarg.h>
 #include <string.h>

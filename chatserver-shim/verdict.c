@@ -1,8 +1,8 @@
 #include "chatserver-shim/verdict.h"
 
-#include "base/problem.h"
-#include "base/reason.h"
 #include "chatserver-shim/text.h"
+#include "lib/base/problem.h"
+#include "lib/base/reason.h"
 
 #include <signal.h>
 #include <string.h>

@@ -14,7 +14,7 @@ deb:
 # The main package, not compressed, for the image and the tests' guests.
 PLAIN_PACKAGE := $(BUILD)/mcp-switchboard.deb
 
-$(PLAIN_PACKAGE): $(ALL) $(wildcard debian/* setup/* profiles/* recipes/*)
+$(PLAIN_PACKAGE): $(ALL) $(wildcard debian/* setup/* profiles/* plugins/recipes/*)
 	DEB_BUILD_OPTIONS=noautodbgsym DPKG_DEB_COMPRESSOR_TYPE=none \
 		$(MAKE) MACHINES= deb >$@.log 2>&1 || { tail -n 30 $@.log && exit 1; }
 	cp $(BUILD)/deb/mcp-switchboard_*.deb $@

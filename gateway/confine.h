@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "base/problem.h"
+#include "lib/base/problem.h"
 
 enum confinement {
     CONFINE_SERVER,  /* uses the descriptors that it has or is handed, and accepts connections */

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "base/problem.h"
-#include "policy/name.h"
+#include "lib/base/problem.h"
+#include "lib/policy/name.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
 #include "gateway/journal.h"
 
-#include "base/escape.h"
 #include "gateway/errand.h"
+#include "lib/base/escape.h"
 
 #include <poll.h>
 #include <stdarg.h>

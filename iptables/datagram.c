@@ -1,6 +1,6 @@
 #include "iptables/datagram.h"
 
-#include "policy/reach.h"
+#include "lib/policy/reach.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -3,8 +3,8 @@
  * EPERM. */
 #pragma once
 
-#include "policy/profile.h"
-#include "policy/reach.h"
+#include "lib/policy/profile.h"
+#include "lib/policy/reach.h"
 
 #include <sys/types.h>
 

@@ -5,8 +5,8 @@
 #include "iptables/resolver_copy.h"
 #include "iptables/rules.h"
 #include "iptables/second_wall.h"
-#include "os/file.h"
-#include "policy/runtime.h"
+#include "lib/os/file.h"
+#include "lib/policy/runtime.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
  * root. Nothing here touches a rule that is not ours. */
 #pragma once
 
-#include "base/problem.h"
+#include "lib/base/problem.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 #include "iptables/probe.h"
 
-#include "base/clock.h"
 #include "iptables/keeper_socket.h"
-#include "policy/runtime.h"
+#include "lib/base/clock.h"
+#include "lib/policy/runtime.h"
 
 #include <errno.h>
 #include <poll.h>

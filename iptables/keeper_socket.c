@@ -1,6 +1,6 @@
 #include "iptables/keeper_socket.h"
 
-#include "policy/runtime.h"
+#include "lib/policy/runtime.h"
 
 #include <errno.h>
 #include <stdio.h>

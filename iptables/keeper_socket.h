@@ -1,9 +1,9 @@
 /* How our programs talk to the keeper, the process that owns the second wall. The names are those
- * of files in the folder of policy/runtime.h. */
+ * of files in the folder of lib/policy/runtime.h. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/libexec.h"
+#include "lib/base/arena.h"
+#include "lib/base/libexec.h"
 
 #include <sys/un.h>
 

@@ -1,8 +1,8 @@
 #include "iptables/loaded_rules.h"
 
-#include "base/strings.h"
 #include "iptables/rules.h"
-#include "os/process.h"
+#include "lib/base/strings.h"
+#include "lib/os/process.h"
 
 #include <stdlib.h>
 #include <string.h>

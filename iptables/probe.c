@@ -1,7 +1,7 @@
 #include "iptables/probe.h"
 
 #include "iptables/datagram.h"
-#include "policy/runtime.h"
+#include "lib/policy/runtime.h"
 
 #include <errno.h>
 #include <fcntl.h>

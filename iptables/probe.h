@@ -2,8 +2,8 @@
 #pragma once
 
 #include "iptables/datagram.h"
-#include "policy/profile.h"
-#include "policy/reach.h"
+#include "lib/policy/profile.h"
+#include "lib/policy/reach.h"
 
 #include <sys/types.h>
 

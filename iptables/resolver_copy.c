@@ -1,7 +1,7 @@
 #include "iptables/resolver_copy.h"
 
-#include "os/file.h"
-#include "policy/runtime.h"
+#include "lib/os/file.h"
+#include "lib/policy/runtime.h"
 
 #include <string.h>
 

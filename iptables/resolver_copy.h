@@ -2,8 +2,8 @@
  * cannot mount the host's own, since a mount stays with the old file after a rename. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/problem.h"
+#include "lib/base/arena.h"
+#include "lib/base/problem.h"
 
 /* The host's file as it is now. It is empty if there is none. */
 const char *resolver_copy_read_host(struct arena *arena);

@@ -1,6 +1,6 @@
 #include "iptables/probe.h"
 
-#include "policy/runtime.h"
+#include "lib/policy/runtime.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "iptables/rules.h"
 
 #include "iptables/datagram.h"
-#include "policy/reach.h"
+#include "lib/policy/reach.h"
 
 #include <netinet/ip.h>
 #include <netinet/ip6.h>

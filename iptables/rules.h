@@ -1,8 +1,8 @@
 /* Words the users' rules as input for iptables-restore. */
 #pragma once
 
-#include "base/buffer.h"
 #include "iptables/users.h"
+#include "lib/base/buffer.h"
 
 /* OUTPUT jumps to this chain, and it to MAIN_CHAIN-UID. All our chains' names start with it. */
 #define MAIN_CHAIN "MCP-SWITCHBOARD"

@@ -1,12 +1,12 @@
 #include "iptables/second_wall.h"
 
-#include "base/strings.h"
 #include "iptables/keeper_socket.h"
 #include "iptables/table_rules.h"
-#include "os/file.h"
-#include "os/process.h"
-#include "policy/paths.h"
-#include "policy/runtime.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/os/process.h"
+#include "lib/policy/paths.h"
+#include "lib/policy/runtime.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 
 #include "iptables/datagram.h"
 #include "iptables/keeper_socket.h"
-#include "policy/paths.h"
+#include "lib/policy/paths.h"
 
 #include <inttypes.h>
 #include <netinet/udp.h>

@@ -1,9 +1,9 @@
 /* Words the users' rules as the contents of an nftables table: the second wall. It decides every
- * packet as the rules of rules.h do, since both are made from the clauses of policy/reach.h. */
+ * packet as the rules of rules.h do, since both are made from the clauses of lib/policy/reach.h. */
 #pragma once
 
-#include "base/buffer.h"
 #include "iptables/users.h"
+#include "lib/base/buffer.h"
 
 /* Begins the line before the rule on UDP, and is followed by the ID of the jails' cgroup. */
 #define TABLE_RULES_CGROUP_REMARK "# no serving of UDP from cgroup "

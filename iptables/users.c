@@ -2,11 +2,11 @@
 
 #include "iptables/probe.h"
 #include "iptables/resolver_copy.h"
-#include "os/accounts.h"
-#include "policy/account.h"
-#include "policy/catalog.h"
-#include "policy/name.h"
-#include "policy/paths.h"
+#include "lib/os/accounts.h"
+#include "lib/policy/account.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/name.h"
+#include "lib/policy/paths.h"
 
 #include <ctype.h>
 #include <dirent.h>

@@ -1,8 +1,8 @@
 /* The users that get rules. */
 #pragma once
 
-#include "policy/profile.h"
-#include "policy/reach.h"
+#include "lib/policy/profile.h"
+#include "lib/policy/reach.h"
 
 #include <sys/types.h>
 

@@ -1,7 +1,7 @@
 #include "launcher/launcher.h"
 
-#include "plan/cgroup.h"
-#include "policy/paths.h"
+#include "lib/plan/cgroup.h"
+#include "lib/policy/paths.h"
 
 #include <dirent.h>
 #include <errno.h>

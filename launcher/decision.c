@@ -1,13 +1,13 @@
 #include "launcher/launcher.h"
 
-#include "base/libexec.h"
-#include "policy/admission.h"
-#include "policy/catalog.h"
-#include "policy/paths.h"
-#include "policy/schema.h"
-#include "policy/trust.h"
-#include "policy/values.h"
-#include "policy/version_lock.h"
+#include "lib/base/libexec.h"
+#include "lib/policy/admission.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/paths.h"
+#include "lib/policy/schema.h"
+#include "lib/policy/trust.h"
+#include "lib/policy/values.h"
+#include "lib/policy/version_lock.h"
 
 #include <bsd/string.h>
 #include <errno.h>

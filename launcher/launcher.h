@@ -1,7 +1,7 @@
 /* The steps of the setuid program, in the order in which main takes them. */
 #pragma once
 
-#include "wire/handoff.h"
+#include "lib/wire/handoff.h"
 
 #include <stdint.h>
 

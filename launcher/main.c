@@ -8,7 +8,7 @@
  * The builder becomes bwrap only on the supervisor's word, so no plugin runs while either process
  * is root, or before the firewall is confirmed and the launch is in the audit trail. */
 #include "launcher/launcher.h"
-#include "plan/owned.h"
+#include "launcher/owned.h"
 
 #include <ctype.h>
 #include <stdio.h>

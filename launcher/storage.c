@@ -1,7 +1,7 @@
 #include "launcher/launcher.h"
 
-#include "policy/paths.h"
-#include "policy/trust.h"
+#include "lib/policy/paths.h"
+#include "lib/policy/trust.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -10,9 +10,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-void plugin_check(const struct orders *orders)
+void plugin_check(const struct loader_config *config)
 {
-    (void)orders; /* a command has no pin */
+    (void)config; /* a command has no pin */
 }
 
 /* execvp would hand a file that it cannot execute to a shell. */
@@ -36,18 +36,18 @@ static void execute_from_path(char *const words[])
     errno = error;
 }
 
-void plugin_run(const struct orders *orders)
+void plugin_run(const struct loader_config *config)
 {
-    const char *program = orders->words[0];
+    const char *program = config->words[0];
 
     /* Without it a shell still works, but for Ctrl-C and its jobs. */
-    if (orders->header.takes_terminal)
+    if (config->header.takes_terminal)
         ioctl(STDIN_FILENO, TIOCSCTTY, 0);
     init_report_entry();
     if (strchr(program, '/') != NULL)
-        execv(program, orders->words);
+        execv(program, config->words);
     else
-        execute_from_path(orders->words);
+        execute_from_path(config->words);
 
     int error = errno;
     const char *cure = "give it the execute bit, and a #! line if it is a script";
@@ -58,6 +58,6 @@ void plugin_run(const struct orders *orders)
     else if (error == ENOENT)
         cure = "the jail holds only /usr, /app and the grants, so correct 'command' or grant its "
                "folder under [read]";
-    plugin_fail(orders, "cannot execute %s for the plugin '%s': %s; %s", program, orders->name,
+    plugin_fail(config, "cannot execute %s for the plugin '%s': %s; %s", program, config->name,
                 strerror(error), cure);
 }

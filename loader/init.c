@@ -1,6 +1,6 @@
 #include "loader/loader.h"
 
-#include "wire/status.h"
+#include "lib/wire/status.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -47,23 +47,23 @@ void init_report_entry(void)
     kill(1, ENTRY_SIGNAL);
 }
 
-/* What this process waits for: each companion's lifeline, and then signals. */
+/* What this process waits for: each sidecar's liveness pipe, and then signals. */
 enum {
-    WATCH_SIGNALS = COMPANION_COUNT,
+    WATCH_SIGNALS = SIDECAR_COUNT,
     WATCH_COUNT,
 };
 
 /* Closes all else but the status channel: the caller sees the end of the plugin's output only when
- * no one else holds it. A lifeline asks for no event, and so reports only its closing. */
-static void open_watch(const int *lifelines, struct pollfd watch[WATCH_COUNT])
+ * no one else holds it. A liveness pipe asks for no event, and so reports only its closing. */
+static void open_watch(const int *liveness_pipes, struct pollfd watch[WATCH_COUNT])
 {
     const sigset_t awaited = awaited_signals();
     int place = STDERR_FILENO + 1;
 
-    for (int i = 0; i < COMPANION_COUNT; i++) {
-        watch[i] = (struct pollfd){.fd = lifelines[i] == 0 ? -1 : place++};
-        if (watch[i].fd >= 0 && dup2(lifelines[i], watch[i].fd) < 0)
-            status_die("cannot watch the %s: %m", orders_companion_name((enum companion)i));
+    for (int i = 0; i < SIDECAR_COUNT; i++) {
+        watch[i] = (struct pollfd){.fd = liveness_pipes[i] == 0 ? -1 : place++};
+        if (watch[i].fd >= 0 && dup2(liveness_pipes[i], watch[i].fd) < 0)
+            status_die("cannot watch the %s: %m", sidecar_name((enum sidecar)i));
     }
     close_range((unsigned)place, ~0U, 0);
     watch[WATCH_SIGNALS] = (struct pollfd){.fd = signalfd(-1, &awaited, 0), .events = POLLIN};
@@ -71,27 +71,26 @@ static void open_watch(const int *lifelines, struct pollfd watch[WATCH_COUNT])
         status_die("cannot wait for signals: %m; raise 'open_files' in [limits]");
 }
 
-static void check_companions(struct pollfd watch[WATCH_COUNT])
+static void check_sidecars(struct pollfd watch[WATCH_COUNT])
 {
-    poll(watch, COMPANION_COUNT, 0);
-    for (enum companion companion = 0; companion < COMPANION_COUNT; companion++) {
-        if (watch[companion].revents == 0)
+    poll(watch, SIDECAR_COUNT, 0);
+    for (enum sidecar sidecar = 0; sidecar < SIDECAR_COUNT; sidecar++) {
+        if (watch[sidecar].revents == 0)
             continue;
 
         struct problem problem = {.exit_code = EXIT_SIGNAL_BASE + SIGKILL};
 
         snprintf(problem.text, sizeof problem.text,
-                 "the %s ended, so the plugin was killed; launch it again",
-                 orders_companion_name(companion));
+                 "the %s ended, so the plugin was killed; launch it again", sidecar_name(sidecar));
         status_fail(&problem);
     }
 }
 
 /* The end of this process is the end of the guard, which may still hold the plugin's last words. */
-static void await_guard(int lifeline)
+static void await_guard(int liveness_pipe)
 {
     kill(-1, SIGKILL); /* what the plugin left behind would keep its output open */
-    poll(&(struct pollfd){.fd = lifeline, .events = POLLIN}, 1, -1);
+    poll(&(struct pollfd){.fd = liveness_pipe, .events = POLLIN}, 1, -1);
 }
 
 /* The kernel tells how a process ended only to its parent, which for an orphan is this one. */
@@ -120,9 +119,9 @@ static void reap(pid_t plugin, struct pollfd watch[WATCH_COUNT])
             status_send(STATUS_KILLED, (uint64_t)WTERMSIG(status), "");
         else
             status_send(STATUS_EXITED, (uint64_t)WEXITSTATUS(status), "");
-        if (watch[COMPANION_GUARD].fd >= 0)
-            await_guard(watch[COMPANION_GUARD].fd);
-        check_companions(watch);
+        if (watch[SIDECAR_GUARD].fd >= 0)
+            await_guard(watch[SIDECAR_GUARD].fd);
+        check_sidecars(watch);
         _exit(0);
     }
 }
@@ -143,12 +142,12 @@ static int await_signal(struct pollfd watch[WATCH_COUNT])
     return (int)signal.ssi_signo;
 }
 
-void init_serve(pid_t plugin, const int lifelines[COMPANION_COUNT])
+void init_serve(pid_t plugin, const int liveness_pipes[SIDECAR_COUNT])
 {
     struct pollfd watch[WATCH_COUNT];
     bool has_entered = false;
 
-    open_watch(lifelines, watch);
+    open_watch(liveness_pipes, watch);
     for (;;) {
         int number = await_signal(watch);
 
@@ -161,6 +160,6 @@ void init_serve(pid_t plugin, const int lifelines[COMPANION_COUNT])
         } else if (number > 0 && kill(-plugin, number) != 0) {
             kill(plugin, number); /* it has not made its session yet */
         }
-        check_companions(watch);
+        check_sidecars(watch);
     }
 }

@@ -1,5 +1,5 @@
+#include "lib/wire/status.h"
 #include "loader/loader.h"
-#include "wire/status.h"
 
 #include <fcntl.h>
 #include <linux/landlock.h>
@@ -55,7 +55,7 @@ static const uint64_t rights[] = {
     [ACCESS_SOCKET] = FS(READ_DIR) | FS_RESOLVE_UNIX,
 };
 
-static struct ruleset denied_by_default(const struct orders_header *header)
+static struct ruleset denied_by_default(const struct loader_config_header *header)
 {
     struct ruleset all = {0};
 
@@ -100,17 +100,17 @@ static void allow_udp_clients(int ruleset)
         status_die("cannot add the Landlock rule for UDP: %m");
 }
 
-void landlock_apply(const struct orders *orders)
+void landlock_apply(const struct loader_config *config)
 {
     /* An older kernel takes a longer struct as long as the fields that it lacks are zero. */
-    const struct ruleset denied = denied_by_default(&orders->header);
+    const struct ruleset denied = denied_by_default(&config->header);
     int ruleset = (int)syscall(SYS_landlock_create_ruleset, &denied, sizeof denied, 0);
 
     if (ruleset < 0)
         status_die("cannot create a Landlock ruleset: %m; run 'switchboard doctor'");
-    for (size_t i = 0; i < orders->header.rule_count; i++)
-        allow(ruleset, orders->rule_paths[i],
-              rights[orders->rule_accesses[i]] & denied.file_system);
+    for (size_t i = 0; i < config->header.rule_count; i++)
+        allow(ruleset, config->rule_paths[i],
+              rights[config->rule_accesses[i]] & denied.file_system);
     if (denied.network & NET_BIND_UDP)
         allow_udp_clients(ruleset);
     if (syscall(SYS_landlock_restrict_self, ruleset, 0) != 0)

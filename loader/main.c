@@ -1,7 +1,7 @@
 /* The first program in the jail. bwrap starts it as pid 1, as the profile's user with no
  * capabilities. It adds the remaining layers to itself, forks the plugin and stays as its init. */
+#include "lib/wire/status.h"
 #include "loader/loader.h"
-#include "wire/status.h"
 
 #include <string.h>
 #include <sys/prctl.h>
@@ -9,53 +9,53 @@
 
 /* Go's runtime reads the list that the kernel laid out, and finds the auxiliary vector behind its
  * end. So each place there gets a variable, and spare ones, such as bwrap's PWD, get one again. */
-static void take_environment(const struct orders *orders)
+static void take_environment(const struct loader_config *config)
 {
     for (size_t i = 0; environ[i] != NULL; i++) {
         explicit_bzero(environ[i], strlen(environ[i]));
-        if (orders->header.variable_count > 0)
-            environ[i] = orders->variables[i % orders->header.variable_count];
+        if (config->header.variable_count > 0)
+            environ[i] = config->variables[i % config->header.variable_count];
     }
-    environ = orders->variables;
+    environ = config->variables;
 }
 
 /* This replaces stderr, and so closes the status channel. */
-static void take_descriptors(const struct orders *orders)
+static void take_descriptors(const struct loader_config *config)
 {
-    const struct orders_header *header = &orders->header;
+    const struct loader_config_header *header = &config->header;
 
     for (int i = (int)header->descriptor_count - 1; i >= 0; i--)
         if (dup2(header->descriptors[i], i) < 0)
-            plugin_fail(orders, "cannot give the plugin descriptor %d: %m", i);
+            plugin_fail(config, "cannot give the plugin descriptor %d: %m", i);
     if (close_range((unsigned)header->descriptor_count, ~0U, 0) != 0)
-        plugin_fail(orders, "cannot close the loader's descriptors: %m");
+        plugin_fail(config, "cannot close the loader's descriptors: %m");
 }
 
 int main(void)
 {
-    struct orders orders;
+    struct loader_config config;
 
-    orders_read(&orders);
-    take_environment(&orders);
-    if (chdir(orders.workdir) != 0)
-        status_die("cannot enter the folder %s in the jail: %m; correct 'workdir'", orders.workdir);
+    loader_config_read(&config);
+    take_environment(&config);
+    if (chdir(config.workdir) != 0)
+        status_die("cannot enter the folder %s in the jail: %m; correct 'workdir'", config.workdir);
     /* Undumpable, this process keeps its memory and its descriptors from the plugin. */
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_DUMPABLE, 0) != 0 ||
         prctl(PR_SET_NAME, "mcp-loader") != 0)
         status_die("cannot protect the loader: %m");
 
-    landlock_apply(&orders);
-    plugin_check(&orders);
-    rlimits_apply(&orders);
-    seccomp_apply(&orders);
+    landlock_apply(&config);
+    plugin_check(&config);
+    rlimits_apply(&config);
+    seccomp_apply(&config);
 
     pid_t plugin = init_fork();
 
     if (plugin > 0)
-        init_serve(plugin, orders.header.lifelines);
-    take_descriptors(&orders);
+        init_serve(plugin, config.header.liveness_pipes);
+    take_descriptors(&config);
     /* Else the plugin's own /proc/self would belong to root. */
     prctl(PR_SET_DUMPABLE, 1);
-    prctl(PR_SET_NAME, orders.name);
-    plugin_run(&orders);
+    prctl(PR_SET_NAME, config.name);
+    plugin_run(&config);
 }

@@ -1,5 +1,5 @@
+#include "lib/wire/status.h"
 #include "loader/loader.h"
-#include "wire/status.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -32,9 +32,9 @@ static void lower_priority(int nice)
         status_die("cannot set the nice value: %m");
 }
 
-void rlimits_apply(const struct orders *orders)
+void rlimits_apply(const struct loader_config *config)
 {
-    const struct orders_header *header = &orders->header;
+    const struct loader_config_header *header = &config->header;
 
     lower(RLIMIT_CORE, "core dumps", 0);
     if (header->open_files != 0)

@@ -10,7 +10,7 @@ INSTALL += install-plugins
 # A plugin that takes the SDK in still exports nothing but mcp_main.
 $(call objects,$(SDK_SOURCES)): EXTRA_CFLAGS := -fvisibility=hidden
 
-# One object with all that it needs of mcp/ and base/, whose names are made local so that they
+# One object with all that it needs of lib/mcp/ and lib/base/, whose names are made local so that they
 # cannot clash with a plugin's own.
 OBJCOPY ?= objcopy
 $(BUILD)/objects/plugins/sdk.o: $(call objects,$(SDK_CORE_SOURCES)) $(call archives,mcp base)

@@ -1,7 +1,7 @@
 #include "admin/author/tracee.h"
 
 #include "admin/cli/command.h"
-#include "os/file.h"
+#include "lib/os/file.h"
 
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>

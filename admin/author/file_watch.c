@@ -2,10 +2,10 @@
 #include "admin/author/tracee.h"
 
 #include "admin/cli/command.h"
-#include "base/problem.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/path.h"
+#include "lib/base/problem.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/path.h"
 
 #include <errno.h>
 #include <fcntl.h>

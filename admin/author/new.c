@@ -1,10 +1,10 @@
 /* `switchboard new NAME`: a folder with a plugin that builds and passes its own test. */
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
-#include "os/file.h"
-#include "os/tree.h"
-#include "policy/name.h"
-#include "policy/paths.h"
+#include "lib/os/file.h"
+#include "lib/os/tree.h"
+#include "lib/policy/name.h"
+#include "lib/policy/paths.h"
 
 #include <errno.h>
 #include <stdio.h>

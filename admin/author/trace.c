@@ -2,7 +2,7 @@
 #include "admin/author/trace.h"
 
 #include "admin/author/tracee.h"
-#include "wire/filter.h"
+#include "lib/wire/filter.h"
 
 #include <errno.h>
 #include <seccomp.h>

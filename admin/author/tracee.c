@@ -1,7 +1,7 @@
 #include "admin/author/tracee.h"
 
-#include "base/libexec.h"
-#include "base/strings.h"
+#include "lib/base/libexec.h"
+#include "lib/base/strings.h"
 
 #include <fcntl.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
 /* What the tracer learns from a thread that it has stopped. */
 #pragma once
 
-#include "base/list.h"
+#include "lib/base/list.h"
 
 #include <linux/seccomp.h>
 #include <sys/types.h>

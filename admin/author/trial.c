@@ -1,12 +1,13 @@
-/* This process stays beside the `trial` or `visit` program, to pass signals on and to trace it. */
+/* This process stays beside the `trial` or `admin-launch` program, to pass signals on and to trace
+ * it. */
 #include "admin/author/trial.h"
 
 #include "admin/author/trace.h"
 #include "admin/author/trial_setup.h"
 #include "admin/cli/command.h"
-#include "os/tree.h"
-#include "plan/plan.h"
-#include "wire/filter.h"
+#include "lib/os/tree.h"
+#include "lib/plan/plan.h"
+#include "lib/wire/filter.h"
 
 #include <errno.h>
 #include <fcntl.h>

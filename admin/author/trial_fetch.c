@@ -3,8 +3,8 @@
 #include "admin/author/trial_setup.h"
 
 #include "admin/sources/release.h"
-#include "os/tree.h"
-#include "os/walk.h"
+#include "lib/os/tree.h"
+#include "lib/os/walk.h"
 
 #include <fcntl.h>
 #include <unistd.h>

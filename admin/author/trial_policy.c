@@ -6,10 +6,10 @@
 #include "admin/recipes/recipe.h"
 #include "admin/sources/merge.h"
 #include "admin/sources/sources.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/path.h"
-#include "policy/variables.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/path.h"
+#include "lib/policy/variables.h"
 
 #include <string.h>
 #include <strings.h>

@@ -1,14 +1,14 @@
 #include "admin/author/trial_setup.h"
 
+#include "admin/admin_launch/admin_launch.h"
 #include "admin/cli/command.h"
-#include "admin/visit/visit.h"
-#include "base/libexec.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "os/tree.h"
-#include "policy/path.h"
-#include "policy/variables.h"
-#include "wire/visit.h"
+#include "lib/base/libexec.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/os/tree.h"
+#include "lib/policy/path.h"
+#include "lib/policy/variables.h"
+#include "lib/wire/admin_launch.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -152,8 +152,8 @@ static bool set_up_installed(struct arena *arena, const struct trial *trial,
         .caller = typed->callers.count > 0 ? typed->callers.items[0] : NULL,
         .instance = trial->instance,
     };
-    if (!visit_command(arena, &selection, VISIT_USUAL_NETWORK, &setup->manifest, &setup->command,
-                       problem) ||
+    if (!admin_launch_command(arena, &selection, ADMIN_LAUNCH_USUAL_NETWORK, &setup->manifest,
+                              &setup->command, problem) ||
         !profile_load(arena, selection.profile, &setup->profile, problem) ||
         !account_of_profile(&setup->profile.ini, &setup->user, problem))
         return false;

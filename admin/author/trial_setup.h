@@ -2,13 +2,13 @@
 #pragma once
 
 #include "admin/author/trial.h"
-#include "policy/account.h"
-#include "policy/profile.h"
+#include "lib/policy/account.h"
+#include "lib/policy/profile.h"
 
 #define TRIAL_NAME "trial"
 
 struct trial_setup {
-    struct list command; /* `trial` or `visit`, with its arguments */
+    struct list command; /* `trial` or `admin-launch`, with its arguments */
     struct list environment;
     struct account user; /* the plugin's */
     struct profile profile;

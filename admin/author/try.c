@@ -4,8 +4,8 @@
 #include "admin/cli/command.h"
 #include "admin/commands/plugin_flags.h"
 #include "chatserver-shim/chatshim.h"
-#include "mcp/print.h"
-#include "mcp/protocol.h"
+#include "lib/mcp/print.h"
+#include "lib/mcp/protocol.h"
 
 #include <poll.h>
 

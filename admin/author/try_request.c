@@ -4,10 +4,10 @@
 #include "admin/cli/command.h"
 #include "admin/commands/plugin_flags.h"
 #include "admin/store/library_check.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/name.h"
-#include "policy/variables.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/name.h"
+#include "lib/policy/variables.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Questions to the person at the terminal. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/problem.h"
+#include "lib/base/arena.h"
+#include "lib/base/problem.h"
 
 /* Reads a value without showing it. It may be empty. */
 bool ask_secret(struct arena *arena, const char *name, char **value, struct problem *problem);

@@ -1,7 +1,7 @@
 /* The switchboard command: finds the command that the arguments name, and runs it. */
 #include "admin/cli/command.h"
 #include "admin/record/changes.h"
-#include "base/escape.h"
+#include "lib/base/escape.h"
 
 #include <stdarg.h>
 #include <stdbool.h>

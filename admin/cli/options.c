@@ -1,10 +1,10 @@
 #include "admin/cli/options.h"
-#include "base/problem.h"
+#include "lib/base/problem.h"
 
 #include "admin/cli/command.h"
 #include "admin/record/changes.h"
-#include "base/strings.h"
-#include "policy/client.h"
+#include "lib/base/strings.h"
+#include "lib/policy/client.h"
 
 #include <string.h>
 

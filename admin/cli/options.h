@@ -2,7 +2,7 @@
 #pragma once
 
 #include "admin/store/selection.h"
-#include "base/list.h"
+#include "lib/base/list.h"
 
 /* One flag, named without its dashes. Exactly one pointer is set, and what it points to starts as
  * zero. A table of flags ends with {0}. */

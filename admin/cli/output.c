@@ -2,9 +2,9 @@
 
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
-#include "base/escape.h"
-#include "base/strings.h"
-#include "policy/paths.h"
+#include "lib/base/escape.h"
+#include "lib/base/strings.h"
+#include "lib/policy/paths.h"
 
 #include <pwd.h>
 #include <stdarg.h>

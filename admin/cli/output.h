@@ -2,8 +2,8 @@
 #pragma once
 
 #include "admin/store/selection.h"
-#include "base/list.h"
-#include "base/problem.h"
+#include "lib/base/list.h"
+#include "lib/base/problem.h"
 
 #include <jansson.h>
 #include <stdint.h>

@@ -1,5 +1,5 @@
 /* switchboard client add, client list, client remove, client rotate */
-#include "policy/client.h"
+#include "lib/policy/client.h"
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
 #include "admin/cli/output.h"
@@ -7,12 +7,12 @@
 #include "admin/store/lock.h"
 #include "admin/store/mounted.h"
 #include "admin/store/store.h"
-#include "base/buffer.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/gateway.h"
-#include "policy/text.h"
-#include "policy/trust.h"
+#include "lib/base/buffer.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/gateway.h"
+#include "lib/policy/text.h"
+#include "lib/policy/trust.h"
 
 #include <bsd/stdlib.h>
 #include <string.h>

@@ -2,11 +2,11 @@
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
 #include "admin/cli/output.h"
-#include "os/file.h"
-#include "policy/catalog.h"
-#include "policy/name.h"
-#include "policy/path.h"
-#include "policy/paths.h"
+#include "lib/os/file.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/name.h"
+#include "lib/policy/path.h"
+#include "lib/policy/paths.h"
 
 #include <bsd/stdlib.h>
 #include <string.h>

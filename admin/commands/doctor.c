@@ -7,8 +7,8 @@
 #include "admin/store/store.h"
 #include "chatserver-shim/chatshim.h"
 #include "iptables/firewall.h"
-#include "os/file.h"
-#include "policy/catalog.h"
+#include "lib/os/file.h"
+#include "lib/policy/catalog.h"
 
 #include <pwd.h>
 #include <sha2.h>

@@ -5,9 +5,9 @@
 #include "admin/diagnose/preview.h"
 #include "admin/store/compose.h"
 #include "admin/tools/tools.h"
-#include "base/strings.h"
-#include "policy/name.h"
-#include "policy/paths.h"
+#include "lib/base/strings.h"
+#include "lib/policy/name.h"
+#include "lib/policy/paths.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #include "iptables/firewall.h"
 #include "admin/cli/command.h"
 #include "admin/record/changes.h"
-#include "base/escape.h"
+#include "lib/base/escape.h"
 
 static int refuse_argument(char **argv)
 {

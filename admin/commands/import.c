@@ -1,8 +1,8 @@
 /* switchboard import: the report goes to stderr, and only the new entries to stdout. */
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
-#include "admin/import/foresight.h"
 #include "admin/import/host_files.h"
+#include "admin/import/preflight.h"
 #include "admin/import/relaxed_json.h"
 #include "admin/import/replacement.h"
 #include "admin/import/server.h"
@@ -10,12 +10,12 @@
 #include "admin/recipes/recipe.h"
 #include "admin/sources/sources.h"
 #include "admin/store/compose.h"
-#include "admin/store/hiding.h"
 #include "admin/store/lock.h"
+#include "admin/store/redact.h"
 #include "admin/store/store.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/catalog.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/catalog.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -104,11 +104,11 @@ static const char *remarks(struct arena *arena, const struct list *proposals)
 static bool convert(struct import *import, struct server *server)
 {
     struct arena *arena = &import->arena;
-    struct list proposals = foresight_proposals(arena, server);
+    struct list proposals = preflight_proposals(arena, server);
     struct addition addition = {server->request, server->secrets,
                                 .remarks = remarks(arena, &proposals)};
     struct list arguments =
-        hiding_arguments(arena, &server->request.arguments, &server->secrets, &addition.is_private);
+        redact_arguments(arena, &server->request.arguments, &server->secrets, &addition.is_private);
     struct release release;
 
     if (addition.is_private)
@@ -161,7 +161,7 @@ static bool import_server(struct import *import, struct server *server)
         !host_find_program(arena, server))
         return false;
     if (sources_name_is_free(arena, request->name))
-        return host_find_paths(arena, server) && foresight_check(arena, server) &&
+        return host_find_paths(arena, server) && preflight_check(arena, server) &&
                convert(import, server);
     if (!was_imported(arena, server))
         return server_refuse(server,

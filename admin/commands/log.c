@@ -1,13 +1,13 @@
 /* switchboard log */
 #include "admin/cli/command.h"
-#include "admin/cli/moment.h"
 #include "admin/cli/options.h"
 #include "admin/cli/output.h"
+#include "admin/cli/timestamp.h"
 #include "admin/record/changes.h"
 #include "admin/record/merged.h"
 #include "admin/sources/json_fields.h"
-#include "base/strings.h"
-#include "policy/paths.h"
+#include "lib/base/strings.h"
+#include "lib/policy/paths.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -88,7 +88,7 @@ static void print_for_people(json_t *line)
     char local[sizeof "2000-01-01T00:00:00+0000"] = "-";
     time_t moment;
 
-    if (moment_read(text_of(line, "time"), &moment))
+    if (timestamp_read(text_of(line, "time"), &moment))
         strftime(local, sizeof local, "%Y-%m-%dT%H:%M:%S%z", localtime(&moment));
     for (void *at = json_object_iter(line); at != NULL; at = json_object_iter_next(line, at)) {
         const char *name = json_object_iter_key(at);
@@ -178,12 +178,12 @@ static const char *check_query(struct arena *arena, const struct query *query, t
     if (query->prunes && (has_filter || query->follows || query->as_json))
         return "--prune goes by age alone; give it only --keep=AGE";
     if (query->prunes)
-        return moment_read_age(query->keep != NULL ? query->keep : DEFAULT_KEEP, moment)
+        return timestamp_read_age(query->keep != NULL ? query->keep : DEFAULT_KEEP, moment)
                    ? NULL
                    : "--keep takes an age, such as 30d, 12h or 0s";
     if (query->keep != NULL)
         return "--keep goes with --prune";
-    if (query->since != NULL && !moment_read(query->since, moment))
+    if (query->since != NULL && !timestamp_read(query->since, moment))
         return "--since takes an age such as 10m, 2h or 7d, a time such as '2026-03-01 14:30', "
                "today or yesterday";
     if (query->verdict != NULL && !string_is_among(query->verdict, STRINGS("allowed", "refused")))

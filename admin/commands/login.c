@@ -1,14 +1,14 @@
 /* switchboard login: starts a plugin as its caller would, and lets a browser reach its callback. */
+#include "admin/admin_launch/admin_launch.h"
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
 #include "admin/cli/output.h"
 #include "admin/record/changes.h"
-#include "admin/visit/visit.h"
-#include "base/clock.h"
 #include "chatserver-shim/chatshim.h"
-#include "mcp/print.h"
-#include "policy/profile.h"
-#include "wire/visit.h"
+#include "lib/base/clock.h"
+#include "lib/mcp/print.h"
+#include "lib/policy/profile.h"
+#include "lib/wire/admin_launch.h"
 
 #include <bsd/stdlib.h>
 #include <poll.h>
@@ -26,7 +26,7 @@ struct login {
     uint16_t port;
     int timeout_ms;
     const char *tool;
-    int listeners[VISIT_LISTENERS];
+    int listeners[ADMIN_LAUNCH_LISTENERS];
     int64_t end_ms;
     bool has_callback;
     bool has_answer;
@@ -64,7 +64,7 @@ static void take_event(struct chatshim *session, const struct chatshim_event *ev
 
 static void take_callback(struct login *login, int listener)
 {
-    visit_relay(listener, login->port, &login->selection);
+    admin_launch_relay(listener, login->port, &login->selection);
     login->has_callback = true;
     if (login->has_answer)
         login->end_ms = clock_now_ms() + EXCHANGE_MS;
@@ -78,7 +78,7 @@ static void attend(struct login *login, struct chatshim *session)
 
     while (chatshim_process(session) && !login->has_failed && clock_now_ms() < login->end_ms) {
         poll(sources, COUNT(sources), (int)MAX(login->end_ms - clock_now_ms(), 0));
-        for (size_t index = 0; index < VISIT_LISTENERS; index++)
+        for (size_t index = 0; index < ADMIN_LAUNCH_LISTENERS; index++)
             if (sources[index].revents != 0)
                 take_callback(login, sources[index].fd);
     }
@@ -143,11 +143,11 @@ static bool log_in(struct arena *arena, struct login *login)
     struct manifest manifest;
     struct list command;
 
-    if (!visit_command(arena, &login->selection, VISIT_OWN_LOOPBACK, &manifest, &command,
-                       login->problem) ||
+    if (!admin_launch_command(arena, &login->selection, ADMIN_LAUNCH_OWN_LOOPBACK, &manifest,
+                              &command, login->problem) ||
         !check_plugin(arena, login, &manifest))
         return false;
-    if (!visit_listen(login->port, login->listeners, login->problem))
+    if (!admin_launch_listen(login->port, login->listeners, login->problem))
         return false;
     changes_announce();
     output_line("Port %u of this host's loopback leads to %s until it has signed in.", login->port,

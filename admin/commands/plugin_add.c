@@ -7,7 +7,7 @@
 #include "admin/diagnose/preview.h"
 #include "admin/sources/sources.h"
 #include "admin/store/store.h"
-#include "policy/catalog.h"
+#include "lib/policy/catalog.h"
 
 static bool parse(struct arena *arena, int argc, char **argv, struct add_arguments *given)
 {

@@ -9,12 +9,12 @@
 #include "admin/store/library_needs.h"
 #include "admin/store/lock.h"
 #include "admin/store/store.h"
-#include "os/file.h"
-#include "os/tree.h"
-#include "policy/catalog.h"
-#include "policy/path.h"
-#include "policy/schema.h"
-#include "policy/text.h"
+#include "lib/os/file.h"
+#include "lib/os/tree.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/path.h"
+#include "lib/policy/schema.h"
+#include "lib/policy/text.h"
 
 #include <limits.h>
 #include <sha2.h>

@@ -6,15 +6,15 @@
 #include "admin/cli/output.h"
 #include "admin/commands/plugin_flags.h"
 #include "admin/sources/release.h"
-#include "admin/store/hiding.h"
 #include "admin/store/lock.h"
+#include "admin/store/redact.h"
 #include "admin/store/secrets.h"
 #include "admin/store/store.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/catalog.h"
-#include "policy/path.h"
-#include "policy/variables.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/path.h"
+#include "lib/policy/variables.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -68,12 +68,12 @@ static struct manifest_draft without_secrets(struct arena *arena, struct manifes
     for (size_t index = 0; index < draft.env.count; index++) {
         const char *variable = draft.env.items[index];
 
-        if (hiding_variable_may_be_secret(arena, variable))
+        if (redact_variable_may_be_secret(arena, variable))
             variable = arena_format(arena, "%s=***", string_before(arena, variable, "="));
         list_append(arena, &env, variable);
     }
     draft.env = env;
-    draft.command = hiding_arguments(arena, &draft.command, &(struct list){0}, &any_hidden);
+    draft.command = redact_arguments(arena, &draft.command, &(struct list){0}, &any_hidden);
     return draft;
 }
 

@@ -1,9 +1,9 @@
 #include "admin/commands/plugin_flags.h"
 
 #include "admin/cli/command.h"
-#include "admin/store/hiding.h"
+#include "admin/store/redact.h"
 #include "admin/store/secrets.h"
-#include "policy/name.h"
+#include "lib/policy/name.h"
 
 #include <stdio.h>
 
@@ -81,9 +81,9 @@ bool plugin_flags_hold_secret(struct arena *arena, const char *plugin,
 
     if (!name_is_valid(plugin) || !secrets_load(arena, plugin, &secrets, &ignored))
         secrets = (struct list){0};
-    hiding_arguments(arena, &draft->command, &secrets, &may_hold);
+    redact_arguments(arena, &draft->command, &secrets, &may_hold);
     for (size_t index = 0; index < draft->env.count; index++)
-        may_hold |= hiding_variable_may_be_secret(arena, draft->env.items[index]);
+        may_hold |= redact_variable_may_be_secret(arena, draft->env.items[index]);
     return may_hold;
 }
 

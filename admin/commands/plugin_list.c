@@ -2,12 +2,12 @@
 #include "admin/cli/command.h"
 #include "admin/cli/output.h"
 #include "admin/store/compose.h"
-#include "admin/store/hiding.h"
+#include "admin/store/redact.h"
 #include "admin/store/store.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/catalog.h"
-#include "policy/path.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/path.h"
 
 #include <sys/stat.h>
 
@@ -67,7 +67,7 @@ static const char *show_command(struct arena *arena, const struct manifest *mani
         (status.st_mode & S_IROTH))
         return compose_command(arena, &manifest->command);
 
-    struct list shown = hiding_arguments(arena, &manifest->command, &(struct list){0}, &any_hidden);
+    struct list shown = redact_arguments(arena, &manifest->command, &(struct list){0}, &any_hidden);
 
     return strings_join(arena, &shown, " ");
 }

@@ -6,11 +6,11 @@
 #include "admin/store/running.h"
 #include "admin/store/state.h"
 #include "admin/store/store.h"
-#include "os/file.h"
-#include "policy/catalog.h"
-#include "policy/manifest.h"
-#include "policy/name.h"
-#include "policy/path.h"
+#include "lib/os/file.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/manifest.h"
+#include "lib/policy/name.h"
+#include "lib/policy/path.h"
 
 #include <string.h>
 

@@ -8,12 +8,12 @@
 #include "admin/store/overlay.h"
 #include "admin/store/store.h"
 #include "admin/tools/tools.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/catalog.h"
-#include "policy/path.h"
-#include "policy/text.h"
-#include "policy/trust.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/path.h"
+#include "lib/policy/text.h"
+#include "lib/policy/trust.h"
 
 #include <sha2.h>
 #include <string.h>

@@ -7,7 +7,7 @@
 #include "admin/store/lock.h"
 #include "admin/store/store.h"
 #include "admin/tools/tools.h"
-#include "base/strings.h"
+#include "lib/base/strings.h"
 
 #include <string.h>
 

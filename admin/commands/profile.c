@@ -1,5 +1,5 @@
 /* switchboard profile add, profile list, profile remove */
-#include "policy/profile.h"
+#include "lib/policy/profile.h"
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
 #include "admin/cli/output.h"
@@ -8,13 +8,13 @@
 #include "admin/store/mounted.h"
 #include "admin/store/running.h"
 #include "admin/store/store.h"
-#include "base/strings.h"
 #include "iptables/firewall.h"
-#include "os/file.h"
-#include "os/swap.h"
-#include "policy/account.h"
-#include "policy/catalog.h"
-#include "policy/schema.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/os/swap.h"
+#include "lib/policy/account.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/schema.h"
 
 #include <pwd.h>
 #include <signal.h>

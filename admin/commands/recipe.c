@@ -3,7 +3,7 @@
 #include "admin/cli/command.h"
 #include "admin/cli/output.h"
 #include "admin/sources/release.h"
-#include "base/strings.h"
+#include "lib/base/strings.h"
 
 static const struct column columns[] = {
     {"NAME", "name", CELL_PLAIN},

@@ -6,10 +6,10 @@
 #include "admin/store/lock.h"
 #include "admin/store/secrets.h"
 #include "admin/store/store.h"
-#include "os/file.h"
-#include "policy/catalog.h"
-#include "policy/text.h"
-#include "policy/variables.h"
+#include "lib/os/file.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/text.h"
+#include "lib/policy/variables.h"
 
 #include <string.h>
 #include <unistd.h>

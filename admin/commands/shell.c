@@ -1,13 +1,13 @@
 /* switchboard shell */
+#include "admin/admin_launch/admin_launch.h"
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
 #include "admin/cli/output.h"
 #include "admin/record/changes.h"
-#include "admin/visit/visit.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "os/process.h"
-#include "wire/visit.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/os/process.h"
+#include "lib/wire/admin_launch.h"
 
 #include <unistd.h>
 
@@ -25,7 +25,8 @@ static bool enter(struct arena *arena, struct selection *selection, const struct
     struct manifest manifest;
     struct list command;
 
-    if (!visit_command(arena, selection, VISIT_USUAL_NETWORK, &manifest, &command, problem))
+    if (!admin_launch_command(arena, selection, ADMIN_LAUNCH_USUAL_NETWORK, &manifest, &command,
+                              problem))
         return false;
     for (size_t index = 0; index < words->count; index++)
         list_append(arena, &command, words->items[index]);
@@ -34,7 +35,7 @@ static bool enter(struct arena *arena, struct selection *selection, const struct
                     manifest.rootfs == NULL && file_exists("/bin/bash") ? "/bin/bash" : "/bin/sh");
     changes_announce();
     if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO))
-        return visit_in_terminal(&command, code, problem);
+        return admin_launch_in_terminal(&command, code, problem);
     return run_plainly(&command, code, problem);
 }
 

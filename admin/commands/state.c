@@ -5,7 +5,7 @@
 #include "admin/cli/output.h"
 #include "admin/store/lock.h"
 #include "admin/store/running.h"
-#include "os/tree.h"
+#include "lib/os/tree.h"
 
 static const struct column columns[] = {
     {"PLUGIN", "plugin", CELL_PLAIN},

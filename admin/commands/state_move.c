@@ -5,9 +5,9 @@
 #include "admin/store/lock.h"
 #include "admin/store/pause.h"
 #include "admin/store/state.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/paths.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/paths.h"
 
 #include <bsd/stdlib.h>
 #include <fcntl.h>

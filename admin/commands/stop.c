@@ -5,8 +5,8 @@
 #include "admin/record/changes.h"
 #include "admin/store/running.h"
 #include "admin/store/store.h"
-#include "base/clock.h"
-#include "os/file.h"
+#include "lib/base/clock.h"
+#include "lib/os/file.h"
 
 #include <errno.h>
 #include <poll.h>

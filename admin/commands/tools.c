@@ -13,16 +13,16 @@ struct task {
     struct arena arena;
     struct problem problem;
     struct manifest manifest;
-    struct survey survey;
+    struct tool_listing listing;
     bool as_json;
 };
 
 static int run(int argc, char **argv, bool (*act)(struct task *))
 {
-    struct task task = {.survey.manifest = &task.manifest};
+    struct task task = {.listing.manifest = &task.manifest};
     struct list operands;
-    const struct flag flags[] = {{"profile", .value = &task.survey.profile},
-                                 {"instance", .value = &task.survey.instance},
+    const struct flag flags[] = {{"profile", .value = &task.listing.profile},
+                                 {"instance", .value = &task.listing.instance},
                                  {"json", .given = &task.as_json},
                                  {0}};
 
@@ -42,7 +42,7 @@ static bool read_both(struct task *task, json_t **pins, json_t **offer)
 {
     if (!approval_load(&task->arena, task->manifest.name, pins, &task->problem))
         return false;
-    *offer = survey_take(&task->arena, &task->survey, &task->problem);
+    *offer = tool_listing_run(&task->arena, &task->listing, &task->problem);
     return *offer != NULL;
 }
 
@@ -129,7 +129,7 @@ static bool pin(struct task *task)
     if (!lock_take(&task->problem))
         return false;
 
-    const json_t *offer = survey_take(&task->arena, &task->survey, &task->problem);
+    const json_t *offer = tool_listing_run(&task->arena, &task->listing, &task->problem);
 
     if (offer == NULL || !approval_save(&task->arena, task->manifest.name, offer, &task->problem))
         return false;

@@ -4,7 +4,7 @@
 #include "admin/cli/output.h"
 #include "admin/tools/tools.h"
 #include "iptables/probe.h"
-#include "policy/reach.h"
+#include "lib/policy/reach.h"
 
 #include <string.h>
 

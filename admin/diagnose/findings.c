@@ -2,7 +2,7 @@
 
 #include "admin/cli/command.h"
 #include "admin/cli/output.h"
-#include "base/escape.h"
+#include "lib/base/escape.h"
 
 #include <stdarg.h>
 #include <string.h>

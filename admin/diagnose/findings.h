@@ -1,7 +1,7 @@
 /* What `check` and `doctor` find. Start with the arena alone. */
 #pragma once
 
-#include "base/arena.h"
+#include "lib/base/arena.h"
 
 #include <stdbool.h>
 

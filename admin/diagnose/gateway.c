@@ -1,9 +1,9 @@
 /* What `doctor` says of the gateway, which is optional until it has a client. */
-#include "policy/gateway.h"
+#include "lib/policy/gateway.h"
 #include "admin/diagnose/examine.h"
 #include "admin/store/clients.h"
-#include "base/strings.h"
-#include "policy/trust.h"
+#include "lib/base/strings.h"
+#include "lib/policy/trust.h"
 
 #include <errno.h>
 #include <netinet/in.h>

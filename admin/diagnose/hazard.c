@@ -1,7 +1,7 @@
 /* Grants that undo the jail. */
 #include "admin/diagnose/preview.h"
 
-#include "policy/path.h"
+#include "lib/policy/path.h"
 
 #include <dirent.h>
 #include <fcntl.h>

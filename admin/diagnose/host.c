@@ -1,10 +1,10 @@
 #include "admin/diagnose/host.h"
 
-#include "base/strings.h"
-#include "os/accounts.h"
-#include "os/file.h"
-#include "plan/plan.h"
-#include "policy/paths.h"
+#include "lib/base/strings.h"
+#include "lib/os/accounts.h"
+#include "lib/os/file.h"
+#include "lib/plan/plan.h"
+#include "lib/policy/paths.h"
 
 #include <errno.h>
 #include <linux/capability.h>

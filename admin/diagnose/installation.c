@@ -1,12 +1,12 @@
 #include "admin/diagnose/examine.h"
 
-#include "base/libexec.h"
-#include "os/process.h"
-#include "policy/account.h"
-#include "policy/catalog.h"
-#include "policy/paths.h"
-#include "policy/profile.h"
-#include "policy/trust.h"
+#include "lib/base/libexec.h"
+#include "lib/os/process.h"
+#include "lib/policy/account.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/paths.h"
+#include "lib/policy/profile.h"
+#include "lib/policy/trust.h"
 
 #include <errno.h>
 #include <grp.h>

@@ -1,11 +1,11 @@
 #include "admin/diagnose/intent.h"
 
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/manifest.h"
-#include "policy/profile.h"
-#include "policy/schema.h"
-#include "policy/text.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/manifest.h"
+#include "lib/policy/profile.h"
+#include "lib/policy/schema.h"
+#include "lib/policy/text.h"
 
 #include <string.h>
 

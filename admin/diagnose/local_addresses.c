@@ -2,10 +2,10 @@
  */
 #include "admin/diagnose/examine.h"
 
-#include "policy/catalog.h"
-#include "policy/paths.h"
-#include "policy/reach.h"
-#include "policy/text.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/paths.h"
+#include "lib/policy/reach.h"
+#include "lib/policy/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -6,12 +6,12 @@
 #include "admin/store/store.h"
 #include "iptables/probe.h"
 #include "iptables/second_wall.h"
-#include "os/file.h"
-#include "os/process.h"
-#include "plan/egress.h"
-#include "plan/owned.h"
-#include "policy/admission.h"
-#include "policy/variables.h"
+#include "launcher/owned.h"
+#include "lib/os/file.h"
+#include "lib/os/process.h"
+#include "lib/plan/egress.h"
+#include "lib/policy/admission.h"
+#include "lib/policy/variables.h"
 
 #include <unistd.h>
 

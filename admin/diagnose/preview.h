@@ -1,7 +1,7 @@
 /* What the launcher would do, found out without launching. */
 #pragma once
 
-#include "plan/plan.h"
+#include "lib/plan/plan.h"
 
 #include <jansson.h>
 

@@ -5,13 +5,13 @@
 #include "admin/store/secrets.h"
 #include "admin/store/store.h"
 #include "admin/tools/tools.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "os/walk.h"
-#include "policy/catalog.h"
-#include "policy/name.h"
-#include "policy/path.h"
-#include "policy/reach.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/os/walk.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/name.h"
+#include "lib/policy/path.h"
+#include "lib/policy/reach.h"
 
 #include <errno.h>
 #include <grp.h>

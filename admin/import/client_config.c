@@ -2,8 +2,8 @@
 
 #include "admin/import/server.h"
 #include "admin/sources/json_fields.h"
-#include "base/strings.h"
-#include "policy/name.h"
+#include "lib/base/strings.h"
+#include "lib/policy/name.h"
 
 #include <ctype.h>
 #include <string.h>

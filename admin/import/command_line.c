@@ -1,8 +1,8 @@
 /* Tells what kind of command line an entry has, and converts those that name a plain program. */
 #include "admin/import/references.h"
 #include "admin/import/server.h"
-#include "base/strings.h"
-#include "policy/variables.h"
+#include "lib/base/strings.h"
+#include "lib/policy/variables.h"
 
 #include <string.h>
 #include <strings.h>

@@ -2,8 +2,8 @@
 #include "admin/import/references.h"
 #include "admin/import/server.h"
 #include "admin/sources/image_name.h"
-#include "base/strings.h"
-#include "policy/variables.h"
+#include "lib/base/strings.h"
+#include "lib/policy/variables.h"
 
 #include <string.h>
 

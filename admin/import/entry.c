@@ -2,9 +2,9 @@
 #include "admin/import/references.h"
 #include "admin/import/server.h"
 #include "admin/sources/json_fields.h"
-#include "base/strings.h"
-#include "policy/name.h"
-#include "policy/variables.h"
+#include "lib/base/strings.h"
+#include "lib/policy/name.h"
+#include "lib/policy/variables.h"
 
 #include <stdlib.h>
 #include <string.h>

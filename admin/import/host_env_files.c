@@ -1,10 +1,10 @@
 #include "admin/import/host_files.h"
 
 #include "admin/import/server.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/text.h"
-#include "policy/variables.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/text.h"
+#include "lib/policy/variables.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 #include "admin/import/host_files.h"
 
 #include "admin/import/server.h"
-#include "admin/store/hiding.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/path.h"
+#include "admin/store/redact.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/path.h"
 
 #include <errno.h>
 #include <string.h>
@@ -210,7 +210,7 @@ bool host_find_paths(struct arena *arena, struct server *server)
 {
     struct source_request *request = &server->request;
     bool any_hidden;
-    struct list shown = hiding_arguments(arena, &request->arguments, &server->secrets, &any_hidden);
+    struct list shown = redact_arguments(arena, &request->arguments, &server->secrets, &any_hidden);
 
     if (server_is_image(server))
         return check_mounts(arena, server);

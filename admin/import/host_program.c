@@ -2,11 +2,11 @@
 
 #include "admin/import/server.h"
 #include "admin/sources/tool_settings.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "os/process.h"
-#include "policy/path.h"
-#include "policy/variables.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/os/process.h"
+#include "lib/policy/path.h"
+#include "lib/policy/variables.h"
 
 #include <fcntl.h>
 #include <limits.h>

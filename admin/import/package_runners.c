@@ -1,7 +1,7 @@
 /* Converts npx, uvx and their relatives, which fetch a package and run one of its programs. */
 #include "admin/import/server.h"
-#include "base/strings.h"
-#include "policy/variables.h"
+#include "lib/base/strings.h"
+#include "lib/policy/variables.h"
 
 #include <string.h>
 #include <strings.h>

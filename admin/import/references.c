@@ -1,6 +1,6 @@
 #include "admin/import/references.h"
 
-#include "base/strings.h"
+#include "lib/base/strings.h"
 
 #include <ctype.h>
 #include <string.h>

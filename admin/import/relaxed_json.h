@@ -1,8 +1,8 @@
 /* JSON as editors save it: with comments, trailing commas, a byte-order mark, or in UTF-16. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/problem.h"
+#include "lib/base/arena.h"
+#include "lib/base/problem.h"
 
 #include <jansson.h>
 

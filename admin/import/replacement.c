@@ -1,8 +1,8 @@
 #include "admin/import/replacement.h"
 
 #include "admin/sources/json_fields.h"
-#include "base/strings.h"
-#include "policy/paths.h"
+#include "lib/base/strings.h"
+#include "lib/policy/paths.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 #include "admin/import/server.h"
 
 #include "admin/import/references.h"
-#include "base/strings.h"
-#include "policy/path.h"
-#include "policy/variables.h"
+#include "lib/base/strings.h"
+#include "lib/policy/path.h"
+#include "lib/policy/variables.h"
 
 #include <string.h>
 #include <strings.h>

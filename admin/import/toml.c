@@ -1,9 +1,9 @@
 #include "admin/import/toml.h"
 
-#include "base/buffer.h"
-#include "base/installed.h"
-#include "base/strings.h"
-#include "os/process.h"
+#include "lib/base/buffer.h"
+#include "lib/base/installed.h"
+#include "lib/base/strings.h"
+#include "lib/os/process.h"
 
 #include <stdlib.h>
 #include <unistd.h>

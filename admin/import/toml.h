@@ -1,8 +1,8 @@
 /* TOML, by way of Python's tomllib. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/problem.h"
+#include "lib/base/arena.h"
+#include "lib/base/problem.h"
 
 #include <jansson.h>
 

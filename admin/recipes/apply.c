@@ -2,8 +2,8 @@
 #include "admin/recipes/recipe.h"
 
 #include "admin/sources/release.h"
-#include "base/strings.h"
-#include "policy/variables.h"
+#include "lib/base/strings.h"
+#include "lib/policy/variables.h"
 
 #include <string.h>
 #include <strings.h>

@@ -1,4 +1,4 @@
 INSTALL += install-recipes
 
 install-recipes:
-	install -D -m 644 -t $(DESTDIR)$(DATADIR)/recipes recipes/*.ini
+	install -D -m 644 -t $(DESTDIR)$(DATADIR)/recipes plugins/recipes/*.ini

@@ -1,10 +1,10 @@
 /* Finds a recipe's file: among the shipped ones, by its path, or in a plugin's folder. */
 #include "admin/recipes/recipe.h"
 
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/catalog.h"
-#include "policy/path.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/path.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,10 +2,10 @@
 #include "admin/recipes/recipe.h"
 
 #include "admin/sources/release.h"
-#include "base/strings.h"
-#include "policy/schema.h"
-#include "policy/text.h"
-#include "policy/variables.h"
+#include "lib/base/strings.h"
+#include "lib/policy/schema.h"
+#include "lib/policy/text.h"
+#include "lib/policy/variables.h"
 
 #include <string.h>
 #include <strings.h>

@@ -3,10 +3,10 @@
 #include "admin/recipes/recipe.h"
 
 #include "admin/import/relaxed_json.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/text.h"
-#include "policy/variables.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/text.h"
+#include "lib/policy/variables.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "admin/sources/request.h"
-#include "base/installed.h"
+#include "lib/base/installed.h"
 
 #define RECIPES_DIR DATA_DIR "/recipes"
 #define RECIPE_IN_FOLDER "plugin.ini"

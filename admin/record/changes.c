@@ -4,10 +4,10 @@
 #include "admin/record/days.h"
 #include "admin/sources/request.h"
 #include "admin/store/compose.h"
-#include "admin/store/hiding.h"
-#include "base/strings.h"
-#include "policy/paths.h"
-#include "wire/record.h"
+#include "admin/store/redact.h"
+#include "lib/base/strings.h"
+#include "lib/policy/paths.h"
+#include "lib/wire/record.h"
 
 #include <bsd/string.h>
 #include <stdlib.h>
@@ -47,12 +47,12 @@ static const char *shown_value(const char *flag, const char *value)
     const char *name = string_before(arena, value, "=");
 
     if (is_variable && strchr(value, '=') != NULL)
-        return hiding_may_be_secret(name, &(struct list){0})
+        return redact_may_be_secret(name, &(struct list){0})
                    ? HIDDEN
                    : arena_format(arena, "%s=" HIDDEN, name);
     if (is_variable)
-        return hiding_may_be_secret(value, &(struct list){0}) ? HIDDEN : value;
-    return hiding_name_hints_at_secret(flag) || reference_has_secret(value) ? HIDDEN : value;
+        return redact_may_be_secret(value, &(struct list){0}) ? HIDDEN : value;
+    return redact_name_hints_at_secret(flag) || reference_has_secret(value) ? HIDDEN : value;
 }
 
 void changes_note_flag(const char *name, const char *value)
@@ -81,7 +81,7 @@ void changes_note_operand(const char *word)
     bool is_first = change.operand_count++ == 0;
     /* A secret's value may have been typed in place of its name. */
     bool is_hidden = reference_has_secret(word) || (strcmp(group, "secret") == 0 && !is_first &&
-                                                    hiding_may_be_secret(word, &(struct list){0}));
+                                                    redact_may_be_secret(word, &(struct list){0}));
 
     if (is_first && strcmp(group, "profile") == 0)
         note_name(request->profile, word);

@@ -1,9 +1,9 @@
 #include "admin/record/days.h"
 
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/paths.h"
-#include "wire/record.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/paths.h"
+#include "lib/wire/record.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* The record's files, one for each day, and their lines. */
 #pragma once
 
-#include "base/list.h"
-#include "base/problem.h"
+#include "lib/base/list.h"
+#include "lib/base/problem.h"
 
 #include <stdint.h>
 #include <stdio.h>

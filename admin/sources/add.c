@@ -5,12 +5,12 @@
 #include "admin/store/lock.h"
 #include "admin/store/secrets.h"
 #include "admin/store/store.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/catalog.h"
-#include "policy/profile.h"
-#include "policy/schema.h"
-#include "policy/variables.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/profile.h"
+#include "lib/policy/schema.h"
+#include "lib/policy/variables.h"
 
 #include <string.h>
 

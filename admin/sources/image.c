@@ -5,12 +5,12 @@
 #include "admin/sources/package.h"
 #include "admin/sources/step.h"
 #include "admin/sources/tool_settings.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "os/tree.h"
-#include "policy/path.h"
-#include "policy/paths.h"
-#include "policy/variables.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/os/tree.h"
+#include "lib/policy/path.h"
+#include "lib/policy/paths.h"
+#include "lib/policy/variables.h"
 
 #include <errno.h>
 #include <fcntl.h>

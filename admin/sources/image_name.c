@@ -1,6 +1,6 @@
 #include "admin/sources/image_name.h"
 
-#include "base/strings.h"
+#include "lib/base/strings.h"
 
 #include <arpa/inet.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* The names of images: [docker://]NAME[:TAG] or TRANSPORT:PATH[:TAG], then perhaps @sha256:... */
 #pragma once
 
-#include "base/arena.h"
-#include "base/problem.h"
+#include "lib/base/arena.h"
+#include "lib/base/problem.h"
 
 struct image_name {
     const char *transport; /* as skopeo spells it, with its punctuation */

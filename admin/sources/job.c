@@ -2,15 +2,15 @@
 
 #include "admin/store/lock.h"
 #include "admin/store/store.h"
-#include "base/escape.h"
-#include "base/strings.h"
-#include "os/accounts.h"
-#include "os/file.h"
-#include "os/process.h"
-#include "os/tree.h"
-#include "policy/catalog.h"
-#include "policy/path.h"
-#include "policy/profile.h"
+#include "lib/base/escape.h"
+#include "lib/base/strings.h"
+#include "lib/os/accounts.h"
+#include "lib/os/file.h"
+#include "lib/os/process.h"
+#include "lib/os/tree.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/path.h"
+#include "lib/policy/profile.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -8,9 +8,9 @@
  *   /registry  write   the registry's settings and credentials; only STEP_WITH_REGISTRY sees it */
 #pragma once
 
-#include "base/list.h"
-#include "base/problem.h"
-#include "policy/account.h"
+#include "lib/base/list.h"
+#include "lib/base/problem.h"
+#include "lib/policy/account.h"
 
 #define INSTALLER_USER "mcp-installer"
 #define JOB_ASIDE "/var/tmp"

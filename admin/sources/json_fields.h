@@ -1,7 +1,7 @@
 /* Strings and lists of them in JSON documents. */
 #pragma once
 
-#include "base/list.h"
+#include "lib/base/list.h"
 
 #include <jansson.h>
 

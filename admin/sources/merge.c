@@ -2,9 +2,9 @@
 
 #include "admin/store/compose.h"
 #include "admin/store/edit.h"
-#include "base/strings.h"
-#include "policy/path.h"
-#include "policy/variables.h"
+#include "lib/base/strings.h"
+#include "lib/policy/path.h"
+#include "lib/policy/variables.h"
 
 #include <string.h>
 

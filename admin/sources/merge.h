@@ -3,7 +3,7 @@
 #pragma once
 
 #include "admin/sources/release.h"
-#include "policy/manifest.h"
+#include "lib/policy/manifest.h"
 
 struct merge {
     struct arena *arena;

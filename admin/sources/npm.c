@@ -5,10 +5,10 @@
 #include "admin/sources/runtime.h"
 #include "admin/sources/step.h"
 #include "admin/sources/tool_settings.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/path.h"
-#include "policy/variables.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/path.h"
+#include "lib/policy/variables.h"
 
 #include <ctype.h>
 #include <limits.h>

@@ -1,8 +1,8 @@
 #include "admin/sources/package.h"
 
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/path.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/path.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -6,9 +6,9 @@
 #include "admin/sources/runtime.h"
 #include "admin/sources/step.h"
 #include "admin/sources/tool_settings.h"
-#include "base/strings.h"
-#include "os/process.h"
-#include "policy/paths.h"
+#include "lib/base/strings.h"
+#include "lib/os/process.h"
+#include "lib/policy/paths.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -3,8 +3,8 @@
 #include "admin/sources/json_fields.h"
 #include "admin/sources/kinds.h"
 #include "admin/sources/tool_settings.h"
-#include "base/strings.h"
-#include "policy/path.h"
+#include "lib/base/strings.h"
+#include "lib/policy/path.h"
 
 #include <stdlib.h>
 #include <string.h>

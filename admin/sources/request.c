@@ -1,9 +1,9 @@
 #include "admin/sources/request.h"
 
 #include "admin/sources/image_name.h"
-#include "base/strings.h"
-#include "policy/text.h"
-#include "policy/variables.h"
+#include "lib/base/strings.h"
+#include "lib/policy/text.h"
+#include "lib/policy/variables.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
 #include "admin/sources/runtime.h"
 
 #include "admin/sources/tool_settings.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/path.h"
-#include "policy/paths.h"
-#include "policy/trust.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/path.h"
+#include "lib/policy/paths.h"
+#include "lib/policy/trust.h"
 
 #include <elf.h>
 #include <fcntl.h>

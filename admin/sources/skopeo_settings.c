@@ -1,11 +1,11 @@
 /* The host's signature policy, registries, certificates and logins, moved to where skopeo looks
  * for an ordinary user's. */
 #include "admin/sources/tool_settings.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/path.h"
-#include "policy/text.h"
-#include "policy/variables.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/path.h"
+#include "lib/policy/text.h"
+#include "lib/policy/variables.h"
 
 #include <jansson.h>
 #include <stdlib.h>

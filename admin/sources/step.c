@@ -1,13 +1,13 @@
 #include "admin/sources/step.h"
 
 #include "admin/store/compose.h"
-#include "base/clock.h"
-#include "base/escape.h"
-#include "base/libexec.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "os/process.h"
-#include "policy/paths.h"
+#include "lib/base/clock.h"
+#include "lib/base/escape.h"
+#include "lib/base/libexec.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/os/process.h"
+#include "lib/policy/paths.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -6,11 +6,11 @@
 #include "admin/store/mounted.h"
 #include "admin/store/secrets.h"
 #include "admin/store/store.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/catalog.h"
-#include "policy/path.h"
-#include "policy/text.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/path.h"
+#include "lib/policy/text.h"
 
 #include <limits.h>
 #include <stdlib.h>

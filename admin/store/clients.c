@@ -1,10 +1,10 @@
 #include "admin/store/clients.h"
 
 #include "admin/store/store.h"
-#include "os/file.h"
-#include "policy/gateway.h"
-#include "policy/profile.h"
-#include "policy/trust.h"
+#include "lib/os/file.h"
+#include "lib/policy/gateway.h"
+#include "lib/policy/profile.h"
+#include "lib/policy/trust.h"
 
 #include <grp.h>
 #include <jansson.h>

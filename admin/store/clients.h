@@ -1,7 +1,7 @@
 /* Whether a client of the gateway fits what is installed. */
 #pragma once
 
-#include "policy/client.h"
+#include "lib/policy/client.h"
 
 /* Refuses a client with a plugin that the gateway could not start for it, or with unusable keys. */
 bool clients_check(struct arena *arena, const struct client *client, struct problem *problem);

@@ -1,9 +1,9 @@
 #include "admin/store/collect.h"
 
 #include "admin/store/store.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "os/tree.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/os/tree.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* Frees the space of what the plugin store no longer needs. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/problem.h"
+#include "lib/base/arena.h"
+#include "lib/base/problem.h"
 
 /* An unused path in the store, of the only form that is ever collected. */
 const char *collect_fresh_path(struct arena *arena, const char *name);

@@ -1,11 +1,11 @@
 #include "admin/store/compose.h"
 
-#include "base/escape.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/grant.h"
-#include "policy/text.h"
-#include "policy/variables.h"
+#include "lib/base/escape.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/grant.h"
+#include "lib/policy/text.h"
+#include "lib/policy/variables.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "admin/store/edit.h"
-#include "policy/manifest.h"
+#include "lib/policy/manifest.h"
 
 /* What a new manifest says. Whatever is zero is left out. */
 struct manifest_draft {

@@ -1,9 +1,9 @@
 #include "admin/store/edit.h"
 
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/schema.h"
-#include "policy/trust.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/schema.h"
+#include "lib/policy/trust.h"
 
 #include <string.h>
 

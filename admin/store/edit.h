@@ -2,7 +2,7 @@
  * two changes the text need not be a valid manifest. */
 #pragma once
 
-#include "policy/ini.h"
+#include "lib/policy/ini.h"
 
 struct edit {
     struct arena *arena;

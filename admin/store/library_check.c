@@ -1,7 +1,7 @@
 #include "admin/store/library_check.h"
 
-#include "base/strings.h"
-#include "os/file.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
 
 #include <fcntl.h>
 #include <limits.h>

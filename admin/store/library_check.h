@@ -1,8 +1,8 @@
 /* Looks at a plugin's library without loading it, since loading would run its code. */
 #pragma once
 
-#include "base/list.h"
-#include "base/problem.h"
+#include "lib/base/list.h"
+#include "lib/base/problem.h"
 
 /* Refuses what is not a whole shared library, for this machine, that exports mcp_main. */
 bool library_check(const char *path, struct problem *problem);

@@ -1,9 +1,9 @@
 #include "admin/store/library_needs.h"
 
 #include "admin/store/library_check.h"
-#include "base/strings.h"
-#include "os/process.h"
-#include "policy/path.h"
+#include "lib/base/strings.h"
+#include "lib/os/process.h"
+#include "lib/policy/path.h"
 
 #include <string.h>
 

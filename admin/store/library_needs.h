@@ -1,7 +1,7 @@
 /* Looks for the libraries that a plugin's library needs, as the C library would in its jail. */
 #pragma once
 
-#include "policy/manifest.h"
+#include "lib/policy/manifest.h"
 
 /* Refuses a library that needs one which the jail would lack. `folder` becomes /app; it is NULL for
  * a library on its own. The manifest's grants count too. */

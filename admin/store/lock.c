@@ -3,8 +3,8 @@
 #include "admin/cli/command.h"
 #include "admin/record/changes.h"
 #include "admin/store/collect.h"
-#include "os/file.h"
-#include "policy/paths.h"
+#include "lib/os/file.h"
+#include "lib/policy/paths.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* One change to the installation at a time. */
 #pragma once
 
-#include "base/problem.h"
+#include "lib/base/problem.h"
 
 /* Call this before reading whatever a change depends on. It refuses anyone but root, waits for
  * another change to end, sets the umask to 022, puts the command on record, and clears what killed

@@ -1,6 +1,6 @@
 #include "admin/store/mounted.h"
 
-#include "base/strings.h"
+#include "lib/base/strings.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 #include "admin/store/overlay.h"
 
-#include "base/strings.h"
-#include "policy/grant.h"
-#include "policy/path.h"
-#include "policy/schema.h"
-#include "policy/text.h"
+#include "lib/base/strings.h"
+#include "lib/policy/grant.h"
+#include "lib/policy/path.h"
+#include "lib/policy/schema.h"
+#include "lib/policy/text.h"
 
 #include <string.h>
 

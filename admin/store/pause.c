@@ -1,9 +1,9 @@
 #include "admin/store/pause.h"
 
-#include "base/clock.h"
-#include "os/file.h"
-#include "policy/paths.h"
-#include "policy/version_lock.h"
+#include "lib/base/clock.h"
+#include "lib/os/file.h"
+#include "lib/policy/paths.h"
+#include "lib/policy/version_lock.h"
 
 #include <fcntl.h>
 #include <unistd.h>

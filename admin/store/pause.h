@@ -1,8 +1,8 @@
-/* Holds launches back while names are switched. policy/version_lock.h has the mechanism. */
+/* Holds launches back while names are switched. lib/policy/version_lock.h has the mechanism. */
 #pragma once
 
-#include "base/problem.h"
-#include "os/swap.h"
+#include "lib/base/problem.h"
+#include "lib/os/swap.h"
 
 /* Returns once no launch is between its decision and its mounts. Hold the lock, and be quick: new
  * launches wait until pause_end. */

@@ -1,12 +1,12 @@
 #include "admin/store/running.h"
 
-#include "base/clock.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "policy/account.h"
-#include "policy/name.h"
-#include "policy/paths.h"
-#include "policy/profile.h"
+#include "lib/base/clock.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/account.h"
+#include "lib/policy/name.h"
+#include "lib/policy/paths.h"
+#include "lib/policy/profile.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,10 +3,10 @@
 #include "admin/store/compose.h"
 #include "admin/store/mounted.h"
 #include "admin/store/pause.h"
-#include "os/file.h"
-#include "policy/catalog.h"
-#include "policy/paths.h"
-#include "policy/variables.h"
+#include "lib/os/file.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/paths.h"
+#include "lib/policy/variables.h"
 
 #include <string.h>
 

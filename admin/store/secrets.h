@@ -1,8 +1,8 @@
 /* A plugin's secrets file, as a list of "NAME=value". */
 #pragma once
 
-#include "base/list.h"
-#include "base/problem.h"
+#include "lib/base/list.h"
+#include "lib/base/problem.h"
 
 /* No file gives an empty list. */
 bool secrets_load(struct arena *arena, const char *plugin, struct list *secrets,

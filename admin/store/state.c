@@ -1,10 +1,10 @@
 #include "admin/store/state.h"
 
 #include "admin/store/pause.h"
-#include "base/strings.h"
-#include "os/file.h"
-#include "os/tree.h"
-#include "policy/paths.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/os/tree.h"
+#include "lib/policy/paths.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -4,9 +4,9 @@
  * name the link. The functions that change anything take the lock themselves. */
 #pragma once
 
-#include "base/list.h"
-#include "base/problem.h"
-#include "policy/paths.h"
+#include "lib/base/list.h"
+#include "lib/base/problem.h"
+#include "lib/policy/paths.h"
 
 #include <sys/types.h>
 

@@ -1,9 +1,9 @@
 #include "admin/tools/tools.h"
 
 #include "admin/store/mounted.h"
-#include "os/file.h"
-#include "os/swap.h"
-#include "policy/paths.h"
+#include "lib/os/file.h"
+#include "lib/os/swap.h"
+#include "lib/policy/paths.h"
 
 #include <string.h>
 

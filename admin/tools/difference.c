@@ -75,7 +75,7 @@ void difference_report_update(struct arena *arena, const char *plugin)
     if (approval_load(arena, plugin, &pins, &problem) && pins == NULL)
         return;
     if (pins != NULL && manifest_load(arena, plugin, &manifest, &problem))
-        offer = survey_take(arena, &(struct survey){.manifest = &manifest}, &problem);
+        offer = tool_listing_run(arena, &(struct tool_listing){.manifest = &manifest}, &problem);
     if (offer == NULL) {
         command_fail("warning: the tools were not compared with their pins: %s; then run "
                      "'switchboard tools diff %s'",

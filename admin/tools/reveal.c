@@ -1,8 +1,8 @@
 #include "admin/tools/tools.h"
 
-#include "base/hidden.h"
-#include "base/strings.h"
-#include "base/utf8.h"
+#include "lib/base/hidden.h"
+#include "lib/base/strings.h"
+#include "lib/base/utf8.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "admin/tools/tools.h"
 
 #include "admin/cli/output.h"
-#include "base/strings.h"
+#include "lib/base/strings.h"
 
 json_t *rules_describe(const struct tool_rules *rules)
 {

@@ -1,20 +1,21 @@
-/* What a plugin offers, beside what was approved. Both have the form of mcp/pins.h. */
+/* What a plugin offers, beside what was approved. Both have the form of lib/mcp/pins.h. */
 #pragma once
 
 #include "admin/diagnose/findings.h"
-#include "mcp/pins.h"
-#include "policy/manifest.h"
+#include "lib/mcp/pins.h"
+#include "lib/policy/manifest.h"
 
-/* --- survey.c: Launches the plugin to read its tools, unfiltered. Only root can. */
+/* --- tool_listing.c: Launches the plugin to read its tools, unfiltered. Only root can. */
 
-struct survey {
+struct tool_listing {
     const struct manifest *manifest;
     const char *profile;  /* NULL: the manifest's first */
     const char *instance; /* or NULL */
 };
 
 /* NULL on failure. The arena owns the result. */
-json_t *survey_take(struct arena *arena, const struct survey *survey, struct problem *problem);
+json_t *tool_listing_run(struct arena *arena, const struct tool_listing *listing,
+                         struct problem *problem);
 
 /* --- approval.c: The stored pins. */
 

@@ -1,10 +1,10 @@
 /* chatserver-shim: one request to a plugin, from the command line. */
-#include "base/problem.h"
 #include "chatserver-shim/snapshot.h"
 #include "chatserver-shim/text.h"
 #include "chatserver-shim/verdict.h"
-#include "mcp/json.h"
-#include "mcp/print.h"
+#include "lib/base/problem.h"
+#include "lib/mcp/json.h"
+#include "lib/mcp/print.h"
 
 #include <getopt.h>
 #include <limits.h>

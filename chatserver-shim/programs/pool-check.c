@@ -4,12 +4,12 @@
  * It prints strings that each end with NUL: the objection, which is empty if there is none, the
  * paths, and an empty one. Without a profile it prints, in place of the paths, the only one that
  * the manifest names. It has no privilege. */
-#include "base/strings.h"
-#include "policy/access.h"
-#include "policy/catalog.h"
-#include "policy/name.h"
-#include "policy/paths.h"
-#include "policy/plugin_files.h"
+#include "lib/base/strings.h"
+#include "lib/policy/access.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/name.h"
+#include "lib/policy/paths.h"
+#include "lib/policy/plugin_files.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "gateway/journal.h"
 #include "gateway/monitor/monitor.h"
-#include "policy/admission.h"
-#include "policy/gateway.h"
+#include "lib/policy/admission.h"
+#include "lib/policy/gateway.h"
 
 #include <grp.h>
 #include <pwd.h>

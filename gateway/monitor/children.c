@@ -1,12 +1,12 @@
 /* Starts launchers and fetchers for the server. The policy, which is read here anew, says whether
  * and how: the server only names the client, the plugin and the instance. */
-#include "base/clean_start.h"
-#include "base/escape.h"
-#include "base/installed.h"
-#include "base/strings.h"
 #include "gateway/monitor/monitor.h"
-#include "policy/client.h"
-#include "policy/variables.h"
+#include "lib/base/clean_start.h"
+#include "lib/base/escape.h"
+#include "lib/base/installed.h"
+#include "lib/base/strings.h"
+#include "lib/policy/client.h"
+#include "lib/policy/variables.h"
 
 #include <errno.h>
 #include <fcntl.h>

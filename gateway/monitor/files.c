@@ -1,11 +1,11 @@
 /* Opens policy files for the server, each by its name and only if root alone can have written it.
  */
-#include "base/strings.h"
 #include "gateway/monitor/monitor.h"
-#include "policy/catalog.h"
-#include "policy/client.h"
-#include "policy/gateway.h"
-#include "policy/trust.h"
+#include "lib/base/strings.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/client.h"
+#include "lib/policy/gateway.h"
+#include "lib/policy/trust.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "gateway/journal.h"
 #include "gateway/monitor/monitor.h"
-#include "policy/gateway.h"
+#include "lib/policy/gateway.h"
 
 #include <errno.h>
 #include <netdb.h>

@@ -3,13 +3,13 @@
  * it never reads a byte from the network or from a plugin.
  *
  * Each launcher watches this process, so no jail outlives it, however it ends. */
-#include "base/clock.h"
-#include "base/installed.h"
-#include "base/strings.h"
 #include "gateway/journal.h"
 #include "gateway/monitor/monitor.h"
-#include "policy/gateway.h"
-#include "policy/trust.h"
+#include "lib/base/clock.h"
+#include "lib/base/installed.h"
+#include "lib/base/strings.h"
+#include "lib/policy/gateway.h"
+#include "lib/policy/trust.h"
 
 #include <fcntl.h>
 #include <getopt.h>

@@ -1,7 +1,7 @@
-#include "base/clock.h"
 #include "gateway/server/metrics.h"
 #include "gateway/server/roster.h"
 #include "gateway/server/seat.h"
+#include "lib/base/clock.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "gateway/server/eras.h"
 
-#include "base/strings.h"
+#include "lib/base/strings.h"
 
 #include <string.h>
 

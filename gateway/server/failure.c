@@ -1,7 +1,7 @@
 #include "gateway/server/failure.h"
 
-#include "base/escape.h"
-#include "mcp/protocol.h"
+#include "lib/base/escape.h"
+#include "lib/mcp/protocol.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
-#include "base/clock.h"
 #include "gateway/errand.h"
 #include "gateway/server/connection.h"
 #include "gateway/server/metrics.h"
+#include "lib/base/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,9 +2,9 @@
  * body or a stream of events. */
 #pragma once
 
-#include "base/buffer.h"
 #include "gateway/server/failure.h"
-#include "policy/client.h"
+#include "lib/base/buffer.h"
+#include "lib/policy/client.h"
 
 #include <sys/queue.h>
 #include <time.h>

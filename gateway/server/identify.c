@@ -3,7 +3,7 @@
 #include "gateway/server/key_sets.h"
 #include "gateway/server/roster.h"
 #include "gateway/server/token.h"
-#include "policy/text.h"
+#include "lib/policy/text.h"
 
 #include <bsd/string.h>
 

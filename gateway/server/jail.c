@@ -1,9 +1,9 @@
-#include "base/clock.h"
 #include "gateway/journal.h"
 #include "gateway/server/ask.h"
 #include "gateway/server/metrics.h"
 #include "gateway/server/roster.h"
 #include "gateway/server/seat.h"
+#include "lib/base/clock.h"
 
 #include <bsd/string.h>
 #include <inttypes.h>

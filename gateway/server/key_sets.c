@@ -1,11 +1,11 @@
 #include "gateway/server/key_sets.h"
 
-#include "base/clock.h"
 #include "gateway/journal.h"
 #include "gateway/server/ask.h"
 #include "gateway/server/http.h"
 #include "gateway/server/loop.h"
 #include "gateway/server/token.h"
+#include "lib/base/clock.h"
 
 #include <bsd/string.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Key sets that clients name by URL. The fetcher gets them, and they are kept here. */
 #pragma once
 
-#include "policy/client.h"
+#include "lib/policy/client.h"
 
 #include <jansson.h>
 

@@ -3,7 +3,6 @@
  *
  * A request passes http.c, routes.c, identify.c and endpoint.c, and then finds its user's seat.h.
  */
-#include "base/clock.h"
 #include "gateway/confine.h"
 #include "gateway/errand.h"
 #include "gateway/journal.h"
@@ -12,7 +11,8 @@
 #include "gateway/server/routes.h"
 #include "gateway/server/seat.h"
 #include "gateway/server/stamps.h"
-#include "policy/text.h"
+#include "lib/base/clock.h"
+#include "lib/policy/text.h"
 
 #include <malloc.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 #include "gateway/server/message.h"
 
-#include "base/problem.h"
-#include "base/strings.h"
+#include "lib/base/problem.h"
+#include "lib/base/strings.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gateway/server/failure.h"
-#include "mcp/protocol.h"
+#include "lib/mcp/protocol.h"
 
 enum handling {
     HANDLE_INITIALIZE,

@@ -1,6 +1,6 @@
 #include "gateway/server/metrics.h"
 
-#include "base/problem.h"
+#include "lib/base/problem.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 /* What GET /metrics shows. It needs no key, so it names no user, client or plugin. */
 #pragma once
 
-#include "base/buffer.h"
 #include "gateway/server/failure.h"
+#include "lib/base/buffer.h"
 
 struct metrics {
     uint64_t connections;

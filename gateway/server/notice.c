@@ -1,7 +1,7 @@
 /* A stream that waits for notifications does not keep a jail alive. It outlasts the jail, and the
  * next one is told what it waits for. */
-#include "base/strings.h"
 #include "gateway/server/seat.h"
+#include "lib/base/strings.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 #include "gateway/server/offer.h"
 
 #include "gateway/server/ask.h"
-#include "mcp/pins.h"
-#include "policy/access.h"
-#include "policy/catalog.h"
-#include "policy/plugin_files.h"
+#include "lib/mcp/pins.h"
+#include "lib/policy/access.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/plugin_files.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "gateway/server/stamps.h"
-#include "policy/client.h"
+#include "lib/policy/client.h"
 
 #include <jansson.h>
 #include <sys/queue.h>

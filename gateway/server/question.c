@@ -1,8 +1,8 @@
 /* A legacy client gets a question as a request on a stream, whichever era the plugin is of. A
  * modern client gets a legacy plugin's question as an input_required result, while the call stays
  * open at the plugin. Between a modern client and a modern plugin nothing comes by here. */
-#include "base/strings.h"
 #include "gateway/server/seat.h"
+#include "lib/base/strings.h"
 
 #include <bsd/stdlib.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
-#include "base/clock.h"
 #include "gateway/server/connection.h"
 #include "gateway/server/metrics.h"
-#include "mcp/protocol.h"
+#include "lib/base/clock.h"
+#include "lib/mcp/protocol.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,11 +1,11 @@
 #include "gateway/server/roster.h"
 
-#include "base/strings.h"
 #include "gateway/journal.h"
 #include "gateway/server/ask.h"
 #include "gateway/server/stamps.h"
 #include "gateway/server/token.h"
-#include "policy/text.h"
+#include "lib/base/strings.h"
+#include "lib/policy/text.h"
 
 #include <errno.h>
 #include <string.h>

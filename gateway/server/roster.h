@@ -2,8 +2,8 @@
  * until the next roster_refresh. */
 #pragma once
 
-#include "policy/client.h"
-#include "policy/gateway.h"
+#include "lib/policy/client.h"
+#include "lib/policy/gateway.h"
 
 #include <jansson.h>
 

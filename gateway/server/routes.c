@@ -1,11 +1,11 @@
 #include "gateway/server/routes.h"
 
-#include "base/strings.h"
 #include "gateway/server/endpoint.h"
 #include "gateway/server/identify.h"
 #include "gateway/server/metrics.h"
 #include "gateway/server/roster.h"
 #include "gateway/server/seat.h"
+#include "lib/base/strings.h"
 
 #include <bsd/string.h>
 #include <stdio.h>

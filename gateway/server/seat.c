@@ -1,7 +1,7 @@
 #include "gateway/server/seat.h"
 
-#include "base/clock.h"
 #include "gateway/server/roster.h"
+#include "lib/base/clock.h"
 
 #include <bsd/string.h>
 #include <search.h>

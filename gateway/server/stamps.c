@@ -1,6 +1,6 @@
 #include "gateway/server/stamps.h"
 
-#include "base/problem.h"
+#include "lib/base/problem.h"
 
 #include <sys/stat.h>
 

@@ -2,7 +2,7 @@
  * secrets need, and so sees what inotify would miss. Start with `struct stamps stamps = {0}`. */
 #pragma once
 
-#include "base/list.h"
+#include "lib/base/list.h"
 
 #include <stdint.h>
 

@@ -1,7 +1,7 @@
 #include "gateway/server/token.h"
 
-#include "base/problem.h"
-#include "mcp/json.h"
+#include "lib/base/problem.h"
+#include "lib/mcp/json.h"
 
 #include <bsd/string.h>
 #include <jose/b64.h>

@@ -2,10 +2,10 @@
  * which any may move. Reading it is the one way that sees them all. */
 #include "iptables/keeper/keeper.h"
 
-#include "base/clock.h"
-#include "base/strings.h"
 #include "iptables/resolver_copy.h"
-#include "os/process.h"
+#include "lib/base/clock.h"
+#include "lib/base/strings.h"
+#include "lib/os/process.h"
 
 #include <sys/wait.h>
 #include <syslog.h>

@@ -1,7 +1,7 @@
 /* The parts of the keeper. */
 #pragma once
 
-#include "base/problem.h"
+#include "lib/base/problem.h"
 
 #include <stdint.h>
 #include <sys/types.h>

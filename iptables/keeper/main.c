@@ -9,10 +9,10 @@
  * root, and reads only what root and the kernel have written. */
 #include "iptables/keeper/keeper.h"
 
-#include "base/strings.h"
 #include "iptables/keeper_socket.h"
-#include "os/file.h"
-#include "policy/runtime.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/runtime.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -3,10 +3,10 @@
  * gone, a jail that holds more than any honest client needs is killed. */
 #include "iptables/keeper/keeper.h"
 
-#include "base/clock.h"
-#include "base/strings.h"
 #include "iptables/keeper_socket.h"
-#include "os/file.h"
+#include "lib/base/clock.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
 
 #include <fcntl.h>
 #include <search.h>

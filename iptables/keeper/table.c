@@ -1,7 +1,7 @@
 #include "iptables/keeper/keeper.h"
 
-#include "base/buffer.h"
 #include "iptables/keeper_socket.h"
+#include "lib/base/buffer.h"
 
 #include <linux/netlink.h>
 #include <nftables/libnftables.h>

@@ -1,4 +1,4 @@
-# The loader links FILTER_PROGRAM_OBJECT, and needs no libseccomp. wire/filter.h declares what it holds.
+# The loader links FILTER_PROGRAM_OBJECT, and needs no libseccomp. lib/wire/filter.h declares what it holds.
 FILTER_GENERATOR := $(BUILD)/loader/filter/generate
 FILTER_PROGRAM_OBJECT := $(BUILD)/loader/filter/programs.o
 
@@ -6,7 +6,7 @@ FILTER_PROGRAM_OBJECT := $(BUILD)/loader/filter/programs.o
 ifdef CC_FOR_BUILD
 FILTER_ARCHITECTURE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 
-$(FILTER_GENERATOR): $(wildcard loader/filter/*.[ch]) wire/filter.h $(BUILD)/settings
+$(FILTER_GENERATOR): $(wildcard loader/filter/*.[ch]) lib/wire/filter.h $(BUILD)/settings
 	@mkdir -p $(@D)
 	$(CC_FOR_BUILD) $(LANGUAGE) $(WARNINGS) $(filter %.c,$^) -lseccomp -o $@
 else
@@ -18,5 +18,5 @@ endif
 $(BUILD)/loader/filter/programs.c: $(FILTER_GENERATOR)
 	$< filter $(FILTER_ARCHITECTURE) >$@
 
-$(BUILD)/loader/filter/%.o: $(BUILD)/loader/filter/%.c wire/filter.h
+$(BUILD)/loader/filter/%.o: $(BUILD)/loader/filter/%.c lib/wire/filter.h
 	$(COMPILE) -c $< -o $@

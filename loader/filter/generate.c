@@ -167,7 +167,7 @@ int main(int argc, char **argv)
     /* Compile the same filter whatever the build machine's kernel can do. */
     check(seccomp_api_set(3), "its API level");
 
-    puts("/* Generated from loader/filter/table.c. */\n#include \"wire/filter.h\"");
+    puts("/* Generated from loader/filter/table.c. */\n#include \"lib/wire/filter.h\"");
     print_program(argv[1], "standard", architecture, true);
     print_program(argv[1], "without_unix_sockets", architecture, false);
     if (fflush(stdout) != 0 || ferror(stdout))

@@ -1,6 +1,6 @@
 /* News of changes. A legacy client hears of lists unasked, and of the resources that it subscribed
  * to. A modern one hears what it asked for, on each subscriptions/listen that it holds open. */
-#include "base/problem.h"
+#include "lib/base/problem.h"
 #include "plugins/sdk/sdk.h"
 
 #define URIS_FILTER "resourceSubscriptions"

@@ -1,5 +1,5 @@
 /* Logs for the client. A legacy one sets a level for its session, a modern one for each request. */
-#include "base/problem.h"
+#include "lib/base/problem.h"
 #include "plugins/sdk/sdk.h"
 
 static const char *const level_names[] = {

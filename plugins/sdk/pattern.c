@@ -1,6 +1,6 @@
 /* JSON Schema writes its patterns as JavaScript does. The C library matches them, once they are
  * rewritten as POSIX writes them. What POSIX has no words for, such as a lookahead, is unusable. */
-#include "base/problem.h"
+#include "lib/base/problem.h"
 #include "plugins/sdk/sdk.h"
 
 #include <ctype.h>

@@ -1,6 +1,6 @@
 /* Checks a value against JSON Schema 2020-12, and words the first fault for a model to mend.
  * A plugin links nothing but jansson, so this cannot be a library's job. */
-#include "base/problem.h"
+#include "lib/base/problem.h"
 #include "plugins/sdk/sdk.h"
 
 #include <string.h>

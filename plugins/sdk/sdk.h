@@ -6,8 +6,8 @@
  * serves reads from the client. */
 #pragma once
 
-#include "mcp/lines.h"
-#include "mcp/protocol.h"
+#include "lib/mcp/lines.h"
+#include "lib/mcp/protocol.h"
 #include "plugins/sdk/mcp-plugin.h"
 
 #include <pthread.h>

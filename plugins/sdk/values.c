@@ -1,5 +1,5 @@
 /* Between C's values and JSON's. */
-#include "base/utf8.h"
+#include "lib/base/utf8.h"
 #include "plugins/sdk/sdk.h"
 
 #include <stdio.h>

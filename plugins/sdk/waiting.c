@@ -1,6 +1,6 @@
 /* Long calls. On the thread that serves, the client is heard whenever the handler asks. A worker is
  * woken by that thread. */
-#include "base/clock.h"
+#include "lib/base/clock.h"
 #include "plugins/sdk/sdk.h"
 
 #include <errno.h>

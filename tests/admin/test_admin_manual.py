@@ -128,7 +128,7 @@ def test_names_are_completed_from_the_installation_and_never_expanded(host):
 
 def test_every_key_of_the_policy_files_is_in_their_pages():
     text = page("mcp-switchboard-profile") + page("mcp-switchboard-manifest")
-    rows = re.findall(r'\{"(\w+)", (?:"(\w+)"|NULL)\}', (ROOT / "policy/schema.c").read_text())
+    rows = re.findall(r'\{"(\w+)", (?:"(\w+)"|NULL)\}', (ROOT / "lib/policy/schema.c").read_text())
     assert len(rows) > 30
     for section, key in rows:
         assert f"[{section}]" in text

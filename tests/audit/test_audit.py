@@ -62,7 +62,7 @@ def test_the_last_tier_counts_each_file_once_with_the_proxy_and_the_firewalls_wr
     rows = re.findall(r"^ +(\d+)  (\S+\.[ch])$", listing, re.M)
     sizes = {name: int(size) for size, name in rows}
     assert f"has {sum(sizes.values())} lines of code in {len(rows)} files" in listing
-    for folder in ("launcher/builder", "launcher/supervisor", "loader", "proxy", "guard",
+    for folder in ("jail/builder", "jail/supervisor", "loader", "jail/proxy", "jail/guard",
                    "iptables", "gateway", "gateway/monitor", "gateway/server"):
         assert {str(path.relative_to(ROOT)) for path in (ROOT / folder).glob("*.c")} <= set(sizes)
 
@@ -71,7 +71,7 @@ def test_audit_counts_the_file_of_every_function_in_the_setuid_program(listing):
     symbols = run(["nm", "--line-numbers", "--defined-only", paths.LAUNCHER], check=True).stdout
     places = re.findall(r" [Tt] \S+\t(\S+\.[ch]):\d+$", symbols, re.M)
     files = list(setuid_files(listing))
-    assert places and files[0] == "launcher/main.c" and "policy/paths.h" in files
+    assert places and files[0] == "launcher/main.c" and "lib/policy/paths.h" in files
     for place in places:
         assert place.startswith("/usr/include/") or place.endswith(tuple(files))
 

@@ -1,5 +1,5 @@
-#include "base/buffer.h"
-#include "base/problem.h"
+#include "lib/base/buffer.h"
+#include "lib/base/problem.h"
 #include "tests/base/unit.h"
 
 static void any_run_of_changes_leaves_what_a_plain_array_would_hold(void **state)

@@ -1,6 +1,6 @@
-#include "base/buffer.h"
-#include "base/escape.h"
-#include "base/problem.h"
+#include "lib/base/buffer.h"
+#include "lib/base/escape.h"
+#include "lib/base/problem.h"
 #include "tests/base/unit.h"
 
 #include <stdlib.h>

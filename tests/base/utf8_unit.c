@@ -1,5 +1,5 @@
-#include "base/problem.h"
-#include "base/utf8.h"
+#include "lib/base/problem.h"
+#include "lib/base/utf8.h"
 #include "tests/base/unit.h"
 
 /* The point in that many bytes, even if fewer would do. */

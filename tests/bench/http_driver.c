@@ -10,7 +10,7 @@
  *     trips N    N calls by the newest user, one by one; each one's time
  *     waves N    N times, one call by every user at once; the time for all
  */
-#include "base/buffer.h"
+#include "lib/base/buffer.h"
 #include "tests/bench/clock.h"
 
 #include <arpa/inet.h>

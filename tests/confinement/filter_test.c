@@ -1,7 +1,7 @@
 /* The compiled filters of both architectures, run by the evaluator. */
-#include "base/problem.h"
+#include "lib/base/problem.h"
+#include "lib/wire/filter.h"
 #include "loader/filter/table.h"
-#include "wire/filter.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,17 +2,17 @@
  * the other layers' own definitions win over these weak ones. */
 #include "loader/loader.h"
 
-__attribute__((weak)) void rlimits_apply(const struct orders *orders)
+__attribute__((weak)) void rlimits_apply(const struct loader_config *config)
 {
-    (void)orders;
+    (void)config;
 }
 
-__attribute__((weak)) void landlock_apply(const struct orders *orders)
+__attribute__((weak)) void landlock_apply(const struct loader_config *config)
 {
-    (void)orders;
+    (void)config;
 }
 
-__attribute__((weak)) void seccomp_apply(const struct orders *orders)
+__attribute__((weak)) void seccomp_apply(const struct loader_config *config)
 {
-    (void)orders;
+    (void)config;
 }

@@ -1,6 +1,6 @@
 /* What a plugin writes to libchatshim: parsed, and then printed as the commands would. */
 #include "chatserver-shim/session.h"
-#include "mcp/print.h"
+#include "lib/mcp/print.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* What `switchboard import` does with a file before it touches the host. */
 #include "admin/import/relaxed_json.h"
 #include "admin/import/replacement.h"
-#include "admin/store/hiding.h"
-#include "base/strings.h"
-#include "policy/name.h"
+#include "admin/store/redact.h"
+#include "lib/base/strings.h"
+#include "lib/policy/name.h"
 
 #include <assert.h>
 #include <stdint.h>
@@ -39,7 +39,7 @@ static void check_servers(struct arena *arena, const struct client_config *confi
             continue;
 
         struct list shown =
-            hiding_arguments(arena, &server->request.arguments, &server->secrets, &any_hidden);
+            redact_arguments(arena, &server->request.arguments, &server->secrets, &any_hidden);
 
         assert(shown.count == server->request.arguments.count);
         assert(name_is_valid(server->request.name));

@@ -1,7 +1,7 @@
 /* The input is four lines, the values of a request's MCP headers, and then its body. The body also
  * stands in for what a plugin says. */
-#include "base/problem.h"
 #include "gateway/server/eras.h"
+#include "lib/base/problem.h"
 #include "tests/fuzz/input.h"
 
 #include <assert.h>

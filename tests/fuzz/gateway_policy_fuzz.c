@@ -1,6 +1,6 @@
 /* The input is tried as gateway.ini, as a client's file and as its file of keys. */
-#include "policy/client.h"
-#include "policy/gateway.h"
+#include "lib/policy/client.h"
+#include "lib/policy/gateway.h"
 #include "tests/fuzz/input.h"
 
 #include <assert.h>

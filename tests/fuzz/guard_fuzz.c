@@ -2,8 +2,8 @@
  * the caller's. No forbidden call may come out, and no forbidden tool or request may go back.
  *
  * What comes out is judged here anew, as by a parser that takes any key in any case. */
-#include "guard/guard.h"
-#include "policy/schema.h"
+#include "jail/guard/guard.h"
+#include "lib/policy/schema.h"
 #include "tests/fuzz/input.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "tests/fuzz/input.h"
 
-#include "base/escape.h"
+#include "lib/base/escape.h"
 
 #include <assert.h>
 #include <sys/mman.h>

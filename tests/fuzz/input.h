@@ -1,7 +1,7 @@
 /* What the targets for the policy readers share. */
 #pragma once
 
-#include "base/problem.h"
+#include "lib/base/problem.h"
 
 #include <stddef.h>
 #include <stdint.h>

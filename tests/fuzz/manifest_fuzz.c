@@ -1,5 +1,5 @@
-#include "policy/manifest.h"
-#include "policy/name.h"
+#include "lib/policy/manifest.h"
+#include "lib/policy/name.h"
 #include "tests/fuzz/input.h"
 
 #include <assert.h>

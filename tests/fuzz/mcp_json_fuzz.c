@@ -1,5 +1,5 @@
 /* What is parsed with kept numbers and written again means to jansson what the input meant. */
-#include "mcp/json.h"
+#include "lib/mcp/json.h"
 
 #include <stdint.h>
 #include <stdlib.h>

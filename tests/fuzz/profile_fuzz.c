@@ -1,4 +1,4 @@
-#include "policy/profile.h"
+#include "lib/policy/profile.h"
 #include "tests/fuzz/input.h"
 
 #include <assert.h>

@@ -1,7 +1,7 @@
 /* What the fuzz targets of the proxy share: one secret, for api.example.com. */
 #pragma once
 
-#include "proxy/substitution.h"
+#include "jail/proxy/substitution.h"
 
 #include <assert.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* A DNS query from the jail, and the same bytes as a TLS greeting and as a host with a port. */
-#include "proxy/hello.h"
-#include "proxy/names.h"
+#include "jail/proxy/hello.h"
+#include "jail/proxy/names.h"
 
 #include <arpa/inet.h>
 #include <assert.h>

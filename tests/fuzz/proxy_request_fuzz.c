@@ -1,6 +1,6 @@
 /* A plugin's request, from its bytes to the head that a server would be sent. The first byte picks
  * the size of the pieces, and whether the request comes inside TLS or to the proxy's port. */
-#include "proxy/rewrite.h"
+#include "jail/proxy/rewrite.h"
 #include "tests/fuzz/proxy_fixture.h"
 
 static void check_forwarded(const struct http_message *request, const struct route *route,

@@ -1,6 +1,6 @@
 /* A server's response, in pieces of the size that the first byte picks. No secret may get through,
  * and the pieces' size must not change the result. */
-#include "proxy/rewrite.h"
+#include "jail/proxy/rewrite.h"
 #include "tests/fuzz/proxy_fixture.h"
 
 static struct buffer scrub_in_pieces(const struct buffer *body, size_t step)

@@ -1,2 +1,2 @@
-FUZZ_SOURCES_proxy_websocket := proxy/websocket.c proxy/scrub.c
+FUZZ_SOURCES_proxy_websocket := jail/proxy/websocket.c jail/proxy/scrub.c
 FUZZ_LIBS_proxy_websocket := -lcrypto

@@ -1,6 +1,6 @@
 /* A WebSocket server's frames, arriving in pieces of the size that the first byte picks. What the
  * proxy makes of them must be whole frames, which a second pass has no reason to change. */
-#include "proxy/websocket.h"
+#include "jail/proxy/websocket.h"
 #include "tests/fuzz/proxy_fixture.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,4 +1,4 @@
-#include "policy/variables.h"
+#include "lib/policy/variables.h"
 #include "tests/fuzz/input.h"
 
 #include <assert.h>

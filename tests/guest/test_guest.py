@@ -124,11 +124,11 @@ def test_a_crash_is_not_blamed_on_memory(guest, configure, number):
     assert status == 128 + number and f"signal {number}" in stderr and "memory" not in stderr
 
 
-@pytest.mark.parametrize("companions", ["[tools]", "[tools]\n[egress]"],
+@pytest.mark.parametrize("sidecars", ["[tools]", "[tools]\n[egress]"],
                          ids=["guard", "guard and proxy"])
-def test_beside_a_companion_a_plugin_gets_exactly_its_tasks_and_the_limit_is_named(
-        guest, configure, companions):
-    configure("tasks = 3", companions)
+def test_beside_a_sidecar_a_plugin_gets_exactly_its_tasks_and_the_limit_is_named(
+        guest, configure, sidecars):
+    configure("tasks = 3", sidecars)
     assert started(guest).close() == (0, "")
     jail = Jail(guest)
     assert jail.hog("fork", amount=20) == (2, "EAGAIN")

@@ -1,5 +1,5 @@
+#include "lib/wire/status.h"
 #include "tests/base/unit.h"
-#include "wire/status.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -10,34 +10,47 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-# A name that ends in a slash stands for all below it. A file may include what its own top folder
-# holds, the C library, and what any row that covers it names.
+# A name that ends in a slash stands for all below it. A file may include the C library, what the
+# folder of its first row holds, and what any row that covers it names.
+LAUNCH = "lib/base/ lib/policy/ lib/plan/ lib/wire/ bsd/"
 MAY_INCLUDE = {
-    "base/": "bsd/",
-    "os/": "base/ bsd/",
-    "policy/": "base/ bsd/ iniparser/",
-    "policy/client_hashes.c": "sha2.h",
-    "plan/": "base/ policy/ bsd/ sha2.h",
-    "wire/": "base/ policy/ bsd/",
-    "launcher/": "base/ policy/ plan/ wire/ iptables/probe.h bsd/ sha2.h sys/capability.h",
-    "launcher/builder/authority.c": "nettle/",
-    "loader/": "base/ wire/ bsd/ sha2.h",
+    "lib/base/": "bsd/",
+    "lib/os/": "lib/base/ bsd/",
+    "lib/policy/": "lib/base/ bsd/ iniparser/",
+    "lib/policy/client_hashes.c": "sha2.h",
+    "lib/plan/": "lib/base/ lib/policy/ bsd/ sha2.h",
+    "lib/wire/": "lib/base/ lib/policy/ bsd/",
+    "lib/mcp/": "lib/base/ jansson.h",
+
+    "launcher/": f"{LAUNCH} sys/capability.h",
+    "jail/supervisor/": f"{LAUNCH} iptables/probe.h sha2.h",
+    "jail/builder/": f"{LAUNCH} sha2.h",
+    "jail/builder/authority.c": "nettle/",
+    "jail/trial/": f"{LAUNCH} launcher/ jail/builder/",
+    "jail/admin_launch/": f"{LAUNCH} launcher/",
+
+    "jail/proxy/": "lib/base/ lib/policy/ lib/wire/ bsd/ llhttp.h openssl/",
+    "jail/guard/": "lib/base/ lib/policy/ lib/wire/ lib/mcp/ bsd/ sha2.h jansson.h",
+
+    "loader/": "lib/base/ lib/wire/ bsd/ sha2.h",
     "loader/filter/": "seccomp.h",
-    "iptables/": "base/ os/ policy/ bsd/ sha2.h",
+    "iptables/": "lib/base/ lib/os/ lib/policy/ bsd/ sha2.h",
     "iptables/keeper/": "nftables/",
-    "mcp/": "base/ jansson.h",
-    "proxy/": "base/ policy/ wire/ bsd/ llhttp.h openssl/",
-    "guard/": "base/ policy/ wire/ mcp/ bsd/ sha2.h jansson.h",
-    "chatserver-shim/": "base/ mcp/ jansson.h",
-    "chatserver-shim/programs/pool-check.c": "policy/",
-    "gateway/": "base/ policy/ mcp/ chatserver-shim/chatshim.h bsd/ jansson.h seccomp.h",
+
+    "chatserver-shim/": "lib/base/ lib/mcp/ jansson.h",
+    "chatserver-shim/programs/pool-check.c": "lib/policy/",
+
+    "gateway/": "lib/base/ lib/policy/ lib/mcp/ chatserver-shim/chatshim.h bsd/ jansson.h "
+                "seccomp.h",
     "gateway/fetcher/": "curl/",
     "gateway/server/": "microhttpd.h jose/",
-    "plugins/": "base/ mcp/ jansson.h",
+
+    "plugins/": "lib/base/ lib/mcp/ jansson.h",
     "plugins/examples/": "mcp-plugin.h curl/ postgresql/ sha2.h",
-    "admin/": "base/ os/ policy/ plan/ wire/ iptables/ mcp/ chatserver-shim/chatshim.h "
-              "bsd/ sha2.h jansson.h seccomp.h",
+
+    "admin/": "lib/ iptables/ chatserver-shim/chatshim.h bsd/ sha2.h jansson.h seccomp.h",
     "admin/author/backtrace.c": "elfutils/",
+    "admin/diagnose/preview.c": "launcher/owned.h",
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]?([^">\s]+)')
@@ -68,14 +81,13 @@ def included(source: Path) -> Iterator[tuple[int, str]]:
 
 
 def faults(source: Path, system: set[str]) -> Iterator[str]:
-    folder = f"{source.parts[0]}/"
-    if folder not in MAY_INCLUDE:
+    rows = [row for row in MAY_INCLUDE if covers(row, str(source))]
+    if not rows:
         yield f"{source}: its folder is not in the layout; give it a row in tests/lint/layout.py"
         return
-    allowed = [name for row, names in MAY_INCLUDE.items() if covers(row, str(source))
-               for name in names.split()]
+    allowed = [name for row in rows for name in MAY_INCLUDE[row].split()]
     for number, header in included(source):
-        if header not in system and not any(covers(name, header) for name in [folder, *allowed]):
+        if header not in system and not any(covers(name, header) for name in [rows[0], *allowed]):
             yield f"{source}:{number}: may not include {header}, only {', '.join(allowed)}"
 
 

@@ -1,7 +1,7 @@
 /* The line reader, the parser and the writer that all speakers of MCP share. */
-#include "base/problem.h"
-#include "mcp/lines.h"
-#include "mcp/protocol.h"
+#include "lib/base/problem.h"
+#include "lib/mcp/lines.h"
+#include "lib/mcp/protocol.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

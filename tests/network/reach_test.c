@@ -1,5 +1,5 @@
 /* reach_permits, which must agree with the rules since both come from one list. */
-#include "policy/reach.h"
+#include "lib/policy/reach.h"
 
 #include <arpa/inet.h>
 #include <setjmp.h>

@@ -1,5 +1,5 @@
-#include "plan/plan.h"
-#include "policy/variables.h"
+#include "lib/plan/plan.h"
+#include "lib/policy/variables.h"
 #include "tests/base/unit.h"
 
 static struct arena arena;

@@ -1,8 +1,8 @@
-#include "base/escape.h"
-#include "policy/path.h"
-#include "policy/profile.h"
-#include "policy/text.h"
-#include "policy/values.h"
+#include "lib/base/escape.h"
+#include "lib/policy/path.h"
+#include "lib/policy/profile.h"
+#include "lib/policy/text.h"
+#include "lib/policy/values.h"
 #include "tests/base/unit.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
-#include "base/problem.h"
-#include "proxy/destination.h"
+#include "jail/proxy/destination.h"
+#include "lib/base/problem.h"
 #include "tests/base/unit.h"
 
 static bool parse(struct destination *destination, const char *text, uint16_t default_port)

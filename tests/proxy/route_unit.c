@@ -1,4 +1,4 @@
-#include "proxy/route.h"
+#include "jail/proxy/route.h"
 #include "tests/base/unit.h"
 
 #define HOST(name) " HTTP/1.1\r\nHost: " name "\r\n\r\n"

@@ -1,5 +1,5 @@
-#include "base/problem.h"
-#include "proxy/scrub.h"
+#include "jail/proxy/scrub.h"
+#include "lib/base/problem.h"
 #include "tests/base/unit.h"
 
 #define SECRET "k3y/with+signs"

@@ -3,7 +3,7 @@
  *   writer lines FILE COUNT   appends so many numbered calls
  *   writer text FILE TEXT     appends one call to a tool of that name
  *   writer harm FILE [sealed] tries each way to damage the file, and prints those that worked */
-#include "wire/record.h"
+#include "lib/wire/record.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* libchatshim as an MCP client. */
-#include "mcp/json.h"
+#include "lib/mcp/json.h"
 #include "tests/shim/puppet.h"
 
 #include <stdlib.h>

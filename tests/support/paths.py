@@ -12,7 +12,7 @@ BUILD = ROOT / BUILD_NAME
 PREFIX = Path("/usr/local")
 LAUNCHER = PREFIX / "bin/launcher"
 LIBEXEC_ROOT = PREFIX / "libexec/mcp-switchboard"
-LIBEXEC = LIBEXEC_ROOT / (BUILD / "base/build_id.h").read_text().split('"')[1]
+LIBEXEC = LIBEXEC_ROOT / (BUILD / "lib/base/build_id.h").read_text().split('"')[1]
 DATA = PREFIX / "share/mcp-switchboard"
 
 POLICY = Path("/etc/mcp-switchboard")

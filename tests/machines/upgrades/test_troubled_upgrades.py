@@ -22,7 +22,7 @@ def test_no_launch_fails_between_two_builds_of_one_version(tmp_path):
     install_sh("--purge")
     install_sh(f"--caller={CALLER}")
     copy_built_checkout(tmp_path)
-    with (tmp_path / "launcher/builder/main.c").open("a") as source:
+    with (tmp_path / "jail/builder/main.c").open("a") as source:
         source.write("/* A later commit. */\n")
     with Launches() as launches:
         install_sh(source=tmp_path)

@@ -1,0 +1,172 @@
+#include "admin/import/preflight.h"
+
+#include "admin/diagnose/preview.h"
+#include "admin/import/server.h"
+#include "admin/sources/release.h"
+#include "lib/base/strings.h"
+#include "lib/policy/path.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Whether the outer grant already shows the inner one's files at its place. */
+static bool covers(const struct wanted_path *outer, const struct wanted_path *inner)
+{
+    return path_is_within(inner->inside, outer->inside) &&
+           path_is_within(inner->host, outer->host) &&
+           strcmp(inner->inside + strlen(outer->inside), inner->host + strlen(outer->host)) == 0 &&
+           (outer->writable || !inner->writable);
+}
+
+/* A grant follows none but root's links, so it names what they lead to. */
+static void settle_paths(struct arena *arena, struct server *server)
+{
+    struct wanted_path *kept = arena_allocate(arena, (server->path_count + 1) * sizeof *kept);
+    size_t count = 0;
+
+    for (size_t index = 0; index < server->path_count; index++) {
+        struct wanted_path path = server->paths[index];
+        bool is_covered = false;
+        char real[PATH_MAX];
+
+        for (size_t other = 0; other < server->path_count; other++)
+            is_covered |= other != index && covers(&server->paths[other], &path);
+        if (realpath(path.host, real) != NULL)
+            path.host = arena_format(arena, "%s", real);
+        if (!is_covered)
+            kept[count++] = path;
+    }
+    server->paths = kept;
+    server->path_count = count;
+}
+
+static const char *spell_side(struct arena *arena, const char *path)
+{
+    return strchr(path, ':') != NULL ? arena_format(arena, "'%s'", path) : path;
+}
+
+static void compose_grant(struct composer *composer, const struct wanted_path *path, size_t number)
+{
+    struct arena *arena = composer->arena;
+    const char *section = path->writable ? "write" : "read";
+    const char *host = spell_side(arena, path->host);
+    bool keeps_place = strcmp(host, path->inside) == 0;
+
+    compose_entry(
+        composer, section, arena_format(arena, "path%zu", number),
+        keeps_place ? host : arena_format(arena, "%s:%s", host, spell_side(arena, path->inside)));
+    compose_entry(composer, section, arena_format(arena, "path%zu.as", number),
+                  path->as_owner ? "owner" : NULL);
+}
+
+static bool compose_grants(struct arena *arena, const struct wanted_path *paths, size_t count,
+                           const char **text, struct problem *problem)
+{
+    struct composer composer = {.arena = arena, .problem = problem};
+
+    for (int writable = 0; writable <= 1; writable++)
+        for (size_t index = 0; index < count; index++)
+            if (paths[index].writable == writable)
+                compose_grant(&composer, &paths[index], index + 1);
+    return compose_finish(&composer, text);
+}
+
+struct list preflight_proposals(struct arena *arena, const struct server *server)
+{
+    struct problem ignored;
+    const char *text;
+
+    compose_grants(arena, server->paths, server->path_count, &text, &ignored);
+    return string_split(arena, text, "\n");
+}
+
+/* The package's own program is not known yet, so another stands in for it. */
+static bool compose_head(struct arena *arena, const struct server *server, const char **text,
+                         struct problem *problem)
+{
+    struct manifest_draft draft = server->request.settings;
+
+    draft.profiles = server->request.profiles;
+    draft.command = WORDS(arena, server->form == SERVER_PLAIN ? NULL : "/usr/bin/true");
+    strings_append_all(arena, &draft.command, &server->request.arguments, 0);
+    return compose_manifest(arena, server->request.name, &draft, text, problem);
+}
+
+static bool would_launch(struct arena *arena, const struct server *server, const char *head,
+                         const struct wanted_path *paths, size_t count, struct problem *problem)
+{
+    struct preview preview;
+    const char *grants;
+
+    return compose_grants(arena, paths, count, &grants, problem) &&
+           preview_make_for_text(arena, server->request.profiles.items[0], server->request.name,
+                                 arena_format(arena, "%s\n%s", head, grants), &preview, problem);
+}
+
+/* An image has room for a grant in its /app and /usr, which the stand-in for it lacks. */
+static struct wanted_path as_tried(struct arena *arena, const struct server *server,
+                                   struct wanted_path path)
+{
+    if (server_is_image(server) &&
+        (string_starts_with(path.inside, "/app/") || string_starts_with(path.inside, "/usr/")))
+        path.inside = arena_format(arena, "/image%s", path.inside);
+    return path;
+}
+
+static bool is_a_users(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && status.st_uid != 0;
+}
+
+/* A path that is closed to the profile's user may still be granted with its owner's rights. */
+static bool check_grants(struct arena *arena, struct server *server, const char *head)
+{
+    struct wanted_path *tried = arena_allocate(arena, server->path_count * sizeof *tried);
+    struct problem problem;
+    struct problem ignored;
+
+    for (size_t index = 0; index < server->path_count; index++) {
+        tried[index] = as_tried(arena, server, server->paths[index]);
+        if (would_launch(arena, server, head, tried, index + 1, &problem))
+            continue;
+        tried[index].as_owner = server->paths[index].as_owner = true;
+        if (!is_a_users(tried[index].host) ||
+            !would_launch(arena, server, head, tried, index + 1, &ignored))
+            return server_refuse(
+                server, arena_format(arena, "it needs a grant that a launch would refuse: %s",
+                                     problem.text));
+    }
+    return true;
+}
+
+bool preflight_check(struct arena *arena, struct server *server)
+{
+    struct problem problem;
+    const char *secrets;
+    const char *grants;
+    const char *head;
+
+    settle_paths(arena, server);
+    if (server->path_count > SERVER_MAX_PATHS)
+        return server_refuse(server,
+                             "it names more than 64 paths; name the folder that holds them");
+    if ((server->form == SERVER_PUBLISHED && !release_foresee(arena, &server->request, &problem)) ||
+        !compose_secrets(arena, &server->secrets, &secrets, &problem) ||
+        !compose_head(arena, server, &head, &problem) ||
+        !compose_grants(arena, server->paths, server->path_count, &grants, &problem))
+        return server_refuse(server, arena_format(arena, "%s", problem.text));
+    if (server->path_count == 0)
+        return true;
+    if (geteuid() == 0 && would_launch(arena, server, head, NULL, 0, &problem))
+        return check_grants(arena, server, head);
+    list_append(arena, &server->notes,
+                geteuid() != 0
+                    ? "its grants were not tried; run this with sudo"
+                    : arena_format(arena, "its grants were not tried, since %s", problem.text));
+    return true;
+}

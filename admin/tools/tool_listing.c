@@ -1,0 +1,108 @@
+#include "admin/tools/tools.h"
+
+#include "chatserver-shim/chatshim.h"
+#include "lib/base/clock.h"
+#include "lib/base/strings.h"
+
+#include <unistd.h>
+
+enum {
+    PATIENCE_MS = 60000,
+    SPARE_MS = 3000,
+    MAX_SHOWN_SIZE = 4 * PINS_MAX_SIZE,
+};
+
+/* Some servers offer a tool only to a client that has one of these. */
+static json_t *all_capabilities(void)
+{
+    return json_pack("{s{} s{} s{s{} s{}}}", "roots", "sampling", "elicitation", "form", "url");
+}
+
+static const char *const *environment(struct arena *arena)
+{
+    struct list variables = strings_list(arena, (const char *const *)environ);
+
+    list_append(arena, &variables, TOOL_RULES_LISTING_VARIABLE);
+    return variables.items;
+}
+
+/* The guard lists no tool that has no name, so there is nothing to approve in one. */
+static json_t *list_named_tools(struct chatshim *session, const json_t *server,
+                                struct chatshim_error *error)
+{
+    json_t *listed = chatshim_list_tools(session, error);
+    bool has_tools = json_object_get(json_object_get(server, "capabilities"), "tools") != NULL;
+
+    if (listed == NULL)
+        return has_tools ? NULL : json_array();
+    for (size_t index = json_array_size(listed); index-- > 0;)
+        if (rpc_c_string(json_object_get(json_array_get(listed, index), "name")) == NULL)
+            json_array_remove(listed, index);
+    return listed;
+}
+
+/* Adds one era to the offer. A failed handshake only sets the problem, since it may just mean that
+ * the plugin does not speak that era. */
+static bool take_era(struct chatshim_options *options, enum pins_era era, json_t *offer,
+                     struct problem *problem)
+{
+    struct chatshim_error error = {0};
+
+    options->era = era == PINS_MODERN ? CHATSHIM_ERA_MODERN : CHATSHIM_ERA_LEGACY;
+
+    struct chatshim *session = chatshim_start(options, &error);
+    json_t *server = session == NULL ? NULL : chatshim_server(session, &error);
+    json_t *tools = server == NULL ? NULL : list_named_tools(session, server, &error);
+    bool may_go_on = tools != NULL || (server == NULL && error.status != CHATSHIM_REFUSED);
+
+    if (tools != NULL) {
+        json_t *entry = json_copy(server);
+
+        json_object_set_new(entry, "tools", tools);
+        json_object_set_new(offer, pins_era_name(era), entry);
+    } else if (!may_go_on || era == PINS_LEGACY) {
+        problem_set(problem, "cannot list the tools of %s: %s", options->plugin, error.message);
+    }
+    json_decref(server);
+    chatshim_close(session);
+    return may_go_on;
+}
+
+json_t *tool_listing_run(struct arena *arena, const struct tool_listing *listing,
+                         struct problem *problem)
+{
+    const struct list *profiles = &listing->manifest->profiles;
+    const char *usual_profile = profiles->count > 0 ? profiles->items[0] : "disconnected";
+
+    if (geteuid() != 0) {
+        problem_set(problem, "only root sees a plugin's tools unfiltered; run this with sudo");
+        return NULL;
+    }
+
+    json_t *offer = approval_keep(arena, json_pack("{si}", "format", PINS_FORMAT));
+    struct chatshim_options options =
+        CHATSHIM_OPTIONS(.profile = listing->profile != NULL ? listing->profile : usual_profile,
+                         .plugin = listing->manifest->name, .instance = listing->instance,
+                         .environment = environment(arena), .client_name = "switchboard",
+                         .client_version = VERSION,
+                         .capabilities = approval_keep(arena, all_capabilities()),
+                         .timeout_ms = PATIENCE_MS, .max_message = PINS_MAX_SIZE,
+                         .flags = CHATSHIM_KEEP_NUMBERS);
+    int64_t started_ms = clock_now_ms();
+
+    if (!take_era(&options, PINS_LEGACY, offer, problem))
+        return NULL;
+    /* A legacy plugin may meet the modern era with silence. */
+    if (pins_of_era(offer, PINS_LEGACY) != NULL)
+        options.timeout_ms = 3 * (int)(clock_now_ms() - started_ms) + SPARE_MS;
+    if (!take_era(&options, PINS_MODERN, offer, problem))
+        return NULL;
+    if (reveal_size(offer) > MAX_SHOWN_SIZE) {
+        problem_set(problem,
+                    "the definitions of %s would take over %d MiB to show; use 'allow' without "
+                    "pins for this plugin",
+                    options.plugin, MAX_SHOWN_SIZE >> 20);
+        return NULL;
+    }
+    return pins_of_era(offer, PINS_LEGACY) || pins_of_era(offer, PINS_MODERN) ? offer : NULL;
+}

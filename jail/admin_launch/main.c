@@ -1,0 +1,142 @@
+/* The launcher's stand-in for root: see lib/wire/admin_launch.h. It is not setuid, and takes the
+ * launcher's own steps, so the jail is the very one that the plugin gets. */
+#include "launcher/launcher.h"
+#include "launcher/owned.h"
+#include "lib/base/escape.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/text.h"
+#include "lib/wire/admin_launch.h"
+#include "lib/wire/status.h"
+
+#include <bsd/string.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    FIRST_FLAG = 3
+};
+
+static void set_words_aside(struct arena *arena, char **words)
+{
+    struct list variables = {0};
+
+    for (char **variable = environ; *variable != NULL; variable++)
+        if (strncmp(*variable, ADMIN_LAUNCH_WORD, strlen(ADMIN_LAUNCH_WORD)) != 0)
+            list_append(arena, &variables, *variable);
+    for (; *words != NULL; words++)
+        list_append(arena, &variables, arena_format(arena, ADMIN_LAUNCH_WORD "%s", *words));
+    if (variables.count > 0)
+        environ = (char **)variables.items;
+}
+
+static bool take_arguments(struct arena *arena, int argc, char **argv,
+                           struct audit_subject *subject, struct problem *problem)
+{
+    int end = FIRST_FLAG;
+
+    while (end < argc && strcmp(argv[end], "--") != 0)
+        end++;
+    if (getuid() != 0 || end >= argc)
+        return problem_set(
+            problem, "only root starts this, through 'switchboard shell' or 'switchboard login'");
+    if (!request_parse(end - FIRST_FLAG + 1, argv + FIRST_FLAG - 1, &subject->request, problem))
+        return false;
+    subject->request.action = ACTION_ADMIN_LAUNCH;
+    subject->caller_uid = (uid_t)strtoul(argv[1], NULL, 10);
+
+    const struct passwd *caller = getpwuid(subject->caller_uid);
+
+    if (caller != NULL)
+        strlcpy(subject->caller_name, caller->pw_name, sizeof subject->caller_name);
+    set_words_aside(arena, argv + end + 1);
+    return true;
+}
+
+/* On the host's network a plugin can listen on no port. */
+static bool give_own_loopback(struct arena *arena, struct handoff *handoff,
+                              struct decision *decision, struct problem *problem)
+{
+    int *manifest = &handoff->slots[SLOT_MANIFEST];
+    struct text text;
+
+    if (decision->has_egress)
+        return true;
+    if (*manifest < 0)
+        return problem_set(problem, "it has no manifest, and so no state; add it with --state");
+    if (!text_read(arena, *manifest, decision->manifest.path, &text, problem))
+        return false;
+    *manifest = memfd_create("manifest", MFD_CLOEXEC);
+    if (dprintf(*manifest, "%s\n[egress]\nhosts = *\n", text.rest) < 0)
+        return problem_set(problem, "cannot copy the manifest: %m");
+    decision->has_egress = true;
+    return catalog_open_proxy_login(arena, handoff->subject.request.profile,
+                                    &handoff->slots[SLOT_PROXY_LOGIN], problem);
+}
+
+static bool decide(struct arena *arena, const char *network, struct handoff *handoff,
+                   struct problem *problem)
+{
+    struct decision decision;
+
+    if (!decision_check_programs(problem) || !storage_open_record(handoff, problem))
+        return false;
+    if (!decision_read_policy(arena, handoff, &decision, problem))
+        return false;
+    if (handoff->subject.caller_uid == handoff->account.uid)
+        return problem_set(problem, "%s is the profile's own user, and never a caller",
+                           handoff->account.name);
+    if (strcmp(network, ADMIN_LAUNCH_OWN_LOOPBACK) == 0 &&
+        !give_own_loopback(arena, handoff, &decision, problem))
+        return false;
+    if (!owned_open(arena, &decision.manifest, &handoff->account, &handoff->slots[SLOT_OWNED],
+                    problem))
+        return false;
+    return (!decision.has_state || storage_open_state(arena, handoff, problem)) &&
+           (!decision.has_egress || storage_open_denied(arena, handoff, problem));
+}
+
+static int refuse(const struct handoff *handoff, const struct problem *problem)
+{
+    char prefix[AUDIT_PREFIX_SIZE];
+
+    audit_prefix(&handoff->subject.request, prefix);
+    escape_write_line(STDERR_FILENO, prefix, problem->text);
+    return problem->exit_code;
+}
+
+int main(int argc, char **argv)
+{
+    struct arena arena = {0};
+    struct handoff handoff;
+    const struct account *account = &handoff.account;
+    struct problem problem;
+    int cgroup;
+
+    handoff_begin(&handoff);
+    if (!take_arguments(&arena, argc, argv, &handoff.subject, &problem))
+        return refuse(&handoff, &problem);
+    if (!inheritance_reset(&problem) || !handoff_take_environment(&handoff, &problem))
+        return refuse(&handoff, &problem);
+    if (!decide(&arena, argv[2], &handoff, &problem))
+        return refuse(&handoff, &problem);
+    if (!cgroup_create(&arena, &handoff, &cgroup, &problem) ||
+        !spawn_jail(&handoff, 0, cgroup, &problem))
+        return refuse(&handoff, &problem);
+
+    if (handoff.jail_pid == 0) {
+        if (handoff_make_proc(&handoff, &problem) &&
+            privilege_drop(account->uid, account, &problem))
+            handoff_to_builder(&handoff, &problem);
+        status_fail(&problem);
+    }
+    /* `ps` and `state remove` know a jail's caller by the supervisor's real UID. */
+    uid_t caller = handoff.subject.caller_uid;
+
+    if (privilege_drop(caller == 0 ? account->uid : caller, account, &problem))
+        handoff_to_supervisor(&handoff, &problem);
+    return refuse(&handoff, &problem);
+}

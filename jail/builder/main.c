@@ -1,0 +1,59 @@
+/* The launcher's child once root is gone: wholly the profile's user, and the first process of a pid
+ * namespace. It turns policy into a plan, carries the plan out and becomes bwrap. Its stderr is the
+ * status channel. */
+#include "jail/builder/builder.h"
+#include "lib/wire/status.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+static struct jail plugin_jail(struct launch *launch)
+{
+    const int *slots = launch->handoff.slots;
+
+    return (struct jail){
+        .name = launch->manifest.name,
+        .plan = &launch->plan,
+        .descriptors = {STDIN_FILENO, STDOUT_FILENO, slots[SLOT_CALLER_STDERR]},
+        .descriptor_count = 3,
+        .launch = launch,
+        .keeps_network = launch->plan.shares_network || launch->manifest.egress.enabled,
+    };
+}
+
+int main(void)
+{
+    struct launch launch = {0};
+    const struct handoff *handoff = &launch.handoff;
+    struct problem problem;
+
+    if (!handoff_receive(&launch.handoff, SLOT_PROFILE, SLOT_COUNT, &problem))
+        status_fail(&problem);
+    /* Until the configuration is written, nothing else may get their number. */
+    if (dup3(handoff->slots[SLOT_PROFILE], LOADER_CONFIG_DESCRIPTOR, O_CLOEXEC) < 0)
+        status_die("cannot set a descriptor aside: %m");
+    caller_follow_supervisor();
+    caller_check_stdio(handoff->slots[SLOT_CALLER_STDERR]);
+    launch_read_policy(&launch);
+    launch_make_plan(&launch);
+    if (handoff->subject.request.action == ACTION_ADMIN_LAUNCH)
+        admin_launch_replace_program(&launch);
+    if (!handoff->trusts_any_owner)
+        bwrap_check_programs();
+    if (launch.manifest.tools.enabled)
+        guard_prepare(&launch);
+    cgroup_limits_apply(&launch);
+    if (handoff->subject.request.verbose)
+        narration_tell(&launch);
+    status_send(STATUS_ADMITTED, launch.manifest.exclusive, "");
+    namespaces_enter(&handoff->account, handoff->slots[SLOT_PROC]);
+    caller_forget_standing();
+    if (launch.manifest.tools.enabled)
+        guard_start(&launch);
+    if (launch.manifest.egress.enabled)
+        proxy_start(&launch);
+
+    const struct jail jail = plugin_jail(&launch);
+
+    bwrap_enter(&jail);
+}

@@ -1,0 +1,18 @@
+/* Assembles the jail's file system, which bwrap then takes as its root in one bind.
+ *
+ * Each bind that bwrap makes itself rereads the whole mount table and goes by path. Here a bind
+ * goes from a descriptor to a name in an open folder and follows no symlink, so nothing that
+ * changes on the host meanwhile can redirect it. */
+#pragma once
+
+#include "lib/plan/plan.h"
+
+/* The place in the builder's own mount namespace. No plan takes anything from below it. */
+#define STAGE_PATH "/sys"
+
+/* `slots` has the launcher's mounts, or is NULL for a plan that needs none. Without a state folder,
+ * as in a trial, /state is a tmpfs. */
+void stage_build(const struct plan *plan, const int *slots);
+
+/* keystore.c: Writes the file of a NODE_KEYSTORE, and closes the descriptor. */
+bool keystore_write(int descriptor, const char *certificates);

@@ -1,0 +1,88 @@
+/* Stands between the caller and a plugin whose manifest has [tools] or [arguments]. It runs as the
+ * profile's user in an empty jail of its own, and trusts neither side. If it ends, so does the
+ * plugin's jail: that is how it fails closed. */
+#include "jail/guard/guard.h"
+
+#include "lib/base/escape.h"
+#include "lib/policy/schema.h"
+#include "lib/wire/guard_setup.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <stdnoreturn.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+static noreturn void give_up(void)
+{
+    escape_write_line(STDERR_FILENO, "guard: ", strerror(errno));
+    _exit(EXIT_REFUSED);
+}
+
+/* A change to a message that failed for want of memory must not let the message through. */
+static void *allocate_or_give_up(size_t size)
+{
+    void *memory = malloc(size);
+
+    if (memory == NULL)
+        give_up();
+    return memory;
+}
+
+static bool read_setup(struct guard_setup *setup, struct problem *problem)
+{
+    return (pread(GUARD_SETUP, setup, sizeof *setup, 0) == sizeof *setup &&
+            strcmp(setup->version, VERSION) == 0) ||
+           problem_set(problem, "it is of another release than the builder; launch again");
+}
+
+static bool prepare(struct guard *guard, struct arena *arena, struct problem *problem)
+{
+    struct guard_setup setup;
+    struct ini rules;
+    json_t *pins = NULL;
+
+    /* A crash must not hand the calls to the host's collector of core dumps. */
+    if (prctl(PR_SET_DUMPABLE, 0) != 0)
+        return problem_set(problem, "it cannot protect its memory: %m");
+    if (!read_setup(&setup, problem) || !record_seal(problem))
+        return false;
+    if (!ini_read(arena, GUARD_RULES, "the manifest", schema_manifest, &rules, problem) ||
+        !tool_rules_read(arena, &rules, &guard->rules, problem))
+        return false;
+    if (setup.has_pins) {
+        pins = pins_read(GUARD_PINS, tool_rules_pins_path(arena, setup.subject.request.plugin),
+                         problem);
+        if (pins == NULL)
+            return false;
+    }
+    guard->is_tool_listing = setup.is_tool_listing;
+    record_begin(&guard->record, setup.has_record ? GUARD_RECORD : -1, &setup.subject);
+    guard_begin(guard, arena, pins);
+    json_decref(pins);
+    close_range(GUARD_SETUP, GUARD_PINS, 0);
+    malloc_trim(0);
+    return true;
+}
+
+int main(void)
+{
+    static struct guard guard;
+    struct arena arena = {0};
+    struct problem problem;
+
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    json_set_alloc_funcs(allocate_or_give_up, free);
+    if (!prepare(&guard, &arena, &problem)) {
+        escape_write_line(GUARD_LIVENESS_PIPE, "", problem.text);
+        return EXIT_REFUSED;
+    }
+    if (write(GUARD_LIVENESS_PIPE, "\n", 1) == 1)
+        relay_run(&guard);
+    give_up();
+}

@@ -1,0 +1,172 @@
+#include "jail/guard/guard.h"
+
+#include "lib/base/clock.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_REPORTED = 1000, /* so that a plugin cannot fill the record with new names */
+    SHORTEST_TRUST_MS = 1000,
+    LONGEST_TRUST_MS = 60000,
+};
+
+struct pinned_tool *pinned_find(const struct pinned *pinned, const char *name)
+{
+    for (size_t i = 0; i < pinned->count; i++)
+        if (strcmp(pinned->tools[i].name, name) == 0)
+            return &pinned->tools[i];
+    return NULL;
+}
+
+/* A tool is read-only if it says so in every era. */
+static void add_definition(struct pinned *pinned, struct arena *arena, enum pins_era era,
+                           const json_t *definition)
+{
+    const char *name = rpc_member_text(definition, "name");
+    struct pinned_tool *tool = pinned_find(pinned, name);
+    struct buffer text = {0};
+
+    if (tool == NULL) {
+        tool = &pinned->tools[pinned->count++];
+        *tool = (struct pinned_tool){.name = arena_format(arena, "%s", name), .is_read_only = true};
+    }
+    if (!rpc_dump(&text, definition))
+        abort();
+    tool->is_read_only &= pins_is_read_only(definition);
+    if (tool->definitions[0] == NULL || strcmp(tool->definitions[0], text.bytes) != 0)
+        tool->definitions[era] = arena_format(arena, "%s", text.bytes);
+    buffer_free(&text);
+}
+
+void pinned_load(struct pinned *pinned, struct arena *arena, const json_t *pins)
+{
+    size_t most = 0;
+
+    for (enum pins_era era = 0; era < PINS_ERA_COUNT; era++)
+        most += json_array_size(json_object_get(pins_of_era(pins, era), "tools"));
+    *pinned = (struct pinned){
+        .tools = arena_allocate(arena, most * sizeof *pinned->tools),
+        .instructions = json_array(),
+        .reported = json_object(),
+    };
+    for (enum pins_era era = 0; era < PINS_ERA_COUNT; era++) {
+        const json_t *tools = json_object_get(pins_of_era(pins, era), "tools");
+
+        json_array_append(pinned->instructions,
+                          json_object_get(pins_of_era(pins, era), "instructions"));
+        for (size_t i = 0; i < json_array_size(tools); i++)
+            add_definition(pinned, arena, era, json_array_get(tools, i));
+    }
+}
+
+enum pin_state pinned_state(const struct pinned_tool *tool)
+{
+    if (tool == NULL)
+        return PIN_NEW;
+    if (tool->has_changed)
+        return PIN_CHANGED;
+    return tool->is_read_only ? PIN_SAME_READ_ONLY : PIN_SAME;
+}
+
+void pinned_doubt(struct pinned *pinned)
+{
+    for (size_t i = 0; i < pinned->count; i++)
+        pinned->tools[i].confirmed_until_ms = 0;
+}
+
+static bool is_approved(const struct pinned_tool *tool, const json_t *definition)
+{
+    bool is_same = false;
+
+    for (enum pins_era era = 0; era < PINS_ERA_COUNT && !is_same; era++) {
+        const char *text = tool->definitions[era];
+        json_t *pin = text == NULL ? NULL : rpc_parse(text, strlen(text), RPC_KEEP_NUMBERS, NULL);
+
+        is_same = json_equal(pin, definition);
+        json_decref(pin);
+    }
+    return is_same;
+}
+
+/* Once for each name. A pinned tool's change is recorded whatever came before it. */
+static void report(struct guard *guard, const char *name, const char *cause, bool is_pinned)
+{
+    json_t *reported = guard->pinned.reported;
+
+    if (json_object_get(reported, name) != NULL ||
+        (!is_pinned && json_object_size(reported) >= MAX_REPORTED))
+        return;
+    json_object_set_new(reported, name, json_true());
+    RECORD(&guard->record, "withheld", {"tool", name, 0}, {"cause", cause, 0});
+}
+
+/* A legacy plugin announces each change. A modern one tells only subscribers, and instead says how
+ * long its list stays fresh. */
+static int64_t trusted_until_ms(const json_t *result, bool is_modern)
+{
+    const json_t *freshness = json_object_get(result, "ttlMs");
+    double span_ms = rpc_number(freshness);
+
+    if (freshness == NULL && !is_modern)
+        return INT64_MAX;
+    if (span_ms < SHORTEST_TRUST_MS)
+        span_ms = SHORTEST_TRUST_MS;
+    return clock_now_ms() + (span_ms > LONGEST_TRUST_MS ? LONGEST_TRUST_MS : (int64_t)span_ms);
+}
+
+/* A tool that has once differed stays withheld, even if it changes back. */
+static bool may_list(struct guard *guard, const json_t *definition, int64_t until_ms)
+{
+    const char *name = rpc_c_string(json_object_get(definition, "name"));
+
+    if (name == NULL || message_has_twin(definition, "name"))
+        return false;
+
+    struct pinned_tool *tool = pinned_find(&guard->pinned, name);
+
+    if (tool != NULL) {
+        tool->has_changed = tool->has_changed || !is_approved(tool, definition);
+        if (until_ms != 0)
+            tool->confirmed_until_ms = until_ms;
+    }
+
+    struct tool_verdict verdict = tool_rules_judge(&guard->rules, name, pinned_state(tool));
+
+    if (verdict.rule != NULL && strcmp(verdict.rule, "pin") == 0)
+        report(guard, name, verdict.reason, tool != NULL);
+    return verdict.rule == NULL;
+}
+
+bool pinned_filter_page(struct guard *guard, json_t *result, struct occasion occasion)
+{
+    const json_t *tools = json_object_get(result, "tools");
+    /* A page that was asked for before a change proves nothing of the time after it. */
+    int64_t until_ms = occasion.generation == guard->pinned.generation
+                           ? trusted_until_ms(result, occasion.is_modern)
+                           : 0;
+
+    if (!json_is_array(tools))
+        return false;
+
+    json_t *kept = json_array();
+
+    for (size_t i = 0; i < json_array_size(tools); i++)
+        if (may_list(guard, json_array_get(tools, i), until_ms))
+            json_array_append(kept, json_array_get(tools, i));
+    return json_object_set_new(result, "tools", kept) == 0;
+}
+
+void pinned_filter_instructions(struct guard *guard, json_t *result)
+{
+    const json_t *instructions = json_object_get(result, "instructions");
+    const json_t *approved = guard->pinned.instructions;
+
+    if (!guard->rules.pin || instructions == NULL)
+        return;
+    for (size_t i = 0; i < json_array_size(approved); i++)
+        if (json_equal(json_array_get(approved, i), instructions))
+            return;
+    json_object_del(result, "instructions");
+    report(guard, "", "the server's instructions are not the pinned ones", true);
+}

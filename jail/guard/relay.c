@@ -1,0 +1,164 @@
+/* Each side sees the other's pace, and the end of its input or output, as it would with no guard.
+ */
+#include "jail/guard/guard.h"
+
+#include "lib/wire/guard_setup.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <malloc.h>
+#include <poll.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum {
+    BACKLOG = 64 << 10, /* with this much queued for one side, the other is not read */
+};
+
+/* One side's descriptors. Each is -1 once it is closed. */
+struct peer {
+    int input;
+    int output;
+    struct rpc_reader reader;
+    void (*take)(struct guard *guard, const struct rpc_line *line);
+};
+
+struct relay {
+    struct guard *guard;
+    struct peer peers[SIDE_COUNT];
+    size_t bytes_since_trim;
+};
+
+static enum side other(enum side side)
+{
+    return side == SIDE_CALLER ? SIDE_PLUGIN : SIDE_CALLER;
+}
+
+static void shut(int *descriptor)
+{
+    if (*descriptor >= 0)
+        close(*descriptor);
+    *descriptor = -1;
+}
+
+/* A plugin is read even if it does not read: it may be waiting to write first. */
+static bool may_read(const struct relay *relay, enum side side)
+{
+    const struct buffer *output = relay->guard->output;
+
+    return output[other(side)].length < BACKLOG &&
+           (side == SIDE_PLUGIN || output[side].length < GUARD_MAX_QUEUE);
+}
+
+static bool receive(struct relay *relay, enum side side)
+{
+    struct peer *peer = &relay->peers[side];
+    ssize_t count = rpc_reader_fill(&peer->reader, peer->input);
+    struct rpc_line line;
+
+    if (count < 0 && errno == ENOMEM)
+        return false;
+    while (rpc_reader_take(&peer->reader, &line))
+        peer->take(relay->guard, &line);
+    if (count > 0)
+        relay->bytes_since_trim += (size_t)count;
+    else if (count == 0 || (errno != EAGAIN && errno != EINTR))
+        shut(&peer->input);
+    return true;
+}
+
+/* The caller may share its descriptors with others, so they are left blocking. After POLLOUT, this
+ * much is taken without a wait. */
+static void transmit(struct relay *relay, enum side side)
+{
+    struct buffer *output = &relay->guard->output[side];
+    ssize_t count = write(relay->peers[side].output, output->bytes, MIN(output->length, PIPE_BUF));
+
+    if (count >= 0) {
+        buffer_drop(output, (size_t)count);
+    } else if (errno != EAGAIN && errno != EINTR) {
+        shut(&relay->peers[side].output);
+        shut(&relay->peers[other(side)].input);
+    }
+}
+
+/* Closes a side's output once nothing more can come for it. */
+static void pass_end_on(struct relay *relay, enum side side)
+{
+    struct buffer *output = &relay->guard->output[side];
+    bool has_waiting_calls =
+        side == SIDE_PLUGIN && json_array_size(relay->guard->inventory.waiting) > 0;
+
+    if (output->length == 0 && relay->peers[other(side)].input < 0 && !has_waiting_calls)
+        shut(&relay->peers[side].output);
+    if (output->length == 0 || relay->peers[side].output < 0)
+        buffer_free(output);
+}
+
+/* Gives back what large messages took, once they are through. */
+static void trim_memory(struct relay *relay)
+{
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        if (relay->guard->output[side].length > 0 || relay->peers[side].reader.unread.length > 0)
+            return;
+    if (relay->bytes_since_trim > BACKLOG) {
+        malloc_trim(0);
+        relay->bytes_since_trim = 0;
+    }
+}
+
+static bool step(struct relay *relay)
+{
+    struct buffer *output = relay->guard->output;
+    struct pollfd watch[SIDE_COUNT][2];
+
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        const struct peer *peer = &relay->peers[side];
+
+        watch[side][0] = (struct pollfd){may_read(relay, side) ? peer->input : -1, POLLIN, 0};
+        watch[side][1] = (struct pollfd){output[side].length > 0 ? peer->output : -1, POLLOUT, 0};
+    }
+    if (poll(watch[0], sizeof watch / sizeof watch[0][0], -1) < 0)
+        return errno == EINTR;
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        if (watch[side][0].revents != 0 && !receive(relay, side))
+            return false;
+    if (output[SIDE_CALLER].has_failed || output[SIDE_PLUGIN].has_failed) {
+        errno = ENOMEM;
+        return false;
+    }
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        if (watch[side][1].revents != 0)
+            transmit(relay, side);
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        pass_end_on(relay, side);
+    trim_memory(relay);
+    return true;
+}
+
+void relay_run(struct guard *guard)
+{
+    struct relay relay = {
+        .guard = guard,
+        .peers =
+            {
+                [SIDE_CALLER] =
+                    {STDIN_FILENO, STDOUT_FILENO, {.limit = GUARD_MAX_MESSAGE}, from_caller},
+                [SIDE_PLUGIN] =
+                    {GUARD_FROM_PLUGIN, GUARD_TO_PLUGIN, {.limit = GUARD_MAX_MESSAGE}, from_plugin},
+            },
+    };
+
+    while (relay.peers[SIDE_CALLER].output >= 0)
+        if (!step(&relay))
+            return;
+    /* With no way for a reply, the plugin is sent the end of its input too. */
+    shut(&relay.peers[SIDE_CALLER].input);
+    shut(&relay.peers[SIDE_PLUGIN].output);
+    guard_end(guard);
+    if (write(GUARD_LIVENESS_PIPE, "\n", 1) != 1)
+        return;
+    /* The plugin may still be finishing its work, and to exit would have it killed. */
+    for (;;)
+        pause();
+}

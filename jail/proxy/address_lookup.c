@@ -1,0 +1,161 @@
+/* getaddrinfo blocks, and a thread cannot be taken out of it. So each look-up runs in a child
+ * process, which is killed when no one waits for it any more. Being new, the child also reads the
+ * host's files anew. */
+#include "jail/proxy/address.h"
+
+#include "jail/proxy/fiber.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <netdb.h>
+#include <poll.h>
+#include <resolv.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <stdnoreturn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct answer {
+    int error;
+    struct addresses addresses;
+};
+
+_Static_assert(sizeof(struct answer) <= PIPE_BUF, "an answer must arrive in one piece");
+
+/* All who want one destination share one look-up, so a name that hangs takes a single place. */
+struct lookup {
+    struct destination destination;
+    pid_t child;
+    int pipe;
+    unsigned waiter_count;
+    bool is_answered;
+    struct answer answer;
+};
+
+static struct lookup *places[EGRESS_MAX_LOOKUPS];
+
+static void resolve(const struct destination *destination, struct answer *answer)
+{
+    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    struct addresses *addresses = &answer->addresses;
+    struct addrinfo *found;
+    char port[sizeof "65535"];
+    snprintf(port, sizeof port, "%u", destination->port);
+    *answer = (struct answer){.error = getaddrinfo(destination->host, port, &hints, &found)};
+    if (answer->error != 0)
+        return;
+    for (const struct addrinfo *each = found; each && addresses->count < ADDRESSES_MAX;
+         each = each->ai_next)
+        memcpy(&addresses->items[addresses->count++], each->ai_addr, each->ai_addrlen);
+    freeaddrinfo(found);
+}
+
+/* With no search list, the C library searches the domain of the host's name, and this jail has
+ * another name. */
+static void search_hosts_domain(void)
+{
+    char *domain = getenv(EGRESS_DOMAIN_VARIABLE);
+    if (domain && res_init() == 0 && !_res.dnsrch[0])
+        _res.dnsrch[0] = domain;
+}
+
+static noreturn void answer_in_child(const struct destination *destination, int pipe)
+{
+    struct answer answer;
+    /* A copy of a connection would keep it open. */
+    if (dup2(pipe, STDOUT_FILENO) < 0 || close_range(STDERR_FILENO, ~0U, 0) != 0)
+        _exit(EXIT_FAILURE);
+    search_hosts_domain();
+    resolve(destination, &answer);
+    _exit(write(STDOUT_FILENO, &answer, sizeof answer) == sizeof answer ? 0 : EXIT_FAILURE);
+}
+
+static struct lookup *start(const struct destination *destination)
+{
+    struct lookup *lookup = malloc(sizeof *lookup);
+    int ends[2];
+    if (!lookup || pipe2(ends, O_NONBLOCK | O_CLOEXEC) != 0) {
+        free(lookup);
+        return NULL;
+    }
+    *lookup = (struct lookup){.destination = *destination, .child = fork(), .pipe = ends[0]};
+    if (lookup->child == 0)
+        answer_in_child(destination, ends[1]);
+    close(ends[1]);
+    if (lookup->child > 0)
+        return lookup;
+    close(ends[0]);
+    free(lookup);
+    return NULL;
+}
+
+static void end(struct lookup *lookup)
+{
+    kill(lookup->child, SIGKILL);
+    waitpid(lookup->child, NULL, 0);
+    close(lookup->pipe);
+    free(lookup);
+}
+
+/* The place of a look-up of this destination; else a free one; else NULL. */
+static struct lookup **find_place(const struct destination *destination)
+{
+    struct lookup **vacant = NULL;
+    for (struct lookup **place = places; place < places + COUNT(places); place++) {
+        if (!*place)
+            vacant = place;
+        else if (destination_equals(&(*place)->destination, destination))
+            return place;
+    }
+    return vacant;
+}
+
+bool address_can_look_up(const struct destination *destination)
+{
+    return destination->is_address || find_place(destination);
+}
+
+/* The pipe stays ready once the child has gone, so each waiter wakes, and the first one reads. */
+static bool await_answer(struct lookup *lookup, int64_t deadline)
+{
+    if (!lookup->is_answered && !fiber_wait(lookup->pipe, POLLIN, deadline))
+        return false;
+    if (!lookup->is_answered &&
+        read(lookup->pipe, &lookup->answer, sizeof lookup->answer) != sizeof lookup->answer)
+        lookup->answer.error = EAI_FAIL;
+    lookup->is_answered = true;
+    return true;
+}
+
+static void share_lookup(const struct destination *destination, int64_t deadline,
+                         struct answer *answer)
+{
+    struct lookup **place = find_place(destination);
+    if (place && !*place)
+        *place = start(destination);
+    if (!place || !*place)
+        return;
+    struct lookup *lookup = *place;
+    lookup->waiter_count++;
+    if (await_answer(lookup, deadline))
+        *answer = lookup->answer;
+    if (--lookup->waiter_count == 0) {
+        end(lookup);
+        *place = NULL;
+    }
+}
+
+int address_look_up(const struct destination *destination, int64_t deadline,
+                    struct addresses *addresses)
+{
+    struct answer answer = {.error = EAI_AGAIN};
+    if (destination->is_address)
+        resolve(destination, &answer);
+    else
+        share_lookup(destination, deadline, &answer);
+    *addresses = answer.addresses;
+    return answer.error;
+}

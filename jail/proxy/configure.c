@@ -1,0 +1,126 @@
+#include "jail/proxy/proxy.h"
+
+#include "lib/policy/schema.h"
+#include "lib/policy/variables.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+struct given {
+    struct list secrets;
+    struct list placeholders;
+    int login_file;
+};
+
+static bool read_file(struct proxy *proxy, const struct setup_record *record,
+                      struct problem *problem)
+{
+    struct arena *arena = &proxy->arena;
+    if (record->kind == SETUP_PROFILE)
+        return profile_read(arena, record->descriptor, record->text,
+                            proxy->notifier.subject.request.profile, &proxy->profile, problem);
+    return ini_read(arena, record->descriptor, record->text, schema_manifest, &proxy->manifest,
+                    problem) &&
+           egress_read(arena, &proxy->manifest, &proxy->egress, problem);
+}
+
+static bool take_record(struct proxy *proxy, const struct setup_record *record, struct given *given,
+                        struct problem *problem)
+{
+    switch (record->kind) {
+    case SETUP_PROFILE:
+    case SETUP_MANIFEST: {
+        const bool is_read = read_file(proxy, record, problem);
+        close(record->descriptor);
+        return is_read;
+    }
+    case SETUP_BUNDLE:
+        proxy->verifier.bundle = record->descriptor;
+        return true;
+    case SETUP_AUTHORITY:
+        proxy->authority.certificate_text = record->text;
+        return true;
+    case SETUP_AUTHORITY_KEY:
+        proxy->authority.key_text = record->text;
+        return true;
+    case SETUP_SITE_LOGIN:
+        given->login_file = record->descriptor;
+        return true;
+    case SETUP_SECRET:
+        list_append(&proxy->arena, &given->secrets, record->text);
+        return true;
+    case SETUP_PLACEHOLDER:
+        list_append(&proxy->arena, &given->placeholders, record->text);
+        return true;
+    case SETUP_PROXY_LISTENER:
+    case SETUP_PORT_LISTENER:
+    case SETUP_RESETS:
+    case SETUP_RESOLVER: {
+        struct listener *listener = arena_allocate(&proxy->arena, sizeof *listener);
+        *listener = (struct listener){proxy->listeners, proxy, record->kind, record->descriptor};
+        proxy->listeners = listener;
+        return fcntl(listener->socket, F_SETFL, O_NONBLOCK) == 0 ||
+               problem_set(problem, "a listener is unusable: %m");
+    }
+    case SETUP_AUDIT:
+        proxy->notifier.audit = record->descriptor;
+        return true;
+    case SETUP_RECORD:
+        record_begin(&proxy->notifier.record, record->descriptor, &proxy->notifier.subject);
+        return true;
+    case SETUP_DENIED:
+        proxy->notifier.denied = record->descriptor;
+        return true;
+    default:
+        return problem_set(problem, "it is of another version than the launcher; install again");
+    }
+}
+
+static bool gather_substitutions(struct proxy *proxy, const struct given *given,
+                                 struct problem *problem)
+{
+    const struct egress *egress = &proxy->egress;
+    struct substitutions *substitutions = &proxy->substitutions;
+    substitutions->items =
+        arena_allocate(&proxy->arena, egress->credential_count * sizeof(struct substitution));
+    for (size_t i = 0; i < egress->credential_count; i++) {
+        const char *name = egress->credentials[i].variable;
+        const struct substitution substitution = {&egress->credentials[i],
+                                                  variables_get(&given->secrets, name),
+                                                  variables_get(&given->placeholders, name)};
+        if (!substitution.value || !substitution.placeholder)
+            continue;
+        substitutions->items[substitutions->count++] = substitution;
+        if (!scrub_table_add(&proxy->arena, &substitutions->table, substitution.value,
+                             substitution.placeholder))
+            return problem_set(problem, "it is out of memory; free some on the host");
+    }
+    return true;
+}
+
+static bool finish(struct proxy *proxy, const struct given *given, struct problem *problem)
+{
+    const bool is_prepared =
+        detour_prepare(&proxy->arena, &proxy->profile, given->login_file, &proxy->detour, problem);
+    if (given->login_file >= 0)
+        close(given->login_file);
+    return is_prepared && gather_substitutions(proxy, given, problem);
+}
+
+bool proxy_configure(struct proxy *proxy, int socket, struct problem *problem)
+{
+    struct given given = {.login_file = -1};
+    struct setup_record record;
+    proxy->notifier = (struct notifier){.audit = -1, .denied = -1, .record.file = -1};
+    proxy->verifier.bundle = -1;
+    const bool is_greeted = recv(socket, &proxy->notifier.subject, sizeof(struct audit_subject),
+                                 MSG_TRUNC) == sizeof(struct audit_subject);
+    while (is_greeted && setup_receive(&proxy->arena, socket, &record)) {
+        if (record.kind == SETUP_END)
+            return finish(proxy, &given, problem);
+        if (!take_record(proxy, &record, &given, problem))
+            return false;
+    }
+    return problem_set(problem, "it cannot read its settings (%m); only the launcher starts it");
+}

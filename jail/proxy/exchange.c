@@ -1,0 +1,241 @@
+#include "jail/proxy/circuit.h"
+
+#include "jail/proxy/rewrite.h"
+#include "jail/proxy/transfer.h"
+
+#include <errno.h>
+#include <poll.h>
+
+enum {
+    HANG_UP_MS = 5000
+};
+
+struct exchange {
+    struct circuit *circuit;
+    struct http_message *request;
+    struct http_message response;
+    bool is_guarded;
+    uint64_t read_before; /* from the server, in earlier exchanges */
+    bool is_uploaded;
+    bool is_answered; /* the client has been sent the final head */
+    bool keeps_alive;
+};
+
+static const struct scrub_table no_secrets;
+
+/* A client that has only closed its own half still gets its answer, as long as that flows. */
+static bool await_hang_up(const struct circuit *circuit)
+{
+    if (!fiber_wait(circuit->client.socket, POLLRDHUP, NO_DEADLINE))
+        return false;
+    uint64_t seen;
+    do {
+        seen = circuit->server.total_read;
+        fiber_wait(-1, 0, fiber_deadline(HANG_UP_MS));
+        if (errno == ECANCELED)
+            return false;
+    } while (seen != circuit->server.total_read);
+    return true;
+}
+
+static void upload(void *argument)
+{
+    struct exchange *exchange = argument;
+    struct circuit *circuit = exchange->circuit;
+    const struct transfer body = {
+        .from = &circuit->client,
+        .message = exchange->request,
+        .to = &circuit->server,
+        .framing = exchange->request->framing,
+        .table = &no_secrets,
+        .idle_ms = CIRCUIT_IDLE_MS,
+    };
+    const enum pump_result result = transfer_body(&body);
+    exchange->is_uploaded = result == PUMP_ENDED;
+    if (result == PUMP_CANNOT_READ && !exchange->is_answered && !circuit->refusal)
+        circuit_refuse(circuit, HTTP_STATUS_BAD_REQUEST,
+                       "the body of the request is malformed or has stalled");
+    if (result == PUMP_CANNOT_READ || await_hang_up(circuit))
+        connection_interrupt(&circuit->server);
+}
+
+static bool send_head(struct connection *connection, struct buffer *head)
+{
+    const bool is_sent =
+        !head->has_failed && connection_write(connection, head->bytes, head->length);
+    buffer_free(head);
+    return is_sent;
+}
+
+static const struct scrub_table *table_of(const struct exchange *exchange)
+{
+    const struct proxy *proxy = exchange->circuit->proxy;
+    if (exchange->circuit->is_forwarded)
+        return &proxy->detour.table;
+    return exchange->is_guarded ? &proxy->substitutions.table : &no_secrets;
+}
+
+static bool send_response_head(struct exchange *exchange, enum framing framing, bool keeps_alive)
+{
+    struct buffer head = {0};
+    rewrite_response(&exchange->response, framing, keeps_alive, table_of(exchange), &head);
+    return send_head(&exchange->circuit->client, &head);
+}
+
+static bool refuse_response(struct exchange *exchange, const char *fault)
+{
+    struct circuit *circuit = exchange->circuit;
+    char host[DESTINATION_TEXT_SIZE];
+    /* A server may close a kept connection just as a request sets out. Clients try again when they
+     * see that for themselves, and would not after a 502. */
+    const bool is_stale =
+        exchange->read_before > 0 && circuit->server.total_read == exchange->read_before;
+    if (circuit->refusal || is_stale || circuit->server.is_interrupted || fiber_is_cancelled())
+        return false;
+    circuit_refuse(circuit, HTTP_STATUS_BAD_GATEWAY, "%s %s",
+                   destination_format(&circuit->connected, 0, host), fault);
+    notifier_tell(&circuit->proxy->notifier, "%s", circuit->explanation);
+    return false;
+}
+
+/* Passes on interim responses, such as 100 Continue, and stops at the final one. */
+static bool read_response_head(struct exchange *exchange)
+{
+    struct http_message *response = &exchange->response;
+    while (transfer_head(&exchange->circuit->server, response, HTTP_RESPONSE, NO_DEADLINE)) {
+        const unsigned status = response->parser.status_code;
+        if (status >= HTTP_STATUS_OK || (response->is_websocket && exchange->request->is_websocket))
+            return true;
+        if (status < HTTP_STATUS_CONTINUE || status == HTTP_STATUS_SWITCHING_PROTOCOLS)
+            break;
+        if (exchange->request->parser.http_minor > 0 &&
+            !send_response_head(exchange, FRAMING_NONE, true))
+            return false;
+    }
+    return refuse_response(exchange, "sent no valid HTTP/1 response");
+}
+
+static enum framing choose_framing(struct exchange *exchange)
+{
+    struct http_message *response = &exchange->response;
+    const unsigned status = response->parser.status_code;
+    if (exchange->request->parser.method == HTTP_HEAD || status == HTTP_STATUS_NO_CONTENT ||
+        status == HTTP_STATUS_NOT_MODIFIED)
+        response->stage = HTTP_MESSAGE_COMPLETE;
+    if (response->framing == FRAMING_LENGTH)
+        return FRAMING_LENGTH;
+    if (response->stage == HTTP_MESSAGE_COMPLETE)
+        return FRAMING_NONE;
+    return exchange->request->parser.http_minor > 0 ? FRAMING_CHUNKED : FRAMING_UNTIL_CLOSE;
+}
+
+static bool download(struct exchange *exchange)
+{
+    struct circuit *circuit = exchange->circuit;
+    const struct http_message *request = exchange->request;
+    if (!read_response_head(exchange))
+        return false;
+    if (circuit->is_forwarded &&
+        exchange->response.parser.status_code == HTTP_STATUS_PROXY_AUTHENTICATION_REQUIRED)
+        return upstream_fail_login(circuit);
+    const enum framing framing = choose_framing(exchange);
+    if (exchange->is_guarded && exchange->response.stage == HTTP_MESSAGE_IN_BODY &&
+        rewrite_is_encoded(&exchange->response))
+        return refuse_response(exchange, "sent a compressed reply although asked not to; it could "
+                                         "hide the secret, so it was withheld");
+    exchange->keeps_alive =
+        request->keeps_alive && request->parser.http_minor > 0 && exchange->is_uploaded;
+    exchange->is_answered = true;
+    const struct transfer body = {
+        .from = &circuit->server,
+        .message = &exchange->response,
+        .to = &circuit->client,
+        .framing = framing,
+        .table = table_of(exchange),
+    };
+    return send_response_head(exchange, framing, exchange->keeps_alive) &&
+           transfer_body(&body) == PUMP_ENDED;
+}
+
+static bool converse(struct exchange *exchange, const struct route *route)
+{
+    struct circuit *circuit = exchange->circuit;
+    struct buffer head = {0};
+    const struct proxy *proxy = circuit->proxy;
+    if (circuit->is_forwarded)
+        rewrite_request_to_forward(route, exchange->request, proxy->detour.login_header, &head);
+    else
+        rewrite_request(&proxy->substitutions, route, exchange->request, &head);
+    struct fiber *uploader =
+        send_head(&circuit->server, &head) ? fiber_start(upload, exchange) : NULL;
+    if (!uploader)
+        return refuse_response(exchange, "could not be sent the request");
+    const bool is_whole = download(exchange);
+    const llhttp_status_t refusal = circuit->refusal;
+    fiber_cancel(uploader);
+    fiber_join(uploader);
+    circuit->refusal = exchange->is_answered ? 0 : refusal;
+    return is_whole;
+}
+
+/* A server that leaves a body unread takes it for the start of the next request. That would give
+ * the plugin the choice of the Host header, and of the place, with which the next secret goes. */
+static bool may_have_left_body(const struct exchange *exchange)
+{
+    const struct http_message *request = exchange->request;
+    const llhttp_method_t method = request->parser.method;
+    const bool has_body = request->framing == FRAMING_CHUNKED || request->content_length > 0;
+    const bool takes_body = method == HTTP_POST || method == HTTP_PUT || method == HTTP_PATCH;
+    return has_body &&
+           (!takes_body || exchange->response.parser.status_code >= HTTP_STATUS_MULTIPLE_CHOICES);
+}
+
+/* Such a request fails at the server, for a cause that neither side can see. */
+static void tell_of_stray_placeholders(struct proxy *proxy, const struct route *route,
+                                       const struct http_message *request)
+{
+    for (size_t i = 0; i < proxy->substitutions.count; i++) {
+        const struct substitution *substitution = &proxy->substitutions.items[i];
+        const char *variable = substitution->credential->variable;
+        struct field stray;
+        if (substitution_find_stray(substitution, route, request, &stray))
+            notifier_tell(&proxy->notifier,
+                          "%s went to %s as a placeholder, in a place where it is not swapped; if "
+                          "that host expects it there, set '%s.via = %s:%.*s' under [credentials] "
+                          "in %s",
+                          variable, route->destination.host, variable,
+                          stray.place == CREDENTIAL_IN_QUERY ? "query" : "header",
+                          (int)stray.name_length, stray.name, proxy->manifest.path);
+    }
+}
+
+bool exchange_run(struct circuit *circuit, const struct route *route, struct http_message *request)
+{
+    const bool is_plain = !route->is_secure && !request->is_websocket;
+    if (!upstream_connect(circuit, route,
+                          is_plain ? UPSTREAM_FOR_PLAIN_HTTP : UPSTREAM_FOR_ANY_BYTES))
+        return false;
+    tell_of_stray_placeholders(circuit->proxy, route, request);
+    struct exchange exchange = {
+        .circuit = circuit,
+        .request = request,
+        .is_guarded = rewrite_is_guarded(&circuit->proxy->substitutions, route),
+        .read_before = circuit->server.total_read,
+        .is_uploaded = request->stage == HTTP_MESSAGE_COMPLETE,
+    };
+    const bool is_whole = converse(&exchange, route);
+    const bool is_websocket = exchange.response.is_websocket;
+    const bool is_server_kept = exchange.response.keeps_alive && !circuit->server.is_interrupted &&
+                                !may_have_left_body(&exchange);
+    http_message_free(&exchange.response);
+
+    if (is_whole && is_websocket)
+        tunnel_run_websocket(circuit, exchange.is_guarded);
+    else if (is_whole && !exchange.keeps_alive)
+        connection_linger(&circuit->client);
+    else if (!is_whole && exchange.is_answered)
+        connection_abort(&circuit->client);
+    if (!is_server_kept)
+        connection_close(&circuit->server);
+    return is_whole && !is_websocket && exchange.keeps_alive;
+}

@@ -1,0 +1,128 @@
+#include "jail/proxy/circuit.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <netinet/ip.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    RETRY_MS = 50
+};
+
+static void serve(struct circuit *circuit, void (*protocol)(struct circuit *))
+{
+    protocol(circuit);
+    roster_remove(&circuit->proxy->roster, circuit);
+    connection_close(&circuit->client);
+    connection_close(&circuit->server);
+    free(circuit);
+}
+
+static void run_proxy_circuit(void *circuit)
+{
+    serve(circuit, serve_proxy_client);
+}
+
+static void run_port_circuit(void *circuit)
+{
+    serve(circuit, serve_port_client);
+}
+
+static void turn_away(const struct listener *listener, int socket)
+{
+    static const char busy[] =
+        "HTTP/1.1 503 Service Unavailable\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
+    notifier_tell(&listener->proxy->notifier,
+                  "a connection was refused, as the plugin already has %d open", ROSTER_PLACES);
+    if (listener->kind == SETUP_PROXY_LISTENER)
+        (void)!write(socket, busy, strlen(busy));
+    close(socket);
+}
+
+static void admit(const struct listener *listener, int socket)
+{
+    struct proxy *proxy = listener->proxy;
+    struct circuit *circuit = roster_make_room(&proxy->roster) ? malloc(sizeof *circuit) : NULL;
+    if (!circuit) {
+        turn_away(listener, socket);
+        return;
+    }
+    *circuit = (struct circuit){.proxy = proxy, .server.socket = -1};
+    if (connection_open(&circuit->client, socket))
+        circuit->fiber = fiber_detach(
+            listener->kind == SETUP_PROXY_LISTENER ? run_proxy_circuit : run_port_circuit, circuit);
+    if (circuit->fiber) {
+        roster_add(&proxy->roster, circuit);
+        return;
+    }
+    connection_close(&circuit->client);
+    free(circuit);
+}
+
+static void accept_clients(void *argument)
+{
+    const struct listener *listener = argument;
+    while (fiber_wait(listener->socket, POLLIN, NO_DEADLINE)) {
+        const int socket = accept4(listener->socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (socket >= 0)
+            admit(listener, socket);
+        else if (errno != EAGAIN) /* out of descriptors or memory: do not spin */
+            fiber_wait(-1, 0, fiber_deadline(RETRY_MS));
+    }
+}
+
+static void answer_queries(void *argument)
+{
+    const struct listener *listener = argument;
+    while (fiber_wait(listener->socket, POLLIN, NO_DEADLINE)) {
+        uint8_t packet[NAMES_PACKET_SIZE];
+        struct sockaddr_storage sender;
+        socklen_t size = sizeof sender;
+        const ssize_t received =
+            recvfrom(listener->socket, packet, sizeof packet, 0, (struct sockaddr *)&sender, &size);
+        const size_t length =
+            received > 0 ? names_answer(&listener->proxy->names, packet, (size_t)received) : 0;
+        if (length > 0)
+            sendto(listener->socket, packet, length, 0, (struct sockaddr *)&sender, size);
+    }
+}
+
+/* A client that ignores proxy variables, and dials a port on which nothing listens, is refused by
+ * the kernel. Its reset comes from the name's address, and so tells what was denied. */
+static void report_resets(void *argument)
+{
+    const struct listener *listener = argument;
+    while (fiber_wait(listener->socket, POLLIN, NO_DEADLINE)) {
+        struct {
+            struct ip header; /* the kernel's resets have no IP options */
+            in_port_t source_port;
+        } reset;
+        char address[INET_ADDRSTRLEN];
+        struct destination destination;
+        if (recv(listener->socket, &reset, sizeof reset, 0) != sizeof reset)
+            continue;
+        const char *name =
+            names_find(&listener->proxy->names,
+                       inet_ntop(AF_INET, &reset.header.ip_src, address, sizeof address));
+        if (name && destination_set(&destination, name, strlen(name), ntohs(reset.source_port)))
+            upstream_check_listed(&(struct circuit){.proxy = listener->proxy}, &destination);
+    }
+}
+
+bool proxy_listen(struct proxy *proxy)
+{
+    static fiber_function *const tasks[] = {
+        [SETUP_PROXY_LISTENER] = accept_clients,
+        [SETUP_PORT_LISTENER] = accept_clients,
+        [SETUP_RESOLVER] = answer_queries,
+        [SETUP_RESETS] = report_resets,
+    };
+    for (struct listener *listener = proxy->listeners; listener; listener = listener->next)
+        if (!fiber_detach(tasks[listener->kind], listener))
+            return false;
+    return roster_open(&proxy->roster);
+}

@@ -1,0 +1,23 @@
+/* The jail's resolver, for clients that ignore proxy variables. It asks no one: it gives each name
+ * a loopback address of its own, so a connection to that address tells which host was meant,
+ * whatever protocol follows. */
+#pragma once
+
+#include "jail/proxy/destination.h"
+
+enum {
+    NAMES_REMEMBERED = 4096,
+    NAMES_PACKET_SIZE = 512,
+};
+
+/* Start with zeros. The oldest name is forgotten first. */
+struct names {
+    char hosts[NAMES_REMEMBERED][HOST_SIZE];
+    uint64_t count; /* how many have ever been given an address */
+};
+
+/* Turns the query in the packet into its answer. Returns the new length, or 0 for no answer. */
+size_t names_answer(struct names *names, uint8_t packet[NAMES_PACKET_SIZE], size_t length);
+
+/* The name that was given this address, or NULL. */
+const char *names_find(const struct names *names, const char *address);

@@ -1,0 +1,39 @@
+/* What every connection of one launch shares. */
+#pragma once
+
+#include "jail/proxy/detour.h"
+#include "jail/proxy/names.h"
+#include "jail/proxy/notifier.h"
+#include "jail/proxy/roster.h"
+#include "jail/proxy/substitution.h"
+#include "jail/proxy/tls.h"
+#include "lib/policy/profile.h"
+#include "lib/wire/proxy_setup.h"
+
+struct listener {
+    struct listener *next;
+    struct proxy *proxy;
+    enum setup_kind kind;
+    int socket;
+};
+
+struct proxy {
+    struct arena arena;
+    struct profile profile;
+    struct ini manifest;
+    struct egress egress;
+    struct substitutions substitutions;
+    struct authority authority;
+    struct verifier verifier;
+    struct notifier notifier;
+    struct listener *listeners;
+    struct detour detour;
+    struct roster roster;
+    struct names names;
+};
+
+/* Fills in a zeroed proxy from what the builder sends. */
+bool proxy_configure(struct proxy *proxy, int socket, struct problem *problem);
+
+/* Starts a fiber for each listener. */
+bool proxy_listen(struct proxy *proxy);

@@ -1,0 +1,222 @@
+#include "jail/supervisor/supervisor.h"
+
+#include "lib/base/clock.h"
+#include "lib/policy/paths.h"
+#include "lib/wire/record.h"
+#include "lib/wire/status.h"
+
+#include <bsd/string.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <syslog.h>
+#include <unistd.h>
+
+enum {
+    STDERR_PATIENCE_MS = 500,
+    /* A client may start a server anew while its last one is still ending. */
+    STATE_PATIENCE_MS = WATCH_GRACE_MS + 1000,
+};
+
+static void interrupt(int number)
+{
+    (void)number;
+}
+
+/* The plugin shares stderr, and can fill it or make it block between any look at it and the write.
+ * So a timer ends the write. */
+static bool write_within(int patience_ms, const char *prefix, const char *text)
+{
+    const struct timeval patience = {.tv_usec = patience_ms * 1000L};
+    struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
+
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){patience, patience}, NULL);
+
+    bool is_written = escape_write_line(STDERR_FILENO, prefix, text);
+
+    if (!is_written && errno == EAGAIN && poll(&output, 1, patience_ms) == 1)
+        is_written = escape_write_line(STDERR_FILENO, prefix, text);
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    return is_written;
+}
+
+void messages_tell_caller(const struct handoff *handoff, const char *text)
+{
+    /* Signals and time limits wait while we do, so a launch waits long in vain just once. */
+    static int patience_ms = STDERR_PATIENCE_MS;
+    char prefix[AUDIT_PREFIX_SIZE];
+
+    audit_prefix(&handoff->subject.request, prefix);
+    if (!write_within(patience_ms, prefix, text))
+        patience_ms = 1;
+}
+
+bool messages_record(const struct handoff *handoff, int level, const char *event, const char *cause,
+                     int exit_code)
+{
+    const struct record_field fields[] = {{"cause", cause, 0}, {"exit_code", NULL, exit_code}};
+    struct record record;
+
+    if (handoff->skips_audit)
+        return true;
+    audit_log(&handoff->subject, level, event, cause);
+    record_begin(&record, handoff->slots[SLOT_RECORD], &handoff->subject);
+    return record_write(&record, event, fields, exit_code < 0 ? 1 : 2);
+}
+
+static void note_failure(struct history *history, int exit_code, const char *text)
+{
+    if (history->failure_code != 0)
+        return;
+    history->failure_code = exit_code;
+    strlcpy(history->failure, text, sizeof history->failure);
+}
+
+/* The lock lasts as long as this process. False while another jail has it. */
+static bool lock_state(const struct handoff *handoff, struct history *history)
+{
+    int folder = openat(handoff->slots[SLOT_STATE], ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) == 0)
+        return true;
+
+    int error = errno;
+
+    if (folder >= 0)
+        close(folder);
+    if (error != EWOULDBLOCK)
+        note_failure(history, EXIT_REFUSED,
+                     "cannot lock the state folder for 'exclusive = yes'; keep it on a file system "
+                     "that has flock");
+    else if (clock_now_ms() >= history->awaits_state_until_ms)
+        note_failure(history, EXIT_REFUSED,
+                     "another jail is using this state folder, and the plugin has 'exclusive = "
+                     "yes'; end that one, or give another --instance");
+    return history->failure_code != 0;
+}
+
+/* The builder waits for the answer, so a caller cannot outrun the audit line by killing us. */
+static void admit(const struct handoff *handoff, struct history *history)
+{
+    const struct confirmation *firewall = &history->firewall;
+    char cause[LINE_SIZE];
+
+    if (!firewall->is_confirmed)
+        note_failure(history, firewall->problem.exit_code, firewall->problem.text);
+    /* With no answer coming, the builder ends. */
+    if (history->failure_code != 0) {
+        shutdown(handoff->slots[SLOT_STATUS], SHUT_WR);
+        return;
+    }
+    if (firewall->needs_rules && handoff->subject.request.verbose)
+        messages_tell_caller(handoff, "the firewall's rules are live");
+    if (firewall->warning != NULL)
+        messages_tell_caller(handoff, firewall->warning);
+    snprintf(cause, sizeof cause, "asked by process %d; runs as %s", handoff->caller_pid,
+             handoff->account.name);
+    if (!messages_record(handoff, LOG_INFO, "launch", cause, -1)) {
+        snprintf(cause, sizeof cause,
+                 "cannot write the record in " RECORD_DIR ": %m; make room on its disk, as with "
+                 "'switchboard state remove' or 'switchboard log --prune'");
+        note_failure(history, EXIT_REFUSED, cause);
+        shutdown(handoff->slots[SLOT_STATUS], SHUT_WR);
+        return;
+    }
+    history->was_admitted = true;
+    send(handoff->slots[SLOT_STATUS], "", 1, MSG_NOSIGNAL);
+}
+
+void messages_admit_if_alone(const struct handoff *handoff, struct history *history)
+{
+    if (history->awaits_state_until_ms == 0 || !lock_state(handoff, history))
+        return;
+    history->awaits_state_until_ms = 0;
+    admit(handoff, history);
+}
+
+static void take_line(const char *line, const struct handoff *handoff, struct history *history)
+{
+    if (line[0] != STATUS_MARK || line[1] == '\0') {
+        if (history->failure[0] == '\0')
+            strlcpy(history->failure, line, sizeof history->failure);
+        return;
+    }
+
+    char *text;
+    uint64_t number = strtoull(line + 2, &text, 10);
+
+    text += *text == ' ';
+    switch ((enum status_kind)line[1]) {
+    case STATUS_STEP:
+    case STATUS_WARNING:
+        messages_tell_caller(handoff, text);
+        break;
+    case STATUS_FAILURE:
+        note_failure(history, (int)number, text);
+        break;
+    case STATUS_STARTUP:
+        history->startup_ms = number;
+        break;
+    case STATUS_LIFETIME:
+        history->lifetime_ms = number;
+        break;
+    case STATUS_MEMORY:
+        history->watched_memory = number;
+        break;
+    case STATUS_TASKS:
+        history->full_task_count = number;
+        break;
+    case STATUS_ADMITTED:
+        if (number != 0 && handoff->slots[SLOT_STATE] >= 0)
+            history->awaits_state_until_ms = clock_now_ms() + STATE_PATIENCE_MS;
+        else
+            admit(handoff, history);
+        break;
+    case STATUS_CONFINED:
+        history->was_confined = true;
+        if (handoff->subject.request.verbose)
+            messages_tell_caller(
+                handoff, "the loader has put the limits, Landlock and the seccomp filter in force");
+        break;
+    case STATUS_ENTERED:
+        history->has_entered = true;
+        if (handoff->subject.request.verbose)
+            messages_tell_caller(handoff, "the plugin is entered");
+        break;
+    case STATUS_EXITED:
+        history->exit_code = (int)number;
+        break;
+    case STATUS_KILLED:
+        history->fatal_signal = (int)number;
+        break;
+    }
+}
+
+bool messages_receive(struct unread_status *unread, const struct handoff *handoff,
+                      struct history *history)
+{
+    for (;;) {
+        ssize_t count = recv(handoff->slots[SLOT_STATUS], unread->bytes + unread->used,
+                             sizeof unread->bytes - unread->used, MSG_DONTWAIT);
+
+        if (count <= 0)
+            return count < 0 && errno == EAGAIN;
+        unread->used += (size_t)count;
+        for (char *end; (end = memchr(unread->bytes, '\n', unread->used)) != NULL;) {
+            *end++ = '\0';
+            take_line(unread->bytes, handoff, history);
+            unread->used -= (size_t)(end - unread->bytes);
+            memmove(unread->bytes, end, unread->used);
+        }
+        if (unread->used == sizeof unread->bytes)
+            unread->used = 0; /* no line of ours is this long */
+    }
+}

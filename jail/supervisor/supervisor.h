@@ -1,0 +1,119 @@
+/* The parts of the supervisor. */
+#pragma once
+
+#include "iptables/probe.h"
+#include "lib/base/escape.h"
+#include "lib/wire/handoff.h"
+
+#include <dirent.h>
+#include <stdint.h>
+
+/* --- confirmation.c: Confirms the firewall while the builder plans. Owner rules go by the
+ * effective UID, which is the profile's here too. */
+
+struct confirmation {
+    bool is_confirmed;
+    bool needs_rules;
+    struct wall_hold hold; /* kept until we end, and so for longer than the jail */
+    const char *warning;   /* or NULL */
+    struct problem problem;
+};
+
+void confirmation_make(const struct handoff *handoff, struct confirmation *confirmation);
+
+/* --- watch.c: Stays beside a jail until it is gone: passes signals on, keeps time, and gathers
+ * what happened. */
+
+enum ending {
+    ENDING_OWN, /* we did not end it */
+    ENDING_SIGNAL,
+    ENDING_CALLER_GONE,
+    ENDING_STARTUP,
+    ENDING_LIFETIME,
+};
+
+struct history {
+    struct confirmation firewall;
+    uint64_t startup_ms;
+    uint64_t lifetime_ms;
+    uint64_t watched_memory;  /* the limit in bytes, or 0 */
+    uint64_t full_task_count; /* of STATUS_TASKS, or 0 */
+    bool was_out_of_memory;
+    bool lost_sight_of_memory;     /* so we killed the jail */
+    int64_t awaits_state_until_ms; /* not 0 while admission waits for another jail to end */
+    bool was_admitted;
+    bool was_confined;
+    bool has_entered;
+    int exit_code;           /* the plugin's, or -1 */
+    int fatal_signal;        /* what killed the plugin, or 0 */
+    int failure_code;        /* from the builder or the loader, or 0 */
+    char failure[LINE_SIZE]; /* their words for it; without a code, bwrap's first complaint */
+    enum ending ending;
+    int passed_signal;  /* the caller's last signal to stop, or 0 */
+    bool was_cut_short; /* we killed the jail before a signal could have reached the plugin */
+    int jail_status;    /* bwrap's, as waitpid gives it */
+};
+
+enum {
+    WATCH_GRACE_MS = 3000
+};
+
+bool watch_jail(const struct handoff *handoff, struct history *history, struct problem *problem);
+
+/* --- memory.c: Where there is no cgroup, measures the memory that a jail really uses. */
+
+struct memory_watch {
+    DIR *proc;
+    uint64_t last_kib;
+    unsigned looks_over; /* how many in a row have found it past the limit */
+    uint64_t wait_ms;
+};
+
+bool memory_begin(struct memory_watch *watch, pid_t jail);
+
+/* Also says how long to wait before the next look. */
+bool memory_is_within(struct memory_watch *watch, uint64_t limit, uint64_t *wait_ms);
+
+/* --- tasks.c: Tells the caller when the plugin has met its limit on tasks. */
+
+/* The cgroup's count of the forks that it has refused, or -1. A change gives POLLPRI. */
+int tasks_open_refusals(const struct handoff *handoff);
+
+/* Says so once, and then closes the file. */
+void tasks_check_refusals(const struct handoff *handoff, int *refusals);
+
+/* An rlimit's refusal leaves no trace, but the cgroup keeps its highest count, from Linux 6.1. */
+void tasks_check_peak(const struct handoff *handoff, uint64_t full_count);
+
+/* --- messages.c: The supervisor's end of the status channel, and its lines to the caller. */
+
+struct unread_status {
+    char bytes[2 * LINE_SIZE];
+    size_t used;
+};
+
+/* Takes what has arrived, without waiting. Returns false once the channel has closed. */
+bool messages_receive(struct unread_status *unread, const struct handoff *handoff,
+                      struct history *history);
+
+/* For `exclusive = yes`: answers a waiting builder once no other jail has its state folder. */
+void messages_admit_if_alone(const struct handoff *handoff, struct history *history);
+
+/* Tells syslog, at that level, and the record. False, with errno, if the record took no line. An
+ * exit code below 0 is left out. */
+bool messages_record(const struct handoff *handoff, int level, const char *event, const char *cause,
+                     int exit_code);
+
+/* Writes a line to stderr. Gives up if the caller leaves stderr full. */
+void messages_tell_caller(const struct handoff *handoff, const char *text);
+
+/* --- outcome.c: Words for how a launch ended. */
+
+struct outcome {
+    int exit_code;
+    bool is_news; /* the caller is told, and not only the audit trail */
+    char text[LINE_SIZE];
+    const char *tag; /* of lib/base/reason.h, or empty */
+};
+
+void outcome_judge(const struct history *history, struct outcome *outcome);

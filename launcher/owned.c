@@ -1,0 +1,117 @@
+#include "launcher/owned.h"
+
+#include "lib/policy/paths.h"
+#include "lib/policy/trust.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <linux/sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/mount.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static bool write_map(const char *path, unsigned on_disk, unsigned in_jail)
+{
+    int file = open(path, O_WRONLY | O_CLOEXEC);
+
+    return file >= 0 && dprintf(file, "%u %u 1", on_disk, in_jail) > 0 && close(file) == 0;
+}
+
+/* The kernel takes the mapping as a user namespace. A child that ends at once makes one. */
+static int open_mapping(struct arena *arena, const struct stat *owner,
+                        const struct account *account)
+{
+    struct clone_args arguments = {.flags = CLONE_NEWUSER, .exit_signal = SIGCHLD};
+    pid_t child = (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
+    int mapping = -1;
+
+    if (child == 0)
+        _exit(0);
+    if (child < 0)
+        return -1;
+    if (write_map(arena_format(arena, "/proc/%d/uid_map", child), owner->st_uid, account->uid) &&
+        write_map(arena_format(arena, "/proc/%d/gid_map", child), owner->st_gid, account->gid))
+        mapping = open(arena_format(arena, "/proc/%d/ns/user", child), O_RDONLY | O_CLOEXEC);
+    waitpid(child, NULL, 0);
+    return mapping;
+}
+
+/* The owner may rename things meanwhile, so no link is followed, and the mount tells who that is.
+ */
+static int copy_mount(const char *path, struct stat *owner)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+    int source = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+
+    if (source < 0)
+        return -1;
+
+    int mount = open_tree(source, "", AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+
+    close(source);
+    return mount >= 0 && fstat(mount, owner) == 0 ? mount : -1;
+}
+
+static bool open_one(struct arena *arena, const struct ini_entry *grant,
+                     const struct account *account, int *mount, struct problem *problem)
+{
+    const char *inside;
+    const char *host = grant_split(arena, grant, &inside);
+    struct trusted_path found;
+    struct stat owner;
+
+    if (!trust_resolve(host, TRUST_ROOT_LINKS, &found, problem))
+        return ini_refuse(grant, problem, "%s", problem->text);
+    /* The builder cannot see where a link led. Of the private paths, only state is not root's. */
+    if (strncmp(found.path, VARIABLE_DIR "/", strlen(VARIABLE_DIR "/")) == 0)
+        return ini_refuse(grant, problem,
+                          "%s would show " VARIABLE_DIR " to the plugin; grant a narrower path",
+                          host);
+    *mount = copy_mount(found.path, &owner);
+    if (*mount < 0)
+        return ini_refuse(grant, problem, "cannot mount %s: %m; run 'switchboard doctor'", host);
+    if (owner.st_uid == 0 || owner.st_gid == 0)
+        return ini_refuse(grant, problem,
+                          "%s has root as its owner or group, and no plugin acts as root; run "
+                          "'chown -R USER:' on it",
+                          host);
+
+    int mapping = open_mapping(arena, &owner, account);
+    struct mount_attr attributes = {
+        .attr_set = MOUNT_ATTR_IDMAP, .propagation = MS_PRIVATE, .userns_fd = (unsigned)mapping};
+
+    if (mapping < 0 ||
+        mount_setattr(*mount, "", AT_EMPTY_PATH, &attributes, sizeof attributes) != 0)
+        return ini_refuse(grant, problem,
+                          "cannot act as the owner of %s: %m; move it to a file system with "
+                          "ID-mapped mounts, such as ext4, XFS or Btrfs, or remove '.as'",
+                          host);
+    close(mapping);
+    return true;
+}
+
+bool owned_open(struct arena *arena, const struct ini *manifest, const struct account *account,
+                int mounts[GRANT_MAX_OWNED], struct problem *problem)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < manifest->count; i++) {
+        const struct ini_entry *option = &manifest->entries[i];
+        const char *label = grant_option_label(arena, option, GRANT_AS);
+        const struct ini_entry *grant =
+            label == NULL ? NULL : ini_find(manifest, option->section, label);
+
+        /* manifest_read refuses each of these faults, with its cure. */
+        if (grant == NULL || grant->key == NULL || strcasecmp(option->value, "owner") != 0 ||
+            count == GRANT_MAX_OWNED)
+            continue;
+        if (!open_one(arena, grant, account, &mounts[count++], problem))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,133 @@
+/* jansson's writer knows no kept number, and would show a model 12.3 as 12.300000000000001. */
+#include "lib/mcp/json.h"
+
+#include "lib/base/utf8.h"
+
+#include <float.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Some readers end a line at the last three too, as Java's Scanner does. */
+static bool needs_escape(uint32_t point)
+{
+    return point < ' ' || point == '"' || point == '\\' || point == 0x85 || point == 0x2028 ||
+           point == 0x2029;
+}
+
+static void dump_escape(struct buffer *buffer, uint32_t point)
+{
+    static const char special[] = "\"\\\b\f\n\r\t";
+    static const char letters[] = "\"\\bfnrt";
+    const char *found = point < 0x80 ? memchr(special, (int)point, sizeof special - 1) : NULL;
+    if (found)
+        buffer_add(buffer, (char[]){'\\', letters[found - special]}, 2);
+    else
+        buffer_add_format(buffer, "\\u%04X", point);
+}
+
+static bool dump_string(struct buffer *buffer, const char *text, size_t length)
+{
+    size_t written = 0;
+    buffer_add_string(buffer, "\"");
+    for (size_t at = 0; at < length;) {
+        uint32_t point = (unsigned char)text[at];
+        size_t size = point < 0x80 ? 1 : utf8_decode(text + at, length - at, &point);
+        if (size == 0)
+            return false;
+        if (needs_escape(point)) {
+            buffer_add(buffer, text + written, at - written);
+            dump_escape(buffer, point);
+            written = at + size;
+        }
+        at += size;
+    }
+    buffer_add(buffer, text + written, length - written);
+    return buffer_add_string(buffer, "\"");
+}
+
+/* jansson writes the text, because printf's decimal point is the locale's. */
+static bool dump_real(struct buffer *buffer, const json_t *real)
+{
+    char text[48];
+    (void)snprintf(text, sizeof text, "%.*g", DBL_DIG, json_real_value(real));
+    size_t digits = strtod(text, NULL) == json_real_value(real) ? DBL_DIG : DBL_DECIMAL_DIG;
+    size_t flags = JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits);
+    size_t length = json_dumpb(real, text, sizeof text, flags);
+    return length > 0 && length <= sizeof text && buffer_add(buffer, text, length);
+}
+
+static bool dump_value(struct buffer *buffer, const json_t *value, int depth);
+
+static bool dump_array(struct buffer *buffer, const json_t *array, int depth)
+{
+    buffer_add_string(buffer, "[");
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        buffer_add_string(buffer, i == 0 ? "" : ",");
+        if (!dump_value(buffer, json_array_get(array, i), depth + 1))
+            return false;
+    }
+    return buffer_add_string(buffer, "]");
+}
+
+static bool dump_object(struct buffer *buffer, json_t *object, int depth)
+{
+    buffer_add_string(buffer, "{");
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
+        buffer_add_string(buffer, at == json_object_iter(object) ? "" : ",");
+        if (!dump_string(buffer, json_object_iter_key(at), json_object_iter_key_len(at)))
+            return false;
+        buffer_add_string(buffer, ":");
+        if (!dump_value(buffer, json_object_iter_value(at), depth + 1))
+            return false;
+    }
+    return buffer_add_string(buffer, "}");
+}
+
+static bool dump_value(struct buffer *buffer, const json_t *value, int depth)
+{
+    /* Twice what can be parsed leaves room to wrap that in a message. */
+    if (!value || depth > 2 * JSON_PARSER_MAX_DEPTH)
+        return false;
+    const char *kept = rpc_kept_number(value);
+    if (kept)
+        return buffer_add_string(buffer, kept);
+    switch (json_typeof(value)) {
+    case JSON_OBJECT:
+        return dump_object(buffer, (json_t *)value, depth);
+    case JSON_ARRAY:
+        return dump_array(buffer, value, depth);
+    case JSON_STRING:
+        return dump_string(buffer, json_string_value(value), json_string_length(value));
+    case JSON_INTEGER:
+        return buffer_add_format(buffer, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    case JSON_REAL:
+        return dump_real(buffer, value);
+    case JSON_TRUE:
+        return buffer_add_string(buffer, "true");
+    case JSON_FALSE:
+        return buffer_add_string(buffer, "false");
+    case JSON_NULL:
+        return buffer_add_string(buffer, "null");
+    }
+    return false;
+}
+
+static bool dump_whole(struct buffer *buffer, const json_t *value, const char *ending)
+{
+    size_t before = buffer->length;
+    if (dump_value(buffer, value, 0) && buffer_add_string(buffer, ending))
+        return true;
+    buffer_cut(buffer, before);
+    return false;
+}
+
+bool rpc_dump(struct buffer *buffer, const json_t *value)
+{
+    return dump_whole(buffer, value, "");
+}
+
+bool rpc_dump_line(struct buffer *buffer, const json_t *value)
+{
+    return dump_whole(buffer, value, "\n");
+}

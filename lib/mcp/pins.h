@@ -1,0 +1,33 @@
+/* Pins: what a plugin said of itself and its tools when the administrator approved it.
+ * docs/tools.md gives the format. The tree holds kept numbers, so write it with rpc_dump. */
+#pragma once
+
+#include "lib/base/problem.h"
+#include "lib/mcp/json.h"
+
+enum {
+    PINS_FORMAT = 1,
+    PINS_MAX_SIZE = 16 << 20,
+};
+
+enum pins_era {
+    PINS_MODERN,
+    PINS_LEGACY,
+    PINS_ERA_COUNT,
+};
+
+/* The checked pins, or NULL. The path is for messages. */
+json_t *pins_parse(const char *text, size_t length, const char *path, struct problem *problem);
+
+/* The same for the rest of an open file, which stays open. */
+json_t *pins_read(int descriptor, const char *path, struct problem *problem);
+
+/* "modern" or "legacy". */
+const char *pins_era_name(enum pins_era era);
+
+/* Borrows {"protocolVersion", "serverInfo", "capabilities", "instructions", "tools"} of one era.
+ * NULL if the plugin did not speak it, or if the pins are NULL. */
+json_t *pins_of_era(const json_t *pins, enum pins_era era);
+
+/* Whether a tool's definition has readOnlyHint. */
+bool pins_is_read_only(const json_t *tool);

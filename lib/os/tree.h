@@ -1,0 +1,25 @@
+/* Whole trees of files, whose content may be hostile. None of these follows a link inside one. */
+#pragma once
+
+#include "lib/base/problem.h"
+
+#include <stdint.h>
+
+/* Copies what a folder holds into an existing, empty one that no one else can write. Links stay
+ * links; devices, sockets and pipes are left out; modes become 0755 or 0644. */
+bool tree_copy(const char *source, const char *destination, struct problem *problem);
+
+/* Makes a folder fit to be a plugin, in place: all of it root's, with modes 0755 or 0644, and with
+ * no setuid bit, file capability, access list, device, socket or pipe. Whatever wrote the folder
+ * must have ended. */
+bool tree_seal(const char *path, struct problem *problem);
+
+/* Removes a folder, file or link. One that is not there is no failure. */
+bool tree_remove(const char *path, struct problem *problem);
+
+/* Whether the first is what a sealed copy of the second would be: a file, or a folder that
+ * tree_copy has made. These two paths may be links. False too if something cannot be read. */
+bool tree_is_sealed_copy(const char *copy, const char *original);
+
+/* The bytes that it takes on disk. */
+bool tree_measure(const char *path, uint64_t *bytes, struct problem *problem);

@@ -1,0 +1,393 @@
+/* [read], [write] and [sockets]. */
+#include "lib/plan/parts.h"
+#include "lib/policy/grant.h"
+#include "lib/policy/path.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static const char *const credentials[] = {
+    ".ssh",    ".gnupg",           ".aws",         ".azure",       ".config/gcloud", ".kube",
+    ".docker", ".git-credentials", ".vault-token", ".terraform.d",
+};
+
+/* clang-format off */
+static const struct {
+    const char *inside;
+    bool open_in_images; /* an image's programs start only after the filter is in force */
+} reserved[] = {
+    {"/usr", true}, {"/app", true},
+    {"/bin", false}, {"/sbin", false}, {"/lib", false}, {"/lib32", false}, {"/lib64", false},
+    {"/libx32", false}, {"/proc", false}, {"/dev", false}, {"/state", false},
+    {"/etc/ld.so.preload", false}, {"/etc/ld.so.cache", false}, /* read before the filter is */
+};
+/* clang-format on */
+
+static const struct {
+    enum node_access access;
+    int file_mode;
+    int folder_mode;
+    const char *verb;
+    const char *acl;
+} kinds[] = {
+    [GRANT_READ] = {ACCESS_READ, R_OK, R_OK | X_OK, "read", "rX"},
+    [GRANT_WRITE] = {ACCESS_WRITE, R_OK | W_OK, R_OK | W_OK | X_OK, "write", "rwX"},
+    [GRANT_SOCKET] = {ACCESS_SOCKET, W_OK, X_OK, "use", "rwX"},
+};
+
+static bool may_hold_grants(const struct node *node)
+{
+    if (node->grant != NULL)
+        return node->kind == NODE_BIND && node->access == ACCESS_READ && node->is_folder;
+    /* A new tmpfs is still empty when its mount points are made. */
+    return node->kind == NODE_FOLDER || node->kind == NODE_TMPFS;
+}
+
+/* An install script builds a plugin's folder at the path where it will run. */
+static bool builds_own_folder(const struct planner *planner, const struct grant *grant)
+{
+    const struct manifest *manifest = planner->input->manifest;
+
+    return planner->input->is_uninstalled && strcmp(grant->inside, "/app") == 0 &&
+           manifest->command.count > 0 && manifest->directory == NULL;
+}
+
+static bool check_inside(const struct planner *planner, const struct grant *grant)
+{
+    bool is_image = planner->input->manifest->rootfs != NULL;
+    const char *obstacle = NULL;
+
+    for (size_t i = 0; i < planner->plan->node_count && obstacle == NULL; i++) {
+        const struct node *node = &planner->plan->nodes[i];
+
+        if (path_is_within(node->inside, grant->inside) ||
+            (path_is_within(grant->inside, node->inside) && !may_hold_grants(node))) {
+            if (node->grant != NULL)
+                return ini_refuse(grant->entry, planner->problem,
+                                  "%s overlaps %s of the grant '%s'; choose another place inside, "
+                                  "with HOST:INSIDE",
+                                  grant->inside, node->inside, node->grant->entry->key);
+            obstacle = node->inside;
+        }
+    }
+    if (obstacle == NULL && builds_own_folder(planner, grant))
+        return true;
+    for (size_t i = 0; i < COUNT(reserved) && obstacle == NULL; i++)
+        if (path_is_within(reserved[i].inside, grant->inside) ||
+            (path_is_within(grant->inside, reserved[i].inside) &&
+             !(is_image && reserved[i].open_in_images)))
+            obstacle = reserved[i].inside;
+    return obstacle == NULL ||
+           ini_refuse(grant->entry, planner->problem,
+                      "%s would cover the jail's fixed %s; choose another place inside, with "
+                      "HOST:INSIDE",
+                      grant->inside, obstacle);
+}
+
+/* Files that the profile's user made there would be its own, and lock that person out. */
+static bool is_a_persons(const struct planner *planner, const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && status.st_uid != 0 &&
+           status.st_uid != planner->plan->account.uid;
+}
+
+/* `blocked` is the first folder that the user cannot pass, or NULL. */
+static bool refuse_access(const struct planner *planner, const struct grant *grant,
+                          const char *blocked, const char *acl)
+{
+    struct arena *arena = planner->arena;
+    const char *user = planner->plan->account.name;
+    const char *first = "";
+
+    /* It cannot act as an owner, and from its user namespace cannot tell whose a file is. */
+    if (planner->input->is_uninstalled)
+        return ini_refuse(grant->entry, planner->problem,
+                          "%s cannot %s %s; run the trial as a user who can", user,
+                          kinds[grant->kind].verb, grant->host);
+    if (grant->as_owner)
+        return ini_refuse(grant->entry, planner->problem,
+                          "even its owner cannot %s %s; run 'chmod -R u+%s' on it",
+                          kinds[grant->kind].verb, grant->host, acl);
+    if (grant->kind == GRANT_WRITE &&
+        is_a_persons(planner, blocked == NULL ? grant->host : blocked))
+        return ini_refuse(grant->entry, planner->problem,
+                          "%s cannot write %s; to let the plugin act there as the owner, who then "
+                          "keeps every file, add '%s" GRANT_AS " = owner'",
+                          user, grant->host, grant->entry->key);
+    if (blocked != NULL) {
+        const char *host = grant->host;
+
+        first = arena_format(arena, "setfacl -m u:%s:x %s", user, path_quote(arena, blocked));
+        if (path_is_within(host, blocked) && strcmp(host, blocked) != 0)
+            for (const char *slash = host + strlen(blocked); (slash = strchr(slash + 1, '/'));)
+                first = arena_format(
+                    arena, "%s %s", first,
+                    path_quote(arena, arena_format(arena, "%.*s", (int)(slash - host), host)));
+        first = arena_format(arena, "%s && ", first);
+    }
+    return ini_refuse(
+        grant->entry, planner->problem, "%s cannot %s %s; run: %ssetfacl -R -m u:%s:%s %s", user,
+        kinds[grant->kind].verb, grant->host, first, user, acl, path_quote(arena, grant->host));
+}
+
+static bool resolve(const struct planner *planner, const struct grant *grant,
+                    struct trusted_path *found)
+{
+    struct problem walk;
+
+    if (trust_resolve(grant->host,
+                      planner->input->trusts_any_owner ? TRUST_ANYONE : TRUST_ROOT_LINKS, found,
+                      &walk))
+        return true;
+    if (walk.error_number == EACCES) {
+        *strrchr(found->path, '/') = '\0';
+        return refuse_access(planner, grant, found->path, kinds[grant->kind].acl);
+    }
+    if (walk.error_number == ENOENT)
+        return ini_refuse(grant->entry, planner->problem,
+                          "%s does not exist; %s, or correct the path", grant->host,
+                          grant->kind == GRANT_SOCKET ? "start its server" : "create it");
+    return ini_refuse(grant->entry, planner->problem, "%s", walk.text);
+}
+
+/* What a grant names, opened with O_PATH. */
+struct source {
+    const char *path;
+    int descriptor;
+    struct stat status;
+};
+
+static bool open_source(const struct planner *planner, const struct grant *grant,
+                        struct source *source)
+{
+    const int *owned = planner->input->owned_mounts;
+    struct trusted_path found;
+
+    if (grant->as_owner && owned != NULL) {
+        source->path = grant->host;
+        source->descriptor = fcntl(owned[grant->owned_index], F_DUPFD_CLOEXEC, 0);
+    } else if (resolve(planner, grant, &found)) {
+        source->path = arena_format(planner->arena, "%s", found.path);
+        source->descriptor = open(found.path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    } else {
+        return false;
+    }
+    return (source->descriptor >= 0 && fstat(source->descriptor, &source->status) == 0) ||
+           ini_refuse(grant->entry, planner->problem, "cannot open %s: %m", source->path);
+}
+
+static bool may(const struct source *source, int mode)
+{
+    return faccessat(source->descriptor, "", mode, AT_EACCESS | AT_EMPTY_PATH) == 0;
+}
+
+static bool check_kind(const struct planner *planner, const struct grant *grant,
+                       const struct source *source)
+{
+    mode_t mode = source->status.st_mode;
+    bool wants_socket = grant->kind == GRANT_SOCKET;
+    const char *shown = plan_private_path_in(source->path);
+
+    if (shown != NULL)
+        return ini_refuse(grant->entry, planner->problem,
+                          "%s would show %s to the plugin; grant a narrower path", grant->host,
+                          shown);
+    if (grant->per_instance && !S_ISDIR(mode))
+        return ini_refuse(
+            grant->entry, planner->problem,
+            "%s is no folder, so it cannot hold one for each instance; grant a folder",
+            grant->host);
+    if (!S_ISDIR(mode) && (wants_socket ? !S_ISSOCK(mode) : !S_ISREG(mode)))
+        return ini_refuse(
+            grant->entry, planner->problem,
+            "%s is neither a %s nor a folder; sockets go under [sockets], files under "
+            "[read] or [write]",
+            grant->host, wants_socket ? "socket" : "regular file");
+    return true;
+}
+
+static bool check_access(const struct planner *planner, const struct grant *grant,
+                         const struct source *source)
+{
+    bool is_folder = S_ISDIR(source->status.st_mode);
+    bool wants_socket = grant->kind == GRANT_SOCKET;
+    int mode = is_folder ? kinds[grant->kind].folder_mode : kinds[grant->kind].file_mode;
+
+    if (may(source, mode))
+        return true;
+    if (errno == EACCES)
+        return refuse_access(planner, grant, NULL,
+                             wants_socket && is_folder ? "X" : kinds[grant->kind].acl);
+    return ini_refuse(grant->entry, planner->problem, "cannot %s %s: %m; check how it is mounted",
+                      kinds[grant->kind].verb, grant->host);
+}
+
+/* 0 if the folder has the entry, else the error. A planted link cannot lead the search outside. */
+static int look_for(int folder, const char *name)
+{
+    struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC, .resolve = RESOLVE_BENEATH};
+    int entry = (int)syscall(SYS_openat2, folder, name, &how, sizeof how);
+
+    if (entry < 0)
+        return errno;
+    close(entry);
+    return 0;
+}
+
+static bool hide(const struct planner *planner, const struct grant *grant, int folder,
+                 const char *name)
+{
+    int error = look_for(folder, name);
+    size_t top_length = strcspn(name, "/");
+
+    if (error == ENOENT || error == ENOTDIR || error == EXDEV || error == ELOOP)
+        return true;
+    /* We cannot see into its parent, though a plugin that owns the parent could open it up. */
+    if (error == EACCES)
+        name = arena_format(planner->arena, "%.*s", (int)top_length, name);
+    else if (error != 0)
+        return ini_refuse(grant->entry, planner->problem, "cannot look for %s in %s: %s", name,
+                          grant->host, strerror(error));
+    /* A mount point cannot be renamed, but the folder above it can. */
+    if (grant->kind == GRANT_WRITE && name[top_length] != '\0')
+        return ini_refuse(grant->entry, planner->problem,
+                          "%s holds %s, which a plugin could uncover by renaming its parent; grant "
+                          "a narrower folder, or move this one to [read]",
+                          grant->host, name);
+    plan_add_node(planner->arena, planner->plan,
+                  (struct node){.kind = NODE_MASK,
+                                .grant = grant,
+                                .inside = path_join(planner->arena, grant->inside, name)});
+    return true;
+}
+
+/* Checks the profile user's rights to what will be mounted, and hides credentials in it. */
+static bool examine(const struct planner *planner, const struct grant *grant,
+                    const struct source *source)
+{
+    if (!check_access(planner, grant, source))
+        return false;
+    for (size_t i = 0; S_ISDIR(source->status.st_mode) && i < COUNT(credentials); i++)
+        if (!hide(planner, grant, source->descriptor, credentials[i]))
+            return false;
+    return true;
+}
+
+/* The builder makes the folder if it is missing. */
+static bool examine_instance(const struct planner *planner, const struct grant *grant,
+                             const struct source *base)
+{
+    const char *instance = planner->input->instance;
+    struct source own = {.descriptor = openat(base->descriptor, instance,
+                                              O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
+
+    if (own.descriptor < 0 && (errno == ENOENT || errno == EACCES))
+        return may(base, W_OK | X_OK) || refuse_access(planner, grant, NULL, "rwX");
+    if (own.descriptor < 0)
+        return ini_refuse(grant->entry, planner->problem,
+                          "cannot use %s/%s: %m; it must be a folder, and no symlink", grant->host,
+                          instance);
+    own.status.st_mode = S_IFDIR;
+
+    bool is_fit = examine(planner, grant, &own);
+
+    close(own.descriptor);
+    return is_fit;
+}
+
+static void note_what_is_given(const struct planner *planner, const struct node *node)
+{
+    const struct grant *grant = node->grant;
+
+    if (grant->as_owner)
+        list_append(planner->arena, &planner->plan->caveats,
+                    arena_format(
+                        planner->arena,
+                        "in %s the plugin acts as the owner: it can read all that they can there%s",
+                        grant->host,
+                        node->access == ACCESS_WRITE
+                            ? ", and change what they will run, such as a Git hook"
+                            : ""));
+}
+
+/* A Landlock rule adds to those of the folders above, and cannot take from them. */
+static void note_inherited_rights(const struct planner *planner, const struct node *node)
+{
+    bool is_in_tmp = path_is_within(node->inside, "/tmp") && node->access != ACCESS_WRITE;
+    bool is_in_etc = path_is_within(node->inside, "/etc") && node->access == ACCESS_SOCKET;
+
+    if (node->is_folder && (is_in_tmp || is_in_etc))
+        list_append(planner->arena, &planner->plan->caveats,
+                    arena_format(planner->arena,
+                                 "%s has the Landlock rights of %s, so only its "
+                                 "read-only mount restricts it; a place elsewhere has both",
+                                 node->inside, is_in_tmp ? "/tmp" : "/etc"));
+}
+
+static bool add_source(const struct planner *planner, const struct grant *grant,
+                       const struct source *source)
+{
+    struct node node = {
+        .kind = NODE_BIND,
+        .access = kinds[grant->kind].access,
+        .inside = grant->inside,
+        .source = grant->per_instance
+                      ? path_join(planner->arena, source->path, planner->input->instance)
+                      : source->path,
+        .is_folder = S_ISDIR(source->status.st_mode),
+        .grant = grant,
+    };
+
+    plan_add_node(planner->arena, planner->plan, node);
+    note_what_is_given(planner, &node);
+    note_inherited_rights(planner, &node);
+    return grant->per_instance ? examine_instance(planner, grant, source)
+                               : examine(planner, grant, source);
+}
+
+static bool add_grant(const struct planner *planner, const struct grant *grant)
+{
+    struct source source = {.path = grant->host, .descriptor = -1};
+
+    if (grant->per_instance && planner->input->instance == NULL)
+        return ini_refuse(grant->entry, planner->problem,
+                          "has a folder for each instance; launch with --instance=NAME");
+
+    bool is_added = check_inside(planner, grant) && open_source(planner, grant, &source) &&
+                    check_kind(planner, grant, &source) && add_source(planner, grant, &source);
+
+    if (source.descriptor >= 0)
+        close(source.descriptor);
+    return is_added;
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct grant *first = *(const struct grant *const *)left;
+    const struct grant *second = *(const struct grant *const *)right;
+    int order = strcmp(first->inside, second->inside);
+
+    return order != 0 ? order : (int)first->entry->line - (int)second->entry->line;
+}
+
+bool plan_grants(const struct planner *planner)
+{
+    const struct manifest *manifest = planner->input->manifest;
+    const void **sorted = arena_allocate(planner->arena, manifest->grant_count * sizeof *sorted);
+
+    /* A folder sorts before whatever lies below it. */
+    for (size_t i = 0; i < manifest->grant_count; i++)
+        sorted[i] = &manifest->grants[i];
+    qsort(sorted, manifest->grant_count, sizeof *sorted, compare_places);
+    for (size_t i = 0; i < manifest->grant_count; i++)
+        if (!add_grant(planner, sorted[i]))
+            return false;
+    return true;
+}

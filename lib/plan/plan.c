@@ -1,0 +1,136 @@
+#include "lib/plan/plan.h"
+
+#include "lib/base/libexec.h"
+#include "lib/plan/egress.h"
+#include "lib/plan/parts.h"
+#include "lib/policy/path.h"
+#include "lib/policy/paths.h"
+
+#include <linux/landlock.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int plan_landlock_abi(void)
+{
+    long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+
+    return abi < 0 ? 0 : (int)abi;
+}
+
+void plan_add_node(struct arena *arena, struct plan *plan, struct node node)
+{
+    plan->nodes = arena_make_room(arena, plan->nodes, plan->node_count, sizeof *plan->nodes);
+    plan->nodes[plan->node_count++] = node;
+}
+
+struct node *plan_find_node(const struct plan *plan, const char *inside)
+{
+    for (size_t i = 0; i < plan->node_count; i++)
+        if (strcmp(plan->nodes[i].inside, inside) == 0)
+            return &plan->nodes[i];
+    return NULL;
+}
+
+const char *plan_private_path_in(const char *host)
+{
+    static const char *const paths[] = {"/proc", "/sys", POLICY_DIR, VARIABLE_DIR};
+
+    for (size_t i = 0; i < COUNT(paths); i++)
+        if (path_is_within(host, paths[i]) || path_is_within(paths[i], host))
+            return paths[i];
+    return NULL;
+}
+
+enum trust plan_trust_in_code(const struct planner *planner)
+{
+    return planner->input->trusts_any_owner ? TRUST_ANYONE : TRUST_ROOT_ONLY;
+}
+
+bool plan_exposes_abstract_sockets(const struct plan *plan)
+{
+    return plan->shares_network && plan->landlock_abi < LANDLOCK_WITH_SCOPES;
+}
+
+static bool has_grant(const struct manifest *manifest, enum grant_kind kind)
+{
+    for (size_t i = 0; i < manifest->grant_count; i++)
+        if (manifest->grants[i].kind == kind)
+            return true;
+    return false;
+}
+
+/* Says what stands in for each Landlock feature that this kernel lacks. */
+static void plan_older_kernel(const struct planner *planner)
+{
+    struct plan *plan = planner->plan;
+    const struct manifest *manifest = planner->input->manifest;
+    bool has_sockets = has_grant(manifest, GRANT_SOCKET);
+
+    plan->denies_unix_sockets = plan_exposes_abstract_sockets(plan) && !has_sockets;
+
+    const struct {
+        int since;
+        bool applies;
+        const char *sentence;
+    } gaps[] = {
+        {2, true, "this kernel's Landlock refuses every rename from one folder to another"},
+        {3, true, "this kernel's Landlock does not cover truncation; the read-only mounts do"},
+        {LANDLOCK_WITH_TCP, plan->shares_network,
+         "this kernel's Landlock cannot stop the plugin from listening on a TCP port; the firewall "
+         "rejects its replies, but it can hold the port"},
+        {LANDLOCK_WITH_SCOPES, true,
+         "this kernel's Landlock has no signal scope; the pid namespace keeps signals in"},
+        {LANDLOCK_WITH_SCOPES, plan->denies_unix_sockets,
+         "this kernel's Landlock has no scope for abstract Unix sockets, so the system-call "
+         "filter denies every Unix socket but stream pairs"},
+        {LANDLOCK_WITH_SCOPES, plan->shares_network && has_sockets,
+         "this kernel's Landlock has no scope for abstract Unix sockets, so with [sockets] the "
+         "plugin can reach the host's; a profile with 'network = none' prevents that"},
+        {9, has_grant(manifest, GRANT_READ) || has_grant(manifest, GRANT_WRITE),
+         "this kernel's Landlock cannot stop the plugin from connecting to a Unix socket that "
+         "lies in a folder under [read] or [write]"},
+        {10, plan->shares_network,
+         "this kernel's Landlock cannot stop the plugin from holding a UDP port of its choice; "
+         "with "
+         "[egress] it has a network of its own"},
+    };
+
+    for (size_t i = 0; i < COUNT(gaps); i++)
+        if (plan->landlock_abi < gaps[i].since && gaps[i].applies)
+            list_append(planner->arena, &plan->caveats, gaps[i].sentence);
+}
+
+bool plan_make(struct arena *arena, const struct plan_input *input, struct plan *plan,
+               struct problem *problem)
+{
+    const struct manifest *manifest = input->manifest;
+    const struct planner planner = {arena, input, plan, problem};
+
+    *plan = (struct plan){
+        .account = *input->account,
+        .shares_network = input->profile->network != NETWORK_NONE && !manifest->egress.enabled,
+        .workdir = manifest->workdir == NULL ? "/" : manifest->workdir,
+        .sha256 = manifest->sha256,
+        .limits = input->profile->limits,
+        .landlock_abi = input->landlock_abi,
+    };
+    if (input->landlock_abi < 1)
+        return problem_set(problem, "this kernel has no Landlock; use Linux 5.13 or later, with "
+                                    "'landlock' in its lsm= list");
+    plan_older_kernel(&planner);
+    if (!limits_read(&manifest->ini, &plan->limits, problem) || !plan_cgroup(&planner))
+        return false;
+    if (!plan_check_required_variables(&planner))
+        return false;
+    if (manifest->tools.enabled && !plan_check_own_program(&planner, GUARD_PATH))
+        return false;
+    plan_variables(&planner);
+    plan_runtimes(&planner);
+    if (!plan_system(&planner) || !plan_egress(&planner))
+        return false;
+    if (!plan_grants(&planner) || !plan_program(&planner))
+        return false;
+    plan_certifi(&planner);
+    return true;
+}

@@ -1,0 +1,301 @@
+#include "lib/policy/client.h"
+
+#include "lib/base/strings.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/text.h"
+#include "lib/policy/trust.h"
+#include "lib/policy/variables.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#define HEADER_PREFIX "header:"
+
+enum {
+    LONGEST_HEADER_NAME = 100,
+    SHORTEST_SECRET = 32, /* RFC 7518, section 3.2 */
+    LONGEST_SECRET = 1024,
+};
+
+static const struct ini_key schema[] = {
+    {"client", "plugins"}, {"client", "key_sha256"}, {"client", "user"}, {"jwt", "header"},
+    {"jwt", "issuer"},     {"jwt", "audience"},      {"jwt", "keys"},    {"env", NULL},
+    {NULL, NULL},
+};
+
+const char *client_path(struct arena *arena, const char *name)
+{
+    return arena_format(arena, CLIENTS_DIR "/%s.ini", name);
+}
+
+bool client_names(struct arena *arena, struct list *names, struct problem *problem)
+{
+    return catalog_names(arena, CLIENTS_DIR, ".ini", names, problem) ||
+           problem->error_number == ENOENT;
+}
+
+const struct client_plugin *client_find_plugin(const struct client *client, const char *plugin)
+{
+    for (size_t i = 0; i < client->plugin_count; i++)
+        if (strcmp(client->plugins[i].name, plugin) == 0)
+            return &client->plugins[i];
+    return NULL;
+}
+
+static char *lower(struct arena *arena, const char *text)
+{
+    char *copy = arena_format(arena, "%s", text);
+
+    for (char *next = copy; *next != '\0'; next++)
+        *next = (char)tolower((unsigned char)*next);
+    return copy;
+}
+
+static bool read_plugins(struct arena *arena, struct client *client, struct problem *problem)
+{
+    const struct ini_entry *entry = ini_find(&client->ini, "client", "plugins");
+    struct list items;
+
+    if (entry == NULL)
+        return problem_set(problem, "%s: add 'plugins = NAME' under [client]", client->ini.path);
+    if (!values_read_list(arena, entry, &items, problem))
+        return false;
+    client->plugins = arena_allocate(arena, (items.count + 1) * sizeof *client->plugins);
+    for (size_t i = 0; i < items.count; i++) {
+        char *rest = lower(arena, items.items[i]);
+        const char *name = text_trim(strsep(&rest, ":"));
+        const char *profile = rest == NULL ? NULL : text_trim(rest);
+
+        if (!name_is_valid(name) || (profile != NULL && !name_is_valid(profile)))
+            return ini_refuse(entry, problem,
+                              "'%.140s' is not valid; write PLUGIN or PLUGIN:PROFILE, with commas "
+                              "between them",
+                              items.items[i]);
+        if (client_find_plugin(client, name) != NULL)
+            return ini_refuse(entry, problem, "'%s' is named twice; keep one", name);
+        client->plugins[client->plugin_count++] = (struct client_plugin){name, profile};
+    }
+    return true;
+}
+
+/* The value is not quoted, since the likeliest mistake is the key itself. */
+static bool read_key(struct arena *arena, struct client *client, struct problem *problem)
+{
+    const struct ini_entry *entry = ini_find(&client->ini, "client", "key_sha256");
+
+    if (entry == NULL)
+        return true;
+    client->key_sha256 = lower(arena, entry->value);
+    if (strlen(entry->value) == CLIENT_DIGEST_SIZE - 1 &&
+        strspn(client->key_sha256, "0123456789abcdef") == CLIENT_DIGEST_SIZE - 1)
+        return true;
+    return ini_refuse(entry, problem,
+                      "write the key's SHA-256 as 64 hexadecimal digits, or let 'switchboard "
+                      "client rotate %s' make a key",
+                      client->name);
+}
+
+static bool is_header_name(const char *name)
+{
+    return string_is_made_of(name, "-_.") && strlen(name) <= LONGEST_HEADER_NAME;
+}
+
+/* The NAME of "header:NAME", or NULL. */
+static const char *header_named_by(const char *value)
+{
+    if (strncasecmp(value, HEADER_PREFIX, strlen(HEADER_PREFIX)) != 0)
+        return NULL;
+    value += strlen(HEADER_PREFIX);
+    while (text_blank_length(value) > 0)
+        value += text_blank_length(value);
+    return is_header_name(value) ? value : NULL;
+}
+
+static const char *jwt_value(const struct client *client, const char *key)
+{
+    const struct ini_entry *entry = ini_find(&client->ini, "jwt", key);
+
+    return entry == NULL || entry->value[0] == '\0' ? NULL : entry->value;
+}
+
+/* An issuer with a key set signs tokens for other services too. */
+static bool check_audience(const struct client *client, struct problem *problem)
+{
+    return client->audience != NULL || client->key_sha256 != NULL ||
+           problem_set(problem,
+                       "%s: a token that the issuer made for any other service would pass; add "
+                       "'audience = URL' under [jwt]",
+                       client->ini.path);
+}
+
+static bool read_jwt(struct client *client, struct problem *problem)
+{
+    const char *path = client->ini.path;
+    const char *header = jwt_value(client, "header");
+    const char *keys = jwt_value(client, "keys");
+
+    client->users = CLIENT_USER_IN_JWT;
+    client->user_header = header == NULL ? "Authorization" : header;
+    client->issuer = jwt_value(client, "issuer");
+    client->audience = jwt_value(client, "audience");
+    if (client->issuer == NULL || keys == NULL)
+        return problem_set(problem, "%s: 'user = jwt' needs 'issuer' and 'keys' under [jwt]", path);
+    if (!is_header_name(client->user_header))
+        return ini_refuse(ini_find(&client->ini, "jwt", "header"), problem,
+                          "write a header's name, like Authorization");
+    if (client->key_sha256 != NULL && strcasecmp(client->user_header, "Authorization") == 0)
+        return problem_set(problem,
+                           "%s: the key and the JWT cannot both come as Authorization; remove "
+                           "key_sha256, or name another 'header' under [jwt]",
+                           path);
+    if (strncasecmp(keys, "https://", strlen("https://")) == 0) {
+        client->keys_url = keys;
+        return check_audience(client, problem);
+    }
+    client->keys_path = keys;
+    return keys[0] == '/' || ini_refuse(ini_find(&client->ini, "jwt", "keys"), problem,
+                                        "write a file's absolute path, or an https URL");
+}
+
+static bool read_user(struct client *client, struct problem *problem)
+{
+    const struct ini_entry *entry = ini_find(&client->ini, "client", "user");
+    const struct ini_entry *jwt = ini_find(&client->ini, "jwt", NULL);
+
+    if (entry != NULL && strcasecmp(entry->value, "jwt") == 0)
+        return read_jwt(client, problem);
+    if (jwt != NULL)
+        return problem_set(problem, "%s:%u: [jwt] has no effect; write 'user = jwt' under [client]",
+                           jwt->path, jwt->line);
+    if (client->key_sha256 == NULL)
+        return problem_set(problem,
+                           "%s: the client has no key_sha256; 'switchboard client rotate %s' makes "
+                           "a key",
+                           client->ini.path, client->name);
+    if (entry == NULL)
+        return true;
+    client->users = CLIENT_USER_IN_HEADER;
+    client->user_header = header_named_by(entry->value);
+    if (client->user_header == NULL || strcasecmp(client->user_header, "Authorization") == 0)
+        return ini_refuse(entry, problem,
+                          "'%.120s' is not valid; write jwt, or a header other than Authorization, "
+                          "like header:X-User-Id",
+                          entry->value);
+    return true;
+}
+
+static bool holds_credential(const struct client *client, const char *header)
+{
+    return strcasecmp(header, "Authorization") == 0 ||
+           (client->users == CLIENT_USER_IN_JWT && strcasecmp(header, client->user_header) == 0);
+}
+
+static bool read_variables(struct arena *arena, struct client *client, struct problem *problem)
+{
+    client->variables = arena_allocate(arena, (client->ini.count + 1) * sizeof *client->variables);
+    for (size_t i = 0; i < client->ini.count; i++) {
+        const struct ini_entry *entry = &client->ini.entries[i];
+
+        if (entry->key == NULL || strcmp(entry->section, "env") != 0)
+            continue;
+
+        const char *header = header_named_by(entry->value);
+
+        if (!variables_name_is_valid(entry->key) || header == NULL)
+            return ini_refuse(entry, problem, "write VARIABLE = header:NAME");
+        if (holds_credential(client, header))
+            return ini_refuse(entry, problem,
+                              "%s lets its holder into the gateway, so no plugin may have it; "
+                              "send the plugin's token in a header of its own",
+                              header);
+        client->variables[client->variable_count++] = (struct client_variable){entry->key, header};
+    }
+    return true;
+}
+
+bool client_read(struct arena *arena, int descriptor, const char *name, struct client *client,
+                 struct problem *problem)
+{
+    *client = (struct client){.name = name};
+    return ini_read(arena, descriptor, client_path(arena, name), schema, &client->ini, problem) &&
+           read_plugins(arena, client, problem) && read_key(arena, client, problem) &&
+           read_user(client, problem) && read_variables(arena, client, problem);
+}
+
+bool client_load(struct arena *arena, const char *name, struct client *client,
+                 struct problem *problem)
+{
+    int descriptor = trust_open(client_path(arena, name), problem);
+
+    if (descriptor < 0)
+        return false;
+
+    bool is_read = client_read(arena, descriptor, name, client, problem);
+
+    close(descriptor);
+    return is_read;
+}
+
+static bool check_secret(int descriptor, const char *path, const char *secret, const char *rest,
+                         struct problem *problem)
+{
+    struct stat status;
+
+    /* Taken for a secret, a public key would let anyone sign. */
+    if (string_starts_with(secret, "-----") || rest[strspn(rest, " \t\r\n")] != '\0')
+        return problem_set(problem,
+                           "%s is neither a key set in JSON nor a secret of one line; convert a "
+                           "PEM key to a key set",
+                           path);
+    if (strlen(secret) < SHORTEST_SECRET || strlen(secret) > LONGEST_SECRET)
+        return problem_set(problem,
+                           "the secret in %s must have %d to %d bytes; make one with 'openssl rand "
+                           "-hex 32'",
+                           path, SHORTEST_SECRET, LONGEST_SECRET);
+    if (fstat(descriptor, &status) != 0 || (status.st_mode & S_IROTH))
+        return problem_set(problem,
+                           "every user can read the secret in %s; run 'chgrp mcp-gateway' and "
+                           "'chmod 640' on it",
+                           path);
+    return true;
+}
+
+bool client_read_keys(struct arena *arena, int descriptor, const struct client *client,
+                      struct client_keys *keys, struct problem *problem)
+{
+    struct text text;
+
+    *keys = (struct client_keys){0};
+    if (!text_read(arena, descriptor, client->keys_path, &text, problem))
+        return false;
+
+    char *rest = text.rest + strspn(text.rest, " \t\r\n");
+
+    if (*rest == '{') {
+        keys->key_set = rest;
+        return check_audience(client, problem);
+    }
+    keys->secret = text_trim(strsep(&rest, "\r\n"));
+    return check_secret(descriptor, client->keys_path, keys->secret, rest == NULL ? "" : rest,
+                        problem);
+}
+
+const char *client_choose_profile(struct arena *arena, const struct client_plugin *plugin,
+                                  const struct manifest *manifest, struct problem *problem)
+{
+    if (plugin->profile == NULL && manifest->profiles.count == 1)
+        return manifest->profiles.items[0];
+    if (plugin->profile == NULL)
+        problem_set(problem,
+                    "'%s' has no manifest with just one profile, so the client must name it: "
+                    "write %s:PROFILE",
+                    plugin->name, plugin->name);
+    else if (manifest->exists && !list_contains(&manifest->profiles, plugin->profile))
+        problem_set(problem, "'%s' does not run under the profile '%s'; name one of: %s",
+                    plugin->name, plugin->profile, strings_join(arena, &manifest->profiles, ", "));
+    else
+        return plugin->profile;
+    return NULL;
+}

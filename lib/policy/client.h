@@ -1,0 +1,80 @@
+/* A client of the gateway: one chat server, how it proves itself, and which plugins it may use. */
+#pragma once
+
+#include "lib/policy/manifest.h"
+#include "lib/policy/name.h"
+#include "lib/policy/paths.h"
+
+#define CLIENTS_DIR POLICY_DIR "/clients"
+
+enum {
+    CLIENT_DIGEST_SIZE = 65, /* a SHA-256 in hexadecimal */
+};
+
+enum client_users {
+    CLIENT_IS_ONE_USER,
+    CLIENT_USER_IN_HEADER,
+    CLIENT_USER_IN_JWT,
+};
+
+struct client_plugin {
+    const char *name;
+    const char *profile; /* NULL: the manifest's only one */
+};
+
+struct client_variable {
+    const char *name;
+    const char *header;
+};
+
+/* A string that the file does not give is NULL. */
+struct client {
+    const char *name;
+    struct ini ini;
+    struct client_plugin *plugins;
+    size_t plugin_count;
+    const char *key_sha256; /* in lower case */
+    enum client_users users;
+    const char *user_header; /* holds the user's ID, or the JWT */
+    const char *issuer;
+    const char *audience;
+    const char *keys_path; /* with a JWT, one of these two is given */
+    const char *keys_url;
+    struct client_variable *variables;
+    size_t variable_count;
+};
+
+/* What the file at keys_path holds. One of the two is NULL. */
+struct client_keys {
+    const char *key_set; /* JSON, not yet parsed */
+    const char *secret;
+};
+
+const char *client_path(struct arena *arena, const char *name);
+
+/* The installed clients' names, sorted. */
+bool client_names(struct arena *arena, struct list *names, struct problem *problem);
+
+/* Reads an open file. */
+bool client_read(struct arena *arena, int descriptor, const char *name, struct client *client,
+                 struct problem *problem);
+
+/* Reads the installed client of that name. */
+bool client_load(struct arena *arena, const char *name, struct client *client,
+                 struct problem *problem);
+
+/* Reads the open file of the client's keys_path. No problem quotes it. */
+bool client_read_keys(struct arena *arena, int descriptor, const struct client *client,
+                      struct client_keys *keys, struct problem *problem);
+
+/* NULL if the client may not use the plugin. */
+const struct client_plugin *client_find_plugin(const struct client *client, const char *plugin);
+
+/* The profile under which the client's jails of that plugin run, or NULL with a problem. */
+const char *client_choose_profile(struct arena *arena, const struct client_plugin *plugin,
+                                  const struct manifest *manifest, struct problem *problem);
+
+void client_hash_key(const char *key, char digest[CLIENT_DIGEST_SIZE]);
+
+/* The instance of a user's jails. The ID is empty for a client that is one user. */
+void client_instance(const char *client, const char *user, char instance[CLIENT_DIGEST_SIZE]);

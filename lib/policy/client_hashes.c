@@ -1,0 +1,20 @@
+/* The part of lib/policy/client.h that needs libmd. */
+#include "lib/policy/client.h"
+
+#include <sha2.h>
+#include <string.h>
+
+void client_hash_key(const char *key, char digest[CLIENT_DIGEST_SIZE])
+{
+    SHA256Data((const uint8_t *)key, strlen(key), digest);
+}
+
+void client_instance(const char *client, const char *user, char instance[CLIENT_DIGEST_SIZE])
+{
+    SHA2_CTX context;
+
+    SHA256Init(&context);
+    SHA256Update(&context, (const uint8_t *)client, strlen(client) + 1);
+    SHA256Update(&context, (const uint8_t *)user, strlen(user));
+    SHA256End(&context, instance);
+}

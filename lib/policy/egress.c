@@ -1,0 +1,237 @@
+#include "lib/policy/egress.h"
+
+#include "lib/policy/range.h"
+#include "lib/policy/variables.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+#define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
+#define PLAIN_CHARACTERS LETTERS_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_."
+#define VIA ".via"
+#define PREFIX_SUFFIX ".prefix"
+
+enum {
+    HTTP_PORT = 80,
+    HTTPS_PORT = 443,
+    LONGEST_PREFIX = 64,
+    MAX_HOST_NAME = 253,
+    MAX_LABEL = 63,
+};
+
+static bool is_host_name(const char *name)
+{
+    if (strlen(name) > MAX_HOST_NAME)
+        return false;
+    for (;; name++) {
+        size_t length = strspn(name, LETTERS_AND_DIGITS "-_");
+
+        if (length == 0 || length > MAX_LABEL)
+            return false;
+        /* A last label of digits is a mistyped address, which a resolver might read as another. */
+        if (name[length] != '.')
+            return name[length] == '\0' && strspn(name, "0123456789") < length;
+        name += length;
+    }
+}
+
+static bool parse_address(struct arena *arena, const char *typed, struct host_pattern *pattern)
+{
+    struct range range;
+
+    if (strchr(typed, '/') || range_parse(typed, &range) != NULL ||
+        range.ports.first != range.ports.last)
+        return false;
+
+    char *name = arena_allocate(arena, INET6_ADDRSTRLEN);
+
+    pattern->name = inet_ntop(range.family, range.address, name, INET6_ADDRSTRLEN);
+    pattern->is_address = true;
+    if (range.ports.first != 0)
+        pattern->port = range.ports.first;
+    return true;
+}
+
+static bool parse_name(struct arena *arena, const char *typed, struct host_pattern *pattern)
+{
+    char *rest = arena_format(arena, "%s", typed);
+    char *name = strsep(&rest, ":");
+    struct port_range ports = {pattern->port, pattern->port};
+
+    if (rest != NULL && (range_parse_ports(rest, &ports) != NULL || ports.first != ports.last))
+        return false;
+    for (char *letter = name; *letter != '\0'; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    pattern->is_any = strcmp(name, "*") == 0;
+    if (*name != '\0' && name[strlen(name) - 1] == '.')
+        name[strlen(name) - 1] = '\0';
+    pattern->any_subdomain = strncmp(name, "*.", 2) == 0;
+    pattern->name = pattern->any_subdomain ? name + 2 : name;
+    pattern->port = ports.first;
+    return pattern->is_any || is_host_name(pattern->name);
+}
+
+bool egress_parse_host(struct arena *arena, const char *typed, uint16_t default_port,
+                       struct host_pattern *pattern)
+{
+    *pattern = (struct host_pattern){.port = default_port};
+    return parse_address(arena, typed, pattern) || parse_name(arena, typed, pattern);
+}
+
+static bool read_hosts(struct arena *arena, const struct ini_entry *entry,
+                       struct host_patterns *patterns, struct problem *problem)
+{
+    struct list list;
+
+    if (!values_read_list(arena, entry, &list, problem))
+        return false;
+    patterns->items = arena_allocate(arena, 2 * list.count * sizeof *patterns->items);
+    patterns->count = 0;
+    for (size_t i = 0; i < list.count; i++) {
+        /* A bare star stands for both ports of the web. */
+        if (strcmp(list.items[i], "*") == 0)
+            egress_parse_host(arena, "*", HTTP_PORT, &patterns->items[patterns->count++]);
+        if (!egress_parse_host(arena, list.items[i], HTTPS_PORT,
+                               &patterns->items[patterns->count++]))
+            /* The item is not quoted: under [credentials] it may be the secret itself. */
+            return ini_refuse(entry, problem,
+                              "item %zu is not a host; write api.example.com or "
+                              "*.example.org:8443, in ASCII, with no scheme or path",
+                              i + 1);
+    }
+    return true;
+}
+
+bool egress_matches(const struct host_patterns *patterns, const char *host, uint16_t port)
+{
+    for (size_t i = 0; i < patterns->count; i++) {
+        const struct host_pattern *pattern = &patterns->items[i];
+        size_t suffix = strlen(pattern->name) + 1;
+
+        if (pattern->port != port)
+            continue;
+        if (pattern->is_any)
+            return true;
+        if (!pattern->any_subdomain && strcmp(host, pattern->name) == 0)
+            return true;
+        if (pattern->any_subdomain && strlen(host) > suffix && host[strlen(host) - suffix] == '.' &&
+            strcmp(host + strlen(host) - suffix + 1, pattern->name) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool egress_is_field_name(const char *name, size_t length)
+{
+    return length > 0 && strspn(name, PLAIN_CHARACTERS) >= length;
+}
+
+static bool read_place(const struct ini_entry *entry, struct credential *credential,
+                       struct problem *problem)
+{
+    credential->place = CREDENTIAL_IN_HEADER;
+    credential->field = "Authorization";
+    if (entry == NULL)
+        return true;
+
+    const char *value = entry->value;
+    size_t length = strcspn(value, ": \t");
+    const char *colon = value + length + strspn(value + length, " \t");
+    bool is_header = length == strlen("header") && strncasecmp(value, "header", length) == 0;
+    bool is_query = length == strlen("query") && strncasecmp(value, "query", length) == 0;
+    const char *field = *colon == ':' ? colon + 1 + strspn(colon + 1, " \t") : "";
+
+    if (!(is_header || is_query) || !egress_is_field_name(field, strlen(field)))
+        return ini_refuse(entry, problem, "is not valid; write header:NAME or query:NAME");
+    credential->place = is_query ? CREDENTIAL_IN_QUERY : CREDENTIAL_IN_HEADER;
+    credential->field = field;
+    return true;
+}
+
+/* No encoding that a client might apply may change a placeholder. */
+static bool read_prefix(const struct ini_entry *entry, struct credential *credential,
+                        struct problem *problem)
+{
+    if (entry == NULL || *entry->value == '\0')
+        return true;
+
+    size_t length = strlen(entry->value);
+
+    if (length > LONGEST_PREFIX || strspn(entry->value, PLAIN_CHARACTERS) < length)
+        return ini_refuse(entry, problem,
+                          "is not valid; write only the start that all such tokens share, as in "
+                          "sk_test_: at most %d letters, digits, '-', '_' and '.'",
+                          LONGEST_PREFIX);
+    credential->prefix = entry->value;
+    return true;
+}
+
+static const struct ini_entry *find_option(struct arena *arena, const struct ini *manifest,
+                                           const struct ini_entry *credential, const char *suffix)
+{
+    return ini_find(manifest, "credentials", arena_format(arena, "%s%s", credential->key, suffix));
+}
+
+static bool read_credential(struct arena *arena, const struct ini *manifest,
+                            const struct ini_entry *entry, struct egress *egress,
+                            struct problem *problem)
+{
+    struct credential *credential = &egress->credentials[egress->credential_count++];
+
+    if (!variables_name_is_valid(entry->key))
+        return ini_refuse(entry, problem,
+                          "unknown key; write a variable's name, NAME" VIA
+                          " or NAME" PREFIX_SUFFIX);
+    credential->variable = variables_capitalize(arena, entry->key);
+    if (!read_hosts(arena, entry, &credential->hosts, problem))
+        return false;
+    for (size_t i = 0; i < credential->hosts.count; i++) {
+        const struct host_pattern *host = &credential->hosts.items[i];
+        /* "*.name" as a host matches just the patterns that cover all of its subdomains. */
+        const char *name = arena_format(arena, "%s%s", host->any_subdomain ? "*." : "", host->name);
+
+        if (host->is_any)
+            return ini_refuse(entry, problem,
+                              "with '*' the plugin could send the secret to a server of its own; "
+                              "name the hosts that need it");
+        if (!egress_matches(&egress->hosts, name, host->port))
+            return ini_refuse(entry, problem,
+                              "%s is not among the hosts of [egress]; list it there too",
+                              strchr(name, '.') ? arena_format(arena, "%s:%u", name, host->port)
+                                                : arena_format(arena, "item %zu", i + 1));
+    }
+    return read_place(find_option(arena, manifest, entry, VIA), credential, problem) &&
+           read_prefix(find_option(arena, manifest, entry, PREFIX_SUFFIX), credential, problem);
+}
+
+bool egress_read(struct arena *arena, const struct ini *manifest, struct egress *egress,
+                 struct problem *problem)
+{
+    *egress = (struct egress){.enabled = ini_find(manifest, "egress", NULL) != NULL};
+    if (!read_hosts(arena, ini_find(manifest, "egress", "hosts"), &egress->hosts, problem))
+        return false;
+    egress->credentials = arena_allocate(arena, manifest->count * sizeof *egress->credentials);
+    for (size_t i = 0; i < manifest->count; i++) {
+        const struct ini_entry *entry = &manifest->entries[i];
+
+        if (entry->key == NULL || strcmp(entry->section, "credentials") != 0)
+            continue;
+        if (!egress->enabled)
+            return ini_refuse(entry, problem,
+                              "[credentials] needs the proxy; add an [egress] "
+                              "section that lists the hosts");
+
+        const char *dot = strchrnul(entry->key, '.');
+        const char *name = arena_format(arena, "%.*s", (int)(dot - entry->key), entry->key);
+
+        if (strcasecmp(dot, VIA) != 0 && strcasecmp(dot, PREFIX_SUFFIX) != 0) {
+            if (!read_credential(arena, manifest, entry, egress, problem))
+                return false;
+        } else if (*name == '\0' || ini_find(manifest, "credentials", name) == NULL) {
+            return ini_refuse(entry, problem, "belongs to no credential; add '%s = HOSTS'", name);
+        }
+    }
+    return true;
+}

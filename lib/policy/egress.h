@@ -1,0 +1,62 @@
+/* A manifest's [egress] and [credentials] sections. */
+#pragma once
+
+#include "lib/policy/values.h"
+
+#include <stdint.h>
+
+/* In the proxy's environment: what follows the first dot of the host's name, if it has one. */
+#define EGRESS_DOMAIN_VARIABLE "HOST_DOMAIN"
+
+/* In the proxy's jail: the part of it that is loaded when TLS is first needed. */
+#define EGRESS_TLS_LIBRARY "/app/proxy-tls.so"
+
+enum {
+    EGRESS_MAX_LOOKUPS = 24 /* each is a process, for which the jail's cgroup has room */
+};
+
+struct host_pattern {
+    const char *name; /* lower case, no final dot; an IP literal in inet_ntop's form, unbracketed */
+    bool any_subdomain; /* it was typed "*.name", which does not match the name itself */
+    bool is_any;        /* it was typed "*", which is also its name */
+    bool is_address;
+    uint16_t port;
+};
+
+struct host_patterns {
+    struct host_pattern *items;
+    size_t count;
+};
+
+enum credential_place {
+    CREDENTIAL_IN_HEADER,
+    CREDENTIAL_IN_QUERY,
+};
+
+struct credential {
+    const char *variable;       /* in capitals */
+    struct host_patterns hosts; /* each is covered by the egress hosts */
+    enum credential_place place;
+    const char *field;  /* the name of the header or query parameter */
+    const char *prefix; /* with which the placeholder begins, or NULL */
+};
+
+struct egress {
+    bool enabled; /* the manifest has an [egress] section; with no hosts it allows nothing */
+    struct host_patterns hosts;
+    struct credential *credentials;
+    size_t credential_count;
+};
+
+bool egress_read(struct arena *arena, const struct ini *manifest, struct egress *egress,
+                 struct problem *problem);
+
+/* Reads one item of a list of hosts. */
+bool egress_parse_host(struct arena *arena, const char *typed, uint16_t default_port,
+                       struct host_pattern *pattern);
+
+/* Whether `.via` can name this header or query parameter. */
+bool egress_is_field_name(const char *name, size_t length);
+
+/* The host must be in the form of host_pattern's name. */
+bool egress_matches(const struct host_patterns *patterns, const char *host, uint16_t port);

@@ -1,0 +1,46 @@
+/* gateway.ini: where the gateway listens, and how many jails it keeps for how long. */
+#pragma once
+
+#include "lib/policy/paths.h"
+#include "lib/policy/values.h"
+
+#include <stdint.h>
+#include <sys/socket.h>
+
+#define GATEWAY_USER "mcp-gateway"
+
+/* Takes the path of a file that is closed to the gateway. */
+#define GATEWAY_CANNOT_READ \
+    "the gateway cannot read %s; run 'chgrp " GATEWAY_USER "' and 'chmod 640' on it"
+#define GATEWAY_SETTINGS_PATH POLICY_DIR "/gateway.ini"
+
+struct gateway_settings {
+    const char *listen;
+    uint64_t idle_ms;
+    uint64_t timeout_ms; /* for one call */
+    size_t jails;
+    size_t jails_per_user;
+    struct list origins;
+    const char *certificate; /* both or neither */
+    const char *key;
+};
+
+struct gateway_address {
+    struct sockaddr_storage socket;
+    socklen_t size;
+};
+
+/* Leaves -1 in the descriptor, and succeeds, when there is no such file. */
+bool gateway_open_settings(int *descriptor, struct problem *problem);
+
+/* Reads an open file, or gives the defaults for a descriptor of -1. */
+bool gateway_read_settings(struct arena *arena, int descriptor, struct gateway_settings *settings,
+                           struct problem *problem);
+
+/* Both steps. */
+bool gateway_load_settings(struct arena *arena, struct gateway_settings *settings,
+                           struct problem *problem);
+
+/* "127.0.0.1:8700", "[::]:8700", "localhost:8700" or "unix:/run/gateway.sock". Returns NULL, or why
+ * the text is refused. */
+const char *gateway_parse_address(const char *text, struct gateway_address *address);

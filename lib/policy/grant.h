@@ -1,0 +1,20 @@
+/* The lines of [read], [write] and [sockets] as text, as far as the setuid program reads them. */
+#pragma once
+
+#include "lib/policy/ini.h"
+
+#define GRANT_AS ".as"
+#define GRANT_PER_INSTANCE ".per_instance"
+
+enum {
+    GRANT_MAX_OWNED = 8
+};
+
+/* For the line "LABEL.SUFFIX = word" under [read] or [write], gives LABEL; otherwise NULL. With a
+ * path as its value, such a line is a grant like any other. */
+const char *grant_option_label(struct arena *arena, const struct ini_entry *entry,
+                               const char *suffix);
+
+/* Cuts "HOST" or "HOST:INSIDE" in two. Either side may be quoted, and so hold a colon. Gives HOST,
+ * and INSIDE as it was typed, or NULL. */
+const char *grant_split(struct arena *arena, const struct ini_entry *entry, const char **inside);

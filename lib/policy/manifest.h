@@ -1,0 +1,56 @@
+/* A manifest: what a plugin is, who may start it under which profiles, and what it is given. */
+#pragma once
+
+#include "lib/policy/egress.h"
+#include "lib/policy/limits.h"
+#include "lib/policy/tool_rules.h"
+#include "lib/policy/values.h"
+
+enum grant_kind {
+    GRANT_READ,
+    GRANT_WRITE,
+    GRANT_SOCKET,
+};
+
+struct grant {
+    enum grant_kind kind;
+    const struct ini_entry *entry; /* its key is the grant's label */
+    const char *host;              /* both paths are absolute, with no ".", ".." or spare slash */
+    const char *inside;
+    bool per_instance; /* the jail gets only its instance's folder in `host` */
+    bool as_owner;
+    size_t owned_index; /* which of the mounts of launcher/owned.h it then is */
+};
+
+/* A string that the file does not give is NULL. */
+struct manifest {
+    const char *name;
+    bool exists;    /* false for a bare library, which has the defaults */
+    struct ini ini; /* for limits_read, and for messages that name a line */
+    const char *description;
+    struct list profiles;
+    struct list callers;
+    const char *library;
+    struct list command; /* the words; empty for a library */
+    const char *directory;
+    const char *rootfs;
+    const char *workdir; /* the working folder inside the jail; NULL means / */
+    const char *sha256;  /* 64 lower-case digits */
+    bool state;
+    bool exclusive;
+    struct list pass_env; /* those of require_env too */
+    struct list require_env;
+    struct list env; /* "NAME=value" */
+    struct grant *grants;
+    size_t grant_count;
+    struct egress egress;
+    struct tool_rules tools;
+};
+
+/* Reads an open file, or gives the defaults for a descriptor of -1. The path is for messages. */
+bool manifest_read(struct arena *arena, int descriptor, const char *path, const char *name,
+                   struct manifest *manifest, struct problem *problem);
+
+/* Reads the installed manifest of that name, or gives the defaults if there is none. */
+bool manifest_load(struct arena *arena, const char *name, struct manifest *manifest,
+                   struct problem *problem);

@@ -1,0 +1,29 @@
+/* Where policy, plugins and state are kept. */
+#pragma once
+
+#include "lib/base/installed.h"
+
+#define POLICY_DIR "/etc/mcp-switchboard"
+#define PROFILES_DIR POLICY_DIR "/profiles"
+#define MANIFESTS_DIR POLICY_DIR "/plugins"
+#define SECRETS_DIR POLICY_DIR "/secrets"
+#define PINS_DIR POLICY_DIR "/tools"
+#define PLUGINS_DIR "/opt/plugins"
+
+#define VARIABLE_DIR "/var/lib/mcp-switchboard"
+/* Only root can open it, so no one else can hold up a change or a launch. */
+#define LOCK_PATH VARIABLE_DIR "/lock"
+/* STATE_DIR/CALLER_UID/PLUGIN/PROFILE/INSTANCE. Only the last folder is the profile user's. */
+#define STATE_DIR VARIABLE_DIR "/state"
+/* Stands for INSTANCE when none was given. No instance's name starts with an underscore. */
+#define DEFAULT_INSTANCE "_default"
+/* DENIED_DIR/PLUGIN lists the hosts that the proxy refused that plugin. */
+#define DENIED_DIR VARIABLE_DIR "/denied"
+/* RECORD_DIR/DAY holds the lines of the launches and commands that began on that day, in UTC. */
+#define RECORD_DIR VARIABLE_DIR "/record"
+#define RECORD_FILE_FORMAT "%Y-%m-%d.jsonl"
+
+#define CGROUP_ROOT "/sys/fs/cgroup"
+/* Holds one cgroup for each jail. */
+#define CGROUP_DIR CGROUP_ROOT "/mcp-switchboard"
+#define JAIL_CGROUP_FORMAT CGROUP_DIR "/%d-%s" /* the launcher's pid, and the plugin */

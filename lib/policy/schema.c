@@ -1,0 +1,65 @@
+#include "lib/policy/schema.h"
+
+#include <stddef.h>
+
+/* clang-format off */
+#define LIMITS_KEYS         \
+    {"limits", "memory"},     \
+    {"limits", "cpu"},        \
+    {"limits", "tasks"},      \
+    {"limits", "open_files"}, \
+    {"limits", "nice"},       \
+    {"limits", "tmp"},        \
+    {"limits", "io_read"},    \
+    {"limits", "io_write"},   \
+    {"limits", "burst"},      \
+    {"limits", "startup"},    \
+    {"limits", "lifetime"},   \
+    {"limits", "cgroup"}
+
+const struct ini_key schema_profile[] = {
+    {"profile", "user"},
+    {"profile", "network"},
+    {"network", "allow"},
+    {"network", "deny"},
+    {"network", "ports"},
+    {"network", "lan"},
+    {"network", "dns"},
+    {"network", "proxy"},
+    {"network", "no_proxy"},
+    LIMITS_KEYS,
+    {NULL, NULL},
+};
+
+const struct ini_key schema_manifest[] = {
+    {"plugin", "profiles"},
+    {"plugin", "callers"},
+    {"plugin", "library"},
+    {"plugin", "command"},
+    {"plugin", "directory"},
+    {"plugin", "rootfs"},
+    {"plugin", "workdir"},
+    {"plugin", "sha256"},
+    {"plugin", "state"},
+    {"plugin", "exclusive"},
+    {"plugin", "pass_env"},
+    {"plugin", "require_env"},
+    {"plugin", "description"},
+    {"env", NULL},
+    {"read", NULL},
+    {"write", NULL},
+    {"sockets", NULL},
+    {"egress", "hosts"},
+    {"credentials", NULL},
+    {"tools", "allow"},
+    {"tools", "deny"},
+    {"tools", "read_only"},
+    {"tools", "pin"},
+    {"tools", "withhold"},
+    {"tools", "rate"},
+    {"tools", "log"},
+    {"arguments", NULL},
+    LIMITS_KEYS,
+    {NULL, NULL},
+};
+/* clang-format on */

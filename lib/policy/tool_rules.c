@@ -1,0 +1,217 @@
+#include "lib/policy/tool_rules.h"
+
+#include "lib/base/hidden.h"
+#include "lib/policy/paths.h"
+#include "lib/policy/text.h"
+#include "lib/policy/trust.h"
+#include "lib/policy/values.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static const char *const feature_names[FEATURE_COUNT] = {
+    [FEATURE_RESOURCES] = "resources", [FEATURE_PROMPTS] = "prompts",
+    [FEATURE_SAMPLING] = "sampling",   [FEATURE_ELICITATION] = "elicitation",
+    [FEATURE_ROOTS] = "roots",
+};
+
+const char *tool_rules_feature_name(enum feature feature)
+{
+    return feature_names[feature];
+}
+
+static bool is_visible_ascii(const char *text)
+{
+    for (; *text != '\0'; text++)
+        if (*text <= ' ' || *text > '~')
+            return false;
+    return true;
+}
+
+/* Under `deny`, two names that were read as one, or a glob's other signs, would refuse nothing. */
+static bool is_pattern(const char *text)
+{
+    static const char *const typeset[] = {"\u2018", "\u2019", "\u201c",
+                                          "\u201d", "\u3001", "\uff0c"};
+
+    for (size_t i = 0; i < COUNT(typeset); i++)
+        if (strstr(text, typeset[i]) != NULL)
+            return false;
+    return !hidden_is_in(text) && strpbrk(text, " ,;\"'[]?|") == NULL;
+}
+
+static bool read_patterns(struct arena *arena, const struct ini_entry *entry, struct list *patterns,
+                          struct problem *problem)
+{
+    if (!ini_check_whole(entry, problem) || !values_read_list(arena, entry, patterns, problem))
+        return false;
+    for (size_t i = 0; i < patterns->count; i++) {
+        const char *pattern = patterns->items[i];
+
+        if (!is_pattern(pattern))
+            return ini_refuse(entry, problem,
+                              "'%.80s' is not a tool's name; put commas between names, and * for "
+                              "any text",
+                              pattern);
+    }
+    return true;
+}
+
+static bool read_withheld(struct arena *arena, const struct ini_entry *entry,
+                          struct tool_rules *rules, struct problem *problem)
+{
+    struct list words;
+
+    if (!ini_check_whole(entry, problem) || !values_read_list(arena, entry, &words, problem))
+        return false;
+    for (size_t i = 0; i < words.count; i++) {
+        enum feature feature = FEATURE_NONE + 1;
+
+        while (feature < FEATURE_COUNT && strcasecmp(words.items[i], feature_names[feature]) != 0)
+            feature++;
+        if (feature == FEATURE_COUNT)
+            return ini_refuse(entry, problem,
+                              "'%.80s' cannot be withheld; choose among resources, prompts, "
+                              "sampling, elicitation and roots, with commas between them",
+                              words.items[i]);
+        rules->withholds[feature] = true;
+    }
+    return true;
+}
+
+static bool read_rate(struct arena *arena, const struct ini_entry *entry, struct tool_rules *rules,
+                      struct problem *problem)
+{
+    static const struct {
+        const char *unit;
+        int64_t period_ms;
+    } units[] = {{"s", 1000}, {"m", 60000}, {"h", 3600000}};
+
+    if (entry == NULL)
+        return true;
+
+    char *unit = arena_format(arena, "%s", entry->value);
+    char *number = text_trim(strsep(&unit, "/"));
+    unsigned long calls = isdigit((unsigned char)*number) ? strtoul(number, &number, 10) : 0;
+    bool is_count = *number == '\0' && calls > 0 && calls <= TOOL_RULES_MAX_RATE;
+
+    for (size_t i = 0; is_count && unit != NULL && i < COUNT(units); i++) {
+        if (strcasecmp(text_trim(unit), units[i].unit) != 0)
+            continue;
+        rules->rate = (uint32_t)calls;
+        rules->rate_period_ms = units[i].period_ms;
+        rules->rate_text = arena_format(arena, "%lu/%s", calls, units[i].unit);
+        return true;
+    }
+    return ini_refuse(entry, problem,
+                      "'%.80s' is not a rate; write 1 to %d calls and /s, /m or /h, like 60/m",
+                      entry->value, TOOL_RULES_MAX_RATE);
+}
+
+static bool read_log(const struct ini_entry *entry, struct tool_rules *rules,
+                     struct problem *problem)
+{
+    if (entry == NULL || strcasecmp(entry->value, "names") == 0)
+        return true;
+    rules->logs_arguments = strcasecmp(entry->value, "arguments") == 0;
+    return rules->logs_arguments ||
+           ini_refuse(entry, problem, "'%.80s' is not known; write names or arguments",
+                      entry->value);
+}
+
+static bool read_pinning(const struct ini *manifest, struct tool_rules *rules,
+                         struct problem *problem)
+{
+    const struct ini_entry *pin = ini_find(manifest, "tools", "pin");
+
+    if (!values_read_boolean(ini_find(manifest, "tools", "read_only"), &rules->read_only, problem))
+        return false;
+    rules->pin = rules->read_only;
+    if (!values_read_boolean(pin, &rules->pin, problem))
+        return false;
+    return rules->pin || !rules->read_only ||
+           ini_refuse(pin, problem, "'read_only' goes by the pins; remove one of the two lines");
+}
+
+/* The guard knows the other spellings of a name only if it is ASCII. */
+static bool read_argument_rule(struct arena *arena, const struct ini_entry *entry,
+                               struct argument_rule *rule, struct problem *problem)
+{
+    const char *text = text_is_quoted(entry->raw) ? entry->value : entry->raw;
+    struct list words = {0};
+
+    if (!ini_check_whole(entry, problem))
+        return false;
+    if (*text != '\0' && !values_read_words(arena, entry, text, &words, problem))
+        return false;
+    if (words.count < 3 || words.items[1][0] == '\0')
+        return ini_refuse(entry, problem,
+                          "should be a tool, an argument and the values that it may have, like "
+                          "'create_issue owner acme acme-*'");
+    if (!is_pattern(words.items[0]))
+        return ini_refuse(
+            entry, problem,
+            "'%.80s' is not a tool's name; write one, with * for any text, and put blanks "
+            "between the words",
+            words.items[0]);
+    if (!is_visible_ascii(words.items[1]) || strpbrk(words.items[1], ",*") != NULL)
+        return ini_refuse(entry, problem,
+                          "'%.80s' is not an argument's name; write one, in full and in ASCII",
+                          words.items[1]);
+    *rule = (struct argument_rule){
+        .entry = entry,
+        .tool = words.items[0],
+        .argument = words.items[1],
+        .values = {words.items + 2, words.count - 2},
+    };
+    return true;
+}
+
+static bool read_argument_rules(struct arena *arena, const struct ini *manifest,
+                                struct tool_rules *rules, struct problem *problem)
+{
+    for (size_t i = 0; i < manifest->count; i++) {
+        const struct ini_entry *entry = &manifest->entries[i];
+
+        if (entry->key == NULL || strcmp(entry->section, "arguments") != 0)
+            continue;
+        rules->arguments = arena_make_room(arena, rules->arguments, rules->argument_count,
+                                           sizeof *rules->arguments);
+        if (!read_argument_rule(arena, entry, &rules->arguments[rules->argument_count++], problem))
+            return false;
+    }
+    return true;
+}
+
+bool tool_rules_read(struct arena *arena, const struct ini *manifest, struct tool_rules *rules,
+                     struct problem *problem)
+{
+    const struct ini_entry *allow = ini_find(manifest, "tools", "allow");
+
+    *rules = (struct tool_rules){
+        .enabled = ini_find(manifest, "tools", NULL) || ini_find(manifest, "arguments", NULL),
+        .has_allow = allow != NULL,
+    };
+    return read_patterns(arena, allow, &rules->allow, problem) &&
+           read_patterns(arena, ini_find(manifest, "tools", "deny"), &rules->deny, problem) &&
+           read_pinning(manifest, rules, problem) &&
+           read_withheld(arena, ini_find(manifest, "tools", "withhold"), rules, problem) &&
+           read_rate(arena, ini_find(manifest, "tools", "rate"), rules, problem) &&
+           read_log(ini_find(manifest, "tools", "log"), rules, problem) &&
+           read_argument_rules(arena, manifest, rules, problem);
+}
+
+const char *tool_rules_pins_path(struct arena *arena, const char *plugin)
+{
+    return arena_format(arena, PINS_DIR "/%s.json", plugin);
+}
+
+bool tool_rules_open_pins(struct arena *arena, const char *plugin, int *descriptor,
+                          struct problem *problem)
+{
+    *descriptor = trust_open(tool_rules_pins_path(arena, plugin), problem);
+    return *descriptor >= 0 || problem->error_number == ENOENT;
+}

@@ -1,0 +1,87 @@
+/* [tools] and [arguments] of a manifest: what the guard lets pass between caller and plugin. */
+#pragma once
+
+#include "lib/base/list.h"
+#include "lib/policy/ini.h"
+
+#include <stdint.h>
+
+/* With this in the environment of a launch by root, the guard filters no list and passes no call.
+ * That is how `switchboard tools` sees what there is to approve. */
+#define TOOL_RULES_LISTING_VARIABLE "MCP_SWITCHBOARD_SURVEY=1"
+
+/* What `withhold` can name. */
+enum feature {
+    FEATURE_NONE,
+    FEATURE_RESOURCES,
+    FEATURE_PROMPTS,
+    FEATURE_SAMPLING,
+    FEATURE_ELICITATION,
+    FEATURE_ROOTS,
+    FEATURE_COUNT,
+};
+
+enum {
+    TOOL_RULES_MAX_RATE = 100000,
+    TOOL_RULES_MAX_NAME = 256, /* bytes in a tool's name */
+};
+
+struct argument_rule {
+    const struct ini_entry *entry; /* its key is the rule's label */
+    const char *tool;              /* a pattern */
+    const char *argument;
+    struct list values; /* patterns */
+};
+
+struct tool_rules {
+    bool enabled; /* either section is there, so a guard runs */
+    bool has_allow;
+    struct list allow;
+    struct list deny;
+    bool read_only;
+    bool pin; /* also set by read_only */
+    bool withholds[FEATURE_COUNT];
+    uint32_t rate; /* calls in each period; 0: no limit */
+    int64_t rate_period_ms;
+    const char *rate_text; /* such as "60/m" */
+    bool logs_arguments;
+    struct argument_rule *arguments;
+    size_t argument_count;
+};
+
+/* How a tool's definition stands to the pins. */
+enum pin_state {
+    PIN_NEW,
+    PIN_CHANGED,
+    PIN_SAME,
+    PIN_SAME_READ_ONLY, /* and it has readOnlyHint */
+};
+
+struct tool_verdict {
+    const char *rule;    /* the key that refuses the tool, or "name"; NULL if it is allowed */
+    const char *pattern; /* with "deny": the one that matched */
+    const char *reason;  /* completes "the tool ..." */
+};
+
+bool tool_rules_read(struct arena *arena, const struct ini *manifest, struct tool_rules *rules,
+                     struct problem *problem);
+
+/* Whether a tool may be listed and called. `pin` counts only where the rules ask for pins. */
+struct tool_verdict tool_rules_judge(const struct tool_rules *rules, const char *name,
+                                     enum pin_state pin);
+
+/* A star stands for any text, and every other byte for itself. */
+bool tool_rules_match(const char *pattern, const char *text);
+
+/* The first of the patterns that matches, or NULL. */
+const char *tool_rules_first_match(const struct list *patterns, const char *text);
+
+/* The word in `withhold`, which is also the key in MCP's capabilities. */
+const char *tool_rules_feature_name(enum feature feature);
+
+const char *tool_rules_pins_path(struct arena *arena, const char *plugin);
+
+/* Opens a plugin's pins if only root can have written them. Without any, it leaves -1 in the
+ * descriptor and succeeds. */
+bool tool_rules_open_pins(struct arena *arena, const char *plugin, int *descriptor,
+                          struct problem *problem);

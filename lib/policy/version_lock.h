@@ -1,0 +1,26 @@
+/* Gives each launch one version of policy, plugin and state, though a change takes several renames.
+ *
+ * A launch marks itself with a read lock on one byte of LOCK_PATH, from before it opens policy
+ * until its jail's root is assembled. A change marks itself with a write lock on another. Each sets
+ * its own mark and then looks for the other's, and neither ever waits inside the kernel, so a
+ * launch that its caller has stopped holds no change up for long: the change lengthens the file and
+ * goes ahead, and that launch, finding the new length, refuses. */
+#pragma once
+
+#include "lib/base/problem.h"
+
+#include <sys/types.h>
+
+enum version_mark {
+    MARK_CHANGE,
+    MARK_LAUNCH,
+};
+
+/* `type` is F_RDLCK, F_WRLCK or F_UNLCK. All copies of a descriptor share its marks. */
+bool version_lock_set(int lock, enum version_mark mark, short type);
+
+/* Whether someone else has set that mark. Returns false if it cannot tell. */
+bool version_lock_test(int lock, enum version_mark mark, bool *is_set);
+
+/* Opens the lock, waits out a change, and marks this launch. */
+bool version_lock_enter(int *lock, off_t *length, struct problem *problem);

@@ -1,0 +1,14 @@
+/* What `switchboard shell` and `switchboard login` ask of the program `admin-launch`, which only
+ * root can use:
+ *
+ *     admin-launch CALLER_UID NETWORK --profile=NAME --plugin=NAME [--instance=NAME] -- [WORD]...
+ *
+ * It launches the plugin as that caller would. With words, they run in the plugin's place. */
+#pragma once
+
+#define ADMIN_LAUNCH_USUAL_NETWORK "usual"
+#define ADMIN_LAUNCH_OWN_LOOPBACK "own-loopback" /* `hosts = *`, unless the manifest has [egress] \
+                                                  */
+
+/* For ACTION_ADMIN_LAUNCH, the builder finds each word in the caller's environment, behind this. */
+#define ADMIN_LAUNCH_WORD "=word="

@@ -1,0 +1,23 @@
+/* What the builder gives the guard: these descriptors, beside the caller's three. */
+#pragma once
+
+#include "lib/wire/audit.h"
+
+enum guard_descriptor {
+    GUARD_TO_PLUGIN = 3,
+    GUARD_FROM_PLUGIN,
+    GUARD_LIVENESS_PIPE, /* takes one line: empty if the guard is ready, or else why it is not */
+    GUARD_RECORD,
+    GUARD_SETUP, /* a file that holds one struct guard_setup */
+    GUARD_RULES, /* the manifest's two sections, and nothing else of it */
+    GUARD_PINS,
+    GUARD_DESCRIPTOR_COUNT,
+};
+
+struct guard_setup {
+    char version[16];
+    struct audit_subject subject;
+    bool has_record; /* a descriptor that does not apply is /dev/null */
+    bool has_pins;
+    bool is_tool_listing;
+};

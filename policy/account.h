@@ -1,9 +1,0 @@
-/* The user that a profile runs as. */
-#pragma once
-
-#include "base/identity.h"
-#include "policy/ini.h"
-
-/* Looks up the profile's `user`, and refuses root, root's group and nobody. */
-bool account_of_profile(const struct ini *profile, struct account *account,
-                        struct problem *problem);

@@ -1,6 +1,0 @@
-POLICY_LIBS := -liniparser -lbsd
-
-INSTALL += install-profiles
-
-install-profiles:
-	install -D -m 644 -t $(DESTDIR)$(DATADIR)/profiles profiles/*.ini

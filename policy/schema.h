@@ -1,7 +1,0 @@
-/* Every section and key of the policy files. */
-#pragma once
-
-#include "policy/ini.h"
-
-extern const struct ini_key schema_profile[];
-extern const struct ini_key schema_manifest[];
