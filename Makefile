@@ -1,7 +1,7 @@
 # Each folder's build.mk adds its products to ALL, its install rule to INSTALL and what only tests
 # need to TEST_PRODUCTS. docs/development.md lists the targets.
 
-VERSION := 0.2.0
+VERSION := 0.3.0
 PREFIX ?= /usr/local
 DESTDIR ?=
 BUILD ?= build

@@ -2,7 +2,7 @@
 # docs/deploy.md gives the reason for each setting.
 services:
   gateway:
-    image: ${GATEWAY_IMAGE:-localhost/mcp-switchboard:0.2.0}
+    image: ${GATEWAY_IMAGE:-localhost/mcp-switchboard:0.3.0}
     restart: unless-stopped
     cap_drop: [ALL]
     cap_add: [SYS_ADMIN, NET_ADMIN, SYS_PTRACE, SETUID, SETGID, CHOWN, FOWNER, DAC_OVERRIDE, KILL]

@@ -15,10 +15,10 @@ resources:
 images:
   - name: replica
     newName: localhost/mcp-switchboard
-    newTag: 0.2.0
+    newTag: 0.3.0
   - name: balancer
     newName: localhost/mcp-switchboard
-    newTag: 0.2.0
+    newTag: 0.3.0
 
 # Each name gets a hash of the files, so applying a change restarts the pods that read them.
 configMapGenerator:

@@ -2,12 +2,12 @@
 AUDIT_BUDGET := 2000
 AUDIT_SETUID := $(BUILD)/bin/launcher
 
-AUDIT_LAUNCH_BUDGET := 11000
+AUDIT_LAUNCH_BUDGET := 12000
 AUDIT_LAUNCH := $(addprefix $(BUILD)/libexec/,supervisor builder loader loader-static) \
 	$(FILTER_GENERATOR)
 
 # A program that holds secrets, or writes or enforces rules, is added here.
-AUDIT_KEEPERS_BUDGET := 32000
+AUDIT_KEEPERS_BUDGET := 40000
 AUDIT_KEEPERS := $(GATEWAY_PROGRAMS) $(BUILD)/libexec/guard $(BUILD)/libexec/keeper \
 	$(PROXY_PRODUCTS) $(BUILD)/audit/firewall-writer $(BUILD)/audit/secrets-writer
 

@@ -11,7 +11,7 @@ from support import BUILD, ROOT, Host, run, wait_until
 from support.gateway import Gateway
 from support.process import Result
 
-IMAGE = "localhost/mcp-switchboard:0.2.0"
+IMAGE = "localhost/mcp-switchboard:0.3.0"
 ADDRESS = "10.88.0.2"
 SECCOMP = ROOT / "deploy/seccomp.json"
 CAPABILITIES = re.findall(
