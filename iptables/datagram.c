@@ -42,7 +42,7 @@ static void mix_clause(const struct clause *clause, void *hash)
     mix_range(hash, &clause->range);
 }
 
-static struct datagram spell(const char *kind, uint64_t hash)
+static struct datagram format_datagram(const char *kind, uint64_t hash)
 {
     struct datagram datagram;
 
@@ -57,7 +57,7 @@ struct datagram datagram_of_policy(const struct profile *profile, uid_t uid)
     mix(&hash, (const uint8_t *)profile->name, strlen(profile->name) + 1);
     mix_number(&hash, uid);
     reach_walk(profile, NULL, mix_clause, &hash);
-    return spell("net", hash);
+    return format_datagram("net", hash);
 }
 
 struct datagram datagram_of_resolvers(const struct resolvers *resolvers)
@@ -66,5 +66,5 @@ struct datagram datagram_of_resolvers(const struct resolvers *resolvers)
 
     for (size_t i = 0; i < resolvers->count; i++)
         mix_range(&hash, &resolvers->items[i]);
-    return spell("dns", hash);
+    return format_datagram("dns", hash);
 }

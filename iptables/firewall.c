@@ -23,7 +23,7 @@ static const int families[] = {AF_INET, AF_INET6};
 
 /* One operation on the live rules. It holds the lock from before it reads the profiles, so that of
  * two concurrent ones the later loads the newer policy. */
-struct turn {
+struct operation {
     struct arena arena;
     struct firewall_users users;
     int lock;
@@ -34,39 +34,40 @@ static const char *family_name(int family)
     return family == AF_INET ? "IPv4" : "IPv6";
 }
 
-static bool begin_turn(struct turn *turn, struct problem *problem)
+static bool begin_operation(struct operation *operation, struct problem *problem)
 {
-    *turn = (struct turn){.lock = -1};
+    *operation = (struct operation){.lock = -1};
     if (geteuid() != 0)
         return problem_set(problem, "only root can read or change the firewall; use sudo");
-    turn->lock = open(LOCK_PATH, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-    return (turn->lock >= 0 && TEMP_FAILURE_RETRY(flock(turn->lock, LOCK_EX)) == 0) ||
+    operation->lock = open(LOCK_PATH, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    return (operation->lock >= 0 && TEMP_FAILURE_RETRY(flock(operation->lock, LOCK_EX)) == 0) ||
            problem_set(problem, "cannot lock " LOCK_PATH ": %m");
 }
 
-static void end_turn(struct turn *turn)
+static void end_operation(struct operation *operation)
 {
-    if (turn->lock >= 0)
-        close(turn->lock);
-    arena_free(&turn->arena);
+    if (operation->lock >= 0)
+        close(operation->lock);
+    arena_free(&operation->arena);
 }
 
-static bool read_live(struct turn *turn, int family, struct loaded_rules *table,
+static bool read_live(struct operation *operation, int family, struct loaded_rules *table,
                       struct problem *problem)
 {
-    if (!loaded_rules_read(&turn->arena, family, table, problem))
+    if (!loaded_rules_read(&operation->arena, family, table, problem))
         return false;
-    loaded_rules_keep_jailed(&turn->arena, table, &turn->users);
+    loaded_rules_keep_jailed(&operation->arena, table, &operation->users);
     return true;
 }
 
 /* IPv6 that is switched off needs no rules. It gets them if it can, in case it is switched on. */
-static bool load_first_wall(struct turn *turn, struct problem *problem)
+static bool load_first_wall(struct operation *operation, struct problem *problem)
 {
     for (size_t i = 0; i < COUNT(families); i++) {
         struct loaded_rules table;
-        bool is_loaded = read_live(turn, families[i], &table, problem) &&
-                         loaded_rules_replace(&turn->arena, &table, &turn->users, problem);
+        bool is_loaded =
+            read_live(operation, families[i], &table, problem) &&
+            loaded_rules_replace(&operation->arena, &table, &operation->users, problem);
 
         if (!is_loaded && (families[i] == AF_INET || firewall_ipv6_is_in_use()))
             return false;
@@ -76,61 +77,63 @@ static bool load_first_wall(struct turn *turn, struct problem *problem)
 
 /* Either wall may be the only one that still knows a user who has lost its profile. The second goes
  * up first, so that no jail starts behind the first alone. */
-static bool load(struct turn *turn, struct problem *problem)
+static bool load(struct operation *operation, struct problem *problem)
 {
     struct loaded_rules table;
 
-    second_wall_keep_jailed(&turn->arena, &turn->users);
-    return read_live(turn, AF_INET, &table, problem) &&
-           file_make_folder(runtime_folder(&turn->arena), 0755, problem) &&
-           second_wall_load(&turn->arena, &turn->users, problem) && load_first_wall(turn, problem);
+    second_wall_keep_jailed(&operation->arena, &operation->users);
+    return read_live(operation, AF_INET, &table, problem) &&
+           file_make_folder(runtime_folder(&operation->arena), 0755, problem) &&
+           second_wall_load(&operation->arena, &operation->users, problem) &&
+           load_first_wall(operation, problem);
 }
 
 /* While jails move from the former resolvers to the new ones, the rules permit both. */
-static bool load_with_resolvers(struct turn *turn, struct problem *problem)
+static bool load_with_resolvers(struct operation *operation, struct problem *problem)
 {
-    struct firewall_users *users = &turn->users;
-    const char *former = resolver_copy_read(&turn->arena);
+    struct firewall_users *users = &operation->users;
+    const char *former = resolver_copy_read(&operation->arena);
 
     if (former != NULL && strcmp(former, users->resolver_text) == 0)
-        return load(turn, problem);
+        return load(operation, problem);
     if (former != NULL) {
         resolvers_add(&users->reachable_resolvers, former);
-        if (!load(turn, problem))
+        if (!load(operation, problem))
             return false;
         users->reachable_resolvers = users->resolvers;
     }
-    return resolver_copy_replace(&turn->arena, users->resolver_text, problem) &&
-           load(turn, problem);
+    return resolver_copy_replace(&operation->arena, users->resolver_text, problem) &&
+           load(operation, problem);
 }
 
 bool firewall_apply(struct problem *problem)
 {
-    struct turn turn;
-    bool is_done = begin_turn(&turn, problem) &&
-                   users_load(&turn.arena, true, &turn.users, problem) &&
-                   load_with_resolvers(&turn, problem);
+    struct operation operation;
+    bool is_done = begin_operation(&operation, problem) &&
+                   users_load(&operation.arena, true, &operation.users, problem) &&
+                   load_with_resolvers(&operation, problem);
 
-    end_turn(&turn);
+    end_operation(&operation);
     return is_done;
 }
 
 bool firewall_remove(size_t *cut_off, struct problem *problem)
 {
-    struct turn turn;
-    bool is_done = begin_turn(&turn, problem) &&
-                   resolver_copy_replace(&turn.arena, NULL, problem) && load(&turn, problem);
+    struct operation operation;
+    bool is_done = begin_operation(&operation, problem) &&
+                   resolver_copy_replace(&operation.arena, NULL, problem) &&
+                   load(&operation, problem);
 
     *cut_off = 0;
-    for (const struct firewall_user *user = turn.users.first; user != NULL; user = user->next)
+    for (const struct firewall_user *user = operation.users.first; user != NULL; user = user->next)
         ++*cut_off;
-    end_turn(&turn);
+    end_operation(&operation);
     return is_done;
 }
 
 /* Each version of iptables words saved rules in its own way. So the expected rules are loaded into
  * an empty network namespace and saved from there, by the same program as the live ones. */
-static bool read_expected(struct turn *turn, int family, struct loaded_rules *table,
+static bool read_expected(struct operation *operation, int family, struct loaded_rules *table,
                           struct problem *problem)
 {
     int home = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
@@ -141,8 +144,9 @@ static bool read_expected(struct turn *turn, int family, struct loaded_rules *ta
         problem_set(problem, "cannot make a network namespace in which to check the firewall: %m; "
                              "a container needs CAP_SYS_ADMIN");
 
-    bool is_read = is_away && loaded_rules_replace(&turn->arena, table, &turn->users, problem) &&
-                   loaded_rules_read(&turn->arena, family, table, problem);
+    bool is_read = is_away &&
+                   loaded_rules_replace(&operation->arena, table, &operation->users, problem) &&
+                   loaded_rules_read(&operation->arena, family, table, problem);
 
     if (is_away && setns(home, CLONE_NEWNET) != 0)
         is_read = problem_set(problem, "cannot return to the host's network namespace: %m");
@@ -171,15 +175,16 @@ static bool compare_rules(const char *name, const struct list *live, const struc
 
 /* Other firewalls flush our rules or put theirs first as a matter of course, which leaves one wall.
  * Any other difference is a fault. */
-static enum firewall_state compare_family(struct turn *turn, int family, struct problem *problem)
+static enum firewall_state compare_family(struct operation *operation, int family,
+                                          struct problem *problem)
 {
     const char *name = family_name(family);
     struct loaded_rules live;
     struct loaded_rules expected;
 
-    if (!read_live(turn, family, &live, problem))
+    if (!read_live(operation, family, &live, problem))
         return FIREWALL_FAULTY;
-    if (turn->users.first != NULL && live.jumps == 0) {
+    if (operation->users.first != NULL && live.jumps == 0) {
         problem_set(problem, "the %s firewall rules are not live; " CURE, name);
         return FIREWALL_ONE_WALL;
     }
@@ -188,44 +193,45 @@ static enum firewall_state compare_family(struct turn *turn, int family, struct 
                     live.first_rule);
         return FIREWALL_ONE_WALL;
     }
-    if (!read_expected(turn, family, &expected, problem) ||
+    if (!read_expected(operation, family, &expected, problem) ||
         !compare_rules(name, &live.rules, &expected.rules, problem))
         return FIREWALL_FAULTY;
     return FIREWALL_LIVE;
 }
 
-static enum firewall_state compare_walls(struct turn *turn, struct problem *problem)
+static enum firewall_state compare_walls(struct operation *operation, struct problem *problem)
 {
-    const char *absence = second_wall_absence(&turn->arena);
+    const char *absence = second_wall_absence(&operation->arena);
 
-    second_wall_keep_jailed(&turn->arena, &turn->users);
-    if (absence == NULL && !second_wall_compare(&turn->arena, &turn->users, problem))
+    second_wall_keep_jailed(&operation->arena, &operation->users);
+    if (absence == NULL && !second_wall_compare(&operation->arena, &operation->users, problem))
         return FIREWALL_FAULTY;
 
-    enum firewall_state state = compare_family(turn, AF_INET, problem);
+    enum firewall_state state = compare_family(operation, AF_INET, problem);
 
     if (state == FIREWALL_LIVE && firewall_ipv6_is_in_use())
-        state = compare_family(turn, AF_INET6, problem);
+        state = compare_family(operation, AF_INET6, problem);
     if (absence == NULL) {
         if (state == FIREWALL_ONE_WALL)
             problem_set(problem, "the second wall confines all jails, but in the first, %s",
-                        arena_format(&turn->arena, "%s", problem->text));
+                        arena_format(&operation->arena, "%s", problem->text));
         return state;
     }
     if (state != FIREWALL_LIVE)
         return FIREWALL_FAULTY;
     problem_set(problem, "%s", absence);
-    return turn->users.first == NULL ? FIREWALL_LIVE : FIREWALL_ONE_WALL;
+    return operation->users.first == NULL ? FIREWALL_LIVE : FIREWALL_ONE_WALL;
 }
 
 enum firewall_state firewall_compare(struct problem *problem)
 {
-    struct turn turn;
+    struct operation operation;
     enum firewall_state state = FIREWALL_FAULTY;
 
-    if (begin_turn(&turn, problem) && users_load(&turn.arena, false, &turn.users, problem))
-        state = compare_walls(&turn, problem);
-    end_turn(&turn);
+    if (begin_operation(&operation, problem) &&
+        users_load(&operation.arena, false, &operation.users, problem))
+        state = compare_walls(&operation, problem);
+    end_operation(&operation);
     return state;
 }
 

@@ -13,11 +13,11 @@
 #include <unistd.h>
 
 enum {
-    RESTART_PATIENCE_MS = 5000,
+    RESTART_TIMEOUT_MS = 5000,
     RESTART_STEP_MS = 10,
 };
 
-static bool receive(int keeper, struct wall_hold *hold)
+static bool receive_hold(int keeper, struct wall_hold *hold)
 {
     int descriptors[2];
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof descriptors)];
@@ -41,25 +41,25 @@ static bool receive(int keeper, struct wall_hold *hold)
 }
 
 /* Also succeeds, holding nothing, if there is no second wall for this user. */
-static bool ask_keeper(struct wall_hold *hold, int patience_ms)
+static bool request_hold(struct wall_hold *hold, int timeout_ms)
 {
-    int keeper = keeper_socket_connect(KEEPER_HOLD_SOCKET, patience_ms);
+    int keeper = keeper_socket_connect(KEEPER_HOLD_SOCKET, timeout_ms);
 
     *hold = WALL_HOLD_NONE;
     if (keeper < 0)
         return errno == ENOENT;
 
-    bool is_answered = receive(keeper, hold);
+    bool is_answered = receive_hold(keeper, hold);
 
     close(keeper);
     return is_answered;
 }
 
-bool wall_hold_take(struct wall_hold *hold, struct problem *problem)
+bool wall_hold_acquire(struct wall_hold *hold, struct problem *problem)
 {
-    int64_t deadline = clock_now_ms() + RESTART_PATIENCE_MS;
+    int64_t deadline = clock_now_ms() + RESTART_TIMEOUT_MS;
 
-    while (!ask_keeper(hold, RESTART_PATIENCE_MS)) {
+    while (!request_hold(hold, RESTART_TIMEOUT_MS)) {
         if (clock_now_ms() >= deadline)
             return problem_set(problem, "the keeper of the firewall's second wall does not answer; "
                                         "run 'switchboard firewall apply' as root");
@@ -75,7 +75,7 @@ void wall_hold_renew(struct wall_hold *hold)
     if (hold->keeper >= 0)
         close(hold->keeper);
     hold->keeper = -1;
-    if (ask_keeper(&next, WALL_HOLD_RENEWAL_MS) && next.table >= 0) {
+    if (request_hold(&next, WALL_HOLD_RENEWAL_MS) && next.table >= 0) {
         wall_hold_release(hold);
         *hold = next;
     }

@@ -18,16 +18,16 @@ struct sockaddr_un keeper_socket_address(const char *name)
     return address;
 }
 
-int keeper_socket_connect(const char *name, int patience_ms)
+int keeper_socket_connect(const char *name, int timeout_ms)
 {
     const struct sockaddr_un address = keeper_socket_address(name);
-    const struct timeval patience = {patience_ms / 1000, patience_ms % 1000 * 1000L};
+    const struct timeval timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000L};
     int keeper = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
     if (keeper < 0)
         return -1;
-    if (setsockopt(keeper, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) == 0 &&
-        setsockopt(keeper, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0 &&
+    if (setsockopt(keeper, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) == 0 &&
+        setsockopt(keeper, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) == 0 &&
         connect(keeper, (const struct sockaddr *)&address, sizeof address) == 0)
         return keeper;
 

@@ -42,4 +42,4 @@ enum {
 struct sockaddr_un keeper_socket_address(const char *name);
 
 /* No step on the returned socket waits for longer than that. Returns -1 and sets errno. */
-int keeper_socket_connect(const char *name, int patience_ms);
+int keeper_socket_connect(const char *name, int timeout_ms);

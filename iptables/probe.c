@@ -64,7 +64,7 @@ static bool bind_spare_port(const struct probe *probe)
     return false;
 }
 
-static enum probe_answer ask(const struct probe *probe)
+static enum probe_answer send_probes(const struct probe *probe)
 {
     int dropped = send_datagram(probe, &datagram_always_dropped);
 
@@ -85,13 +85,13 @@ static enum probe_answer ask(const struct probe *probe)
     return ANSWER_CURRENT;
 }
 
-static enum probe_answer examine(struct probe *probe)
+static enum probe_answer probe_rules(struct probe *probe)
 {
     probe->socket = socket(probe->family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (probe->socket < 0)
         return ANSWER_ERROR;
 
-    enum probe_answer answer = ask(probe);
+    enum probe_answer answer = send_probes(probe);
     int error = errno;
 
     close(probe->socket);
@@ -167,7 +167,7 @@ static bool confirm_rules(const struct profile *profile, uid_t uid, const struct
 
     if (profile->network == NETWORK_NONE) {
         probe.family = AF_INET;
-        return examine(&probe) != ANSWER_STALE ||
+        return probe_rules(&probe) != ANSWER_STALE ||
                refuse(profile, AF_INET, ANSWER_STALE, 0, problem);
     }
     if (probe.needs_resolvers) {
@@ -177,7 +177,7 @@ static bool confirm_rules(const struct profile *profile, uid_t uid, const struct
     for (size_t i = 0; i < COUNT(families); i++) {
         probe.family = families[i];
 
-        enum probe_answer answer = examine(&probe);
+        enum probe_answer answer = probe_rules(&probe);
         int error = errno;
 
         /* While it reloads, firewalld drops every packet. The keeper can still say what it has. */
@@ -201,6 +201,7 @@ bool firewall_confirm(const struct profile *profile, uid_t uid, struct wall_hold
     *warning = NULL;
     if (profile->network == NETWORK_NONE)
         return confirm_rules(profile, uid, hold, warning, problem);
-    return wall_hold_take(hold, problem) && confirm_rules(profile, uid, hold, warning, problem) &&
-           (hold->table >= 0 || wall_hold_take(hold, problem));
+    return wall_hold_acquire(hold, problem) &&
+           confirm_rules(profile, uid, hold, warning, problem) &&
+           (hold->table >= 0 || wall_hold_acquire(hold, problem));
 }

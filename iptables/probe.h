@@ -20,7 +20,7 @@ enum {
 };
 
 /* Waits a few seconds for a keeper that is being restarted. */
-bool wall_hold_take(struct wall_hold *hold, struct problem *problem);
+bool wall_hold_acquire(struct wall_hold *hold, struct problem *problem);
 
 /* Once the keeper has ended, call this every WALL_HOLD_RENEWAL_MS until there is one again. The old
  * wall, whose rules no one can change any more, is let go only when the new one is held. */

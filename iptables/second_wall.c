@@ -19,7 +19,7 @@
 #define CURE "run 'switchboard firewall apply'"
 
 enum {
-    PATIENCE_MS = 60000
+    KEEPER_TIMEOUT_MS = 60000
 };
 
 /* NULL if the file is not there. */
@@ -53,7 +53,7 @@ static bool systemd_runs_on_our_network(void)
            stat("/proc/1/ns/net", &systemds) == 0 && ours.st_ino == systemds.st_ino;
 }
 
-static bool run(struct arena *arena, const char *const *command, struct problem *problem)
+static bool run_command(struct arena *arena, const char *const *command, struct problem *problem)
 {
     const struct process process = {.argv = command,
                                     .environment = process_system_environment,
@@ -84,10 +84,10 @@ static bool start_keeper(struct arena *arena, struct problem *problem)
     };
 
     if (!systemd_runs_on_our_network())
-        return run(arena, STRINGS(KEEPER_PATH), problem);
+        return run_command(arena, STRINGS(KEEPER_PATH), problem);
     /* There may be a unit that is stuck, or that names an older build's program. */
-    run(arena, STRINGS("/bin/systemctl", "stop", UNIT), problem);
-    return run(arena, as_unit, problem);
+    run_command(arena, STRINGS("/bin/systemctl", "stop", UNIT), problem);
+    return run_command(arena, as_unit, problem);
 }
 
 static bool send_all(int keeper, const char *text)
@@ -99,10 +99,10 @@ static bool send_all(int keeper, const char *text)
 }
 
 /* A keeper that is gone, or goes meanwhile, counts as outdated. */
-static enum keeper_answer ask_to_load(const char *rules, struct problem *problem)
+static enum keeper_answer request_load(const char *rules, struct problem *problem)
 {
     char answer[sizeof problem->text] = "";
-    int keeper = keeper_socket_connect(KEEPER_LOAD_SOCKET, PATIENCE_MS);
+    int keeper = keeper_socket_connect(KEEPER_LOAD_SOCKET, KEEPER_TIMEOUT_MS);
     bool is_answered = keeper >= 0 && send_all(keeper, rules) &&
                        recv(keeper, answer, sizeof answer - 1, MSG_WAITALL) > 0;
 
@@ -113,10 +113,10 @@ static enum keeper_answer ask_to_load(const char *rules, struct problem *problem
 
 static bool load(struct arena *arena, const char *rules, struct problem *problem)
 {
-    enum keeper_answer answer = ask_to_load(rules, problem);
+    enum keeper_answer answer = request_load(rules, problem);
 
     if (answer == KEEPER_OUTDATED && start_keeper(arena, problem))
-        answer = ask_to_load(rules, problem);
+        answer = request_load(rules, problem);
     return answer == KEEPER_DONE;
 }
 
@@ -135,8 +135,8 @@ static uint64_t cgroup_id(void)
     return sees_top_cgroup() && stat(CGROUP_DIR, &status) == 0 ? status.st_ino : 0;
 }
 
-static const char *compose(struct arena *arena, const struct firewall_users *users, uint64_t cgroup,
-                           struct problem *problem)
+static const char *compose_rules(struct arena *arena, const struct firewall_users *users,
+                                 uint64_t cgroup, struct problem *problem)
 {
     struct buffer text = {0};
     const char *rules = NULL;
@@ -151,24 +151,25 @@ static const char *compose(struct arena *arena, const struct firewall_users *use
 }
 
 /* A kernel that cannot match sockets by cgroup still gets the rest. */
-static bool put_up(struct arena *arena, const struct firewall_users *users, struct problem *problem)
+static bool install_table(struct arena *arena, const struct firewall_users *users,
+                          struct problem *problem)
 {
     if (sees_top_cgroup())
         mkdir(CGROUP_DIR, 0755);
 
     uint64_t cgroup = cgroup_id();
-    const char *rules = compose(arena, users, cgroup, problem);
+    const char *rules = compose_rules(arena, users, cgroup, problem);
 
     if (rules != NULL && load(arena, rules, problem))
         return true;
-    rules = cgroup == 0 ? NULL : compose(arena, users, 0, problem);
+    rules = cgroup == 0 ? NULL : compose_rules(arena, users, 0, problem);
     return rules != NULL && load(arena, rules, problem);
 }
 
 /* No jail is left, so a keeper that has died need not come back. */
-static bool take_down(struct arena *arena, struct problem *problem)
+static bool remove_table(struct arena *arena, struct problem *problem)
 {
-    if (ask_to_load("", problem) == KEEPER_FAILED)
+    if (request_load("", problem) == KEEPER_FAILED)
         return false;
     return file_remove(runtime_path(arena, KEEPER_RULES_FILE), problem) &&
            file_remove(runtime_path(arena, KEEPER_HOLD_SOCKET), problem) &&
@@ -180,7 +181,7 @@ bool second_wall_load(struct arena *arena, const struct firewall_users *users,
 {
     const char *absence = runtime_path(arena, KEEPER_ABSENCE_FILE);
 
-    if (users->first == NULL ? take_down(arena, problem) : put_up(arena, users, problem))
+    if (users->first == NULL ? remove_table(arena, problem) : install_table(arena, users, problem))
         return file_remove(absence, problem);
 
     const char *cause = arena_format(arena, "%.1500s", problem->text);
@@ -239,8 +240,8 @@ bool second_wall_compare(struct arena *arena, const struct firewall_users *users
 {
     const char *loaded = read_runtime_file(arena, KEEPER_RULES_FILE);
     bool names_cgroup = loaded != NULL && strstr(loaded, TABLE_RULES_CGROUP_REMARK) != NULL;
-    const char *expected = compose(arena, users, names_cgroup ? cgroup_id() : 0, problem);
-    int keeper = keeper_socket_connect(KEEPER_HOLD_SOCKET, PATIENCE_MS);
+    const char *expected = compose_rules(arena, users, names_cgroup ? cgroup_id() : 0, problem);
+    int keeper = keeper_socket_connect(KEEPER_HOLD_SOCKET, KEEPER_TIMEOUT_MS);
     char answer;
     bool is_kept = keeper >= 0 && recv(keeper, &answer, 1, 0) == 1;
 

@@ -28,7 +28,7 @@
 #include <unistd.h>
 
 enum {
-    TAKEOVER_PATIENCE_S = 10,
+    TAKEOVER_TIMEOUT_S = 10,
     UID_MAP_LIMIT = 16 << 10,
 };
 
@@ -54,7 +54,7 @@ static bool take_over(struct arena *arena, struct problem *problem)
     int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 
     signal(SIGALRM, SIG_DFL);
-    alarm(TAKEOVER_PATIENCE_S);
+    alarm(TAKEOVER_TIMEOUT_S);
     if (lock < 0 || flock(lock, LOCK_EX) != 0)
         return problem_set(problem, "cannot lock %s: %m", path);
     alarm(0);

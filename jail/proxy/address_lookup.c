@@ -25,7 +25,7 @@ struct answer {
 
 _Static_assert(sizeof(struct answer) <= PIPE_BUF, "an answer must arrive in one piece");
 
-/* All who want one destination share one look-up, so a name that hangs takes a single place. */
+/* All who want one destination share one look-up, so a name that hangs takes a single slot. */
 struct lookup {
     struct destination destination;
     pid_t child;
@@ -35,7 +35,7 @@ struct lookup {
     struct answer answer;
 };
 
-static struct lookup *places[EGRESS_MAX_LOOKUPS];
+static struct lookup *slots[EGRESS_MAX_LOOKUPS];
 
 static void resolve(const struct destination *destination, struct answer *answer)
 {
@@ -73,7 +73,7 @@ static noreturn void answer_in_child(const struct destination *destination, int 
     _exit(write(STDOUT_FILENO, &answer, sizeof answer) == sizeof answer ? 0 : EXIT_FAILURE);
 }
 
-static struct lookup *start(const struct destination *destination)
+static struct lookup *start_lookup(const struct destination *destination)
 {
     struct lookup *lookup = malloc(sizeof *lookup);
     int ends[2];
@@ -92,7 +92,7 @@ static struct lookup *start(const struct destination *destination)
     return NULL;
 }
 
-static void end(struct lookup *lookup)
+static void free_lookup(struct lookup *lookup)
 {
     kill(lookup->child, SIGKILL);
     waitpid(lookup->child, NULL, 0);
@@ -100,22 +100,22 @@ static void end(struct lookup *lookup)
     free(lookup);
 }
 
-/* The place of a look-up of this destination; else a free one; else NULL. */
-static struct lookup **find_place(const struct destination *destination)
+/* The slot of a look-up of this destination; else a free one; else NULL. */
+static struct lookup **find_slot(const struct destination *destination)
 {
     struct lookup **vacant = NULL;
-    for (struct lookup **place = places; place < places + COUNT(places); place++) {
-        if (!*place)
-            vacant = place;
-        else if (destination_equals(&(*place)->destination, destination))
-            return place;
+    for (struct lookup **slot = slots; slot < slots + COUNT(slots); slot++) {
+        if (!*slot)
+            vacant = slot;
+        else if (destination_equals(&(*slot)->destination, destination))
+            return slot;
     }
     return vacant;
 }
 
 bool address_can_look_up(const struct destination *destination)
 {
-    return destination->is_address || find_place(destination);
+    return destination->is_address || find_slot(destination);
 }
 
 /* The pipe stays ready once the child has gone, so each waiter wakes, and the first one reads. */
@@ -133,18 +133,18 @@ static bool await_answer(struct lookup *lookup, int64_t deadline)
 static void share_lookup(const struct destination *destination, int64_t deadline,
                          struct answer *answer)
 {
-    struct lookup **place = find_place(destination);
-    if (place && !*place)
-        *place = start(destination);
-    if (!place || !*place)
+    struct lookup **slot = find_slot(destination);
+    if (slot && !*slot)
+        *slot = start_lookup(destination);
+    if (!slot || !*slot)
         return;
-    struct lookup *lookup = *place;
+    struct lookup *lookup = *slot;
     lookup->waiter_count++;
     if (await_answer(lookup, deadline))
         *answer = lookup->answer;
     if (--lookup->waiter_count == 0) {
-        end(lookup);
-        *place = NULL;
+        free_lookup(lookup);
+        *slot = NULL;
     }
 }
 

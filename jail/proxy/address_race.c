@@ -27,7 +27,7 @@ struct race {
     int error;
 };
 
-static const union address *take_next(struct race *race)
+static const union address *choose_next_address(struct race *race)
 {
     const union address *items = race->addresses->items;
     size_t next = 0;
@@ -67,9 +67,9 @@ static size_t free_a_lane(struct race *race)
     return oldest;
 }
 
-static bool enter_next(struct race *race)
+static bool start_next_attempt(struct race *race)
 {
-    const union address *address = take_next(race);
+    const union address *address = choose_next_address(race);
     const size_t lane = free_a_lane(race);
     struct epoll_event event = {.events = EPOLLOUT, .data.u64 = lane};
     const int attempt =
@@ -91,7 +91,7 @@ static bool enter_next(struct race *race)
 }
 
 /* Takes the outcome of one attempt. Returns its socket if it has connected, or -1. */
-static int take_finisher(struct race *race)
+static int collect_attempt(struct race *race)
 {
     struct epoll_event event;
     socklen_t size = sizeof race->error;
@@ -107,23 +107,23 @@ static int take_finisher(struct race *race)
     return attempt;
 }
 
-static int run(struct race *race)
+static int run_race(struct race *race)
 {
     const size_t count = race->addresses->count;
     int64_t deadline = 0;
     int winner = -1;
     while (winner < 0) {
         if (race->tried_count < count) {
-            const bool has_entered = enter_next(race);
+            const bool has_started = start_next_attempt(race);
             const bool is_last = race->tried_count == count;
-            if (!has_entered && !is_last)
+            if (!has_started && !is_last)
                 continue;
             deadline = fiber_deadline(is_last ? RACE_MS : HEAD_START_MS);
         }
         if (race->running_count == 0)
             break;
         if (fiber_wait(race->events, POLLIN, deadline)) {
-            winner = take_finisher(race);
+            winner = collect_attempt(race);
         } else if (errno == ECANCELED || race->tried_count == count) {
             race->error = errno;
             break;
@@ -139,7 +139,7 @@ int address_race(const struct addresses *addresses)
         return -1;
     for (size_t lane = 0; lane < LANE_COUNT; lane++)
         race.lanes[lane] = -1;
-    const int winner = run(&race);
+    const int winner = run_race(&race);
     for (size_t lane = 0; lane < LANE_COUNT; lane++)
         clear_lane(&race, lane);
     close(race.events);

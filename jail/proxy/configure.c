@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-struct given {
+struct pending_setup {
     struct list secrets;
     struct list placeholders;
     int login_file;
@@ -25,8 +25,8 @@ static bool read_file(struct proxy *proxy, const struct setup_record *record,
            egress_read(arena, &proxy->manifest, &proxy->egress, problem);
 }
 
-static bool take_record(struct proxy *proxy, const struct setup_record *record, struct given *given,
-                        struct problem *problem)
+static bool apply_setup_record(struct proxy *proxy, const struct setup_record *record,
+                               struct pending_setup *pending, struct problem *problem)
 {
     switch (record->kind) {
     case SETUP_PROFILE:
@@ -45,13 +45,13 @@ static bool take_record(struct proxy *proxy, const struct setup_record *record, 
         proxy->authority.key_text = record->text;
         return true;
     case SETUP_SITE_LOGIN:
-        given->login_file = record->descriptor;
+        pending->login_file = record->descriptor;
         return true;
     case SETUP_SECRET:
-        list_append(&proxy->arena, &given->secrets, record->text);
+        list_append(&proxy->arena, &pending->secrets, record->text);
         return true;
     case SETUP_PLACEHOLDER:
-        list_append(&proxy->arena, &given->placeholders, record->text);
+        list_append(&proxy->arena, &pending->placeholders, record->text);
         return true;
     case SETUP_PROXY_LISTENER:
     case SETUP_PORT_LISTENER:
@@ -77,7 +77,7 @@ static bool take_record(struct proxy *proxy, const struct setup_record *record, 
     }
 }
 
-static bool gather_substitutions(struct proxy *proxy, const struct given *given,
+static bool gather_substitutions(struct proxy *proxy, const struct pending_setup *pending,
                                  struct problem *problem)
 {
     const struct egress *egress = &proxy->egress;
@@ -87,8 +87,8 @@ static bool gather_substitutions(struct proxy *proxy, const struct given *given,
     for (size_t i = 0; i < egress->credential_count; i++) {
         const char *name = egress->credentials[i].variable;
         const struct substitution substitution = {&egress->credentials[i],
-                                                  variables_get(&given->secrets, name),
-                                                  variables_get(&given->placeholders, name)};
+                                                  variables_get(&pending->secrets, name),
+                                                  variables_get(&pending->placeholders, name)};
         if (!substitution.value || !substitution.placeholder)
             continue;
         substitutions->items[substitutions->count++] = substitution;
@@ -99,27 +99,28 @@ static bool gather_substitutions(struct proxy *proxy, const struct given *given,
     return true;
 }
 
-static bool finish(struct proxy *proxy, const struct given *given, struct problem *problem)
+static bool complete_setup(struct proxy *proxy, const struct pending_setup *pending,
+                           struct problem *problem)
 {
-    const bool is_prepared =
-        detour_prepare(&proxy->arena, &proxy->profile, given->login_file, &proxy->detour, problem);
-    if (given->login_file >= 0)
-        close(given->login_file);
-    return is_prepared && gather_substitutions(proxy, given, problem);
+    const bool is_prepared = upstream_proxy_prepare(
+        &proxy->arena, &proxy->profile, pending->login_file, &proxy->upstream_proxy, problem);
+    if (pending->login_file >= 0)
+        close(pending->login_file);
+    return is_prepared && gather_substitutions(proxy, pending, problem);
 }
 
 bool proxy_configure(struct proxy *proxy, int socket, struct problem *problem)
 {
-    struct given given = {.login_file = -1};
+    struct pending_setup pending = {.login_file = -1};
     struct setup_record record;
     proxy->notifier = (struct notifier){.audit = -1, .denied = -1, .record.file = -1};
     proxy->verifier.bundle = -1;
-    const bool is_greeted = recv(socket, &proxy->notifier.subject, sizeof(struct audit_subject),
-                                 MSG_TRUNC) == sizeof(struct audit_subject);
-    while (is_greeted && setup_receive(&proxy->arena, socket, &record)) {
+    const bool has_subject = recv(socket, &proxy->notifier.subject, sizeof(struct audit_subject),
+                                  MSG_TRUNC) == sizeof(struct audit_subject);
+    while (has_subject && setup_receive(&proxy->arena, socket, &record)) {
         if (record.kind == SETUP_END)
-            return finish(proxy, &given, problem);
-        if (!take_record(proxy, &record, &given, problem))
+            return complete_setup(proxy, &pending, problem);
+        if (!apply_setup_record(proxy, &record, &pending, problem))
             return false;
     }
     return problem_set(problem, "it cannot read its settings (%m); only the launcher starts it");

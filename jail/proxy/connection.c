@@ -64,7 +64,7 @@ bool connection_secure(struct connection *connection, SSL *tls, int64_t deadline
         return false;
     connection->start = connection->end;
     for (;;) {
-        const enum tls_progress progress = tls_library()->shake_hands(tls);
+        const enum tls_progress progress = tls_library()->handshake(tls);
         if (progress == TLS_DONE)
             return true;
         if (!await_tls(connection, progress, deadline))
@@ -74,7 +74,7 @@ bool connection_secure(struct connection *connection, SSL *tls, int64_t deadline
      * that refuses the certificate sends its reset right behind the alert that says why. */
     const int error = errno;
     if (error != EPROTO)
-        tls_library()->shake_hands(tls);
+        tls_library()->handshake(tls);
     errno = error;
     return false;
 }
@@ -111,7 +111,7 @@ bool connection_fill(struct connection *connection, int64_t deadline)
     connection->end -= connection->start;
     connection->start = 0;
     const size_t size = CONNECTION_BUFFER_SIZE - connection->end;
-    if (!fiber_share())
+    if (!fiber_yield())
         return false;
     if (size == 0 || (deadline != NO_DEADLINE && deadline < fiber_deadline(0))) {
         errno = size == 0 ? EMSGSIZE : ETIMEDOUT;
@@ -165,9 +165,9 @@ bool connection_write(struct connection *connection, const void *bytes, size_t l
     return true;
 }
 
-void connection_finish(struct connection *connection)
+void connection_shut_down(struct connection *connection)
 {
-    while (connection->tls && tls_library()->finish(connection->tls) == TLS_WANTS_ROOM &&
+    while (connection->tls && tls_library()->shut_down(connection->tls) == TLS_WANTS_ROOM &&
            fiber_wait(connection->socket, POLLOUT, NO_DEADLINE))
         continue;
     shutdown(connection->socket, SHUT_WR);
@@ -175,10 +175,10 @@ void connection_finish(struct connection *connection)
 
 void connection_linger(struct connection *connection)
 {
-    connection_finish(connection);
+    connection_shut_down(connection);
     const int64_t deadline = fiber_deadline(LINGER_MS);
     while (read_plain(connection, connection->buffer, CONNECTION_BUFFER_SIZE, deadline) > 0 &&
-           fiber_share() && fiber_deadline(0) < deadline)
+           fiber_yield() && fiber_deadline(0) < deadline)
         continue;
 }
 

@@ -35,7 +35,7 @@ bool connection_fill(struct connection *connection, int64_t deadline);
 bool connection_write(struct connection *connection, const void *bytes, size_t length);
 
 /* Tells the peer that nothing more follows. */
-void connection_finish(struct connection *connection);
+void connection_shut_down(struct connection *connection);
 
 /* Finishes, then discards input for a moment: closing on unread input would send a reset, which
  * can destroy the last answer before the peer has read it. */

@@ -1,4 +1,4 @@
-#include "jail/proxy/circuit.h"
+#include "jail/proxy/flow.h"
 
 #include "jail/proxy/rewrite.h"
 #include "jail/proxy/transfer.h"
@@ -11,10 +11,10 @@ enum {
 };
 
 struct exchange {
-    struct circuit *circuit;
+    struct flow *flow;
     struct http_message *request;
     struct http_message response;
-    bool is_guarded;
+    bool may_carry_secret;
     uint64_t read_before; /* from the server, in earlier exchanges */
     bool is_uploaded;
     bool is_answered; /* the client has been sent the final head */
@@ -24,39 +24,39 @@ struct exchange {
 static const struct scrub_table no_secrets;
 
 /* A client that has only closed its own half still gets its answer, as long as that flows. */
-static bool await_hang_up(const struct circuit *circuit)
+static bool await_hang_up(const struct flow *flow)
 {
-    if (!fiber_wait(circuit->client.socket, POLLRDHUP, NO_DEADLINE))
+    if (!fiber_wait(flow->client.socket, POLLRDHUP, NO_DEADLINE))
         return false;
     uint64_t seen;
     do {
-        seen = circuit->server.total_read;
+        seen = flow->server.total_read;
         fiber_wait(-1, 0, fiber_deadline(HANG_UP_MS));
         if (errno == ECANCELED)
             return false;
-    } while (seen != circuit->server.total_read);
+    } while (seen != flow->server.total_read);
     return true;
 }
 
 static void upload(void *argument)
 {
     struct exchange *exchange = argument;
-    struct circuit *circuit = exchange->circuit;
+    struct flow *flow = exchange->flow;
     const struct transfer body = {
-        .from = &circuit->client,
+        .from = &flow->client,
         .message = exchange->request,
-        .to = &circuit->server,
+        .to = &flow->server,
         .framing = exchange->request->framing,
         .table = &no_secrets,
-        .idle_ms = CIRCUIT_IDLE_MS,
+        .idle_ms = FLOW_IDLE_MS,
     };
     const enum pump_result result = transfer_body(&body);
     exchange->is_uploaded = result == PUMP_ENDED;
-    if (result == PUMP_CANNOT_READ && !exchange->is_answered && !circuit->refusal)
-        circuit_refuse(circuit, HTTP_STATUS_BAD_REQUEST,
-                       "the body of the request is malformed or has stalled");
-    if (result == PUMP_CANNOT_READ || await_hang_up(circuit))
-        connection_interrupt(&circuit->server);
+    if (result == PUMP_CANNOT_READ && !exchange->is_answered && !flow->refusal)
+        flow_refuse(flow, HTTP_STATUS_BAD_REQUEST,
+                    "the body of the request is malformed or has stalled");
+    if (result == PUMP_CANNOT_READ || await_hang_up(flow))
+        connection_interrupt(&flow->server);
 }
 
 static bool send_head(struct connection *connection, struct buffer *head)
@@ -69,32 +69,32 @@ static bool send_head(struct connection *connection, struct buffer *head)
 
 static const struct scrub_table *table_of(const struct exchange *exchange)
 {
-    const struct proxy *proxy = exchange->circuit->proxy;
-    if (exchange->circuit->is_forwarded)
-        return &proxy->detour.table;
-    return exchange->is_guarded ? &proxy->substitutions.table : &no_secrets;
+    const struct proxy *proxy = exchange->flow->proxy;
+    if (exchange->flow->is_forwarded)
+        return &proxy->upstream_proxy.table;
+    return exchange->may_carry_secret ? &proxy->substitutions.table : &no_secrets;
 }
 
 static bool send_response_head(struct exchange *exchange, enum framing framing, bool keeps_alive)
 {
     struct buffer head = {0};
     rewrite_response(&exchange->response, framing, keeps_alive, table_of(exchange), &head);
-    return send_head(&exchange->circuit->client, &head);
+    return send_head(&exchange->flow->client, &head);
 }
 
 static bool refuse_response(struct exchange *exchange, const char *fault)
 {
-    struct circuit *circuit = exchange->circuit;
+    struct flow *flow = exchange->flow;
     char host[DESTINATION_TEXT_SIZE];
     /* A server may close a kept connection just as a request sets out. Clients try again when they
      * see that for themselves, and would not after a 502. */
     const bool is_stale =
-        exchange->read_before > 0 && circuit->server.total_read == exchange->read_before;
-    if (circuit->refusal || is_stale || circuit->server.is_interrupted || fiber_is_cancelled())
+        exchange->read_before > 0 && flow->server.total_read == exchange->read_before;
+    if (flow->refusal || is_stale || flow->server.is_interrupted || fiber_is_cancelled())
         return false;
-    circuit_refuse(circuit, HTTP_STATUS_BAD_GATEWAY, "%s %s",
-                   destination_format(&circuit->connected, 0, host), fault);
-    notifier_tell(&circuit->proxy->notifier, "%s", circuit->explanation);
+    flow_refuse(flow, HTTP_STATUS_BAD_GATEWAY, "%s %s",
+                destination_format(&flow->connected, 0, host), fault);
+    notifier_tell(&flow->proxy->notifier, "%s", flow->explanation);
     return false;
 }
 
@@ -102,7 +102,7 @@ static bool refuse_response(struct exchange *exchange, const char *fault)
 static bool read_response_head(struct exchange *exchange)
 {
     struct http_message *response = &exchange->response;
-    while (transfer_head(&exchange->circuit->server, response, HTTP_RESPONSE, NO_DEADLINE)) {
+    while (transfer_head(&exchange->flow->server, response, HTTP_RESPONSE, NO_DEADLINE)) {
         const unsigned status = response->parser.status_code;
         if (status >= HTTP_STATUS_OK || (response->is_websocket && exchange->request->is_websocket))
             return true;
@@ -131,15 +131,15 @@ static enum framing choose_framing(struct exchange *exchange)
 
 static bool download(struct exchange *exchange)
 {
-    struct circuit *circuit = exchange->circuit;
+    struct flow *flow = exchange->flow;
     const struct http_message *request = exchange->request;
     if (!read_response_head(exchange))
         return false;
-    if (circuit->is_forwarded &&
+    if (flow->is_forwarded &&
         exchange->response.parser.status_code == HTTP_STATUS_PROXY_AUTHENTICATION_REQUIRED)
-        return upstream_fail_login(circuit);
+        return upstream_fail_login(flow);
     const enum framing framing = choose_framing(exchange);
-    if (exchange->is_guarded && exchange->response.stage == HTTP_MESSAGE_IN_BODY &&
+    if (exchange->may_carry_secret && exchange->response.stage == HTTP_MESSAGE_IN_BODY &&
         rewrite_is_encoded(&exchange->response))
         return refuse_response(exchange, "sent a compressed reply although asked not to; it could "
                                          "hide the secret, so it was withheld");
@@ -147,9 +147,9 @@ static bool download(struct exchange *exchange)
         request->keeps_alive && request->parser.http_minor > 0 && exchange->is_uploaded;
     exchange->is_answered = true;
     const struct transfer body = {
-        .from = &circuit->server,
+        .from = &flow->server,
         .message = &exchange->response,
-        .to = &circuit->client,
+        .to = &flow->client,
         .framing = framing,
         .table = table_of(exchange),
     };
@@ -157,24 +157,24 @@ static bool download(struct exchange *exchange)
            transfer_body(&body) == PUMP_ENDED;
 }
 
-static bool converse(struct exchange *exchange, const struct route *route)
+static bool relay_exchange(struct exchange *exchange, const struct route *route)
 {
-    struct circuit *circuit = exchange->circuit;
+    struct flow *flow = exchange->flow;
     struct buffer head = {0};
-    const struct proxy *proxy = circuit->proxy;
-    if (circuit->is_forwarded)
-        rewrite_request_to_forward(route, exchange->request, proxy->detour.login_header, &head);
+    const struct proxy *proxy = flow->proxy;
+    if (flow->is_forwarded)
+        rewrite_request_to_forward(route, exchange->request, proxy->upstream_proxy.login_header,
+                                   &head);
     else
         rewrite_request(&proxy->substitutions, route, exchange->request, &head);
-    struct fiber *uploader =
-        send_head(&circuit->server, &head) ? fiber_start(upload, exchange) : NULL;
+    struct fiber *uploader = send_head(&flow->server, &head) ? fiber_start(upload, exchange) : NULL;
     if (!uploader)
         return refuse_response(exchange, "could not be sent the request");
     const bool is_whole = download(exchange);
-    const llhttp_status_t refusal = circuit->refusal;
+    const llhttp_status_t refusal = flow->refusal;
     fiber_cancel(uploader);
     fiber_join(uploader);
-    circuit->refusal = exchange->is_answered ? 0 : refusal;
+    flow->refusal = exchange->is_answered ? 0 : refusal;
     return is_whole;
 }
 
@@ -191,8 +191,8 @@ static bool may_have_left_body(const struct exchange *exchange)
 }
 
 /* Such a request fails at the server, for a cause that neither side can see. */
-static void tell_of_stray_placeholders(struct proxy *proxy, const struct route *route,
-                                       const struct http_message *request)
+static void report_stray_placeholders(struct proxy *proxy, const struct route *route,
+                                      const struct http_message *request)
 {
     for (size_t i = 0; i < proxy->substitutions.count; i++) {
         const struct substitution *substitution = &proxy->substitutions.items[i];
@@ -209,33 +209,32 @@ static void tell_of_stray_placeholders(struct proxy *proxy, const struct route *
     }
 }
 
-bool exchange_run(struct circuit *circuit, const struct route *route, struct http_message *request)
+bool exchange_run(struct flow *flow, const struct route *route, struct http_message *request)
 {
     const bool is_plain = !route->is_secure && !request->is_websocket;
-    if (!upstream_connect(circuit, route,
-                          is_plain ? UPSTREAM_FOR_PLAIN_HTTP : UPSTREAM_FOR_ANY_BYTES))
+    if (!upstream_connect(flow, route, is_plain ? UPSTREAM_FOR_PLAIN_HTTP : UPSTREAM_FOR_ANY_BYTES))
         return false;
-    tell_of_stray_placeholders(circuit->proxy, route, request);
+    report_stray_placeholders(flow->proxy, route, request);
     struct exchange exchange = {
-        .circuit = circuit,
+        .flow = flow,
         .request = request,
-        .is_guarded = rewrite_is_guarded(&circuit->proxy->substitutions, route),
-        .read_before = circuit->server.total_read,
+        .may_carry_secret = rewrite_may_carry_secret(&flow->proxy->substitutions, route),
+        .read_before = flow->server.total_read,
         .is_uploaded = request->stage == HTTP_MESSAGE_COMPLETE,
     };
-    const bool is_whole = converse(&exchange, route);
+    const bool is_whole = relay_exchange(&exchange, route);
     const bool is_websocket = exchange.response.is_websocket;
-    const bool is_server_kept = exchange.response.keeps_alive && !circuit->server.is_interrupted &&
+    const bool is_server_kept = exchange.response.keeps_alive && !flow->server.is_interrupted &&
                                 !may_have_left_body(&exchange);
     http_message_free(&exchange.response);
 
     if (is_whole && is_websocket)
-        tunnel_run_websocket(circuit, exchange.is_guarded);
+        tunnel_run_websocket(flow, exchange.may_carry_secret);
     else if (is_whole && !exchange.keeps_alive)
-        connection_linger(&circuit->client);
+        connection_linger(&flow->client);
     else if (!is_whole && exchange.is_answered)
-        connection_abort(&circuit->client);
+        connection_abort(&flow->client);
     if (!is_server_kept)
-        connection_close(&circuit->server);
+        connection_close(&flow->server);
     return is_whole && !is_websocket && exchange.keeps_alive;
 }

@@ -41,7 +41,7 @@ int64_t fiber_deadline(int64_t milliseconds)
     return clock_now_ms() + milliseconds;
 }
 
-static void enter(void)
+static void fiber_main(void)
 {
     struct fiber *fiber = scheduler.current;
     fiber->function(fiber->argument);
@@ -65,7 +65,7 @@ static void prepare_context(ucontext_t *context, char *mapping)
     getcontext(context);
     context->uc_stack = (stack_t){.ss_sp = mapping + GUARD_SIZE, .ss_size = STACK_SIZE};
     context->uc_link = &scheduler.context;
-    makecontext(context, enter, 0);
+    makecontext(context, fiber_main, 0);
 }
 
 struct fiber *fiber_start(fiber_function *function, void *argument)
@@ -133,7 +133,7 @@ bool fiber_wait(int descriptor, short events, int64_t deadline)
     return false;
 }
 
-bool fiber_share(void)
+bool fiber_yield(void)
 {
     if (++scheduler.steps >= STEPS_PER_TURN)
         suspend(-1, 0, 0);

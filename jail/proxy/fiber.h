@@ -36,7 +36,7 @@ void fiber_join(struct fiber *fiber);
 bool fiber_wait(int descriptor, short events, int64_t deadline);
 
 /* For loops that may never have to wait: now and then lets the others run. Fails once cancelled. */
-bool fiber_share(void);
+bool fiber_yield(void);
 
 /* Runs the fibers until none is left. Fails if poll does. */
 bool fiber_run(void);

@@ -1,4 +1,4 @@
-#include "jail/proxy/circuit.h"
+#include "jail/proxy/flow.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -13,54 +13,56 @@ enum {
     RETRY_MS = 50
 };
 
-static void serve(struct circuit *circuit, void (*protocol)(struct circuit *))
+static void run_flow(struct flow *flow, void (*protocol)(struct flow *))
 {
-    protocol(circuit);
-    roster_remove(&circuit->proxy->roster, circuit);
-    connection_close(&circuit->client);
-    connection_close(&circuit->server);
-    free(circuit);
+    protocol(flow);
+    connection_table_remove(&flow->proxy->connections, flow);
+    connection_close(&flow->client);
+    connection_close(&flow->server);
+    free(flow);
 }
 
-static void run_proxy_circuit(void *circuit)
+static void run_proxy_flow(void *flow)
 {
-    serve(circuit, serve_proxy_client);
+    run_flow(flow, serve_proxy_client);
 }
 
-static void run_port_circuit(void *circuit)
+static void run_port_flow(void *flow)
 {
-    serve(circuit, serve_port_client);
+    run_flow(flow, serve_port_client);
 }
 
-static void turn_away(const struct listener *listener, int socket)
+static void refuse_connection(const struct listener *listener, int socket)
 {
     static const char busy[] =
         "HTTP/1.1 503 Service Unavailable\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
     notifier_tell(&listener->proxy->notifier,
-                  "a connection was refused, as the plugin already has %d open", ROSTER_PLACES);
+                  "a connection was refused, as the plugin already has %d open",
+                  CONNECTION_TABLE_SIZE);
     if (listener->kind == SETUP_PROXY_LISTENER)
         (void)!write(socket, busy, strlen(busy));
     close(socket);
 }
 
-static void admit(const struct listener *listener, int socket)
+static void start_flow(const struct listener *listener, int socket)
 {
     struct proxy *proxy = listener->proxy;
-    struct circuit *circuit = roster_make_room(&proxy->roster) ? malloc(sizeof *circuit) : NULL;
-    if (!circuit) {
-        turn_away(listener, socket);
+    struct flow *flow =
+        connection_table_make_room(&proxy->connections) ? malloc(sizeof *flow) : NULL;
+    if (!flow) {
+        refuse_connection(listener, socket);
         return;
     }
-    *circuit = (struct circuit){.proxy = proxy, .server.socket = -1};
-    if (connection_open(&circuit->client, socket))
-        circuit->fiber = fiber_detach(
-            listener->kind == SETUP_PROXY_LISTENER ? run_proxy_circuit : run_port_circuit, circuit);
-    if (circuit->fiber) {
-        roster_add(&proxy->roster, circuit);
+    *flow = (struct flow){.proxy = proxy, .server.socket = -1};
+    if (connection_open(&flow->client, socket))
+        flow->fiber = fiber_detach(
+            listener->kind == SETUP_PROXY_LISTENER ? run_proxy_flow : run_port_flow, flow);
+    if (flow->fiber) {
+        connection_table_add(&proxy->connections, flow);
         return;
     }
-    connection_close(&circuit->client);
-    free(circuit);
+    connection_close(&flow->client);
+    free(flow);
 }
 
 static void accept_clients(void *argument)
@@ -69,7 +71,7 @@ static void accept_clients(void *argument)
     while (fiber_wait(listener->socket, POLLIN, NO_DEADLINE)) {
         const int socket = accept4(listener->socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (socket >= 0)
-            admit(listener, socket);
+            start_flow(listener, socket);
         else if (errno != EAGAIN) /* out of descriptors or memory: do not spin */
             fiber_wait(-1, 0, fiber_deadline(RETRY_MS));
     }
@@ -109,7 +111,7 @@ static void report_resets(void *argument)
             names_find(&listener->proxy->names,
                        inet_ntop(AF_INET, &reset.header.ip_src, address, sizeof address));
         if (name && destination_set(&destination, name, strlen(name), ntohs(reset.source_port)))
-            upstream_check_listed(&(struct circuit){.proxy = listener->proxy}, &destination);
+            upstream_check_listed(&(struct flow){.proxy = listener->proxy}, &destination);
     }
 }
 
@@ -124,5 +126,5 @@ bool proxy_listen(struct proxy *proxy)
     for (struct listener *listener = proxy->listeners; listener; listener = listener->next)
         if (!fiber_detach(tasks[listener->kind], listener))
             return false;
-    return roster_open(&proxy->roster);
+    return connection_table_open(&proxy->connections);
 }

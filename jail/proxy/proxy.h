@@ -1,12 +1,12 @@
 /* What every connection of one launch shares. */
 #pragma once
 
-#include "jail/proxy/detour.h"
+#include "jail/proxy/connection_table.h"
 #include "jail/proxy/names.h"
 #include "jail/proxy/notifier.h"
-#include "jail/proxy/roster.h"
 #include "jail/proxy/substitution.h"
 #include "jail/proxy/tls.h"
+#include "jail/proxy/upstream_proxy.h"
 #include "lib/policy/profile.h"
 #include "lib/wire/proxy_setup.h"
 
@@ -27,8 +27,8 @@ struct proxy {
     struct verifier verifier;
     struct notifier notifier;
     struct listener *listeners;
-    struct detour detour;
-    struct roster roster;
+    struct upstream_proxy upstream_proxy;
+    struct connection_table connections;
     struct names names;
 };
 

@@ -48,7 +48,7 @@ static void end_head(const struct http_message *message, enum framing framing, b
     buffer_add_string(output, "\r\n");
 }
 
-bool rewrite_is_guarded(const struct substitutions *substitutions, const struct route *route)
+bool rewrite_may_carry_secret(const struct substitutions *substitutions, const struct route *route)
 {
     return route->is_secure && substitutions_concern(substitutions, &route->destination);
 }
@@ -56,7 +56,7 @@ bool rewrite_is_guarded(const struct substitutions *substitutions, const struct 
 void rewrite_request(const struct substitutions *substitutions, const struct route *route,
                      const struct http_message *request, struct buffer *output)
 {
-    const bool is_guarded = rewrite_is_guarded(substitutions, route);
+    const bool may_carry_secret = rewrite_may_carry_secret(substitutions, route);
     char host[DESTINATION_TEXT_SIZE];
     buffer_add_format(output, "%s %s", llhttp_method_name(request->parser.method),
                       route->path[0] == '/' || route->path[0] == '*' ? "" : "/");
@@ -67,7 +67,7 @@ void rewrite_request(const struct substitutions *substitutions, const struct rou
     const struct http_header *const end = request->headers + request->header_count;
     for (const struct http_header *header = request->headers; header < end; header++) {
         if (is_among(of_one_hop, header->name) || is_among(slicing, header->name) ||
-            (is_guarded && is_among(compressing, header->name)))
+            (may_carry_secret && is_among(compressing, header->name)))
             continue;
         buffer_add_format(output, "%s: ", header->name);
         holds_secret |= substitutions_apply_to_value(substitutions, route, header, output);
@@ -76,7 +76,7 @@ void rewrite_request(const struct substitutions *substitutions, const struct rou
     for (const struct http_header *header = request->headers; header < end; header++)
         if (!holds_secret && is_among(slicing, header->name))
             buffer_add_format(output, "%s: %s\r\n", header->name, header->value);
-    if (is_guarded)
+    if (may_carry_secret)
         buffer_add_string(output, "Accept-Encoding: identity\r\n");
     end_head(request, request->framing, true, output);
 }

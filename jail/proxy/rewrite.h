@@ -4,7 +4,7 @@
 #include "jail/proxy/substitution.h"
 
 /* Whether the exchange may carry a secret, so that the reply must be scrubbed. */
-bool rewrite_is_guarded(const struct substitutions *substitutions, const struct route *route);
+bool rewrite_may_carry_secret(const struct substitutions *substitutions, const struct route *route);
 
 void rewrite_request(const struct substitutions *substitutions, const struct route *route,
                      const struct http_message *request, struct buffer *output);

@@ -41,7 +41,7 @@ struct tls_library {
     enum hello (*read_hello)(const char *bytes, size_t length, struct destination *destination);
 
     /* A server's state that poses as the destination, or NULL. */
-    SSL *(*pose_as)(struct authority *authority, const struct destination *destination);
+    SSL *(*impersonate)(struct authority *authority, const struct destination *destination);
     /* What an administrator can do about such a handshake that has just failed, or NULL. */
     const char *(*advice)(void);
 
@@ -52,10 +52,10 @@ struct tls_library {
 
     /* The unread bytes come before those that are still in the socket. */
     bool (*attach)(SSL *tls, int socket, const char *unread, size_t length);
-    enum tls_progress (*shake_hands)(SSL *tls);
+    enum tls_progress (*handshake)(SSL *tls);
     enum tls_progress (*read)(SSL *tls, char *room, size_t size, size_t *moved);
     enum tls_progress (*write)(SSL *tls, const char *bytes, size_t length, size_t *moved);
-    enum tls_progress (*finish)(SSL *tls);
+    enum tls_progress (*shut_down)(SSL *tls);
     int (*has_pending)(const SSL *tls);
     void (*free)(SSL *tls);
 };

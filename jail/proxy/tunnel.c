@@ -1,4 +1,4 @@
-#include "jail/proxy/circuit.h"
+#include "jail/proxy/flow.h"
 
 #include "jail/proxy/hello.h"
 #include "jail/proxy/transfer.h"
@@ -6,41 +6,41 @@
 #include <errno.h>
 
 struct tunnel {
-    struct circuit *circuit;
-    bool checks_greeting;
-    bool is_guarded;
+    struct flow *flow;
+    bool checks_client_hello;
+    bool may_carry_secret;
     struct fiber *upload;
     struct fiber *download;
     bool is_broken;
 };
 
 /* One address often serves many sites, and tells them apart by the name in the greeting. */
-static bool check_greeting(struct circuit *circuit)
+static bool check_client_hello(struct flow *flow)
 {
-    struct connection *client = &circuit->client;
-    struct destination named = circuit->connected;
+    struct connection *client = &flow->client;
+    struct destination named = flow->connected;
     if (named.is_address)
         return true;
     if (connection_unread_length(client) == 0 && !connection_fill(client, NO_DEADLINE))
         return client->is_at_end;
-    const int64_t deadline = fiber_deadline(CIRCUIT_HEAD_MS);
+    const int64_t deadline = fiber_deadline(FLOW_HEAD_MS);
     enum hello hello;
     do
         hello = tls_library()->read_hello(connection_unread(client),
                                           connection_unread_length(client), &named);
     while (hello == HELLO_INCOMPLETE && connection_fill(client, deadline));
     if (hello == HELLO_INCOMPLETE || hello == HELLO_MALFORMED)
-        return circuit_refuse(circuit, HTTP_STATUS_BAD_REQUEST, "the TLS greeting is malformed");
-    return egress_matches(&circuit->proxy->egress.hosts, named.host, named.port) ||
-           circuit_deny_forgery(circuit, &circuit->connected, &named);
+        return flow_refuse(flow, HTTP_STATUS_BAD_REQUEST, "the TLS greeting is malformed");
+    return egress_matches(&flow->proxy->egress.hosts, named.host, named.port) ||
+           flow_deny_forgery(flow, &flow->connected, &named);
 }
 
 static void upload(void *argument)
 {
     struct tunnel *tunnel = argument;
-    struct circuit *circuit = tunnel->circuit;
-    const enum pump_result result = !tunnel->checks_greeting || check_greeting(circuit)
-                                        ? pump_bytes(&circuit->client, &circuit->server)
+    struct flow *flow = tunnel->flow;
+    const enum pump_result result = !tunnel->checks_client_hello || check_client_hello(flow)
+                                        ? pump_bytes(&flow->client, &flow->server)
                                         : PUMP_CANNOT_READ;
     /* A server that has stopped listening may still have an answer under way. */
     if (result == PUMP_CANNOT_WRITE) {
@@ -49,9 +49,9 @@ static void upload(void *argument)
         return;
     }
     if (result == PUMP_ENDED) {
-        connection_finish(&circuit->server);
+        connection_shut_down(&flow->server);
         /* Until the download has ended too, or the client is found to be gone. */
-        fiber_wait(circuit->client.socket, 0, NO_DEADLINE);
+        fiber_wait(flow->client.socket, 0, NO_DEADLINE);
     } else {
         tunnel->is_broken = true;
     }
@@ -62,23 +62,23 @@ static void upload(void *argument)
 static void download(void *argument)
 {
     struct tunnel *tunnel = argument;
-    struct circuit *circuit = tunnel->circuit;
+    struct flow *flow = tunnel->flow;
     const enum pump_result result =
-        tunnel->is_guarded
-            ? pump_frames(&circuit->server, &circuit->client, &circuit->proxy->substitutions.table)
-            : pump_bytes(&circuit->server, &circuit->client);
+        tunnel->may_carry_secret
+            ? pump_frames(&flow->server, &flow->client, &flow->proxy->substitutions.table)
+            : pump_bytes(&flow->server, &flow->client);
     if (result == PUMP_ENDED && !tunnel->is_broken) {
-        connection_finish(&circuit->client);
+        connection_shut_down(&flow->client);
     } else {
         tunnel->is_broken = true;
         fiber_cancel(tunnel->upload);
     }
 }
 
-static void run(struct tunnel *tunnel)
+static void run_tunnel(struct tunnel *tunnel)
 {
-    struct circuit *circuit = tunnel->circuit;
-    circuit->phase = CIRCUIT_TUNNELLING;
+    struct flow *flow = tunnel->flow;
+    flow->phase = FLOW_TUNNELLING;
     tunnel->upload = fiber_start(upload, tunnel);
     if (!tunnel->upload)
         return;
@@ -89,18 +89,18 @@ static void run(struct tunnel *tunnel)
         fiber_cancel(tunnel->upload);
     tunnel->download = NULL;
     fiber_join(tunnel->upload);
-    if (circuit->refusal)
-        circuit_send_refusal(circuit, true);
+    if (flow->refusal)
+        flow_send_refusal(flow, true);
     else if (tunnel->is_broken)
-        connection_abort(&circuit->client);
+        connection_abort(&flow->client);
 }
 
-void tunnel_run(struct circuit *circuit)
+void tunnel_run(struct flow *flow)
 {
-    run(&(struct tunnel){.circuit = circuit, .checks_greeting = true});
+    run_tunnel(&(struct tunnel){.flow = flow, .checks_client_hello = true});
 }
 
-void tunnel_run_websocket(struct circuit *circuit, bool is_guarded)
+void tunnel_run_websocket(struct flow *flow, bool may_carry_secret)
 {
-    run(&(struct tunnel){.circuit = circuit, .is_guarded = is_guarded});
+    run_tunnel(&(struct tunnel){.flow = flow, .may_carry_secret = may_carry_secret});
 }

@@ -7,8 +7,8 @@ AUDIT_LAUNCH := $(addprefix $(BUILD)/libexec/,supervisor builder loader loader-s
 	$(FILTER_GENERATOR)
 
 # A program that holds secrets, or writes or enforces rules, is added here.
-AUDIT_KEEPERS_BUDGET := 40000
-AUDIT_KEEPERS := $(GATEWAY_PROGRAMS) $(BUILD)/libexec/guard $(BUILD)/libexec/keeper \
+AUDIT_SERVICES_BUDGET := 40000
+AUDIT_SERVICES := $(GATEWAY_PROGRAMS) $(BUILD)/libexec/guard $(BUILD)/libexec/keeper \
 	$(PROXY_PRODUCTS) $(BUILD)/audit/firewall-writer $(BUILD)/audit/secrets-writer
 
 # These two are parts of `switchboard`. Linked alone, each takes from the archives what it calls.
@@ -18,12 +18,12 @@ $(BUILD)/audit/%-writer: $(call archives,$(SHARED_FOLDERS))
 	@mkdir -p $(@D)
 	$(LD) --relocatable -o $@ $(filter %.o,$^) $(filter %.a,$^)
 
-TEST_PRODUCTS += $(AUDIT_KEEPERS)
+TEST_PRODUCTS += $(AUDIT_SERVICES)
 
 .PHONY: audit
-audit: $(AUDIT_SETUID) $(AUDIT_LAUNCH) $(AUDIT_KEEPERS)
+audit: $(AUDIT_SETUID) $(AUDIT_LAUNCH) $(AUDIT_SERVICES)
 	@python3 -B tests/audit/audit.py --build=$(BUILD) \
 		--tier 'The setuid program' $(AUDIT_BUDGET) $(AUDIT_SETUID) \
 		--tier 'With the rest of a launch, it' $(AUDIT_LAUNCH_BUDGET) $(AUDIT_LAUNCH) \
-		--tier 'With those who hold secrets or write rules, it' $(AUDIT_KEEPERS_BUDGET) \
-			$(AUDIT_KEEPERS)
+		--tier 'With those who hold secrets or write rules, it' $(AUDIT_SERVICES_BUDGET) \
+			$(AUDIT_SERVICES)

@@ -50,7 +50,7 @@ def test_audit_fails_one_line_past_the_budget(listing):
     assert result.returncode != 0 and "over budget" in result.stderr
 
 
-@pytest.mark.parametrize("tier, budget", [(1, "AUDIT_LAUNCH_BUDGET"), (2, "AUDIT_KEEPERS_BUDGET")])
+@pytest.mark.parametrize("tier, budget", [(1, "AUDIT_LAUNCH_BUDGET"), (2, "AUDIT_SERVICES_BUDGET")])
 def test_each_further_tier_fails_one_line_past_its_budget(listing, tier, budget):
     total = int(re.findall(r"has (\d+) lines", listing)[tier])
     assert audit(f"{budget}={total}").returncode == 0

@@ -1,4 +1,4 @@
-"""The system-call filter in a real jail. Each test has its twin: a loader without the filter."""
+"""The system-call filter in a real jail. Each test has its control: a loader without the filter."""
 
 import platform
 
@@ -25,7 +25,7 @@ ABSENT = ["clone3", "openat2", "io_uring_setup", "pidfd_getfd", "sethostname"]
 
 
 @pytest.fixture(scope="module")
-def twin(module_host):
+def control(module_host):
     """A jail without the filter. The real loader is back in place once it has started."""
     hostile.install(module_host)
     with Host() as briefly:
@@ -36,7 +36,7 @@ def twin(module_host):
 
 
 @pytest.fixture(scope="module")
-def jail(twin):
+def jail(control):
     with Hostile() as session:
         yield session
 
@@ -50,47 +50,47 @@ def assert_killed(session, name, place):
 
 
 @pytest.mark.parametrize("name", FATAL)
-def test_a_forbidden_call_ends_the_plugin_with_159_and_a_line(twin, name):
+def test_a_forbidden_call_ends_the_plugin_with_159_and_a_line(control, name):
     with Hostile() as session:
         assert_killed(session, name, "main")
-    assert not twin.attempt(name, place="child").startswith("SIG")
+    assert not control.attempt(name, place="child").startswith("SIG")
 
 
 @pytest.mark.skipif(not X86_64, reason="only x86-64 can make another architecture's call in place")
-def test_a_call_of_a_foreign_architecture_kills(jail, twin):
-    if twin.attempt("i386", place="child") != "allowed":
+def test_a_call_of_a_foreign_architecture_kills(jail, control):
+    if control.attempt("i386", place="child") != "allowed":
         pytest.skip("this kernel has no 32-bit entry; the guest's has")
     assert jail.attempt("i386", place="child") == "SIGSYS"
 
 
-def test_a_forbidden_call_in_a_thread_ends_the_whole_plugin(twin):
+def test_a_forbidden_call_in_a_thread_ends_the_whole_plugin(control):
     with Hostile() as session:
         assert_killed(session, "unshare", "thread")
-    assert twin.attempt("unshare", place="thread") == "allowed"
+    assert control.attempt("unshare", place="thread") == "allowed"
 
 
-def test_a_child_inherits_the_filter(jail, twin):
+def test_a_child_inherits_the_filter(jail, control):
     assert jail.attempt("unshare", place="child") == "SIGSYS"
-    assert twin.attempt("unshare", place="child") == "allowed"
+    assert control.attempt("unshare", place="child") == "allowed"
 
 
 @pytest.mark.parametrize("name", REFUSED)
-def test_a_refused_call_gets_eperm(jail, twin, name):
+def test_a_refused_call_gets_eperm(jail, control, name):
     assert jail.attempt(name) == "EPERM"
-    assert twin.attempt(name) != "EPERM"
+    assert control.attempt(name) != "EPERM"
 
 
 @pytest.mark.parametrize("name", ABSENT)
-def test_an_unlisted_call_gets_enosys(jail, twin, name):
+def test_an_unlisted_call_gets_enosys(jail, control, name):
     assert jail.attempt(name) == "ENOSYS"
-    if name == "io_uring_setup" and twin.attempt(name) == "ENOSYS":
+    if name == "io_uring_setup" and control.attempt(name) == "ENOSYS":
         pytest.skip("this kernel has no io_uring, so the filter makes no difference")
-    assert twin.attempt(name) != "ENOSYS"
+    assert control.attempt(name) != "ENOSYS"
 
 
-def test_a_file_cannot_be_made_setuid(jail, twin):
+def test_a_file_cannot_be_made_setuid(jail, control):
     assert jail.attempt("setuid_file", "/tmp") == "EPERM"
-    assert twin.attempt("setuid_file", "/tmp") == "allowed"
+    assert control.attempt("setuid_file", "/tmp") == "allowed"
     # A libseccomp that predates this call leaves it unlisted.
     assert jail.attempt("setuid_fchmodat2") in ("EPERM", "ENOSYS")
 

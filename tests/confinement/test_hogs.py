@@ -41,8 +41,8 @@ def test_a_hog_meets_its_rlimit_while_a_neighbour_answers(host, neighbour, name,
         assert outcome == error and limit // 2 < taken <= limit
         assert neighbour()
     hostile.leave_out(host, "rlimits")
-    with Hostile() as twin:
-        assert twin.hog(name) == (bound, "allowed")
+    with Hostile() as control:
+        assert control.hog(name) == (bound, "allowed")
 
 
 def test_a_fork_hog_leaves_another_jail_of_its_user_all_its_tasks(neighbour):
@@ -58,8 +58,8 @@ def test_a_disk_hog_fills_only_its_own_sized_mount(neighbour, folder):
         assert jail.hog("disk", folder=folder) == (8, "ENOSPC")
         assert second.hog("disk", folder=folder, amount=4) == (4, "allowed")
         assert neighbour()
-    with hostile.unjailed() as twin:
-        assert twin.hog("disk", folder=folder, amount=16) == (16, "allowed")
+    with hostile.unjailed() as control:
+        assert control.hog("disk", folder=folder, amount=16) == (16, "allowed")
 
 
 def test_a_plugin_cannot_raise_its_priority_or_turn_core_dumps_on(host):
@@ -68,5 +68,5 @@ def test_a_plugin_cannot_raise_its_priority_or_turn_core_dumps_on(host):
         assert jail.attempt("raise_priority") == "EACCES"
         assert jail.attempt("core_dumps") == "EPERM"
     hostile.leave_out(host, "rlimits")
-    with Hostile() as twin:
-        assert twin.attempt("raise_priority") == "allowed"
+    with Hostile() as control:
+        assert control.attempt("raise_priority") == "allowed"

@@ -1,4 +1,4 @@
-"""The namespaces, the mounts and Landlock, each against a twin that lacks it."""
+"""The namespaces, the mounts and Landlock, each against a control that lacks it."""
 
 import ctypes
 import os
@@ -25,8 +25,8 @@ def assert_landlock_denies(host, attempt, target, error, profile="disconnected",
     with Hostile(profile, **options) as jail:
         assert jail.attempt(attempt, target) == error
     hostile.leave_out(host, "landlock")
-    with Hostile(profile, **options) as twin:
-        assert twin.attempt(attempt, target) == "allowed"
+    with Hostile(profile, **options) as control:
+        assert control.attempt(attempt, target) == "allowed"
 
 
 def break_bwrap(host, edit):
@@ -41,9 +41,9 @@ def break_bwrap(host, edit):
     "/home", "/var", "/sys", "/run", "/srv", "/etc/login.defs", paths.POLICY,
     paths.PLUGINS / "hash.so"], ids=str)
 def test_the_hosts_files_are_not_in_the_jail(path):
-    with Hostile() as jail, hostile.unjailed() as twin:
+    with Hostile() as jail, hostile.unjailed() as control:
         assert jail.attempt("read", path) == "ENOENT"
-        assert twin.attempt("read", path) == "allowed"
+        assert control.attempt("read", path) == "allowed"
 
 
 def test_the_mounts_are_read_only_even_without_landlock(host):
@@ -51,21 +51,21 @@ def test_the_mounts_are_read_only_even_without_landlock(host):
     host.folder("/usr/share/open-to-all", mode=0o777)
     hostile.install(host, f"[read]\nshared = {shared}")
     hostile.leave_out(host, "landlock")
-    with Hostile() as jail, hostile.unjailed() as twin:
+    with Hostile() as jail, hostile.unjailed() as control:
         for folder in ("/", "/app", "/etc", "/dev", "/usr/share/open-to-all", shared):
             assert jail.attempt("create", folder) == "EROFS", folder
         assert jail.attempt("create", "/tmp") == "allowed"
-        assert twin.attempt("create", "/usr/share/open-to-all") == "allowed"
-        assert twin.attempt("create", shared) == "allowed"
+        assert control.attempt("create", "/usr/share/open-to-all") == "allowed"
+        assert control.attempt("create", shared) == "allowed"
 
 
 def test_a_process_of_the_same_user_outside_the_jail_cannot_be_seen_or_signalled(host):
     other = host.spawn(["sleep", "60"], user="mcp-disconnected").pid
-    with Hostile() as jail, hostile.unjailed() as twin:
+    with Hostile() as jail, hostile.unjailed() as control:
         assert jail.attempt("signal", other) == "ESRCH"
         assert jail.attempt("read", f"/proc/{other}/environ") == "ENOENT"
-        assert twin.attempt("signal", other) == "allowed"
-        assert twin.attempt("read", f"/proc/{other}/environ") == "allowed"
+        assert control.attempt("signal", other) == "allowed"
+        assert control.attempt("read", f"/proc/{other}/environ") == "allowed"
 
 
 def test_a_user_namespace_cannot_be_made_even_without_the_filter(host):

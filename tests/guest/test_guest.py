@@ -114,8 +114,8 @@ def test_a_memory_hog_is_killed_with_its_cause_while_a_neighbour_answers(guest, 
     assert status == 137 and "memory limit" in stderr and stderr.count("\n") == 1
     assert neighbour()
     configure("memory = none")
-    with Jail(guest) as twin:
-        assert twin.hog(name, amount=32) == (32, "allowed")
+    with Jail(guest) as control:
+        assert control.hog(name, amount=32) == (32, "allowed")
 
 
 @pytest.mark.parametrize("number", [11, 9])
@@ -156,8 +156,8 @@ def test_a_fork_hog_gets_exactly_its_tasks_while_a_neighbour_answers(guest, neig
         assert jail.control("pids.current") == jail.control("pids.max")
         assert neighbour()
     configure("tasks = none")
-    with Jail(guest) as twin:
-        assert twin.hog("fork", amount=20) == (20, "allowed")
+    with Jail(guest) as control:
+        assert control.hog("fork", amount=20) == (20, "allowed")
 
 
 def test_a_cpu_hog_is_throttled_while_a_neighbour_answers(guest, neighbour, configure):
@@ -172,9 +172,9 @@ def test_a_cpu_hog_is_throttled_while_a_neighbour_answers(guest, neighbour, conf
     # Twice the quota allows for the steps in which the kernel accounts time.
     assert spent["usage_usec"] <= 2 * 25000 * spent["nr_periods"]
     configure("cpu = none")
-    with Jail(guest) as twin:
-        twin.hog("cpu", amount=1)
-        assert twin.counters("cpu.stat")["nr_throttled"] == 0
+    with Jail(guest) as control:
+        control.hog("cpu", amount=1)
+        assert control.counters("cpu.stat")["nr_throttled"] == 0
 
 
 def await_steady_limits(guest, jail):
@@ -355,8 +355,8 @@ def test_an_older_kernel_keeps_abstract_sockets_away_by_the_filter(guest, config
     with Jail(guest) as own_network:
         assert own_network.attempt("socket_unix") == "allowed"
     leave_out("seccomp")
-    with Jail(guest, "external") as twin:
-        assert twin.attempt("abstract_socket", "nobody-listens") == "ECONNREFUSED"
+    with Jail(guest, "external") as control:
+        assert control.attempt("abstract_socket", "nobody-listens") == "ECONNREFUSED"
 
 
 def test_an_older_kernel_states_what_a_socket_grant_costs(guest, configure):
@@ -373,12 +373,12 @@ def test_an_older_kernel_has_the_filter_and_landlock(guest, configure, leave_out
         assert jail.attempt("i386", place="child") == "SIGSYS"
         assert last_words(jail, "attempt", name="unshare")[0] == 159
     leave_out("landlock")
-    with Jail(guest) as twin:
-        assert twin.attempt("write", "/proc/self/comm") == "allowed"
+    with Jail(guest) as control:
+        assert control.attempt("write", "/proc/self/comm") == "allowed"
     leave_out("seccomp")
-    with Jail(guest) as twin:
-        assert twin.attempt("io_uring_setup") == "EFAULT"
-        assert twin.attempt("i386", place="child") == "allowed"
+    with Jail(guest) as control:
+        assert control.attempt("io_uring_setup") == "EFAULT"
+        assert control.attempt("i386", place="child") == "allowed"
 
 
 def test_an_older_kernel_runs_a_command_with_threads_and_children(guest, configure):

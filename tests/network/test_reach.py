@@ -1,4 +1,4 @@
-"""What each profile reaches, tried by a real plugin. Every denial has a twin that gets through."""
+"""What each profile reaches, tried by a real plugin. Every denial has a control that gets through."""
 
 import socket
 
@@ -279,11 +279,11 @@ door.accept()[0].send(b"served")
 @pytest.mark.parametrize("family, address", [(socket.AF_INET, "127.0.0.1"),
                                              (socket.AF_INET6, "::1")])
 def test_the_rules_alone_keep_a_profile_from_serving_tcp(host, iptables, setting, family, address):
-    def is_served(user, patience):
+    def is_served(user, timeout):
         server = host.spawn(["python3", "-c", SERVER, str(int(family))], user=user)
         port = int(server.stdout.readline())
         try:
-            with socket.create_connection((address, port), timeout=patience) as connection:
+            with socket.create_connection((address, port), timeout=timeout) as connection:
                 return connection.recv(16) == b"served"
         except OSError:
             return False

@@ -137,7 +137,7 @@ def test_what_cannot_be_checked_is_said_at_the_start(session):
 
 
 def test_two_tools_of_one_name_are_refused():
-    done = run([WORKSHOP], env={"TWINS": "1"}, input="")
+    done = run([WORKSHOP], env={"SAME_NAMES": "1"}, input="")
     assert done.returncode == 1 and "two tools are named limited" in done.stderr
 
 

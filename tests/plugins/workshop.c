@@ -162,7 +162,7 @@ static struct mcp_tool tools[] = {
 int main(void)
 {
     const char *parallel = getenv("PARALLEL");
-    if (getenv("TWINS"))
+    if (getenv("SAME_NAMES"))
         tools[1].name = tools[0].name;
     struct mcp_server server = {
         .tools = tools,

@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-// The twin of tiny_server.c, for npm packages.
+// The counterpart of tiny_server.c, for npm packages.
 const fs = require("node:fs");
 const process = require("node:process");
 const readline = require("node:readline");

@@ -1,4 +1,4 @@
-"""The twin of tiny_server.c, for wheels."""
+"""The counterpart of tiny_server.c, for wheels."""
 
 import json
 import os

@@ -8,7 +8,7 @@ import errno
 import socket
 import sys
 
-PATIENCE = 10
+TIMEOUT = 10
 
 
 def knock(protocol: str, address: str, port: str) -> str:
@@ -18,7 +18,7 @@ def knock(protocol: str, address: str, port: str) -> str:
         found = socket.getaddrinfo(address, int(port), flags=socket.AI_NUMERICHOST)[0]
         family, place = found[0], found[4]  # type: ignore[assignment]
     with socket.socket(family, kind) as door:
-        door.settimeout(PATIENCE)
+        door.settimeout(TIMEOUT)
         if protocol == "udp":
             door.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
         door.connect(place)

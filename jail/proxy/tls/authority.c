@@ -109,7 +109,7 @@ static bool prepare_server(struct authority *authority)
     return authority->server_key && authority->context;
 }
 
-SSL *authority_pose_as(struct authority *authority, const struct destination *destination)
+SSL *authority_impersonate(struct authority *authority, const struct destination *destination)
 {
     char name[sizeof "DNS:" + HOST_SIZE];
     snprintf(name, sizeof name, "%s:%s", destination->is_address ? "IP" : "DNS", destination->host);

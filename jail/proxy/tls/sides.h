@@ -3,7 +3,7 @@
 
 #include "jail/proxy/tls.h"
 
-SSL *authority_pose_as(struct authority *authority, const struct destination *destination);
+SSL *authority_impersonate(struct authority *authority, const struct destination *destination);
 const char *authority_advice(void);
 
 SSL *verifier_expect(struct verifier *verifier, const struct destination *destination);

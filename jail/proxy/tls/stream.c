@@ -38,7 +38,7 @@ static bool attach(SSL *tls, int socket, const char *unread, size_t length)
     return true;
 }
 
-static enum tls_progress shake_hands(SSL *tls)
+static enum tls_progress handshake(SSL *tls)
 {
     ERR_clear_error();
     return progress_of(tls, SSL_do_handshake(tls));
@@ -57,7 +57,7 @@ static enum tls_progress write_some(SSL *tls, const char *bytes, size_t length, 
 }
 
 /* It does not wait for the peer to finish too. */
-static enum tls_progress finish(SSL *tls)
+static enum tls_progress shut_down(SSL *tls)
 {
     ERR_clear_error();
     if (SSL_is_init_finished(tls) && SSL_shutdown(tls) < 0 && SSL_want_write(tls))
@@ -67,15 +67,15 @@ static enum tls_progress finish(SSL *tls)
 
 __attribute__((visibility("default"))) const struct tls_library tls_functions = {
     .read_hello = hello_read,
-    .pose_as = authority_pose_as,
+    .impersonate = authority_impersonate,
     .advice = authority_advice,
     .expect = verifier_expect,
     .failure = verifier_failure,
     .attach = attach,
-    .shake_hands = shake_hands,
+    .handshake = handshake,
     .read = read_some,
     .write = write_some,
-    .finish = finish,
+    .shut_down = shut_down,
     .has_pending = SSL_has_pending,
     .free = SSL_free,
 };

@@ -155,9 +155,9 @@ def test_each_setting_that_the_manual_warns_of_stops_a_launch(machine):
         return machine.run(shlex.join([
             "systemd-run", "--quiet", "--wait", "--collect",
             *(f"--property={setting}" for setting in properties),
-            "launcher", "--profile=external", "--plugin=keeper"])).returncode
+            "launcher", "--profile=external", "--plugin=writer"])).returncode
 
-    add_plugin(machine, "keeper", "/bin/touch /state/kept", "cgroup = required", "state = yes")
+    add_plugin(machine, "writer", "/bin/touch /state/kept", "cgroup = required", "state = yes")
     assert status() == 0
     statuses = {name: status(f"{name}={VALUES.get(name, 'yes')}") for name in warned_settings()}
     # Codes from 200 on are systemd's own, for a service that it could not start.

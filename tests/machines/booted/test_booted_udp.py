@@ -68,9 +68,9 @@ def heard(jail):
 def test_only_replies_reach_a_plugins_udp_port(machine, profile, port, asked):
     add_script(machine, "ear", EAR, PYTHON)
     unjailed = [*AS_CALLER, *PYTHON.split(), paths.PLUGINS / "ear/main"]
-    with Jail(machine, command=unjailed) as twin:
-        send_from_every_side(machine, twin.ask("0"))
-        assert heard(twin) == set(SENDERS)
+    with Jail(machine, command=unjailed) as control:
+        send_from_every_side(machine, control.ask("0"))
+        assert heard(control) == set(SENDERS)
     with Jail(machine, command=launcher(profile, "ear")) as jail:
         bound = jail.ask(str(port))
         send_from_every_side(machine, bound)

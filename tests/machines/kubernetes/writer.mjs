@@ -11,17 +11,17 @@ const { StreamableHTTPClientTransport } = await load(
     isLegacy ? "sdk/client/streamableHttp.js" : "client",
 );
 
-const patience = { timeout: 280_000 };
+const options = { timeout: 280_000 };
 const client = new Client({ name: "switchboard-tests", version: "1" },
     isLegacy ? {} : { versionNegotiation: { mode: { pin: "2026-07-28" } } });
 await client.connect(new StreamableHTTPClientTransport(new URL(url), {
     requestInit: { headers: JSON.parse(headers) },
-}), patience);
+}), options);
 
 for await (const line of createInterface({ input: process.stdin })) {
     const params = { name: "write", arguments: JSON.parse(line) };
     const result = await (isLegacy
-        ? client.callTool(params, undefined, patience) : client.callTool(params, patience));
+        ? client.callTool(params, undefined, options) : client.callTool(params, options));
     process.stdout.write(`${JSON.stringify(result.content[0].text)}\n`);
 }
 await client.close();

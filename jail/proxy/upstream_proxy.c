@@ -1,4 +1,4 @@
-#include "jail/proxy/detour.h"
+#include "jail/proxy/upstream_proxy.h"
 
 #include "jail/proxy/transfer.h"
 #include "lib/policy/catalog.h"
@@ -10,24 +10,24 @@ enum {
     TUNNEL_MS = 30000
 };
 
-bool detour_prepare(struct arena *arena, const struct profile *profile, int login_file,
-                    struct detour *detour, struct problem *problem)
+bool upstream_proxy_prepare(struct arena *arena, const struct profile *profile, int login_file,
+                            struct upstream_proxy *upstream_proxy, struct problem *problem)
 {
     struct buffer encoded = {0};
     const char *login;
-    detour->login_path = catalog_proxy_login_path(arena, profile->name);
-    detour->login_header = "";
+    upstream_proxy->login_path = catalog_proxy_login_path(arena, profile->name);
+    upstream_proxy->login_header = "";
     if (login_file < 0)
         return true;
-    if (!site_proxy_read_login(arena, login_file, detour->login_path, &login, problem))
+    if (!site_proxy_read_login(arena, login_file, upstream_proxy->login_path, &login, problem))
         return false;
     if (!buffer_add_base64(&encoded, login, strlen(login)))
         return problem_set(problem, "it is out of memory; free some on the host");
     const char *token = arena_format(arena, "%s", encoded.bytes);
     buffer_free(&encoded);
-    detour->login_header = arena_format(arena, "Proxy-Authorization: Basic %s\r\n", token);
+    upstream_proxy->login_header = arena_format(arena, "Proxy-Authorization: Basic %s\r\n", token);
     /* The site's proxy may quote a request: in an error page, or in answer to TRACE. */
-    return scrub_table_add(arena, &detour->table, token, "withheld") ||
+    return scrub_table_add(arena, &upstream_proxy->table, token, "withheld") ||
            problem_set(problem, "it is out of memory; free some on the host");
 }
 
@@ -40,8 +40,8 @@ static bool is_direct(const struct site_proxy *site, const union address *addres
     return address_may_be_own(address);
 }
 
-bool detour_applies(const struct profile *profile, const struct destination *destination,
-                    const struct addresses *addresses)
+bool upstream_proxy_applies(const struct profile *profile, const struct destination *destination,
+                            const struct addresses *addresses)
 {
     const struct site_proxy *site = &profile->site_proxy;
     if (!site->entry || site_proxy_skips(site, destination->host))
@@ -53,7 +53,8 @@ bool detour_applies(const struct profile *profile, const struct destination *des
 }
 
 /* Such a name is taken to be on the internet, unless it cannot be. */
-bool detour_may_take_unknown(const struct profile *profile, const struct destination *destination)
+bool upstream_proxy_may_resolve(const struct profile *profile,
+                                const struct destination *destination)
 {
     static const uint8_t on_the_internet[] = {198, 51, 100, 1}; /* only compared, never dialled */
     static const char *const private_endings[] = {".arpa", ".internal", ".local", ".localdomain",
@@ -67,8 +68,9 @@ bool detour_may_take_unknown(const struct profile *profile, const struct destina
     return reach_permits(profile, AF_INET, on_the_internet, destination->port, false);
 }
 
-unsigned detour_ask_for_tunnel(const struct detour *detour, struct connection *site,
-                               const struct destination *destination)
+unsigned upstream_proxy_request_tunnel(const struct upstream_proxy *upstream_proxy,
+                                       struct connection *site,
+                                       const struct destination *destination)
 {
     char host[DESTINATION_TEXT_SIZE];
     struct buffer request = {0};
@@ -76,7 +78,7 @@ unsigned detour_ask_for_tunnel(const struct detour *detour, struct connection *s
     unsigned status = 0;
     destination_format(destination, 0, host);
     if (buffer_add_format(&request, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n%s\r\n", host, host,
-                          detour->login_header) &&
+                          upstream_proxy->login_header) &&
         connection_write(site, request.bytes, request.length) &&
         transfer_head(site, &answer, HTTP_RESPONSE, fiber_deadline(TUNNEL_MS)))
         status = answer.parser.status_code;

@@ -4,10 +4,10 @@ import time
 
 from guard.guard_support import Wire, call, reply, tool
 
-PATIENCE_SECONDS = 30
+TIMEOUT_SECONDS = 30
 
 
-def test_a_list_that_never_comes_is_asked_for_anew_by_a_later_call_with_more_patience(host):
+def test_a_list_that_never_comes_is_asked_for_anew_by_a_later_call_that_waits_longer(host):
     tools = [tool("read")]
     wire = Wire(host, "[tools]\npin = yes", tools)
     wire.caller.send(call(1, "read"))
@@ -15,11 +15,11 @@ def test_a_list_that_never_comes_is_asked_for_anew_by_a_later_call_with_more_pat
     wire.caller.send(call(2, "read"))
     wire.expect_silence()
 
-    time.sleep(PATIENCE_SECONDS + 1)
+    time.sleep(TIMEOUT_SECONDS + 1)
     again = wire.forward(call(3, "read"))
 
     assert lost["method"] == again["method"] == "tools/list" and lost["id"] != again["id"]
-    time.sleep(PATIENCE_SECONDS + 1)
+    time.sleep(TIMEOUT_SECONDS + 1)
     wire.caller.send(call(4, "read"))
     wire.expect_silence()
     wire.say(reply(again["id"], tools=tools))

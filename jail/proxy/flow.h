@@ -5,21 +5,21 @@
 #include "jail/proxy/proxy.h"
 
 enum {
-    CIRCUIT_HEAD_MS = 5000, /* for the head of a request or the greeting of TLS, once begun */
-    CIRCUIT_HANDSHAKE_MS = 15000,
-    CIRCUIT_IDLE_MS = 60000, /* between requests, and within the body of one */
+    FLOW_HEAD_MS = 5000, /* for the head of a request or the greeting of TLS, once begun */
+    FLOW_HANDSHAKE_MS = 15000,
+    FLOW_IDLE_MS = 60000, /* between requests, and within the body of one */
 };
 
-enum circuit_phase {
-    CIRCUIT_SERVING,
-    CIRCUIT_LOOKING_UP,
-    CIRCUIT_TUNNELLING,
+enum flow_phase {
+    FLOW_SERVING,
+    FLOW_LOOKING_UP,
+    FLOW_TUNNELLING,
 };
 
-struct circuit {
+struct flow {
     struct proxy *proxy;
     struct fiber *fiber;
-    enum circuit_phase phase;
+    enum flow_phase phase;
     int64_t hung_up_at; /* when the client ended its side, or 0 */
     struct connection client;
     struct connection server;
@@ -30,57 +30,56 @@ struct circuit {
 };
 
 /* Sets the refusal, and returns false for the caller to return in turn. */
-bool circuit_refuse(struct circuit *circuit, llhttp_status_t status, const char *format, ...)
+bool flow_refuse(struct flow *flow, llhttp_status_t status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
 /* The same for a denial by policy, which is also reported. */
-bool circuit_deny(struct circuit *circuit, const struct destination *destination,
-                  const char *reason, const char *format, ...)
-    __attribute__((format(printf, 4, 5)));
+bool flow_deny(struct flow *flow, const struct destination *destination, const char *reason,
+               const char *format, ...) __attribute__((format(printf, 4, 5)));
 
 /* Denies `other`, which the client named inside a connection to `permitted`. */
-bool circuit_deny_forgery(struct circuit *circuit, const struct destination *permitted,
-                          const struct destination *other);
+bool flow_deny_forgery(struct flow *flow, const struct destination *permitted,
+                       const struct destination *other);
 
 /* Sends the refusal, as a TLS alert to a client that waits for a handshake, or else as HTTP. */
-void circuit_send_refusal(struct circuit *circuit, bool as_alert);
+void flow_send_refusal(struct flow *flow, bool as_alert);
 
 /* serve.c: what becomes of a connection from the plugin. Each function returns when it is over. */
 
 /* The client speaks to a proxy: CONNECT, or requests with whole URLs. */
-void serve_proxy_client(struct circuit *circuit);
+void serve_proxy_client(struct flow *flow);
 
 /* The client believes that it has connected to the host itself. */
-void serve_port_client(struct circuit *circuit);
+void serve_port_client(struct flow *flow);
 
 /* upstream.c: the one place where the proxy connects to anything, and so where the policy is
  * applied. */
 
 /* Denies a destination that the manifest does not list. */
-bool upstream_check_listed(struct circuit *circuit, const struct destination *destination);
+bool upstream_check_listed(struct flow *flow, const struct destination *destination);
 
 enum upstream_use {
     UPSTREAM_FOR_PLAIN_HTTP, /* requests that this proxy writes, with no TLS and no upgrade */
     UPSTREAM_FOR_ANY_BYTES,
 };
 
-/* Leaves circuit->server ready for the route, or sets the circuit's refusal. It keeps a connection
+/* Leaves flow->server ready for the route, or sets the flow's refusal. It keeps a connection
  * that already leads there. */
-bool upstream_connect(struct circuit *circuit, const struct route *route, enum upstream_use use);
+bool upstream_connect(struct flow *flow, const struct route *route, enum upstream_use use);
 
-/* Refuses the circuit because the site's proxy has answered with status 407. */
-bool upstream_fail_login(struct circuit *circuit);
+/* Refuses the flow because the site's proxy has answered with status 407. */
+bool upstream_fail_login(struct flow *flow);
 
 /* exchange.c: one request and its response, which flow at the same time. */
 
 /* Takes a request whose head has been read. Says whether the client may send another; if not, the
- * circuit's refusal is set when the client is still owed an answer. */
-bool exchange_run(struct circuit *circuit, const struct route *route, struct http_message *request);
+ * flow's refusal is set when the client is still owed an answer. */
+bool exchange_run(struct flow *flow, const struct route *route, struct http_message *request);
 
-/* tunnel.c: joins a circuit's client to its server, until both have finished or one fails. */
+/* tunnel.c: joins a flow's client to its server, until both have finished or one fails. */
 
 /* Changes no byte, but lets no TLS greeting through that names an unlisted host. */
-void tunnel_run(struct circuit *circuit);
+void tunnel_run(struct flow *flow);
 
 /* For a connection that has switched to WebSocket. */
-void tunnel_run_websocket(struct circuit *circuit, bool is_guarded);
+void tunnel_run_websocket(struct flow *flow, bool may_carry_secret);
