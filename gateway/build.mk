@@ -12,12 +12,11 @@ $(BUILD)/bin/switchboard-gateway: \
 
 $(BUILD)/libexec/gateway-server: \
 		$(call objects,$(GATEWAY_SERVER_SOURCES) $(wildcard gateway/*.c) $(CHATSHIM_SOURCES)) \
-		$(call archives,mcp policy base)
+		$(call archives,mcp os policy base)
 	@mkdir -p $(@D)
 	$(LINK_PROGRAM) -o $@ $^ -lmicrohttpd -ljose -lseccomp -lmd $(CHATSHIM_LIBS) $(POLICY_LIBS)
 
-$(BUILD)/libexec/gateway-fetcher: $(call objects,gateway/fetcher/main.c gateway/confine.c) \
-		$(call archives,base)
+$(BUILD)/libexec/gateway-fetcher: $(call objects,gateway/fetcher/main.c) $(call archives,os base)
 	@mkdir -p $(@D)
 	$(LINK_PROGRAM) -o $@ $^ -lcurl -lseccomp
 

@@ -3,7 +3,7 @@ include loader/filter/build.mk
 LOADER_SOURCES := loader/main.c loader/rlimits.c loader/landlock.c \
 	loader/seccomp.c loader/init.c loader/plugin.c
 LOADER_OBJECTS = $(call objects,$(LOADER_SOURCES)) $(FILTER_PROGRAM_OBJECT)
-LOADER_ARCHIVES := $(call archives,wire base)
+LOADER_ARCHIVES := $(call archives,wire os base)
 # Each shared library would add to every launch, and stand in the way of a plugin's own.
 LOADER_LIBS := -Wl,-Bstatic -lbsd -lmd -Wl,-Bdynamic
 

@@ -1,13 +1,13 @@
 /* gateway-fetcher URL: copies a key set from an https URL to stdout, or says on stderr why not.
  * A program of its own, so that the server needs neither files nor a way out. */
-#include "gateway/confine.h"
+#include "lib/os/confine.h"
 
 #include <curl/curl.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum {
-    PATIENCE_SECONDS = 5, /* Open WebUI gives a handshake 10 */
+    TIMEOUT_SECONDS = 5, /* Open WebUI gives a handshake 10 */
     MOST_REDIRECTS = 3,
 };
 
@@ -33,7 +33,7 @@ int main(int argc, char **argv)
         return fail("cannot set libcurl up");
     curl_easy_setopt(transfer, CURLOPT_URL, argv[1]);
     curl_easy_setopt(transfer, CURLOPT_USERAGENT, "mcp-switchboard/" VERSION);
-    curl_easy_setopt(transfer, CURLOPT_TIMEOUT, (long)PATIENCE_SECONDS);
+    curl_easy_setopt(transfer, CURLOPT_TIMEOUT, (long)TIMEOUT_SECONDS);
     curl_easy_setopt(transfer, CURLOPT_FOLLOWLOCATION, 1L);
     curl_easy_setopt(transfer, CURLOPT_MAXREDIRS, (long)MOST_REDIRECTS);
     curl_easy_setopt(transfer, CURLOPT_FAILONERROR, 1L);

@@ -3,7 +3,6 @@
  *
  * A request passes http.c, routes.c, identify.c and endpoint.c, and then finds its user's seat.h.
  */
-#include "gateway/confine.h"
 #include "gateway/errand.h"
 #include "gateway/journal.h"
 #include "gateway/server/metrics.h"
@@ -12,6 +11,7 @@
 #include "gateway/server/seat.h"
 #include "gateway/server/stamps.h"
 #include "lib/base/clock.h"
+#include "lib/os/confine.h"
 #include "lib/policy/text.h"
 
 #include <malloc.h>

@@ -1,5 +1,4 @@
-$(BUILD)/tests/gateway/confined: $(call objects,tests/gateway/confined.c gateway/confine.c) \
-		$(call archives,base)
+$(BUILD)/tests/gateway/confined: $(call objects,tests/gateway/confined.c) $(call archives,os base)
 	@mkdir -p $(@D)
 	$(LINK_PROGRAM) -o $@ $^ -lseccomp -lbsd
 

@@ -1,9 +1,14 @@
-/* confined none|server|fetcher SOCKET: confines itself as that part of the gateway does, and prints
- * the names of the attempts that still succeed. SOCKET is a Unix datagram socket of the test's. */
-#include "gateway/confine.h"
+/* confined none|server|fetcher [SOCKET]: confines itself as that part of the gateway does, and
+ * prints the names of the attempts that still succeed. SOCKET is a Unix datagram socket of the
+ * test's.
+ *
+ * Without SOCKET it makes its sockets first and then sends to them. The filter lets those calls
+ * through, so only Landlock can stop them. */
+#include "lib/os/confine.h"
 
 #include <bsd/string.h>
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,15 +52,63 @@ static bool can_fork(void)
     return child > 0;
 }
 
-int main(int argc, char **argv)
+static void confine_as(const char *part)
 {
     struct problem problem;
 
+    if (strcmp(part, "none") != 0 &&
+        !confine(strcmp(part, "server") == 0 ? CONFINE_SERVER : CONFINE_FETCHER, &problem))
+        exit(EXIT_FAILURE);
+}
+
+struct route {
+    int sender;
+    struct sockaddr_storage receiver;
+    socklen_t size;
+};
+
+/* A bound datagram socket of this process's own, and another from which to send to it. */
+static struct route open_route(const void *address, socklen_t size)
+{
+    int family = ((const struct sockaddr *)address)->sa_family;
+    int receiver = socket(family, SOCK_DGRAM, 0);
+    struct route route = {.sender = socket(family, SOCK_DGRAM, 0), .size = sizeof route.receiver};
+
+    if (bind(receiver, address, size) != 0 ||
+        getsockname(receiver, (struct sockaddr *)&route.receiver, &route.size) != 0)
+        exit(EXIT_FAILURE);
+    return route;
+}
+
+static bool can_send(const struct route *route)
+{
+    return sendto(route->sender, "", 1, 0, (const struct sockaddr *)&route->receiver,
+                  route->size) == 1;
+}
+
+static int try_inherited_sockets(const char *part)
+{
+    const struct sockaddr_un file = {AF_UNIX, "socket"};
+    const struct sockaddr_in loopback = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    /* Given only a family, the kernel chooses an abstract name. */
+    const struct route abstract = open_route(&file, sizeof file.sun_family);
+    const struct route named = open_route(&file, sizeof file);
+    const struct route udp = open_route(&loopback, sizeof loopback);
+
+    confine_as(part);
+    report("abstract", can_send(&abstract));
+    report("named", can_send(&named));
+    report("udp", can_send(&udp));
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 2)
+        return try_inherited_sockets(argv[1]);
     if (argc != 3)
         return EXIT_FAILURE;
-    if (strcmp(argv[1], "none") != 0 &&
-        !confine(strcmp(argv[1], "server") == 0 ? CONFINE_SERVER : CONFINE_FETCHER, &problem))
-        return EXIT_FAILURE;
+    confine_as(argv[1]);
     report("certificates", open("/etc/ssl/certs/ca-certificates.crt", O_RDONLY) >= 0);
     report("policy", open("/etc/mcp-switchboard/profiles/local.ini", O_RDONLY) >= 0);
     report("write", open("/tmp", O_WRONLY | O_TMPFILE, 0600) >= 0);

@@ -16,6 +16,7 @@ LAUNCH = "lib/base/ lib/policy/ lib/plan/ lib/wire/ bsd/"
 MAY_INCLUDE = {
     "lib/base/": "bsd/",
     "lib/os/": "lib/base/ bsd/",
+    "lib/os/confine.c": "seccomp.h",
     "lib/policy/": "lib/base/ bsd/ iniparser/",
     "lib/policy/client_hashes.c": "sha2.h",
     "lib/plan/": "lib/base/ lib/policy/ bsd/ sha2.h",
@@ -32,7 +33,7 @@ MAY_INCLUDE = {
     "jail/proxy/": "lib/base/ lib/policy/ lib/wire/ bsd/ llhttp.h openssl/",
     "jail/guard/": "lib/base/ lib/policy/ lib/wire/ lib/mcp/ bsd/ sha2.h jansson.h",
 
-    "loader/": "lib/base/ lib/wire/ bsd/ sha2.h",
+    "loader/": "lib/base/ lib/os/landlock.h lib/wire/ bsd/ sha2.h",
     "loader/filter/": "seccomp.h",
     "iptables/": "lib/base/ lib/os/ lib/policy/ bsd/ sha2.h",
     "iptables/keeper/": "nftables/",
@@ -41,7 +42,7 @@ MAY_INCLUDE = {
     "chatserver-shim/programs/pool-check.c": "lib/policy/",
 
     "gateway/": "lib/base/ lib/policy/ lib/mcp/ chatserver-shim/chatshim.h bsd/ jansson.h "
-                "seccomp.h",
+                "lib/os/confine.h",
     "gateway/fetcher/": "curl/",
     "gateway/server/": "microhttpd.h jose/",
 

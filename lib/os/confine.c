@@ -1,8 +1,9 @@
-#include "gateway/confine.h"
+#include "lib/os/confine.h"
+
+#include "lib/os/landlock.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/landlock.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <stdint.h>
@@ -13,41 +14,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Rights that are newer than Debian 12's headers. */
-#define FS_TRUNCATE (UINT64_C(1) << 14)
-#define FS_IOCTL_DEV (UINT64_C(1) << 15)
-#define NET_BIND_TCP (UINT64_C(1) << 0)
-#define NET_CONNECT_TCP (UINT64_C(1) << 1)
-#define SCOPE_ABSTRACT_UNIX_SOCKET (UINT64_C(1) << 0)
-#define SCOPE_SIGNAL (UINT64_C(1) << 1)
-
-struct denied_rights {
-    uint64_t file_system;
-    uint64_t network;
-    uint64_t scopes;
-};
-
-static const struct {
-    long since;
-    struct denied_rights adds;
-} landlock_versions[] = {
-    {1, {.file_system = LANDLOCK_ACCESS_FS_REFER - 1}},
-    {2, {.file_system = LANDLOCK_ACCESS_FS_REFER}},
-    {3, {.file_system = FS_TRUNCATE}},
-    {4, {.network = NET_BIND_TCP | NET_CONNECT_TCP}},
-    {5, {.file_system = FS_IOCTL_DEV}},
-    {6, {.scopes = SCOPE_ABSTRACT_UNIX_SOCKET | SCOPE_SIGNAL}},
-};
-
 static const char *const fetcher_reads[] = {
     "/usr",       "/lib",          "/etc/ld.so.cache", "/etc/ssl/certs",     "/etc/ssl/openssl.cnf",
-    "/etc/hosts", "/etc/gai.conf", "/etc/resolv.conf", "/etc/nsswitch.conf",
+    "/etc/hosts", "/etc/gai.conf", "/etc/resolv.conf", "/etc/nsswitch.conf", NULL,
 };
 
 /* clang-format off */
 #define CALL SCMP_SYS
 static const int common_calls[] = {
-    /* Memory, time, chance and the process's own end. */
+    /* Memory, time, random numbers and the process's own end. */
     CALL(brk), CALL(munmap), CALL(mremap), CALL(madvise), CALL(futex), CALL(getrandom),
     CALL(clock_gettime), CALL(gettimeofday), CALL(time), CALL(getrusage), CALL(getpid),
     CALL(gettid), CALL(getuid), CALL(geteuid), CALL(getgid), CALL(getegid), CALL(sysinfo),
@@ -74,48 +49,6 @@ static const int fetcher_calls[] = {
     CALL(mprotect), CALL(set_robust_list), CALL(rseq),
 };
 /* clang-format on */
-
-static bool allow_reading(int ruleset, const char *path)
-{
-    struct landlock_path_beneath_attr rule = {LANDLOCK_ACCESS_FS_READ_FILE,
-                                              open(path, O_PATH | O_CLOEXEC)};
-
-    if (rule.parent_fd < 0)
-        return errno == ENOENT;
-
-    long result = syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
-
-    close(rule.parent_fd);
-    return result == 0;
-}
-
-static bool apply_landlock(enum confinement confinement, struct problem *problem)
-{
-    long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
-    struct denied_rights denied = {0};
-
-    for (size_t i = 0; i < COUNT(landlock_versions) && landlock_versions[i].since <= version; i++) {
-        denied.file_system |= landlock_versions[i].adds.file_system;
-        denied.network |= landlock_versions[i].adds.network;
-        denied.scopes |= landlock_versions[i].adds.scopes;
-    }
-    if (confinement == CONFINE_FETCHER)
-        denied.network &= ~NET_CONNECT_TCP;
-
-    int ruleset = (int)syscall(SYS_landlock_create_ruleset, &denied, sizeof denied, 0);
-
-    if (ruleset < 0)
-        return problem_set(problem,
-                           "cannot create a Landlock ruleset: %m; run 'switchboard doctor'");
-    for (size_t i = 0; confinement == CONFINE_FETCHER && i < COUNT(fetcher_reads); i++)
-        if (!allow_reading(ruleset, fetcher_reads[i]))
-            return problem_set(problem, "cannot add the Landlock rule for %s: %m",
-                               fetcher_reads[i]);
-    if (syscall(SYS_landlock_restrict_self, ruleset, 0) != 0)
-        return problem_set(problem, "cannot put Landlock in force: %m; run 'switchboard doctor'");
-    close(ruleset);
-    return true;
-}
 
 static bool allow_calls(scmp_filter_ctx filter, const int *calls, size_t count)
 {
@@ -170,12 +103,57 @@ static bool allow_fetcher(scmp_filter_ctx filter)
            allow_call_if(filter, CALL(ioctl), 1, UINT32_MAX, FIONREAD);
 }
 
+/* What each kind of helper may do beyond common_calls. Everything else is denied. */
+static const struct allowance {
+    bool (*allow_calls)(scmp_filter_ctx filter);
+    const char *const *reads; /* files and folders, ending with NULL; or NULL for none */
+    bool is_network_client;
+} allowances[] = {
+    [CONFINE_SERVER] = {.allow_calls = allow_server},
+    [CONFINE_FETCHER] = {allow_fetcher, fetcher_reads, .is_network_client = true},
+};
+
+static bool allow_reading(int ruleset, const char *path)
+{
+    int file = open(path, O_PATH | O_CLOEXEC);
+
+    if (file < 0)
+        return errno == ENOENT;
+
+    bool is_allowed = landlock_allow(ruleset, file, FS(READ_FILE));
+
+    close(file);
+    return is_allowed;
+}
+
+static bool apply_landlock(const struct allowance *allowance, struct problem *problem)
+{
+    long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+    struct landlock_rights denied = landlock_rights_of((int)abi);
+
+    if (allowance->is_network_client)
+        denied.network &= ~(NET_CONNECT_TCP | NET_SEND_UDP);
+
+    int ruleset = landlock_create(&denied);
+
+    if (ruleset < 0)
+        return problem_set(problem,
+                           "cannot create a Landlock ruleset: %m; run 'switchboard doctor'");
+    for (const char *const *path = allowance->reads; path != NULL && *path != NULL; path++)
+        if (!allow_reading(ruleset, *path))
+            return problem_set(problem, "cannot add the Landlock rule for %s: %m", *path);
+    if (allowance->is_network_client && (denied.network & NET_BIND_UDP) &&
+        !landlock_allow_udp_clients(ruleset))
+        return problem_set(problem, "cannot add the Landlock rule for UDP: %m");
+    return landlock_enforce(ruleset) ||
+           problem_set(problem, "cannot put Landlock in force: %m; run 'switchboard doctor'");
+}
+
 /* What is not listed fails with ENOSYS, on which libraries fall back to an older call. */
-static bool apply_filter(enum confinement confinement, struct problem *problem)
+static bool apply_filter(const struct allowance *allowance, struct problem *problem)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
-    bool is_built = filter != NULL && allow_common(filter) &&
-                    (confinement == CONFINE_SERVER ? allow_server(filter) : allow_fetcher(filter));
+    bool is_built = filter != NULL && allow_common(filter) && allowance->allow_calls(filter);
     bool is_loaded = is_built && seccomp_load(filter) == 0;
 
     seccomp_release(filter);
@@ -185,8 +163,9 @@ static bool apply_filter(enum confinement confinement, struct problem *problem)
 
 bool confine(enum confinement confinement, struct problem *problem)
 {
-    /* Not dumpable: no core file, and no other process of this user, gets the users' tokens. */
+    /* Not dumpable: it leaves no core file, and other processes of its user cannot trace it. */
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) != 0)
         return problem_set(problem, "cannot give up new privileges: %m");
-    return apply_landlock(confinement, problem) && apply_filter(confinement, problem);
+    return apply_landlock(&allowances[confinement], problem) &&
+           apply_filter(&allowances[confinement], problem);
 }
