@@ -76,7 +76,7 @@ bool decision_read_policy(struct arena *arena, struct handoff *handoff, struct d
     int *slots = handoff->slots;
     struct ini *manifest = &decision->manifest;
 
-    *decision = (struct decision){0};
+    *decision = (struct decision){.has_guard = request->guard};
     if (!version_lock_enter(&slots[SLOT_VERSION_LOCK], &handoff->lock_length, problem))
         return false;
     if (!read_profile(arena, handoff, problem) ||
@@ -88,6 +88,9 @@ bool decision_read_policy(struct arena *arena, struct handoff *handoff, struct d
     if (!seal_and_read(arena, &slots[SLOT_MANIFEST], catalog_manifest_path(arena, request->plugin),
                        schema_manifest, manifest, problem))
         return false;
+    decision->has_guard |=
+        ini_find(manifest, "tools", NULL) || ini_find(manifest, "arguments", NULL);
+    decision->has_rate = ini_find(manifest, "tools", "rate") != NULL;
     decision->has_egress = ini_find(manifest, "egress", NULL) != NULL;
     if (decision->has_egress &&
         !catalog_open_proxy_login(arena, request->profile, &slots[SLOT_PROXY_LOGIN], problem))

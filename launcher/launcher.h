@@ -13,7 +13,8 @@ bool inheritance_reset(struct problem *problem);
 
 /* --- request.c: What a caller asks for. Names are all that it can pass. */
 
-#define REQUEST_USAGE "launcher --profile=NAME --plugin=NAME [--instance=NAME] [--verbose]"
+#define REQUEST_USAGE \
+    "launcher --profile=NAME --plugin=NAME [--instance=NAME] [--guard] [--verbose]"
 
 /* argc may be 0. */
 bool request_parse(int argc, char *const argv[], struct request *request, struct problem *problem);
@@ -25,6 +26,8 @@ struct decision {
     struct ini manifest; /* empty for a bare library */
     bool has_state;
     bool has_egress;
+    bool has_guard;
+    bool has_rate;
 };
 
 /* Looks up the caller's name, for the audit trail. */
@@ -40,16 +43,15 @@ bool decision_read_policy(struct arena *arena, struct handoff *handoff, struct d
 /* Checks that only root can have changed the programs that the launcher executes. */
 bool decision_check_programs(struct problem *problem);
 
-/* --- storage.c: What a plugin keeps under /var/lib, in folders that only root can enter. */
-
-/* Fills SLOT_STATE with this caller's, plugin's, profile's and instance's folder, made if new. */
-bool storage_open_state(struct arena *arena, struct handoff *handoff, struct problem *problem);
+/* --- storage.c: What outlives a jail, under /var/lib, in folders that only root can enter. */
 
 /* Fills SLOT_RECORD with today's file. */
 bool storage_open_record(struct handoff *handoff, struct problem *problem);
 
-/* Fills SLOT_DENIED. */
-bool storage_open_denied(struct arena *arena, struct handoff *handoff, struct problem *problem);
+/* Fills the slots that this launch needs of: the state folder, the list of denied hosts, and the
+ * user's files in USERS_DIR. Whatever is missing is created. */
+bool storage_open_for_jail(struct arena *arena, struct handoff *handoff,
+                           const struct decision *decision, struct problem *problem);
 
 /* --- cgroup.c: One cgroup for each jail, in a folder of our own beside systemd's slices. All of it
  * stays root's: the builder gets the limit files already open, and writes the numbers. */

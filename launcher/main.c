@@ -63,8 +63,7 @@ static bool open_root_only_files(struct arena *arena, struct handoff *handoff,
     if (!owned_open(arena, &decision.manifest, &handoff->account, &handoff->slots[SLOT_OWNED],
                     problem))
         return false;
-    return (!decision.has_state || storage_open_state(arena, handoff, problem)) &&
-           (!decision.has_egress || storage_open_denied(arena, handoff, problem));
+    return storage_open_for_jail(arena, handoff, &decision, problem);
 }
 
 /* The child's stderr leads to the supervisor, which reports and audits its failure. */

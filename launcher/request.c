@@ -40,6 +40,14 @@ static bool take_name(const struct name_flag *flag, const char *value, struct pr
     return true;
 }
 
+/* The field that a flag without a value turns on, or NULL for any other argument. */
+static bool *find_switch(struct request *request, const char *argument)
+{
+    if (strcmp(argument, "--guard") == 0)
+        return &request->guard;
+    return strcmp(argument, "--verbose") == 0 ? &request->verbose : NULL;
+}
+
 bool request_parse(int argc, char *const argv[], struct request *request, struct problem *problem)
 {
     const struct name_flag flags[] = {
@@ -58,11 +66,12 @@ bool request_parse(int argc, char *const argv[], struct request *request, struct
 
     for (int i = 1; i < argc; i++) {
         const struct name_flag *flag = flags;
+        bool *is_on = find_switch(request, argv[i]);
 
-        if (strcmp(argv[i], "--verbose") == 0) {
-            if (request->verbose)
-                return problem_set(problem, "--verbose was given twice; give it once");
-            request->verbose = true;
+        if (is_on != NULL && *is_on)
+            return problem_set(problem, "%s was given twice; give it once", argv[i]);
+        if (is_on != NULL) {
+            *is_on = true;
             continue;
         }
         while (flag < flags + COUNT(flags) && !is_flag(argv[i], flag->flag))

@@ -6,24 +6,70 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mount.h>
+#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
-/* Makes a folder in one that only root can change. Another launch may have just made it. */
+/* Opens a folder that only root can change, in order to create something in it. A caller's service
+ * with ProtectSystem=strict sees the folder read-only. Root then uses a writable copy of that
+ * mount, which is attached nowhere. */
+static int open_folder(const char *path, struct problem *problem)
+{
+    struct mount_attr writable = {.attr_clr = MOUNT_ATTR_RDONLY};
+    struct trusted_path found;
+    struct statvfs mount;
+
+    if (!trust_resolve(path, TRUST_ROOT_ONLY, &found, problem))
+        return -1;
+
+    bool is_read_only = statvfs(path, &mount) == 0 && (mount.f_flag & ST_RDONLY);
+    int folder = is_read_only ? open_tree(AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC)
+                              : open(path, O_PATH | O_CLOEXEC);
+
+    if (folder >= 0 && (!is_read_only ||
+                        mount_setattr(folder, "", AT_EMPTY_PATH, &writable, sizeof writable) == 0))
+        return folder;
+    problem_set(problem, "cannot write in %s: %m; check its disk", path);
+    return -1;
+}
+
+/* Fills the slot with a file that only root can open, created if it is new. */
+static bool open_file(const char *path, const char *name, int flags, int *slot,
+                      struct problem *problem)
+{
+    int folder = open_folder(path, problem);
+
+    if (folder < 0)
+        return false;
+    *slot = openat(folder, name, flags | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (*slot < 0)
+        return problem_set(problem, "cannot open %s/%s: %m; check its disk", path, name);
+    close(folder);
+    return true;
+}
+
+/* Creates a folder below *path, unless it exists, and appends its name to *path. */
 static bool make_folder(struct arena *arena, const char **path, const char *name,
                         struct problem *problem)
 {
-    struct trusted_path parent;
+    int parent = open_folder(*path, problem);
 
-    if (!trust_resolve(*path, TRUST_ROOT_ONLY, &parent, problem))
+    if (parent < 0)
         return false;
-    *path = arena_format(arena, "%s/%s", parent.path, name);
-    return mkdir(*path, 0700) == 0 || errno == EEXIST ||
-           problem_set(problem, "cannot create %s: %m; check the disk", *path);
+    *path = arena_format(arena, "%s/%s", *path, name);
+    if (mkdirat(parent, name, 0700) != 0 && errno != EEXIST)
+        return problem_set(problem, "cannot create %s: %m; check the disk", *path);
+    close(parent);
+    return true;
+}
+
+static const char *instance_folder(const struct request *request)
+{
+    return request->instance[0] == '\0' ? DEFAULT_INSTANCE : request->instance;
 }
 
 /* Root never looks inside the last folder, which the plugin controls. */
-bool storage_open_state(struct arena *arena, struct handoff *handoff, struct problem *problem)
+static bool open_state(struct arena *arena, struct handoff *handoff, struct problem *problem)
 {
     const struct request *request = &handoff->subject.request;
     const struct account *account = &handoff->account;
@@ -31,7 +77,7 @@ bool storage_open_state(struct arena *arena, struct handoff *handoff, struct pro
         arena_format(arena, "%u", handoff->subject.caller_uid),
         request->plugin,
         request->profile,
-        request->instance[0] == '\0' ? DEFAULT_INSTANCE : request->instance,
+        instance_folder(request),
     };
     const char *path = STATE_DIR;
     struct stat status;
@@ -56,46 +102,51 @@ bool storage_open_state(struct arena *arena, struct handoff *handoff, struct pro
            problem_set(problem, "cannot hand over the state folder %s: %m", path);
 }
 
-bool storage_open_denied(struct arena *arena, struct handoff *handoff, struct problem *problem)
+/* The files that outlive a jail, for one caller and instance. Root never reads them. */
+static bool open_user_files(struct arena *arena, struct handoff *handoff,
+                            const struct decision *decision, struct problem *problem)
 {
-    struct trusted_path folder;
+    const struct request *request = &handoff->subject.request;
+    const struct user_file {
+        enum slot slot;
+        const char *name; /* a file for one plugin is PLUGIN.KIND; the others have no dot */
+        int flags;
+        bool is_needed;
+    } files[] = {
+        {SLOT_RECORD_SHARE, "record-share", O_RDWR | O_APPEND, true},
+        {SLOT_RATE, arena_format(arena, "%s.rate", request->plugin), O_RDWR, decision->has_rate},
+    };
+    const char *path = USERS_DIR;
 
-    if (!trust_resolve(DENIED_DIR, TRUST_ROOT_ONLY, &folder, problem))
+    if (!make_folder(arena, &path, arena_format(arena, "%u", handoff->subject.caller_uid),
+                     problem) ||
+        !make_folder(arena, &path, instance_folder(request), problem))
         return false;
-
-    const char *path = arena_format(arena, "%s/%s", folder.path, handoff->subject.request.plugin);
-
-    handoff->slots[SLOT_DENIED] =
-        open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    return handoff->slots[SLOT_DENIED] >= 0 || problem_set(problem, "cannot open %s: %m", path);
+    for (const struct user_file *file = files; file < files + COUNT(files); file++)
+        if (file->is_needed &&
+            !open_file(path, file->name, file->flags, &handoff->slots[file->slot], problem))
+            return false;
+    return true;
 }
 
-/* A caller's service with ProtectSystem=strict sees the record read-only. A copy of that mount,
- * which is attached nowhere and serves for this one file, need not be. */
-static int open_past_read_only(const char *name, int flags)
+bool storage_open_for_jail(struct arena *arena, struct handoff *handoff,
+                           const struct decision *decision, struct problem *problem)
 {
-    struct mount_attr writable = {.attr_clr = MOUNT_ATTR_RDONLY};
-    int view = open_tree(AT_FDCWD, RECORD_DIR, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-
-    if (view < 0 || mount_setattr(view, "", AT_EMPTY_PATH, &writable, sizeof writable) != 0)
-        return -1;
-    return openat(view, name, flags, 0600);
+    if (decision->has_state && !open_state(arena, handoff, problem))
+        return false;
+    if (decision->has_egress &&
+        !open_file(DENIED_DIR, handoff->subject.request.plugin, O_WRONLY | O_APPEND,
+                   &handoff->slots[SLOT_DENIED], problem))
+        return false;
+    return !(decision->has_guard || decision->has_egress) ||
+           open_user_files(arena, handoff, decision, problem);
 }
 
 bool storage_open_record(struct handoff *handoff, struct problem *problem)
 {
-    const int flags = O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC;
-    int *slot = &handoff->slots[SLOT_RECORD];
     const time_t now = time(NULL);
-    struct trusted_path folder;
-    char path[sizeof RECORD_DIR + 32];
+    char name[32];
 
-    strftime(path, sizeof path, RECORD_DIR "/" RECORD_FILE_FORMAT, gmtime(&now));
-    if (!trust_resolve(RECORD_DIR, TRUST_ROOT_ONLY, &folder, problem))
-        return false;
-    *slot = open(path, flags, 0600);
-    if (*slot < 0 && errno == EROFS)
-        *slot = open_past_read_only(path + sizeof RECORD_DIR, flags);
-    return *slot >= 0 ||
-           problem_set(problem, "cannot open the record %s: %m; check its disk", path);
+    strftime(name, sizeof name, RECORD_FILE_FORMAT, gmtime(&now));
+    return open_file(RECORD_DIR, name, O_WRONLY | O_APPEND, &handoff->slots[SLOT_RECORD], problem);
 }

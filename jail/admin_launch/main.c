@@ -95,8 +95,7 @@ static bool decide(struct arena *arena, const char *network, struct handoff *han
     if (!owned_open(arena, &decision.manifest, &handoff->account, &handoff->slots[SLOT_OWNED],
                     problem))
         return false;
-    return (!decision.has_state || storage_open_state(arena, handoff, problem)) &&
-           (!decision.has_egress || storage_open_denied(arena, handoff, problem));
+    return storage_open_for_jail(arena, handoff, &decision, problem);
 }
 
 static int refuse(const struct handoff *handoff, const struct problem *problem)

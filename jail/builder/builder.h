@@ -112,7 +112,8 @@ struct sidecar_child sidecar_fork(struct launch *launch, enum sidecar sidecar);
 
 noreturn void sidecar_explain_failure(const struct sidecar_child *child);
 
-/* --- guard_start.c: Starts the guard of a plugin that has [tools] or [arguments]. */
+/* --- guard_start.c: Starts the guard of a plugin that has [tools] or [arguments], or was launched
+ * with --guard. */
 
 /* The part that checks who owns the pins, and so comes before namespaces_enter. */
 void guard_prepare(struct launch *launch);

@@ -59,6 +59,8 @@ static int write_setup(const struct launch *launch)
         .version = VERSION,
         .subject = launch->handoff.subject,
         .has_record = launch->handoff.slots[SLOT_RECORD] >= 0,
+        .has_record_share = launch->handoff.slots[SLOT_RECORD_SHARE] >= 0,
+        .has_rate = launch->handoff.slots[SLOT_RATE] >= 0,
         .has_pins = launch->pins >= 0,
         .is_tool_listing = is_tool_listing(launch),
     };
@@ -74,6 +76,9 @@ static int write_rules(const struct ini *manifest)
 {
     int file = memfd_create("rules", MFD_CLOEXEC);
 
+    /* With --guard, the manifest may have neither section. */
+    if (dprintf(file, "[tools]\n") < 0)
+        status_die("cannot write its rules: %m");
     for (size_t i = 0; i < manifest->count; i++) {
         const struct ini_entry *entry = &manifest->entries[i];
 
@@ -109,6 +114,9 @@ static noreturn void become_guard(struct launch *launch, int liveness_pipe, int 
                 [GUARD_FROM_PLUGIN] = from_plugin,
                 [GUARD_LIVENESS_PIPE] = liveness_pipe,
                 [GUARD_RECORD] = slots[SLOT_RECORD] < 0 ? null : slots[SLOT_RECORD],
+                [GUARD_RECORD_SHARE] =
+                    slots[SLOT_RECORD_SHARE] < 0 ? null : slots[SLOT_RECORD_SHARE],
+                [GUARD_RATE] = slots[SLOT_RATE] < 0 ? null : slots[SLOT_RATE],
                 [GUARD_SETUP] = write_setup(launch),
                 [GUARD_RULES] = write_rules(&launch->manifest.ini),
                 [GUARD_PINS] = launch->pins < 0 ? null : launch->pins,

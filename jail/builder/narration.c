@@ -64,6 +64,6 @@ void narration_tell(struct launch *launch)
     for (size_t i = 0; i < plan->caveats.count; i++)
         step("%s", plan->caveats.items[i]);
     if (launch->manifest.tools.enabled)
-        step("a guard takes stdin and stdout, for [tools] and [arguments]");
+        step("a guard takes stdin and stdout, for [tools], [arguments] or --guard");
     step("starting bwrap");
 }

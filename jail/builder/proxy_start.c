@@ -83,6 +83,7 @@ static void hand_over_policy(struct launch *launch, const struct proxy_child *ch
     empty_if_full(slots[SLOT_DENIED]);
     hand_over(child, SETUP_DENIED, "", slots[SLOT_DENIED]);
     hand_over(child, SETUP_RECORD, "", fcntl(slots[SLOT_RECORD], F_DUPFD_CLOEXEC, 0));
+    hand_over(child, SETUP_RECORD_SHARE, "", slots[SLOT_RECORD_SHARE]);
     hand_over(child, SETUP_SITE_LOGIN, "", slots[SLOT_PROXY_LOGIN]);
     if (!launch->handoff.skips_audit)
         hand_over(child, SETUP_AUDIT, "", audit_connect());

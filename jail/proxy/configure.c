@@ -69,6 +69,9 @@ static bool apply_setup_record(struct proxy *proxy, const struct setup_record *r
     case SETUP_RECORD:
         record_begin(&proxy->notifier.record, record->descriptor, &proxy->notifier.subject);
         return true;
+    case SETUP_RECORD_SHARE:
+        proxy->notifier.record_share = record->descriptor;
+        return true;
     case SETUP_DENIED:
         proxy->notifier.denied = record->descriptor;
         return true;
@@ -113,7 +116,8 @@ bool proxy_configure(struct proxy *proxy, int socket, struct problem *problem)
 {
     struct pending_setup pending = {.login_file = -1};
     struct setup_record record;
-    proxy->notifier = (struct notifier){.audit = -1, .denied = -1, .record.file = -1};
+    proxy->notifier =
+        (struct notifier){.audit = -1, .denied = -1, .record_share = -1, .record.file = -1};
     proxy->verifier.bundle = -1;
     const bool has_subject = recv(socket, &proxy->notifier.subject, sizeof(struct audit_subject),
                                   MSG_TRUNC) == sizeof(struct audit_subject);

@@ -15,6 +15,7 @@ struct notifier {
     struct audit_subject subject;
     int audit; /* each descriptor may be -1 */
     int denied;
+    int record_share;
     struct record record;
     struct arena arena;
     struct list contacts;

@@ -104,7 +104,7 @@ bool plan_make_guard(struct arena *arena, const struct plan_input *input, const 
         .account = *input->account,
         .workdir = "/",
         /* Enough for the largest message as a tree, with full queues. It opens no file. */
-        .limits = {.memory = 768 << 20, .tasks = 1, .open_files = 16, .nice = plugin->limits.nice},
+        .limits = {.memory = 768 << 20, .tasks = 1, .open_files = 32, .nice = plugin->limits.nice},
         .landlock_abi = input->landlock_abi,
         .denies_unix_sockets = true,
     };

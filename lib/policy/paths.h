@@ -17,6 +17,8 @@
 #define STATE_DIR VARIABLE_DIR "/state"
 /* Stands for INSTANCE when none was given. No instance's name starts with an underscore. */
 #define DEFAULT_INSTANCE "_default"
+/* USERS_DIR/CALLER_UID/INSTANCE holds the files that follow a user from one jail to the next. */
+#define USERS_DIR VARIABLE_DIR "/users"
 /* DENIED_DIR/PLUGIN lists the hosts that the proxy refused that plugin. */
 #define DENIED_DIR VARIABLE_DIR "/denied"
 /* RECORD_DIR/DAY holds the lines of the launches and commands that began on that day, in UTC. */

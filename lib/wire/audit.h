@@ -19,6 +19,7 @@ struct request {
     char profile[NAME_SIZE];
     char plugin[NAME_SIZE];
     char instance[NAME_SIZE];
+    bool guard; /* run a guard even if the manifest asks for none */
     bool verbose;
 };
 

@@ -8,8 +8,10 @@ enum guard_descriptor {
     GUARD_FROM_PLUGIN,
     GUARD_LIVENESS_PIPE, /* takes one line: empty if the guard is ready, or else why it is not */
     GUARD_RECORD,
-    GUARD_SETUP, /* a file that holds one struct guard_setup */
-    GUARD_RULES, /* the manifest's two sections, and nothing else of it */
+    GUARD_RECORD_SHARE, /* the user's share of the record: open to read and append */
+    GUARD_RATE,         /* the user's counts for this plugin's `rate`: open to read and write */
+    GUARD_SETUP,        /* a file that holds one struct guard_setup */
+    GUARD_RULES,        /* the manifest's two sections, and nothing else of it */
     GUARD_PINS,
     GUARD_DESCRIPTOR_COUNT,
 };
@@ -18,6 +20,8 @@ struct guard_setup {
     char version[16];
     struct audit_subject subject;
     bool has_record; /* a descriptor that does not apply is /dev/null */
+    bool has_record_share;
+    bool has_rate;
     bool has_pins;
     bool is_tool_listing;
 };

@@ -29,8 +29,10 @@ enum slot {
     SLOT_VERSION_LOCK,
     SLOT_MANIFEST,
     SLOT_SECRETS,
-    SLOT_PROXY_LOGIN, /* for the site's proxy; only our proxy reads it */
-    SLOT_DENIED,      /* the list of denied hosts, to append to */
+    SLOT_PROXY_LOGIN,  /* for the site's proxy; only our proxy reads it */
+    SLOT_DENIED,       /* the list of denied hosts, to append to */
+    SLOT_RECORD_SHARE, /* this and the next are the user's files in USERS_DIR */
+    SLOT_RATE,
     SLOT_MEMORY_MAX,
     SLOT_SWAP_MAX,
     SLOT_OOM_GROUP,

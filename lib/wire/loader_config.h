@@ -12,7 +12,7 @@
 
 enum {
     LOADER_CONFIG_DESCRIPTOR = 63,
-    LOADER_CONFIG_MAX_DESCRIPTORS = 10,
+    LOADER_CONFIG_MAX_DESCRIPTORS = 16,
 };
 
 /* Our programs that run beside a plugin. Each alone holds the writing end of a pipe, its liveness

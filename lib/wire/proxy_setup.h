@@ -31,6 +31,7 @@ enum setup_kind {
     SETUP_AUDIT,          /* the log's socket */
     SETUP_DENIED,         /* the plugin's file in DENIED_DIR */
     SETUP_RECORD,         /* the day's file of the record */
+    SETUP_RECORD_SHARE,   /* the user's share of the record; follows SETUP_RECORD */
     SETUP_AUTHORITY,      /* the certificate of the launch's authority, in PEM */
     SETUP_AUTHORITY_KEY,  /* its private key, likewise */
     SETUP_END,
