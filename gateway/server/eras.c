@@ -8,7 +8,6 @@
 
 enum {
     RPC_MISSING_CAPABILITY = -32021,
-    RPC_URL_ELICITATION_REQUIRED = -32042, /* only in 2025-11-25 */
 };
 
 unsigned eras_abilities_of(const json_t *capabilities)

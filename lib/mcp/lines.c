@@ -47,7 +47,8 @@ bool rpc_reader_take(struct rpc_reader *reader, struct rpc_line *line)
             reader->searched = length;
             return false;
         }
-        *line = (struct rpc_line){.text = is_overlong ? NULL : unread->bytes, .length = length};
+        *line = is_overlong ? (struct rpc_line){.start = unread->bytes, .length = length}
+                            : (struct rpc_line){.text = unread->bytes, .length = length};
         buffer_drop(unread, newline ? length + 1 : length);
         reader->searched = 0;
         reader->is_skipping = !newline;

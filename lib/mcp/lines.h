@@ -20,6 +20,7 @@ struct rpc_reader {
 struct rpc_line {
     const char *text; /* valid until the reader's next call; NULL for a line over the limit */
     size_t length;
+    const char *start; /* of a line over the limit, the `length` bytes that were read; else NULL */
 };
 
 /* Reads once, and returns as read(2) does, or fails with ENOMEM. Take every line before the next

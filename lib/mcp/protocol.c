@@ -1,7 +1,9 @@
 #include "lib/mcp/protocol.h"
 
 #include "lib/base/problem.h"
+#include "lib/mcp/methods.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static const char *const revision_names[] = {
@@ -10,15 +12,8 @@ static const char *const revision_names[] = {
     [REVISION_2026_07_28] = "2026-07-28",
 };
 
-static const struct {
-    const char *method;
-    const char *key;
-} lists[] = {
-    {"tools/list", "tools"},
-    {"resources/list", "resources"},
-    {"resources/templates/list", "resourceTemplates"},
-    {"prompts/list", "prompts"},
-};
+static const char *const log_levels[] = {"debug", "info",     "notice", "warning",
+                                         "error", "critical", "alert",  "emergency"};
 
 const char *revision_name(enum revision revision)
 {
@@ -43,6 +38,19 @@ bool revision_is_modern(enum revision revision)
     return revision > REVISION_LAST_LEGACY;
 }
 
+int rpc_log_level(const json_t *name)
+{
+    for (size_t level = 0; level < COUNT(log_levels); level++)
+        if (rpc_equals(name, log_levels[level]))
+            return (int)level;
+    return -1;
+}
+
+const char *rpc_log_level_name(int level)
+{
+    return log_levels[level];
+}
+
 enum rpc_kind rpc_classify(const json_t *message)
 {
     const json_t *method = json_object_get(message, "method");
@@ -59,6 +67,15 @@ enum rpc_kind rpc_classify(const json_t *message)
         return RPC_ERROR;
     return id && json_is_object(json_object_get(message, "result")) ? RPC_RESULT
                                                                     : RPC_NOT_A_MESSAGE;
+}
+
+int64_t rpc_request_number(const json_t *id)
+{
+    const char *text = rpc_c_string(id);
+    bool is_digits = text && *text != '0' && text[strspn(text, "0123456789")] == '\0';
+    double number = is_digits ? (double)strtoll(text, NULL, 10) : rpc_number(id);
+    bool is_in_range = number >= 1 && number < 0x1p53;
+    return is_in_range && (double)(int64_t)number == number ? (int64_t)number : 0;
 }
 
 json_t *rpc_request(json_t *id, const char *method, json_t *params)
@@ -79,8 +96,6 @@ json_t *rpc_error_reply(json_t *id, json_t *error)
 
 const char *rpc_list_key(const char *method)
 {
-    for (size_t i = 0; i < COUNT(lists); i++)
-        if (strcmp(method, lists[i].method) == 0)
-            return lists[i].key;
-    return NULL;
+    const struct rpc_method *row = rpc_method_named(method);
+    return rpc_method_has(row, RPC_IS_PAGED) ? row->array_key : NULL;
 }

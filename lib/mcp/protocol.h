@@ -6,6 +6,8 @@
 
 #include "lib/mcp/json.h"
 
+#include <stdint.h>
+
 #define META_PREFIX "io.modelcontextprotocol/"
 #define META_PROTOCOL_VERSION META_PREFIX "protocolVersion"
 #define META_CLIENT_INFO META_PREFIX "clientInfo"
@@ -32,6 +34,10 @@ enum revision revision_named(const json_t *name);
 bool revision_is_legacy(enum revision revision);
 bool revision_is_modern(enum revision revision);
 
+/* The log levels count from 0 for "debug". -1 for any other value. */
+int rpc_log_level(const json_t *name);
+const char *rpc_log_level_name(int level);
+
 enum rpc_code {
     RPC_PARSE_ERROR = -32700,
     RPC_INVALID_REQUEST = -32600,
@@ -40,7 +46,9 @@ enum rpc_code {
     RPC_INTERNAL_ERROR = -32603,
     RPC_CLIENT_LACKS_CAPABILITY = -32021,
     RPC_UNSUPPORTED_VERSION = -32022,
-    RPC_NO_SUCH_RESOURCE = -32002, /* only in the legacy era */
+    RPC_NO_SUCH_RESOURCE = -32002,         /* only in the legacy era */
+    RPC_URL_ELICITATION_REQUIRED = -32042, /* only in 2025-11-25 */
+    RPC_HEADER_MISMATCH = -32020,
 };
 
 enum rpc_kind {
@@ -52,6 +60,10 @@ enum rpc_kind {
 };
 
 enum rpc_kind rpc_classify(const json_t *message);
+
+/* For those who number their requests from 1: the number that a reply's ID stands for, or 0. Like
+ * the official clients, this takes 7.0 and "7" for 7. */
+int64_t rpc_request_number(const json_t *id);
 
 /* These make messages, or give NULL when memory runs out. They borrow their arguments. */
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/base/list.h"
+#include "lib/policy/feature.h"
 #include "lib/policy/ini.h"
 
 #include <stdint.h>
@@ -9,17 +10,6 @@
 /* With this in the environment of a launch by root, the guard filters no list and passes no call.
  * That is how `switchboard tools` sees what there is to approve. */
 #define TOOL_RULES_LISTING_VARIABLE "MCP_SWITCHBOARD_SURVEY=1"
-
-/* What `withhold` can name. */
-enum feature {
-    FEATURE_NONE,
-    FEATURE_RESOURCES,
-    FEATURE_PROMPTS,
-    FEATURE_SAMPLING,
-    FEATURE_ELICITATION,
-    FEATURE_ROOTS,
-    FEATURE_COUNT,
-};
 
 enum {
     TOOL_RULES_MAX_RATE = 100000,

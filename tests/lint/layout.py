@@ -21,7 +21,8 @@ MAY_INCLUDE = {
     "lib/policy/client_hashes.c": "sha2.h",
     "lib/plan/": "lib/base/ lib/policy/ bsd/ sha2.h",
     "lib/wire/": "lib/base/ lib/policy/ bsd/",
-    "lib/mcp/": "lib/base/ jansson.h",
+    "lib/mcp/": "lib/base/ lib/policy/feature.h jansson.h",
+    "lib/mcp/tool_filter.h": "lib/policy/tool_rules.h",
 
     "launcher/": f"{LAUNCH} sys/capability.h",
     "jail/supervisor/": f"{LAUNCH} iptables/probe.h sha2.h",

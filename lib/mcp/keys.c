@@ -1,0 +1,69 @@
+#include "lib/mcp/keys.h"
+
+#include "lib/base/utf8.h"
+
+#include <string.h>
+
+static uint32_t fold_case(uint32_t point)
+{
+    switch (point) {
+    case 0x130: /* I with a dot */
+    case 0x131: /* i without one */
+        return 'i';
+    case 0x17f: /* the long s */
+        return 's';
+    case 0x212a: /* the Kelvin sign */
+        return 'k';
+    default:
+        return point >= 'A' && point <= 'Z' ? point - 'A' + 'a' : point;
+    }
+}
+
+static bool is_lookalike(const char *text, const char *key)
+{
+    const char *rest = text;
+
+    for (const char *wanted = key; *wanted != '\0'; wanted++) {
+        uint32_t point = (unsigned char)*rest;
+        size_t size = point < 0x80 ? 1 : utf8_decode(rest, strnlen(rest, UTF8_LONGEST), &point);
+
+        if (size == 0 || fold_case(point) != fold_case((unsigned char)*wanted))
+            return false;
+        rest += size;
+    }
+    return *rest == '\0' && strcmp(text, key) != 0;
+}
+
+const char *rpc_find_lookalike(const json_t *object, const char *const *keys)
+{
+    json_t *members = (json_t *)object;
+
+    for (void *at = json_object_iter(members); at; at = json_object_iter_next(members, at))
+        for (const char *const *key = keys; *key != NULL; key++)
+            if (is_lookalike(json_object_iter_key(at), *key))
+                return *key;
+    return NULL;
+}
+
+bool rpc_has_lookalike(const json_t *object, const char *key)
+{
+    return rpc_find_lookalike(object, (const char *const[]){key, NULL}) != NULL;
+}
+
+json_t *rpc_sole_member(json_t *object, const char *key)
+{
+    for (void *at = json_object_iter(object); at != NULL;) {
+        const char *own = json_object_iter_key(at);
+
+        at = json_object_iter_next(object, at);
+        if (is_lookalike(own, key))
+            json_object_del(object, own);
+    }
+    return json_object_get(object, key);
+}
+
+void rpc_remove_key(json_t *object, const char *key)
+{
+    if (rpc_sole_member(object, key) != NULL)
+        json_object_del(object, key);
+}

@@ -1,0 +1,240 @@
+#include "lib/mcp/message.h"
+
+#include "lib/mcp/keys.h"
+#include "lib/mcp/salvage.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static const char *const envelope_keys[] = {"jsonrpc", "id",    "method", "params",
+                                            "result",  "error", NULL};
+
+/* The members of params, results and errors by which any of our programs decides. */
+static const char *const body_keys[] = {
+    "_meta",         "name",           "arguments",    "uri", "cursor",        "nextCursor",
+    "tools",         "capabilities",   "instructions", "ref", "notifications", "requestId",
+    "inputRequests", "inputResponses", "code",         NULL,
+};
+
+bool rpc_message_refuse(struct rpc_message *message, enum rpc_fault fault, const char *format, ...)
+{
+    va_list arguments;
+
+    message->fault = fault;
+    message->kind = RPC_NOT_A_MESSAGE;
+    va_start(arguments, format);
+    vsnprintf(message->cause, sizeof message->cause, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+static void remove_if_null(json_t *object, const char *key)
+{
+    if (json_is_null(json_object_get(object, key)))
+        json_object_del(object, key);
+}
+
+/* Servers in Go and Java write every field of a structure, and null for those that are unset. */
+static void remove_unset_members(json_t *tree)
+{
+    remove_if_null(tree, "params");
+    remove_if_null(tree, "error");
+    if (json_object_get(tree, "error") != NULL)
+        remove_if_null(tree, "result");
+    remove_if_null(json_object_get(tree, "params"), "_meta");
+    remove_if_null(json_object_get(tree, "result"), "_meta");
+}
+
+static bool check_keys(struct rpc_message *message, const json_t *body)
+{
+    const char *key = rpc_find_lookalike(message->tree, envelope_keys);
+
+    if (key == NULL)
+        key = rpc_find_lookalike(body, body_keys);
+    return key == NULL || rpc_message_refuse(message, RPC_FAULT_LOOKALIKE_KEY,
+                                             "a key differs from '%s' only in its case", key);
+}
+
+static bool check_shape(struct rpc_message *message)
+{
+    json_t *tree = message->tree;
+    json_t *params = json_object_get(tree, "params");
+    const json_t *meta = json_object_get(params, "_meta");
+    const json_t *result = json_object_get(tree, "result");
+    const json_t *error = json_object_get(tree, "error");
+
+    if (json_is_array(tree))
+        return rpc_message_refuse(message, RPC_FAULT_BATCH,
+                                  "a batch is not accepted; send each message by itself");
+    if (!check_keys(message, message->has_method ? params : result != NULL ? result : error))
+        return false;
+    message->kind = rpc_classify(tree);
+    if (message->kind == RPC_NOT_A_MESSAGE ||
+        message->has_method + (result != NULL) + (error != NULL) != 1)
+        return rpc_message_refuse(message, RPC_FAULT_SHAPE,
+                                  "it is not a JSON-RPC message: one request, notification or "
+                                  "reply of version 2.0");
+    if ((params != NULL && !json_is_object(params)) || (meta != NULL && !json_is_object(meta)))
+        return rpc_message_refuse(message, RPC_FAULT_SHAPE, "params and _meta must be objects");
+    if (json_string_length(json_object_get(tree, "id")) > RPC_MAX_ID)
+        return rpc_message_refuse(message, RPC_FAULT_SHAPE, "the ID is over the limit of %d bytes",
+                                  RPC_MAX_ID);
+    message->params = params;
+    message->method = rpc_method_of(tree);
+    return true;
+}
+
+bool rpc_message_check(json_t *tree, struct rpc_message *message)
+{
+    json_t *id = json_object_get(tree, "id");
+
+    remove_unset_members(tree);
+    *message = (struct rpc_message){
+        .tree = json_incref(tree),
+        .id = rpc_is_string(id) || rpc_is_number(id) ? json_incref(id) : NULL,
+        .has_method = json_object_get(tree, "method") != NULL,
+        .has_outcome = json_object_get(tree, "result") || json_object_get(tree, "error"),
+    };
+    return check_shape(message);
+}
+
+/* The members that the text gives the message itself and the objects directly in it. */
+static size_t count_shallow_members_in_text(const struct rpc_line *line)
+{
+    size_t members = 0;
+    size_t depth = 0;
+    bool is_quoted = false;
+
+    for (const char *at = line->text; at < line->text + line->length; at++) {
+        if (*at == '"')
+            is_quoted = !is_quoted;
+        else if (is_quoted)
+            at += *at == '\\';
+        else if (*at == '{' || *at == '[')
+            depth++;
+        else if (*at == '}' || *at == ']')
+            depth--;
+        else if (*at == ':' && depth <= 2)
+            members++;
+    }
+    return members;
+}
+
+/* The tree has only one of two equal keys, and so fewer members than its text. */
+static bool has_shallow_repeat(const struct rpc_line *line, json_t *tree)
+{
+    size_t members = json_object_size(tree);
+
+    for (void *at = json_object_iter(tree); at != NULL; at = json_object_iter_next(tree, at))
+        members += json_object_size(json_object_iter_value(at));
+    return members != count_shallow_members_in_text(line);
+}
+
+static bool refuse_syntax(struct rpc_message *message, const json_error_t *error)
+{
+    if (json_error_code(error) == json_error_out_of_memory || error->text[0] == '\0')
+        return rpc_message_refuse(message, RPC_FAULT_NO_MEMORY, "there is no memory to read it");
+    if (json_error_code(error) == json_error_stack_overflow)
+        return rpc_message_refuse(message, RPC_FAULT_TOO_DEEP,
+                                  "it is not JSON of at most %d levels", JSON_PARSER_MAX_DEPTH);
+    return rpc_message_refuse(message, RPC_FAULT_NOT_JSON, "it is not JSON in UTF-8, near byte %d",
+                              error->position);
+}
+
+static bool parse_and_check(const struct rpc_line *line, const struct rpc_read_options *options,
+                            struct rpc_message *message)
+{
+    json_error_t error = {0};
+    unsigned tolerant = options->parse_options & ~(unsigned)RPC_REFUSE_REPEATED_KEYS;
+    json_t *tree = rpc_parse(line->text, line->length, tolerant | RPC_REFUSE_REPEATED_KEYS, &error);
+    bool is_ambiguous = false;
+
+    if (tree == NULL && json_error_code(&error) == json_error_duplicate_key) {
+        tree = rpc_parse(line->text, line->length, tolerant, &error);
+        is_ambiguous = !options->allows_deep_repeats || has_shallow_repeat(line, tree);
+    }
+    if (tree == NULL)
+        return refuse_syntax(message, &error);
+
+    bool is_good = rpc_message_check(tree, message);
+
+    json_decref(tree);
+    return is_ambiguous
+               ? rpc_message_refuse(message, RPC_FAULT_REPEATED_KEY, "an object has one key twice")
+               : is_good;
+}
+
+static bool refuse_size(struct rpc_message *message, size_t max_size)
+{
+    if (max_size % (1 << 20) == 0)
+        return rpc_message_refuse(message, RPC_FAULT_TOO_LARGE, "it is a line of more than %zu MiB",
+                                  max_size >> 20);
+    return rpc_message_refuse(message, RPC_FAULT_TOO_LARGE, "it is a line of more than %zu bytes",
+                              max_size);
+}
+
+static bool weigh_and_parse(const struct rpc_line *line, const struct rpc_read_options *options,
+                            struct rpc_message *message)
+{
+    size_t max_size = options->max_size != 0 ? options->max_size : RPC_MAX_MESSAGE;
+
+    if (line->text == NULL || line->length > max_size)
+        return refuse_size(message, max_size);
+
+    size_t values = rpc_count_values(line->text, line->length);
+
+    if (values > max_size / RPC_BYTES_PER_VALUE)
+        return rpc_message_refuse(message, RPC_FAULT_TOO_LARGE, "it holds more than %zu values",
+                                  max_size / RPC_BYTES_PER_VALUE);
+
+    bool is_good = parse_and_check(line, options, message);
+    size_t weight = values * RPC_BYTES_PER_VALUE;
+
+    message->weight = weight > line->length ? weight : line->length;
+    return is_good;
+}
+
+bool rpc_message_read(const struct rpc_line *line, const struct rpc_read_options *options,
+                      struct rpc_message *message)
+{
+    *message = (struct rpc_message){0};
+    if (weigh_and_parse(line, options, message))
+        return true;
+    if (message->tree == NULL) {
+        struct rpc_salvage found = rpc_salvage(line);
+
+        message->id = found.id;
+        message->has_method = found.has_method;
+        message->has_outcome = found.has_outcome;
+    }
+    return false;
+}
+
+bool rpc_message_wants_error(const struct rpc_message *message)
+{
+    if (!message->has_method)
+        return !message->has_outcome;
+    /* In a text that could not be parsed, the ID may have been lost. */
+    return message->tree == NULL || json_object_get(message->tree, "id") != NULL;
+}
+
+enum rpc_code rpc_fault_code(enum rpc_fault fault)
+{
+    switch (fault) {
+    case RPC_FAULT_NOT_JSON:
+    case RPC_FAULT_TOO_DEEP:
+    case RPC_FAULT_REPEATED_KEY:
+        return RPC_PARSE_ERROR;
+    case RPC_FAULT_NO_MEMORY:
+        return RPC_INTERNAL_ERROR;
+    default:
+        return RPC_INVALID_REQUEST;
+    }
+}
+
+void rpc_message_free(struct rpc_message *message)
+{
+    json_decref(message->tree);
+    json_decref(message->id);
+    *message = (struct rpc_message){0};
+}

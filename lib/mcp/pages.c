@@ -1,0 +1,66 @@
+#include "lib/mcp/pages.h"
+
+#include "lib/mcp/limits.h"
+
+bool rpc_result_normalize(const struct rpc_method *method, const json_t *asked_cursor,
+                          json_t *result)
+{
+    if (method == NULL || method->array_key == NULL)
+        return true;
+    if (json_is_null(json_object_get(result, method->array_key)))
+        json_object_set_new(result, method->array_key, json_array());
+    if (!rpc_method_has(method, RPC_IS_PAGED))
+        return true;
+
+    const json_t *cursor = json_object_get(result, "nextCursor");
+
+    if (!rpc_is_string(cursor) || json_string_length(cursor) == 0 ||
+        json_equal(cursor, asked_cursor))
+        json_object_del(result, "nextCursor");
+    return json_is_array(json_object_get(result, method->array_key));
+}
+
+/* The copies are shallow, and keep the arrays as they are now even if their owner extends them. */
+static void empty_if_repeated(struct rpc_pages *pages, json_t *items)
+{
+    if (json_equal(items, pages->first_items) || json_equal(items, pages->last_items)) {
+        json_array_clear(items);
+        return;
+    }
+    json_decref(pages->last_items);
+    pages->last_items = json_copy(items);
+    if (pages->first_items == NULL)
+        pages->first_items = json_incref(pages->last_items);
+}
+
+enum rpc_page_step rpc_pages_add(struct rpc_pages *pages, const struct rpc_method *method,
+                                 json_t *page, size_t weight, size_t max_weight)
+{
+    if (!rpc_result_normalize(method, NULL, page))
+        return RPC_PAGE_NO_LIST;
+    pages->weight += weight;
+    if (++pages->count > RPC_MAX_PAGES || pages->weight > max_weight)
+        return RPC_PAGE_TOO_MANY;
+    empty_if_repeated(pages, json_object_get(page, method->array_key));
+
+    const json_t *cursor = json_object_get(page, "nextCursor");
+    const char *text = json_string_value(cursor);
+
+    if (cursor == NULL || json_object_getn(pages->cursors, text, json_string_length(cursor))) {
+        json_object_del(page, "nextCursor");
+        return RPC_PAGE_LAST;
+    }
+    if (pages->cursors == NULL)
+        pages->cursors = json_object();
+    /* Should memory run out here, the limit on pages still ends a cycle. */
+    json_object_setn_new_nocheck(pages->cursors, text, json_string_length(cursor), json_true());
+    return RPC_PAGE_MORE;
+}
+
+void rpc_pages_free(struct rpc_pages *pages)
+{
+    json_decref(pages->cursors);
+    json_decref(pages->first_items);
+    json_decref(pages->last_items);
+    *pages = (struct rpc_pages){0};
+}

@@ -1,0 +1,53 @@
+#include "lib/mcp/tool_filter.h"
+
+#include "lib/mcp/keys.h"
+#include "lib/mcp/pins.h"
+
+static bool may_list(const struct tool_filter *filter, const json_t *definition)
+{
+    const char *name = rpc_c_string(json_object_get(definition, "name"));
+
+    if (name == NULL || rpc_has_lookalike(definition, "name"))
+        return false;
+
+    enum pin_state state = pins_is_read_only(definition) ? PIN_SAME_READ_ONLY : PIN_SAME;
+
+    if (filter->compare_with_pin != NULL)
+        state = filter->compare_with_pin(name, definition, filter->context);
+
+    struct tool_verdict verdict = tool_rules_judge(filter->rules, name, state);
+
+    if (verdict.rule != NULL && filter->note_removal != NULL)
+        filter->note_removal(name, verdict, filter->context);
+    return verdict.rule == NULL;
+}
+
+bool tool_filter_list(const struct tool_filter *filter, json_t *object)
+{
+    const json_t *tools = json_object_get(object, "tools");
+
+    if (!json_is_array(tools))
+        return false;
+
+    json_t *kept = json_array();
+    bool is_whole = true;
+
+    for (size_t i = 0; i < json_array_size(tools); i++)
+        if (may_list(filter, json_array_get(tools, i)))
+            is_whole &= json_array_append(kept, json_array_get(tools, i)) == 0;
+    return json_object_set_new(object, "tools", kept) == 0 && is_whole;
+}
+
+void tool_filter_capabilities(const struct tool_rules *rules, json_t *capabilities)
+{
+    for (enum feature feature = 0; feature < FEATURE_COUNT; feature++) {
+        if (!rules->withholds[feature])
+            continue;
+        rpc_remove_key(capabilities, tool_rules_feature_name(feature));
+        rpc_remove_key(rpc_sole_member(rpc_sole_member(capabilities, "tasks"), "requests"),
+                       tool_rules_feature_name(feature));
+    }
+    /* Only resources and prompts have arguments to complete. */
+    if (rules->withholds[FEATURE_RESOURCES] && rules->withholds[FEATURE_PROMPTS])
+        rpc_remove_key(capabilities, "completions");
+}
