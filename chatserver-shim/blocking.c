@@ -63,8 +63,8 @@ json_t *chatshim_server(struct chatshim *session, struct chatshim_error *error)
     return server;
 }
 
-json_t *chatshim_request(struct chatshim *session, const char *method, const json_t *params,
-                         int timeout_ms, struct chatshim_error *error)
+static json_t *request_and_wait(struct chatshim *session, const char *method, const json_t *params,
+                                int timeout_ms, bool wants_all_pages, struct chatshim_error *error)
 {
     struct shim_waiter waiter = {.error = error};
     pthread_mutex_lock(&session->lock);
@@ -73,6 +73,7 @@ json_t *chatshim_request(struct chatshim *session, const char *method, const jso
                                  : NULL;
     if (request) {
         request->waiter = &waiter;
+        request->gathers_pages |= wants_all_pages;
         while (!waiter.done)
             wait_for_change(session);
     }
@@ -80,39 +81,46 @@ json_t *chatshim_request(struct chatshim *session, const char *method, const jso
     return waiter.result;
 }
 
-static json_t *list(struct chatshim *session, const char *method, const char *key,
+json_t *chatshim_request(struct chatshim *session, const char *method, const json_t *params,
+                         int timeout_ms, struct chatshim_error *error)
+{
+    return request_and_wait(session, method, params, timeout_ms, false, error);
+}
+
+static json_t *list(struct chatshim *session, enum rpc_method_id method,
                     struct chatshim_error *error)
 {
-    json_t *result = chatshim_request(session, method, NULL, 0, error);
-    json_t *items = json_incref(json_object_get(result, key));
+    json_t *result = request_and_wait(session, rpc_methods[method].name, NULL, 0, true, error);
+    json_t *items = json_incref(json_object_get(result, rpc_methods[method].array_key));
     json_decref(result);
     return items;
 }
 
 json_t *chatshim_list_tools(struct chatshim *session, struct chatshim_error *error)
 {
-    return list(session, "tools/list", "tools", error);
+    return list(session, METHOD_TOOLS_LIST, error);
 }
 
 json_t *chatshim_list_resources(struct chatshim *session, struct chatshim_error *error)
 {
-    return list(session, "resources/list", "resources", error);
+    return list(session, METHOD_RESOURCES_LIST, error);
 }
 
 json_t *chatshim_list_resource_templates(struct chatshim *session, struct chatshim_error *error)
 {
-    return list(session, "resources/templates/list", "resourceTemplates", error);
+    return list(session, METHOD_RESOURCES_TEMPLATES_LIST, error);
 }
 
 json_t *chatshim_list_prompts(struct chatshim *session, struct chatshim_error *error)
 {
-    return list(session, "prompts/list", "prompts", error);
+    return list(session, METHOD_PROMPTS_LIST, error);
 }
 
 /* A request whose params are one name and, perhaps, arguments. */
-static json_t *fetch(struct chatshim *session, const char *method, const char *key,
-                     const char *name, const json_t *arguments, struct chatshim_error *error)
+static json_t *fetch(struct chatshim *session, enum rpc_method_id method, const char *name,
+                     const json_t *arguments, struct chatshim_error *error)
 {
+    const char *key = rpc_methods[method].subject;
     json_t *params = !arguments || json_is_object(arguments)
                          ? json_pack("{ss sO*}", key, name, "arguments", arguments)
                          : NULL;
@@ -120,7 +128,7 @@ static json_t *fetch(struct chatshim *session, const char *method, const char *k
         shim_error(error, CHATSHIM_MISUSE, "give the %s in UTF-8, and arguments as an object", key);
         return NULL;
     }
-    json_t *result = chatshim_request(session, method, params, 0, error);
+    json_t *result = chatshim_request(session, rpc_methods[method].name, params, 0, error);
     json_decref(params);
     return result;
 }
@@ -130,7 +138,7 @@ json_t *chatshim_call_tool(struct chatshim *session, const char *name, const jso
 {
     /* Some servers refuse a call with no "arguments", although the schema allows it. */
     json_t *none = arguments ? NULL : json_object();
-    json_t *result = fetch(session, "tools/call", "name", name, none ? none : arguments, error);
+    json_t *result = fetch(session, METHOD_TOOLS_CALL, name, none ? none : arguments, error);
     json_decref(none);
     return result;
 }
@@ -138,11 +146,11 @@ json_t *chatshim_call_tool(struct chatshim *session, const char *name, const jso
 json_t *chatshim_read_resource(struct chatshim *session, const char *uri,
                                struct chatshim_error *error)
 {
-    return fetch(session, "resources/read", "uri", uri, NULL, error);
+    return fetch(session, METHOD_RESOURCES_READ, uri, NULL, error);
 }
 
 json_t *chatshim_get_prompt(struct chatshim *session, const char *name, const json_t *arguments,
                             struct chatshim_error *error)
 {
-    return fetch(session, "prompts/get", "name", name, arguments, error);
+    return fetch(session, METHOD_PROMPTS_GET, name, arguments, error);
 }

@@ -176,7 +176,8 @@ int chatshim_descriptor(const struct chatshim *session);
 bool chatshim_process(struct chatshim *session);
 
 /* Returns the request's ID, for which exactly one REPLY event follows, or 0 on failure. A list
- * method with no cursor gets one reply that holds all pages. */
+ * method with no cursor gets one reply that holds all pages, unless the session has CHATSHIM_RELAY.
+ */
 int64_t chatshim_send(struct chatshim *session, const char *method, const json_t *params,
                       int timeout_ms, void *tag, struct chatshim_error *error);
 

@@ -24,11 +24,12 @@ bool shim_handshake_stamp(const struct chatshim *session, json_t *meta)
 }
 
 /* A slow starter answers the probe after this, so that answer is kept in case initialize fails. */
-void shim_handshake_give_up_probe(struct chatshim *session)
+static void send_initialize(struct chatshim *session)
 {
+    session->handshake_damage = (struct shim_damage){0};
     session->phase = SHIM_INITIALIZING;
     session->initialize_id = ++session->last_id;
-    shim_write_call(session, session->initialize_id, "initialize",
+    shim_write_call(session, session->initialize_id, METHOD_INITIALIZE,
                     json_pack("{ss sO sO}", "protocolVersion", revision_name(REVISION_LAST_LEGACY),
                               "capabilities", session->settings.capabilities, "clientInfo",
                               session->settings.client));
@@ -37,7 +38,7 @@ void shim_handshake_give_up_probe(struct chatshim *session)
 void shim_handshake_begin(struct chatshim *session)
 {
     if (session->settings.era == CHATSHIM_ERA_LEGACY) {
-        shim_handshake_give_up_probe(session);
+        send_initialize(session);
         return;
     }
     int patience = session->settings.timeout_ms / 2;
@@ -52,7 +53,7 @@ void shim_handshake_begin(struct chatshim *session)
     json_t *params = json_pack("{s{}}", "_meta");
     if (!shim_handshake_stamp(session, json_object_get(params, "_meta")))
         shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
-    shim_write_call(session, session->probe_id, "server/discover", params);
+    shim_write_call(session, session->probe_id, METHOD_SERVER_DISCOVER, params);
 }
 
 static void become_ready(struct chatshim *session, enum revision revision, json_t *result,
@@ -114,7 +115,7 @@ static void take_probe_reply(struct chatshim *session, json_t *result, json_t *f
         become_modern(session, result);
     } else if (session->settings.era == CHATSHIM_ERA_ANY &&
                (!versions || offers(versions, revision_is_legacy))) {
-        shim_handshake_give_up_probe(session);
+        send_initialize(session);
     } else {
         refuse_versions(session, versions);
     }
@@ -127,16 +128,16 @@ static void take_initialize_reply(struct chatshim *session, json_t *result, json
         become_modern(session, session->discovery);
     } else if (failure) {
         struct chatshim_error error;
-        shim_rejection(&error, "initialize", failure);
+        shim_rejection(&error, rpc_methods[METHOD_INITIALIZE].name, failure);
         error.status = CHATSHIM_PROTOCOL;
         shim_abort(session, &error);
     } else if (!revision_is_legacy(revision)) {
         refuse_versions(session, json_object_get(result, "protocolVersion"));
     } else {
-        shim_write_call(session, 0, "notifications/initialized", NULL);
+        shim_write_call(session, 0, NOTIFY_INITIALIZED, NULL);
         if (session->settings.log_level &&
             json_object_get(json_object_get(result, "capabilities"), "logging"))
-            shim_write_call(session, ++session->last_id, "logging/setLevel",
+            shim_write_call(session, ++session->last_id, METHOD_LOGGING_SET_LEVEL,
                             json_pack("{sO}", "level", session->settings.log_level));
         become_ready(session, revision, result, json_object_get(result, "serverInfo"));
     }
@@ -152,4 +153,32 @@ void shim_handshake_reply(struct chatshim *session, int64_t id, json_t *message)
         take_probe_reply(session, result, failure);
     else if (id == session->initialize_id)
         take_initialize_reply(session, result, failure);
+}
+
+void shim_handshake_note_damage(struct chatshim *session, int64_t id,
+                                const struct shim_damage *damage)
+{
+    if (id == 0 ||
+        id == (session->phase == SHIM_PROBING ? session->probe_id : session->initialize_id))
+        shim_damage_note(session, &session->handshake_damage, damage);
+}
+
+void shim_handshake_expire(struct chatshim *session, int64_t now)
+{
+    if (session->phase >= SHIM_READY)
+        return;
+    bool is_damaged = shim_damage_is_due(session, &session->handshake_damage, now);
+    bool can_fall_back =
+        session->phase == SHIM_PROBING && session->settings.era == CHATSHIM_ERA_ANY;
+    if (can_fall_back && (is_damaged || now >= session->probe_deadline)) {
+        send_initialize(session);
+    } else if (is_damaged) {
+        struct chatshim_error error;
+        shim_error(&error, CHATSHIM_PROTOCOL,
+                   "the plugin's answer to the handshake cannot be read: %s",
+                   session->handshake_damage.cause);
+        shim_abort(session, &error);
+    } else if (can_fall_back) {
+        shim_set_alarm(session, session->probe_deadline);
+    }
 }

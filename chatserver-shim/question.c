@@ -3,11 +3,8 @@
 #include "chatserver-shim/session.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
-    MOST_OPEN_QUESTIONS = 64,
-    LONGEST_KEY = 1024,
     LARGEST_DEFAULTS = 65536,
 };
 
@@ -25,7 +22,7 @@ static json_t *defaults_of(const json_t *call)
 {
     const json_t *schema = json_object_get(json_object_get(call, "params"), "requestedSchema");
     json_t *fields = json_object_get(schema, "properties");
-    if (!fields || !rpc_equals(json_object_get(call, "method"), "elicitation/create"))
+    if (!fields || rpc_method_id(rpc_method_of(call)) != METHOD_ELICITATION_CREATE)
         return NULL;
     json_t *defaults = json_object();
     for (void *field = json_object_iter(fields); field;
@@ -55,9 +52,8 @@ static void add_defaults(json_t *result, json_t *defaults)
 static void ask_host(struct chatshim *session, json_t *key, struct shim_request *request,
                      const json_t *call)
 {
-    if (session->question_count >= MOST_OPEN_QUESTIONS || json_string_length(key) > LONGEST_KEY) {
-        shim_abort_with(session, CHATSHIM_PROTOCOL,
-                        "the plugin has too many requests open, or one with an overlong ID");
+    if (session->question_count >= RPC_MAX_OPEN_INPUTS) {
+        shim_abort_with(session, CHATSHIM_PROTOCOL, "the plugin has too many requests open");
         return;
     }
     struct shim_question *question = key ? malloc(sizeof(*question)) : NULL;
@@ -71,8 +67,7 @@ static void ask_host(struct chatshim *session, json_t *key, struct shim_request 
     TAILQ_INSERT_TAIL(&session->questions, question, link);
     session->question_count++;
 
-    const char *method = rpc_member_text(call, "method");
-    if (!request && strcmp(method, "ping") == 0)
+    if (!request && rpc_method_id(rpc_method_of(call)) == METHOD_PING)
         chatshim_answer(session, id, NULL);
     else if (!session->settings.handler ||
              (!session->settings.relays && json_object_size(session->settings.capabilities) == 0))
@@ -81,28 +76,43 @@ static void ask_host(struct chatshim *session, json_t *key, struct shim_request 
         shim_emit(session, &(struct chatshim_event){.kind = CHATSHIM_EVENT_REQUEST,
                                                     .id = id,
                                                     .tag = request ? request->tag : NULL,
-                                                    .method = method,
+                                                    .method = rpc_member_text(call, "method"),
                                                     .data = json_object_get(call, "params")});
 }
 
-void shim_question_from_request(struct chatshim *session, json_t *message)
+/* Our own requests stop at max_message, so only unread answers can fill twice as much. */
+static bool check_room_for_answer(struct chatshim *session)
 {
-    /* Our own requests stop at max_message, so only unread answers can fill twice as much. */
-    if (session->outgoing.length > 2 * session->settings.max_message)
-        shim_abort_with(session, CHATSHIM_PROTOCOL,
-                        "the plugin sends requests and does not read the answers");
-    else
-        ask_host(session, json_object_get(message, "id"), NULL, message);
+    if (session->outgoing.length <= 2 * session->settings.max_message)
+        return true;
+    shim_abort_with(session, CHATSHIM_PROTOCOL,
+                    "the plugin sends requests and does not read the answers");
+    return false;
+}
+
+void shim_question_from_request(struct chatshim *session, const struct rpc_message *message)
+{
+    if (check_room_for_answer(session))
+        ask_host(session, message->id, NULL, message->tree);
+}
+
+void shim_question_refuse(struct chatshim *session, const struct rpc_message *message)
+{
+    if (!check_room_for_answer(session))
+        return;
+    json_t *error = rpc_fault_error(message);
+    shim_write(session, rpc_error_reply(message->id, error));
+    json_decref(error);
 }
 
 static const char *find_fault(const struct chatshim *session, json_t *calls, const json_t *state)
 {
     if (!calls && !state)
         return "asks for input, and names none";
-    if (session->question_count + json_object_size(calls) > MOST_OPEN_QUESTIONS)
+    if (session->question_count + json_object_size(calls) > RPC_MAX_OPEN_INPUTS)
         return "asks for input while too many requests are open";
     for (void *entry = json_object_iter(calls); entry; entry = json_object_iter_next(calls, entry))
-        if (json_object_iter_key_len(entry) > LONGEST_KEY ||
+        if (json_object_iter_key_len(entry) > RPC_MAX_ID ||
             !*rpc_member_text(json_object_iter_value(entry), "method"))
             return "asks for input with no method, or under an overlong key";
     return NULL;
@@ -173,7 +183,8 @@ static void settle_input(struct chatshim *session, struct shim_request *request,
     if (failure) {
         struct chatshim_error error;
         shim_error(&error, CHATSHIM_CANCELLED, "%s needs the input \"%s\", which was declined: %s",
-                   request->method, json_string_value(key), rpc_member_text(failure, "message"));
+                   request->method_name, json_string_value(key),
+                   rpc_member_text(failure, "message"));
         shim_request_fail(session, request, &error);
     } else if (json_object_set(json_object_get(request->retry, "inputResponses"),
                                json_string_value(key), result) < 0) {

@@ -3,19 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MOST_PAGES = 10000,
-    MOST_INPUT_ROUNDS = 32,
-};
-
 static void request_free(struct shim_request *request)
 {
     if (!request)
         return;
-    free(request->method);
+    free(request->method_name);
     json_decref(request->params);
     json_decref(request->retry);
     json_decref(request->result);
+    rpc_pages_free(&request->pages);
     free(request);
 }
 
@@ -47,17 +43,19 @@ struct shim_request *shim_request_add(struct chatshim *session, const char *meth
         return NULL;
     struct shim_request *request = calloc(1, sizeof(*request));
     if (request) {
-        request->method = strdup(method);
+        request->method_name = strdup(method);
         request->params = params ? json_deep_copy(params) : json_object();
     }
-    if (!request || !request->method || !request->params) {
+    if (!request || !request->method_name || !request->params) {
         request_free(request);
         shim_memory_error(error);
         return NULL;
     }
     request->id = ++session->last_id;
-    request->items_key = json_object_get(params, "cursor") ? NULL : rpc_list_key(method);
-    int usual_timeout_ms = shim_is_listen(method) ? -1 : session->settings.timeout_ms;
+    request->method = rpc_method_named(method);
+    request->gathers_pages = rpc_method_has(request->method, RPC_IS_PAGED) &&
+                             !session->settings.relays && !json_object_get(params, "cursor");
+    int usual_timeout_ms = shim_is_listen(request) ? -1 : session->settings.timeout_ms;
     request->timeout_ms = timeout_ms ? timeout_ms : usual_timeout_ms;
     request->deadline = shim_deadline(request->timeout_ms);
     TAILQ_INSERT_TAIL(&session->open, request, link);
@@ -98,7 +96,7 @@ void shim_request_transmit(struct chatshim *session, struct shim_request *reques
     json_decref(request->retry);
     request->retry = NULL;
     request->wire_id = request->rounds++ ? ++session->last_id : request->id;
-    shim_write_call(session, request->wire_id, request->method, params);
+    shim_write_named_call(session, request->wire_id, request->method_name, params);
 }
 
 /* Takes over the result. Delivery comes later, so that no handler runs inside a caller's call. */
@@ -129,37 +127,33 @@ void shim_request_succeed(struct chatshim *session, struct shim_request *request
     finish(session, request, result);
 }
 
-static void break_protocol(struct chatshim *session, const struct shim_request *request,
-                           const char *fault)
+/* Returns NULL, or what is wrong with the page. */
+static const char *gather_page(struct chatshim *session, struct shim_request *request, json_t *page,
+                               size_t weight)
 {
-    struct chatshim_error error;
-    shim_error(&error, CHATSHIM_PROTOCOL, "the plugin's answer to %s %s", request->method, fault);
-    shim_abort(session, &error);
-}
+    enum rpc_page_step step = rpc_pages_add(&request->pages, request->method, page, weight,
+                                            session->settings.max_message);
+    if (step == RPC_PAGE_NO_LIST)
+        return "holds no list";
+    if (step == RPC_PAGE_TOO_MANY)
+        return "has too many pages";
 
-static void take_page(struct chatshim *session, struct shim_request *request, json_t *page,
-                      size_t weight)
-{
-    json_t *items = json_object_get(page, request->items_key);
+    const char *key = request->method->array_key;
     json_t *cursor = json_object_get(page, "nextCursor");
-    json_t *gathered = json_object_get(request->result, request->items_key);
+    json_t *gathered = json_object_get(request->result, key);
     if (!request->result)
         request->result = json_incref(page);
     request->weight += weight;
-
-    if (!json_is_array(items)) {
-        break_protocol(session, request, "holds no list");
-    } else if (request->weight > session->settings.max_message || request->rounds > MOST_PAGES) {
-        break_protocol(session, request, "has too many pages");
-    } else if ((gathered && json_array_extend(gathered, items) < 0) ||
-               (cursor && json_object_set(request->params, "cursor", cursor) < 0)) {
+    if ((gathered && json_array_extend(gathered, json_object_get(page, key)) < 0) ||
+        (cursor && json_object_set(request->params, "cursor", cursor) < 0)) {
         shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
-    } else if (rpc_is_string(cursor)) {
+    } else if (step == RPC_PAGE_MORE) {
         shim_request_transmit(session, request);
     } else {
         json_object_del(request->result, "nextCursor");
         finish(session, request, json_incref(request->result));
     }
+    return NULL;
 }
 
 /* An error with no ID answers a line that the plugin could not read. We can tell which line only
@@ -208,49 +202,53 @@ static const char *take_result(struct chatshim *session, struct shim_request *re
                                json_t *result, size_t weight)
 {
     const json_t *type = json_object_get(result, "resultType");
-    bool needs_input = rpc_equals(type, "input_required") && !request->items_key;
+    bool needs_input =
+        rpc_equals(type, "input_required") && !rpc_method_has(request->method, RPC_IS_PAGED);
     bool is_for_a_modern_client =
         session->settings.relays &&
         json_object_get(json_object_get(request->params, "_meta"), META_PROTOCOL_VERSION);
     bool asks_host = needs_input && !is_for_a_modern_client;
-    bool has_next_page = request->items_key && rpc_is_string(json_object_get(result, "nextCursor"));
+    bool has_next_page =
+        request->gathers_pages && rpc_is_string(json_object_get(result, "nextCursor"));
     if ((asks_host || has_next_page) && keeps_too_much(session, weight))
         return "is unfinished, while too much of other answers is; make fewer requests at once";
     if (asks_host) {
         request->weight = weight;
-        return request->rounds > MOST_INPUT_ROUNDS
+        return request->rounds > RPC_MAX_INPUT_ROUNDS
                    ? "asks for input again and again"
                    : shim_questions_from_result(session, request, result);
     }
     if (!needs_input && !is_complete(session, request, type))
         return "has a resultType that is unknown, or not allowed there";
-    if (request->items_key)
-        take_page(session, request, result, weight);
-    else
-        finish(session, request, json_incref(result));
+    if (request->gathers_pages)
+        return gather_page(session, request, result, weight);
+    if (!rpc_result_normalize(request->method, json_object_get(request->params, "cursor"), result))
+        return "holds no list";
+    finish(session, request, json_incref(result));
     return NULL;
 }
 
-void shim_requests_reply(struct chatshim *session, int64_t id, json_t *message, size_t weight)
+void shim_requests_reply(struct chatshim *session, int64_t id, const struct rpc_message *reply)
 {
     struct shim_request *request = shim_request_on_wire(session, id);
     shim_subscriptions_note_end(session, id);
     if (!request) /* It was cancelled, or timed out. */
         return;
-    json_t *failure = json_object_get(message, "error");
-    json_t *result = json_object_get(message, "result");
+    json_t *failure = json_object_get(reply->tree, "error");
+    json_t *result = json_object_get(reply->tree, "result");
     request->wire_id = 0;
+    request->damage = (struct shim_damage){0};
     session->unresponsive = false;
 
     if (json_is_object(failure)) {
-        shim_rejection(&request->error, request->method, failure);
+        shim_rejection(&request->error, request->method_name, failure);
         finish(session, request, json_incref(failure));
         return;
     }
-    const char *fault = take_result(session, request, result, weight);
+    const char *fault = take_result(session, request, result, reply->weight);
     if (fault) {
         shim_error(&request->error, CHATSHIM_PROTOCOL, "the plugin's answer to %s %s",
-                   request->method, fault);
+                   request->method_name, fault);
         finish(session, request, NULL);
     }
 }
@@ -258,7 +256,7 @@ void shim_requests_reply(struct chatshim *session, int64_t id, json_t *message, 
 void shim_requests_progress(struct chatshim *session, json_t *params)
 {
     const struct shim_request *request =
-        find_by_id(session, json_integer_value(json_object_get(params, "progressToken")));
+        find_by_id(session, rpc_request_number(json_object_get(params, "progressToken")));
     if (request)
         shim_emit(session, &(struct chatshim_event){.kind = CHATSHIM_EVENT_PROGRESS,
                                                     .id = request->id,
@@ -271,9 +269,32 @@ static void withdraw(struct chatshim *session, struct shim_request *request,
 {
     shim_request_fail(session, request, error);
     if (request->wire_id)
-        shim_write_call(session, 0, "notifications/cancelled",
+        shim_write_call(session, 0, NOTIFY_CANCELLED,
                         json_pack("{sI ss}", "requestId", (json_int_t)request->wire_id, "reason",
                                   chatshim_status_name(error->status)));
+}
+
+static void fail_damaged(struct chatshim *session, struct shim_request *request)
+{
+    struct chatshim_error error;
+    shim_error(&error, CHATSHIM_PROTOCOL, "the plugin's answer to %s cannot be read: %s",
+               request->method_name, request->damage.cause);
+    withdraw(session, request, &error);
+}
+
+void shim_requests_note_damage(struct chatshim *session, int64_t id,
+                               const struct shim_damage *damage)
+{
+    struct shim_request *next = TAILQ_FIRST(&session->open);
+    while (next && !next->finished) {
+        struct shim_request *request = next;
+        next = TAILQ_NEXT(request, link);
+        if (!request->wire_id || (id ? request->wire_id != id : shim_is_listen(request)))
+            continue;
+        shim_damage_note(session, &request->damage, damage);
+        if (damage->deadline == 0)
+            fail_damaged(session, request);
+    }
 }
 
 void shim_requests_expire(struct chatshim *session, int64_t now)
@@ -282,13 +303,17 @@ void shim_requests_expire(struct chatshim *session, int64_t now)
     while (next && !next->finished) {
         struct shim_request *request = next;
         next = TAILQ_NEXT(request, link);
+        if (shim_damage_is_due(session, &request->damage, now)) {
+            fail_damaged(session, request);
+            continue;
+        }
         if (request->deadline > now) {
             shim_set_alarm(session, request->deadline);
             continue;
         }
         struct chatshim_error error;
         shim_error(&error, CHATSHIM_TIMEOUT, "timed out: no answer to %s within %g s%s",
-                   request->method, request->timeout_ms / 1000.0,
+                   request->method_name, request->timeout_ms / 1000.0,
                    session->outgoing.length ? "; the plugin is not reading its input" : "");
         shim_mention_stray_line(session, &error);
         session->unresponsive = true;
@@ -304,7 +329,7 @@ static void deliver(struct chatshim *session, struct shim_request *request)
         shim_emit(session, &(struct chatshim_event){.kind = CHATSHIM_EVENT_REPLY,
                                                     .id = request->id,
                                                     .tag = request->tag,
-                                                    .method = request->method,
+                                                    .method = request->method_name,
                                                     .data = request->result,
                                                     .error = failed ? &request->error : NULL});
         return;
@@ -351,7 +376,7 @@ bool chatshim_notify(struct chatshim *session, const char *method, const json_t 
                 (session->phase == SHIM_READY ||
                  shim_error(error, CHATSHIM_MISUSE, "notify only after the handshake"));
     if (sent)
-        shim_write_call(session, 0, method, json_deep_copy(params));
+        shim_write_named_call(session, 0, method, json_deep_copy(params));
     pthread_mutex_unlock(&session->lock);
     return sent;
 }

@@ -191,8 +191,7 @@ static void ring(struct chatshim *session)
     timerfd_settime(session->timer, 0, &(struct itimerspec){0}, NULL);
     session->alarm = SHIM_NEVER;
     int64_t now = clock_now_ms();
-    if (session->phase == SHIM_PROBING && now >= session->probe_deadline)
-        shim_handshake_give_up_probe(session);
+    shim_handshake_expire(session, now);
     if (now >= session->hang_up_deadline)
         shim_abort_with(session, CHATSHIM_PROTOCOL,
                         "the plugin closed its stdin or stdout, and went on running");
@@ -203,8 +202,6 @@ static void ring(struct chatshim *session)
     shim_set_alarm(session, session->phase_deadline);
     if (shim_is_live(session))
         shim_set_alarm(session, session->hang_up_deadline);
-    if (session->phase == SHIM_PROBING)
-        shim_set_alarm(session, session->probe_deadline);
 }
 
 static void handle_events(struct chatshim *session)

@@ -1,8 +1,8 @@
 /* What the files of a session share. Every shim_ function here expects the session to be locked.
  *
  *   session.c       its life: start, the events of the process, timers, stop, close
- *   stream.c        bytes in and out, and the sorting of incoming messages
- *   message.c       one line from the plugin: messages, or a stray line
+ *   stream.c        bytes in and out
+ *   output.c        each line from the plugin: a message, a log or a damaged reply
  *   handshake.c     finding the plugin's era
  *   request.c       our requests, their pages and their replies
  *   question.c      the plugin's requests to us, in either era
@@ -15,8 +15,8 @@
 #include "chatserver-shim/settings.h"
 #include "chatserver-shim/text.h"
 #include "lib/base/clock.h"
-#include "lib/mcp/lines.h"
-#include "lib/mcp/protocol.h"
+#include "lib/mcp/message.h"
+#include "lib/mcp/pages.h"
 
 #include <pthread.h>
 #include <sys/queue.h>
@@ -25,6 +25,7 @@
 
 enum {
     SHIM_TAIL_SIZE = 4096,
+    SHIM_FAULT_SIZE = 300,
 };
 
 enum shim_phase {
@@ -44,19 +45,29 @@ struct shim_waiter {
     struct chatshim_error *error;
 };
 
+/* A line that looked like a damaged reply. Its request fails unless a good reply comes in time. */
+struct shim_damage {
+    char cause[SHIM_FAULT_SIZE]; /* empty if there was no such line */
+    int64_t deadline;            /* 0 if the line cannot have been a log */
+};
+
 struct shim_request {
     TAILQ_ENTRY(shim_request) link;
     int64_t id;      /* the caller's, and the progress token */
     int64_t wire_id; /* new for each page or retry; 0 while nothing is out */
-    char *method;
+    char *method_name;
+    const struct rpc_method *method; /* NULL for one that MCP does not define */
     json_t *params;
     void *tag;
     struct shim_waiter *waiter;
     int timeout_ms;
     int64_t deadline;
 
-    const char *items_key; /* the array to gather from every page, or NULL */
-    size_t weight;         /* of the pages so far, or of the last round's questions */
+    struct shim_damage damage;
+
+    bool gathers_pages;
+    struct rpc_pages pages;
+    size_t weight; /* of the pages so far, or of the last input_required result */
     unsigned rounds;
     json_t *retry;     /* inputResponses and requestState for the next round */
     size_t unanswered; /* questions that the next round waits for */
@@ -105,8 +116,8 @@ struct chatshim {
     bool awaits_room;
     char tail[SHIM_TAIL_SIZE];
     size_t tail_size;
-    unsigned stray_lines; /* on stdout since the last message */
-    char stray_line[200]; /* a sentence about the last of them */
+    int64_t last_output_time;
+    char stray_line[SHIM_FAULT_SIZE]; /* quotes the last log on stdout; a message empties it */
 
     enum shim_phase phase;
     int64_t phase_deadline;
@@ -114,6 +125,7 @@ struct chatshim {
     int64_t hang_up_deadline;
     int64_t probe_id;
     int64_t initialize_id;
+    struct shim_damage handshake_damage;
     enum revision revision;
     bool modern;
     bool spoke;
@@ -147,23 +159,33 @@ void shim_unwatch(struct chatshim *session, int *descriptor);
 /* stream.c. The readers return whether there may be more. */
 bool shim_read_output(struct chatshim *session);
 bool shim_read_errors(struct chatshim *session);
-/* Adds to the error what the plugin wrote in place of an answer, if anything. */
-void shim_mention_stray_line(const struct chatshim *session, struct chatshim_error *error);
 void shim_flush(struct chatshim *session);
 /* Takes over the message, which may be NULL from a failed json_pack. Aborts if it cannot queue. */
 void shim_write(struct chatshim *session, json_t *message);
 /* Takes over the params. An ID of 0 makes a notification. */
-void shim_write_call(struct chatshim *session, int64_t id, const char *method, json_t *params);
+void shim_write_call(struct chatshim *session, int64_t id, enum rpc_method_id method,
+                     json_t *params);
+/* The same for a method that the host names, which MCP need not define. */
+void shim_write_named_call(struct chatshim *session, int64_t id, const char *method,
+                           json_t *params);
 
-/* message.c: a message, or a batch of them. Otherwise NULL and the error, whose status is
- * CHATSHIM_OK for a stray line such as a banner. `weight` is what the line counts against
- * max_message: its size, or more if it has many small values. */
-json_t *shim_message_parse(const struct rpc_line *line, const struct shim_settings *settings,
-                           size_t *weight, struct chatshim_error *error);
+/* output.c */
+void shim_handle_line(struct chatshim *session, const struct rpc_line *line);
+/* Adds to the error what the plugin wrote in place of an answer, if anything. */
+void shim_mention_stray_line(const struct chatshim *session, struct chatshim_error *error);
+/* Keeps in `known` whichever damage has the earlier deadline, and sets the timer for it. */
+void shim_damage_note(struct chatshim *session, struct shim_damage *known,
+                      const struct shim_damage *damage);
+/* Whether the request with this damage is to fail now. If it may fail later, sets the timer. */
+bool shim_damage_is_due(struct chatshim *session, const struct shim_damage *damage, int64_t now);
 
 /* handshake.c */
 void shim_handshake_begin(struct chatshim *session);
-void shim_handshake_give_up_probe(struct chatshim *session);
+/* Acts on the handshake's deadlines that have passed, and sets the timer for the others. */
+void shim_handshake_expire(struct chatshim *session, int64_t now);
+/* An ID of 0 stands for whichever request is open. */
+void shim_handshake_note_damage(struct chatshim *session, int64_t id,
+                                const struct shim_damage *damage);
 void shim_handshake_reply(struct chatshim *session, int64_t id, json_t *message);
 /* Adds what the modern era wants in each request's _meta. */
 bool shim_handshake_stamp(const struct chatshim *session, json_t *meta);
@@ -179,13 +201,18 @@ void shim_request_fail(struct chatshim *session, struct shim_request *request,
 /* The same, with an empty result. */
 void shim_request_succeed(struct chatshim *session, struct shim_request *request);
 struct shim_request *shim_request_on_wire(const struct chatshim *session, int64_t id);
-void shim_requests_reply(struct chatshim *session, int64_t id, json_t *message, size_t weight);
+void shim_requests_reply(struct chatshim *session, int64_t id, const struct rpc_message *reply);
+/* An ID of 0 stands for every request that waits for a reply, except subscriptions. */
+void shim_requests_note_damage(struct chatshim *session, int64_t id,
+                               const struct shim_damage *damage);
 void shim_requests_progress(struct chatshim *session, json_t *params);
 void shim_requests_expire(struct chatshim *session, int64_t now);
 void shim_requests_deliver(struct chatshim *session);
 
 /* question.c */
-void shim_question_from_request(struct chatshim *session, json_t *message);
+void shim_question_from_request(struct chatshim *session, const struct rpc_message *message);
+/* Answers a request that could not be read with an error. */
+void shim_question_refuse(struct chatshim *session, const struct rpc_message *message);
 /* Returns NULL, or what is wrong with the result. */
 const char *shim_questions_from_result(struct chatshim *session, struct shim_request *request,
                                        json_t *result);
@@ -195,10 +222,11 @@ int64_t shim_question_withdraw(struct chatshim *session, const json_t *key);
 void shim_questions_drop(struct chatshim *session, const struct shim_request *request);
 
 /* subscription.c. The two that take something return whether they have dealt with it. */
-bool shim_is_listen(const char *method);
+bool shim_is_listen(const struct shim_request *request);
 void shim_subscriptions_follow_lists(struct chatshim *session);
 bool shim_subscriptions_take_request(struct chatshim *session, struct shim_request *request);
-bool shim_subscriptions_take_notification(struct chatshim *session, struct chatshim_event *event);
+bool shim_subscriptions_take_notification(struct chatshim *session, enum rpc_method_id method,
+                                          struct chatshim_event *event);
 void shim_subscriptions_note_end(struct chatshim *session, int64_t id);
 
 /* blocking.c */

@@ -3,6 +3,7 @@
 #include "chatserver-shim/text.h"
 #include "lib/base/installed.h"
 #include "lib/mcp/json.h"
+#include "lib/mcp/limits.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +11,6 @@
 enum {
     DEFAULT_TIMEOUT_MS = 60000,
     DEFAULT_GRACE_MS = 1000,
-    DEFAULT_MAX_MESSAGE = 32 << 20,
     LARGEST_MAX_MESSAGE = 1 << 30,
     LARGEST_OPTIONS = 4096,
 };
@@ -119,7 +119,7 @@ bool shim_settings_read(struct shim_settings *settings, const struct chatshim_op
         .era = given.era,
         .timeout_ms = given.timeout_ms ? given.timeout_ms : DEFAULT_TIMEOUT_MS,
         .grace_ms = given.grace_ms ? given.grace_ms : DEFAULT_GRACE_MS,
-        .max_message = given.max_message ? given.max_message : DEFAULT_MAX_MESSAGE,
+        .max_message = given.max_message ? given.max_message : RPC_MAX_MESSAGE,
         .parse_options =
             given.flags & CHATSHIM_KEEP_NUMBERS ? RPC_MEND | RPC_KEEP_NUMBERS : RPC_MEND,
         .relays = given.flags & CHATSHIM_RELAY,

@@ -9,7 +9,6 @@
 
 enum {
     READ_SIZE = 65536,
-    MOST_STRAY_LINES = 1000,
     /* A stream usually closes just before the exit, whose code says more. */
     HANG_UP_PATIENCE_MS = 3000,
 };
@@ -20,104 +19,6 @@ static void note_hang_up(struct chatshim *session, int *descriptor)
     if (session->hang_up_deadline == SHIM_NEVER)
         session->hang_up_deadline = shim_deadline(HANG_UP_PATIENCE_MS);
     shim_set_alarm(session, session->hang_up_deadline);
-}
-
-static void take_notification(struct chatshim *session, json_t *message)
-{
-    struct chatshim_event event = {
-        .kind = CHATSHIM_EVENT_NOTIFICATION,
-        .method = rpc_member_text(message, "method"),
-        .data = json_object_get(message, "params"),
-    };
-    if (strcmp(event.method, "notifications/progress") == 0) {
-        shim_requests_progress(session, event.data);
-        return;
-    }
-    if (strcmp(event.method, "notifications/message") == 0)
-        event.kind = CHATSHIM_EVENT_LOG;
-    if (strcmp(event.method, "notifications/cancelled") == 0)
-        event.id = shim_question_withdraw(session, json_object_get(event.data, "requestId"));
-    if (!session->modern || !shim_subscriptions_take_notification(session, &event))
-        shim_emit(session, &event);
-}
-
-/* Our IDs are positive. 0 stands for none, and -1 for one that cannot be ours. */
-static int64_t reply_id(const json_t *id)
-{
-    if (!id || json_is_null(id))
-        return 0;
-    double number = rpc_number(id);
-    return number >= 1 && number < 0x1p53 ? (int64_t)number : -1;
-}
-
-static void take_message(struct chatshim *session, json_t *message, size_t weight)
-{
-    const json_t *id = json_object_get(message, "id");
-    enum rpc_kind kind = rpc_classify(message);
-    if (kind == RPC_REQUEST)
-        shim_question_from_request(session, message);
-    else if (kind == RPC_NOTIFICATION)
-        take_notification(session, message);
-    else if (session->phase == SHIM_READY)
-        shim_requests_reply(session, reply_id(id), message, weight);
-    else
-        shim_handshake_reply(session, reply_id(id), message);
-    shim_requests_deliver(session);
-}
-
-/* A banner or a log, which the official clients pass over too. */
-static void take_stray_line(struct chatshim *session, const struct rpc_line *line,
-                            const char *sentence)
-{
-    snprintf(session->stray_line, sizeof(session->stray_line), "%.*s",
-             (int)sizeof(session->stray_line) - 1, sentence);
-    if (++session->stray_lines > MOST_STRAY_LINES) {
-        shim_abort_with(session, CHATSHIM_PROTOCOL, sentence);
-        return;
-    }
-    struct buffer text = {0};
-    buffer_add(&text, line->text, line->length);
-    if (buffer_add_string(&text, "\n"))
-        shim_emit(session, &(struct chatshim_event){.kind = CHATSHIM_EVENT_STDERR,
-                                                    .bytes = text.bytes,
-                                                    .size = text.length});
-    buffer_free(&text);
-}
-
-void shim_mention_stray_line(const struct chatshim *session, struct chatshim_error *error)
-{
-    size_t used = strlen(error->message);
-    if (session->stray_lines > 0 && used + sizeof(session->stray_line) + 2 < sizeof(error->message))
-        snprintf(error->message + used, sizeof(error->message) - used, "; %s", session->stray_line);
-}
-
-static void take_batch(struct chatshim *session, const json_t *batch, size_t weight)
-{
-    if (session->revision != REVISION_2025_03_26)
-        shim_abort_with(session, CHATSHIM_PROTOCOL,
-                        "the plugin sent a batch, which only protocol version 2025-03-26 allows");
-    for (size_t index = 0; index < json_array_size(batch) && shim_is_live(session); index++)
-        take_message(session, json_array_get(batch, index), weight);
-}
-
-static void take_line(struct chatshim *session, const struct rpc_line *line)
-{
-    struct chatshim_error error;
-    size_t weight;
-    json_t *value = shim_message_parse(line, &session->settings, &weight, &error);
-    if (!value) {
-        if (error.status == CHATSHIM_OK)
-            take_stray_line(session, line, error.message);
-        else
-            shim_abort(session, &error);
-        return;
-    }
-    session->stray_lines = 0;
-    if (json_is_array(value))
-        take_batch(session, value, weight);
-    else
-        take_message(session, value, weight);
-    json_decref(value);
 }
 
 bool shim_read_output(struct chatshim *session)
@@ -133,9 +34,10 @@ bool shim_read_output(struct chatshim *session)
         note_hang_up(session, &session->child.output);
     }
     session->spoke |= size > 0;
+    session->last_output_time = clock_now_ms();
     struct rpc_line line;
     while (shim_is_live(session) && rpc_reader_take(&session->incoming, &line))
-        take_line(session, &line);
+        shim_handle_line(session, &line);
     if (!shim_is_live(session))
         rpc_reader_free(&session->incoming);
     return size > 0;
@@ -220,10 +122,16 @@ void shim_write(struct chatshim *session, json_t *message)
         shim_flush(session);
 }
 
-void shim_write_call(struct chatshim *session, int64_t id, const char *method, json_t *params)
+void shim_write_named_call(struct chatshim *session, int64_t id, const char *method, json_t *params)
 {
     json_t *number = id ? json_integer(id) : NULL;
     shim_write(session, id && !number ? NULL : rpc_request(number, method, params));
     json_decref(number);
     json_decref(params);
+}
+
+void shim_write_call(struct chatshim *session, int64_t id, enum rpc_method_id method,
+                     json_t *params)
+{
+    shim_write_named_call(session, id, rpc_methods[method].name, params);
 }

@@ -4,10 +4,6 @@
 
 #include "lib/base/problem.h"
 
-#include <string.h>
-
-#define LISTEN "subscriptions/listen"
-
 static const struct {
     const char *capability;
     const char *filter;
@@ -17,9 +13,14 @@ static const struct {
     {"resources", "resourcesListChanged"},
 };
 
-bool shim_is_listen(const char *method)
+bool shim_is_listen(const struct shim_request *request)
 {
-    return strcmp(method, LISTEN) == 0;
+    return rpc_method_id(request->method) == METHOD_SUBSCRIPTIONS_LISTEN;
+}
+
+static bool is_subscribe(const struct shim_request *request)
+{
+    return rpc_method_id(request->method) == METHOD_RESOURCES_SUBSCRIBE;
 }
 
 /* Takes over the filter. */
@@ -28,13 +29,13 @@ static void open_stream(struct chatshim *session, int64_t id, json_t *filter)
     json_t *params = json_pack("{s{} so}", "_meta", "notifications", filter);
     if (!shim_handshake_stamp(session, json_object_get(params, "_meta")))
         shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
-    shim_write_call(session, id, LISTEN, params);
+    shim_write_call(session, id, METHOD_SUBSCRIPTIONS_LISTEN, params);
 }
 
 static void close_stream(struct chatshim *session, int64_t id)
 {
     if (id > 0)
-        shim_write_call(session, 0, "notifications/cancelled",
+        shim_write_call(session, 0, NOTIFY_CANCELLED,
                         json_pack("{sI}", "requestId", (json_int_t)id));
 }
 
@@ -73,17 +74,17 @@ static void forget_resource(struct chatshim *session, const char *uri)
 bool shim_subscriptions_take_request(struct chatshim *session, struct shim_request *request)
 {
     const char *uri = rpc_c_string(json_object_get(request->params, "uri"));
-    if (uri && strcmp(request->method, "resources/subscribe") == 0) {
+    if (uri && is_subscribe(request)) {
         watch_resource(session, request, uri);
         return true;
     }
-    if (uri && strcmp(request->method, "resources/unsubscribe") == 0) {
+    if (uri && rpc_method_id(request->method) == METHOD_RESOURCES_UNSUBSCRIBE) {
         shim_request_succeed(session, request);
         forget_resource(session, uri);
         return true;
     }
     /* A host that listens for itself would hear of each change twice. */
-    if (shim_is_listen(request->method)) {
+    if (shim_is_listen(request)) {
         close_stream(session, session->lists.id);
         session->lists = (struct shim_lists){.state = SHIM_LISTS_LEFT_ALONE};
     }
@@ -124,11 +125,10 @@ static void take_grant(struct chatshim *session, struct shim_request *request, c
 
 static void take_cancellation(struct chatshim *session, const json_t *params)
 {
-    int64_t id = json_integer_value(json_object_get(params, "requestId"));
+    int64_t id = rpc_request_number(json_object_get(params, "requestId"));
     struct shim_request *request = id > 0 ? shim_request_on_wire(session, id) : NULL;
     shim_subscriptions_note_end(session, id);
-    if (!request ||
-        !(shim_is_listen(request->method) || strcmp(request->method, "resources/subscribe") == 0))
+    if (!request || !(shim_is_listen(request) || is_subscribe(request)))
         return;
     struct chatshim_error error;
     const char *reason = rpc_member_text(params, "reason");
@@ -137,28 +137,29 @@ static void take_cancellation(struct chatshim *session, const json_t *params)
     shim_request_fail(session, request, &error);
 }
 
-bool shim_subscriptions_take_notification(struct chatshim *session, struct chatshim_event *event)
+bool shim_subscriptions_take_notification(struct chatshim *session, enum rpc_method_id method,
+                                          struct chatshim_event *event)
 {
-    if (strcmp(event->method, "notifications/cancelled") == 0) {
+    if (method == NOTIFY_CANCELLED) {
         take_cancellation(session, event->data);
         return event->id == 0;
     }
     json_t *meta = json_object_get(event->data, "_meta");
-    int64_t id = json_integer_value(json_object_get(meta, META_SUBSCRIPTION_ID));
+    int64_t id = rpc_request_number(json_object_get(meta, META_SUBSCRIPTION_ID));
     if (id <= 0)
         return false;
     struct shim_request *request = shim_request_on_wire(session, id);
-    if (request && shim_is_listen(request->method)) {
+    if (request && shim_is_listen(request)) {
         event->id = request->id;
         event->tag = request->tag;
         return false;
     }
-    if (strcmp(event->method, "notifications/subscriptions/acknowledged") != 0) {
+    if (method != NOTIFY_SUBSCRIPTIONS_ACKNOWLEDGED) {
         json_object_del(meta, META_SUBSCRIPTION_ID);
         return false;
     }
     const json_t *filter = json_object_get(event->data, "notifications");
-    if (request && strcmp(request->method, "resources/subscribe") == 0)
+    if (request && is_subscribe(request))
         take_grant(session, request, filter);
     else if (id == session->lists.id && json_object_size(filter) > 0)
         session->lists.state = SHIM_LISTS_FOLLOWED;

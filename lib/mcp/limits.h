@@ -15,6 +15,11 @@ enum {
     RPC_MAX_OPEN = 16384,  /* requests that wait for a reply, in each direction */
     RPC_MAX_PAGES = 10000, /* of a list that is gathered */
 
+    /* A client keeps each request for input (elicitation, sampling or roots) until it is answered.
+     */
+    RPC_MAX_OPEN_INPUTS = 64,
+    RPC_MAX_INPUT_ROUNDS = 32, /* input_required results for one request */
+
     /* How long a request waits for its real reply after a line that may be either that reply,
      * damaged, or a log that quotes it. */
     RPC_DAMAGE_GRACE_MS = 500,

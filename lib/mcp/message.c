@@ -232,6 +232,12 @@ enum rpc_code rpc_fault_code(enum rpc_fault fault)
     }
 }
 
+json_t *rpc_fault_error(const struct rpc_message *message)
+{
+    return json_pack("{si ss+}", "code", rpc_fault_code(message->fault), "message",
+                     "the message was refused: ", message->cause);
+}
+
 void rpc_message_free(struct rpc_message *message)
 {
     json_decref(message->tree);

@@ -65,4 +65,7 @@ bool rpc_message_wants_error(const struct rpc_message *message);
 /* The code of that error. */
 enum rpc_code rpc_fault_code(enum rpc_fault fault);
 
+/* That error as a new object, for rpc_error_reply. NULL if memory runs out. */
+json_t *rpc_fault_error(const struct rpc_message *message);
+
 void rpc_message_free(struct rpc_message *message);

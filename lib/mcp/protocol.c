@@ -1,7 +1,6 @@
 #include "lib/mcp/protocol.h"
 
 #include "lib/base/problem.h"
-#include "lib/mcp/methods.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -92,10 +91,4 @@ json_t *rpc_result_reply(json_t *id, json_t *result)
 json_t *rpc_error_reply(json_t *id, json_t *error)
 {
     return json_pack("{ss sO* sO}", "jsonrpc", "2.0", "id", id, "error", error);
-}
-
-const char *rpc_list_key(const char *method)
-{
-    const struct rpc_method *row = rpc_method_named(method);
-    return rpc_method_has(row, RPC_IS_PAGED) ? row->array_key : NULL;
 }

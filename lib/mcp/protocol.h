@@ -72,6 +72,3 @@ json_t *rpc_request(json_t *id, const char *method, json_t *params);
 json_t *rpc_result_reply(json_t *id, json_t *result);
 /* The ID may be NULL. The error is an object with a code and a message. */
 json_t *rpc_error_reply(json_t *id, json_t *error);
-
-/* The member of a result that holds this method's list, or NULL if the method has no pages. */
-const char *rpc_list_key(const char *method);

@@ -1,6 +1,7 @@
 /* What a plugin writes to libchatshim: parsed, and then printed as the commands would. */
-#include "chatserver-shim/session.h"
+#include "chatserver-shim/text.h"
 #include "lib/mcp/print.h"
+#include "lib/mcp/server_output.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +23,17 @@ static void insist_on_safe_text(const char *text, size_t size)
     json_decref(as_utf8);
 }
 
+static void print_output(enum rpc_output_kind kind, struct rpc_message *message, void *stream)
+{
+    const json_t *result = json_object_get(message->tree, "result");
+    struct chatshim_error error;
+    shim_rejection(&error, "ping", json_object_get(message->tree, "error"));
+    fputs(kind == RPC_OUTPUT_MESSAGE ? error.message : message->cause, stream);
+    print_json(stream, message->tree);
+    print_result(stream, result);
+    print_list(stream, json_object_get(result, "tools"));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *line = malloc(size ? size : 1);
@@ -32,22 +44,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     memcpy(line, data, size);
 
-    struct chatshim_error error;
-    size_t weight;
-    struct shim_settings settings = {.max_message = 1 << 16, .parse_options = RPC_MEND};
-    json_t *message =
-        shim_message_parse(&(struct rpc_line){line, size}, &settings, &weight, &error);
-    const json_t *result = json_object_get(message, "result");
-    if (!message)
-        fputs(error.message, stream);
+    const struct rpc_output_reader reader = {
+        .max_size = 1 << 16, .parse_options = RPC_MEND, .handler = print_output, .context = stream};
+    rpc_output_read(&reader, &(struct rpc_line){.text = line, .length = size});
     print_text(stream, (const char *)data, size);
-    print_json(stream, message);
-    print_result(stream, result);
-    print_list(stream, json_object_get(result, "tools"));
     fclose(stream);
     insist_on_safe_text(shown, shown_size);
 
-    json_decref(message);
     free(shown);
     free(line);
     return 0;

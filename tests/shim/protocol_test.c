@@ -111,6 +111,44 @@ TEST(endless_pages_are_cut_off)
         puppet_start("endless-pages", (struct chatshim_options){.max_message = 20000});
     assert_null(chatshim_list_tools(session, &error));
     assert_non_null(strstr(error.message, "too many pages"));
+    puppet_expect(session, "echo", "{\"text\": \"on\"}", CHATSHIM_OK, "on");
+    chatshim_close(session);
+}
+
+TEST(a_relay_gets_each_page_by_itself_except_from_the_list_functions)
+{
+    struct chatshim *session =
+        puppet_start("modern", (struct chatshim_options){.flags = CHATSHIM_RELAY});
+    json_t *page = chatshim_request(session, "tools/list", NULL, 0, NULL);
+    assert_int_equal(json_array_size(json_object_get(page, "tools")), 1);
+    assert_string_equal(rpc_member_text(page, "nextCursor"), "1");
+    json_t *tools = chatshim_list_tools(session, NULL);
+    assert_int_equal(json_array_size(tools), 3);
+    json_decref(tools);
+    json_decref(page);
+    chatshim_close(session);
+}
+
+TEST(a_damaged_reply_fails_its_own_request_and_no_other)
+{
+    static const char *const damaged[] = {
+        "{\"text\": "
+        "\"{\\\"jsonrpc\\\":\\\"2.0\\\",\\\"id\\\":ID,\\\"result\\\":{\\\"a\\\":NaN}}\\n\"}",
+        "{\"text\": \"Loading{\\\"jsonrpc\\\":\\\"2.0\\\",\\\"id\\\":ID,\\\"result\\\":{}}\\n\"}",
+    };
+    struct chatshim *session = start_recorded("legacy");
+    int64_t id = puppet_send(session, "hold", "{\"text\": \"held\"}", 0);
+    for (size_t index = 0; index < sizeof(damaged) / sizeof(*damaged); index++)
+        puppet_expect(session, "raw", damaged[index], CHATSHIM_PROTOCOL, "cannot be read");
+    puppet_expect(session, "release", "{}", CHATSHIM_OK, "released");
+    assert_int_equal(expect_event(session, CHATSHIM_EVENT_REPLY, "held"), id);
+    chatshim_close(session);
+}
+
+TEST(a_damaged_handshake_ends_the_session_without_a_timeout)
+{
+    struct chatshim *session = puppet_start("damaged", (struct chatshim_options){.timeout_ms = -1});
+    puppet_expect(session, "birth", "{}", CHATSHIM_PROTOCOL, "handshake cannot be read");
     chatshim_close(session);
 }
 
@@ -380,6 +418,9 @@ int main(void)
         cmocka_unit_test(a_list_holds_every_page_unless_a_cursor_is_given),
         cmocka_unit_test(a_huge_number_changes_no_other_and_can_be_kept),
         cmocka_unit_test(endless_pages_are_cut_off),
+        cmocka_unit_test(a_relay_gets_each_page_by_itself_except_from_the_list_functions),
+        cmocka_unit_test(a_damaged_reply_fails_its_own_request_and_no_other),
+        cmocka_unit_test(a_damaged_handshake_ends_the_session_without_a_timeout),
         cmocka_unit_test(a_rejection_has_its_code_and_the_session_goes_on),
         cmocka_unit_test(progress_logs_and_other_notifications_reach_the_handler),
         cmocka_unit_test(replies_in_any_order_find_their_requests),

@@ -184,7 +184,7 @@ def test_a_plugin_that_never_speaks_times_out(host):
     ("many_values", {}, 4, "values"),
     ("deep", {}, 4, "not JSON"),
     ("raw", {"text": "Listening on \xff\x1b[2J\n"}, 124, r"Listening on \xff\x1b[2J"),
-    ("flood_banners", {}, 4, r"Listening on \xff\x1b[2J"),
+    ("flood_banners", {}, 124, r"Listening on \xff\x1b[2J"),
     ("chatter", {"text": "no newline"}, 4, "logs belong on stderr): no newline{"),
     ("raw", {"text": '{"id": ID, "result": {}}\n'}, 4, "not a JSON-RPC message"),
     ("raw", {"text": '{"jsonrpc": "2.0", "id": ID, "result": 7}\n'}, 4, "not a JSON-RPC message"),
