@@ -328,8 +328,8 @@ def test_removal_takes_files_manifest_and_secrets_and_keeps_state_unless_purged(
 def test_removal_spares_files_that_a_jail_or_another_manifest_uses(host):
     name = add_script(host, "shared", f"{WAITING}; ls /app")
     jail = start_jail(host, name)
-    other = host.manifest("sibling", "[plugin]\nprofiles = local\ndirectory = /opt/plugins/shared\n")
-    assert "sibling" in refusal("plugin", "remove", name)
+    other = host.manifest("copy", "[plugin]\nprofiles = local\ndirectory = /opt/plugins/shared\n")
+    assert "copy" in refusal("plugin", "remove", name)
     other.unlink()
     assert "switchboard stop" in refusal("plugin", "remove", name, "--purge")
     switchboard("plugin", "remove", name, check=True)

@@ -14,9 +14,13 @@ from plugins import open_meteo
 from support import CALLER, OUTSIDER, ROOT, Servers, paths, run, wait_until
 from support.process import Result
 
-RELEASE = paths.BUILD / "tests/old-release"
+# The earlier releases' sources, built. Only from the last is an upgrade tested beside launches.
+RELEASES = {version: paths.BUILD / f"tests/release-{version}" for version in ("0.2.0", "0.1.0")}
+LAST_VERSION, LAST_RELEASE = next(iter(RELEASES.items()))
+LAST_PACKAGE = paths.CACHE / f"release-{LAST_VERSION}.deb"
 needs_release = pytest.mark.skipif(
-    not RELEASE.exists(), reason="this checkout's history lacks the commit of release 0.1.0")
+    not all(source.exists() for source in RELEASES.values()),
+    reason="this checkout's history lacks the commit of an earlier release")
 
 
 class Launches:
@@ -68,7 +72,7 @@ def copy_built_checkout(target: Path) -> None:
 
     shutil.copytree(ROOT, target, ignore=ignoring(".git", "tests", "build"), dirs_exist_ok=True)
     shutil.copytree(paths.BUILD, target / "build", symlinks=True, ignore=ignoring(
-        "tests", "sanitized", "fuzzed", "deb", "clang", "aarch64", "mypy"))
+        "tests", "sanitized", "asan", "fuzzed", "deb", "clang", "aarch64", "mypy"))
 
 
 def call(profile: str, plugin: str, tool: str, arguments: str, user: str = CALLER) -> Result:

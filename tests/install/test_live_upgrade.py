@@ -1,7 +1,7 @@
 """install.sh beside launches, of which none fails. tests/machines/upgrades has the harder cases."""
 
 import pytest
-from install.installed import RELEASE, Launches, install_sh, needs_release
+from install.installed import LAST_RELEASE, LAST_VERSION, Launches, install_sh, needs_release
 from support import CALLER, paths, run
 
 pytestmark = needs_release
@@ -17,7 +17,7 @@ def reinstall():
 @pytest.fixture
 def old_release():
     install_sh("--purge")
-    install_sh(f"--caller={CALLER}", source=RELEASE)
+    install_sh(f"--caller={CALLER}", source=LAST_RELEASE)
 
 
 def launchers_version():
@@ -33,7 +33,7 @@ def test_no_launch_fails_during_an_upgrade_from_the_last_release_or_a_second_run
     with Launches() as launches:
         install_sh()
         launches.await_more()
-        assert launchers_version() != "0.1.0"
+        assert launchers_version() != LAST_VERSION
         install_sh()
     assert launches.failures == []
     assert not leftovers()

@@ -1,4 +1,4 @@
-"""Both promises: what was written against release 0.1.0, or stored with it, outlives an upgrade."""
+"""Both promises: what was written for an earlier release, or stored by it, outlives an upgrade."""
 
 import json
 import re
@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from installed import RELEASE, assert_main_job_works, call, install_sh, needs_release
+from gateway_site import PLUGIN, USERS, GatewaySite
+from installed import RELEASES, assert_main_job_works, call, install_sh, needs_release
 from sources.artifacts import npm_package
 from support import (CALLER, OUTSIDER, Host, Session, compile_c, fenced_blocks, launch, launcher,
                      network, paths, run, switchboard)
+from support.gateway import CLIENTS as CLIENT_FILES, Gateway
 
 SECRET = 'two "lines"\nwith é, $HOME and #'
 CLIENTS = ["In an event loop", "The warm pool"]
@@ -23,27 +25,30 @@ MISTAKES = [(CALLER, ["launcher", "--frobnicate"]),
             ("root", ["switchboard", "frobnicate"])]
 
 pytestmark = needs_release
+since_the_gateway = pytest.mark.parametrize("before", list(RELEASES)[:-1], indirect=True)
 
 
 @dataclass
 class Before:
     """What was made with the old release, and what it answered."""
+    source: Path
     work: Path
+    site: GatewaySite | None
     stored: dict
     reports: dict
     exit_codes: list
     functions: set
 
 
-def build_client(section, output):
+def build_client(release, section, output):
     flags = run(["pkg-config", "--cflags", "--libs", "chatshim"], check=True).stdout.split()
-    source = fenced_blocks(RELEASE / "docs/libchatshim.md", "c", section)[0]
+    source = fenced_blocks(release / "docs/libchatshim.md", "c", section)[0]
     return compile_c(source, output, ["-Wall", "-Werror", *flags], shared=False)
 
 
-def make_programs(work):
+def make_programs(release, work):
     for section in CLIENTS:
-        build_client(section, work / section)
+        build_client(release, section, work / section)
     switchboard("new", "greeter", cwd=work, check=True)
     run(["make"], cwd=work / "greeter", check=True)
     switchboard("plugin", "add", "greeter", work / "greeter/greeter.so", "--profile=disconnected",
@@ -87,7 +92,8 @@ def stored():
              *(paths.MANIFESTS / f"{name}.ini" for name in ("diary", "reader", "greeter", "tiny")),
              paths.PLUGINS / "greeter.so", paths.PLUGINS / "tiny/source.json",
              *paths.SECRETS.iterdir(), *paths.STATE.rglob("diary"),
-             *paths.PLUGINS.glob(".store/**/*")]
+             *paths.PLUGINS.glob(".store/**/*"), *CLIENT_FILES.glob("*"),
+             *paths.POLICY.rglob(f"{PLUGIN}.*")]
     return {path: (path.stat().st_uid, path.stat().st_mode, path.is_file() and path.read_bytes())
             for path in files}
 
@@ -120,22 +126,24 @@ def version():
     return switchboard("--version", check=True).stdout.split()[-1]
 
 
-@pytest.fixture(scope="module")
-def before():
+@pytest.fixture(scope="module", params=RELEASES)
+def before(request):
+    release = RELEASES[request.param]
     with Host() as host:
         host.callback(install_sh, f"--caller={CALLER}")
         install_sh("--purge")
         host.preserve(paths.PLUGINS)
         host.callback(install_sh, "--purge")
-        install_sh(f"--caller={CALLER}", source=RELEASE)
-        assert version() == "0.1.0"
+        install_sh(f"--caller={CALLER}", source=release)
+        assert version() == request.param
         work = host.folder()
-        make_programs(work)
+        make_programs(release, work)
         make_policy_and_state(host, work)
-        old = Before(work, stored(), {command: report(command) for command in REPORTS},
-                     exit_codes(), functions())
+        site = None if request.param == "0.1.0" else GatewaySite(host, work)
+        old = Before(release, work, site, stored(),
+                     {command: report(command) for command in REPORTS}, exit_codes(), functions())
         install_sh()
-        assert version() != "0.1.0"
+        assert version() != request.param
         yield old
 
 
@@ -189,7 +197,8 @@ def test_a_published_plugin_runs_and_can_be_updated(before):
 
 @pytest.mark.parametrize("section", CLIENTS)
 def test_an_old_client_runs_unchanged_and_rebuilt(before, section):
-    for client in (before.work / section, build_client(section, before.work / "rebuilt")):
+    rebuilt = build_client(before.source, section, before.work / "rebuilt")
+    for client in (before.work / section, rebuilt):
         assert "tools/list: answered" in run([client], user=CALLER, check=True).stdout
 
 
@@ -198,3 +207,35 @@ def test_an_old_plugin_runs_unchanged_and_rebuilt(before, host):
     host.library("rebuilt", before.work / "greeter/greeter.so")
     for plugin in ("greeter", "rebuilt"):
         assert call("disconnected", plugin, "greet", '{"name": "Ada"}').stdout == "Hello, Ada!\n"
+
+
+@since_the_gateway
+def test_each_gateway_user_gets_in_as_before_and_finds_their_own_state(before, host):
+    gateway = Gateway(host)
+    for client, name in USERS:
+        assert before.site.user(gateway, client, name).call("write") == f"{name}@{client}"
+        forged = before.site.user(gateway, client, name, forged=True)
+        assert forged.request("tools/list").status == 401
+    assert before.site.user(gateway, "chat", "newcomer").call("write") == ""
+
+
+@since_the_gateway
+def test_old_pins_pass_the_same_tool_and_withhold_a_changed_one(before, host):
+    with Host() as running:
+        assert before.site.user(Gateway(running), "chat", "alice").call("write") == "alice@chat"
+    server = paths.PLUGINS / PLUGIN / "main.py"
+    host.write(server, server.read_text().replace('"inputSchema"', '"title": "New", "inputSchema"'))
+    refusal = before.site.user(Gateway(host), "chat", "alice").error("write")
+    assert refusal["data"]["rule"] == "pin"
+
+
+@since_the_gateway
+def test_the_log_shows_the_old_lines_and_then_the_new(before):
+    launch("disconnected", "hash", "--instance=upgraded", check=True)
+    old = [json.loads(line) for line in before.site.json_log.splitlines()]
+    now = [json.loads(line) for line in switchboard("log", "--json").stdout.splitlines()]
+    assert {"change", "launch", "call", "result", "exit"} <= {line["event"] for line in old}
+    assert now[:len(old)] == old and now[-1]["instance"] == "upgraded"
+    assert switchboard("log", check=True).stdout.startswith(before.site.log)
+    calls = switchboard("log", PLUGIN, "--client=chat", "--user=alice", "--event=call", "--json")
+    assert json.loads(calls.stdout.splitlines()[0]) in old

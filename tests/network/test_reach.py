@@ -1,4 +1,4 @@
-"""What each profile reaches, tried by a real plugin. Every denial has a control that gets through."""
+"""What each profile reaches, tried by a real plugin. Each denial has a control that passes."""
 
 import socket
 

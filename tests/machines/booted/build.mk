@@ -5,11 +5,12 @@ $(BUILD)/tests/machines/knocker: $(call objects,tests/machines/booted/knocker.c)
 	@mkdir -p $(@D)
 	$(LINK_PROGRAM) $^ -o $@
 
-ifneq ($(filter %/old-release/complete,$(TEST_PRODUCTS)),)
-MACHINE_PRODUCTS += $(OLD_RELEASE_CACHE).deb
+ifneq ($(filter %/release-$(LAST_RELEASE)/complete,$(TEST_PRODUCTS)),)
+MACHINE_PRODUCTS += $(RELEASE_CACHE)$(LAST_RELEASE).deb
 
-$(OLD_RELEASE_CACHE).deb: | $(BUILD)/tests/old-release/complete
-	exec 9>'$@.lock' && flock 9 && cd '$(OLD_RELEASE_CACHE)' && [ -e '$@' ] || { \
+$(RELEASE_CACHE)$(LAST_RELEASE).deb: | $(BUILD)/tests/release-$(LAST_RELEASE)/complete
+	exec 9>'$@.lock' && flock 9 && cd '$(RELEASE_CACHE)$(COMMIT_$(LAST_RELEASE))' && \
+	[ -e '$@' ] || { \
 		env -i PATH="$$PATH" DEB_BUILD_OPTIONS=noautodbgsym DPKG_DEB_COMPRESSOR_TYPE=none \
 			make deb >'$@.log' 2>&1 && \
 		mv build/deb/mcp-switchboard_*.deb '$@' && rm -r build/deb; }

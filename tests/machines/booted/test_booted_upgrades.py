@@ -4,7 +4,8 @@ import pytest
 from guest import packaged
 from guest.jail import Jail
 from guest.packaged import PACKAGE, Launches, add_plugin, launcher
-from install.installed import RELEASE, copy_built_checkout, needs_release
+from install.installed import (LAST_PACKAGE, LAST_RELEASE, LAST_VERSION, copy_built_checkout,
+                               needs_release)
 from support import CALLER, paths
 
 pytestmark = [pytest.mark.timeout(1800), needs_release]
@@ -29,10 +30,9 @@ def version(machine):
 
 
 def test_the_package_upgrades_with_no_launch_failing_and_no_jail_ending(machine, bare):
-    [old] = paths.CACHE.glob("release-*.deb")
-    machine.copy(paths.CACHE, "/root", [old.name])
-    machine.check(f"dpkg --install /root/{old.name}; gpasswd --add {CALLER} mcp-callers")
-    assert version(machine) == "0.1.0"
+    machine.copy(paths.CACHE, "/root", [LAST_PACKAGE.name])
+    machine.check(f"dpkg --install /root/{LAST_PACKAGE.name}; gpasswd --add {CALLER} mcp-callers")
+    assert version(machine) == LAST_VERSION
     add_plugin(machine, "echo", "/bin/cat")
     with Launches(machine) as launches, Jail(machine, command=launcher("external", "echo")) as jail:
         assert jail.ask("before") == "before"
@@ -41,14 +41,14 @@ def test_the_package_upgrades_with_no_launch_failing_and_no_jail_ending(machine,
             assert launches.failures() == [], step
         assert jail.ask("after") == "after"
         assert str(jail.pid) in machine.check("switchboard ps")
-    assert version(machine) != "0.1.0"
+    assert version(machine) != LAST_VERSION
     assert "mcp-switchboard" not in machine.check("dpkg-divert --list; systemctl --failed")
     machine.check("switchboard doctor >&2; dpkg --purge mcp-switchboard")
     assert machine.run("ls -d /usr/libexec/mcp-switchboard /usr/bin/*launcher*").stdout == ""
 
 
 def test_a_power_cut_as_install_sh_switches_launchers_stops_no_launch(machine, bare, tmp_path):
-    machine.copy(RELEASE, "/root/old")
+    machine.copy(LAST_RELEASE, "/root/old")
     copy_built_checkout(tmp_path)
     machine.copy(tmp_path, "/root/new")
     machine.check(f"/root/old/install.sh --caller={CALLER}")
@@ -61,7 +61,7 @@ def test_a_power_cut_as_install_sh_switches_launchers_stops_no_launch(machine, b
         machine.start("/root/new/install.sh")
         machine.await_boot()
         machine.check("rm /usr/sbin/mv")
-        assert version(machine) != "0.1.0"
+        assert version(machine) != LAST_VERSION
         assert launches.failures() == []
         machine.check("/root/new/install.sh")
         assert launches.failures() == []

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from install.installed import Launches, install_sh, needs_release
+from install.installed import LAST_PACKAGE, LAST_VERSION, Launches, install_sh, needs_release
 from support import BUILD, CALLER, paths, run
 
 pytestmark = needs_release
@@ -21,7 +21,7 @@ def old_package():
     if not PACKAGE.exists():
         pytest.skip("the packages are built for the guest, and so on x86-64 alone")
     install_sh("--purge")
-    dpkg("--install", *paths.CACHE.glob("release-*.deb"))
+    dpkg("--install", LAST_PACKAGE)
     run(["gpasswd", "--add", CALLER, "mcp-callers"], check=True)
     yield
     dpkg("--purge", "mcp-switchboard")
@@ -37,12 +37,12 @@ def test_no_launch_fails_while_the_package_is_upgraded(old_package):
     with Launches(LAUNCHER) as launches:
         dpkg("--unpack", PACKAGE)
         launches.await_more()
-        assert "0.1.0" in run([LAUNCHER, "--version"]).stdout
+        assert LAST_VERSION in run([LAUNCHER, "--version"]).stdout
         dpkg("--configure", "mcp-switchboard")
-        assert "0.1.0" not in run([LAUNCHER, "--version"], check=True).stdout
+        assert LAST_VERSION not in run([LAUNCHER, "--version"], check=True).stdout
         dpkg("--install", PACKAGE)
     assert launches.failures == []
-    assert not Path("/usr/libexec/mcp-switchboard/supervisor").exists()
+    assert not list(Path("/usr/libexec/mcp-switchboard").glob(f"{LAST_VERSION}-*/supervisor"))
 
 
 def test_an_upgrade_that_was_only_unpacked_can_be_purged(old_package):

@@ -5,13 +5,17 @@ import signal
 from pathlib import Path
 
 import pytest
-from install.installed import (RELEASE, Launches, copy_built_checkout, install_sh, needs_release,
-                               ownership)
+from install.installed import (LAST_RELEASE, LAST_VERSION, Launches, copy_built_checkout,
+                               install_sh, needs_release, ownership)
 from install.test_live_upgrade import (launchers_version, leftovers, old_release,  # noqa: F401
                                        reinstall)
 from support import CALLER, ROOT, Host, Session, launcher, paths, run, switchboard, wait_until
 
 pytestmark = needs_release
+
+
+def old_build():
+    return paths.LIBEXEC_ROOT / next(LAST_RELEASE.rglob("build_id.h")).read_text().split('"')[1]
 
 
 def builds():
@@ -38,7 +42,7 @@ def test_an_old_jail_keeps_its_programs_and_can_be_listed_and_stopped():
         session.initialize()
         install_sh()
         install_sh()
-        assert builds() == [paths.LIBEXEC_ROOT, paths.LIBEXEC]
+        assert builds() == [old_build(), paths.LIBEXEC]
         assert str(session.process.pid) in switchboard("ps", "--json").stdout
         switchboard("stop", "--all", check=True)
         assert session.process.wait(30) != 0
@@ -67,7 +71,7 @@ def test_a_launcher_that_started_before_two_upgrades_still_finds_its_programs(ho
     wait_until(started, "the launcher")
     install_sh()
     install_sh()
-    assert started() is False and builds() == [paths.LIBEXEC_ROOT, paths.LIBEXEC]
+    assert started() is False and builds() == [old_build(), paths.LIBEXEC]
     tracer.kill()
     request = '{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n'
     output, errors = tracer.communicate(request, timeout=60)
@@ -95,7 +99,7 @@ def test_an_upgrade_that_is_killed_at_any_stage_leaves_launches_working():
                            start_new_session=True, timeout=240)
             assert done.returncode == -signal.SIGKILL, pattern
             assert ownership(paths.LAUNCHER) == "root:mcp-callers 4750"
-            assert (launchers_version() == "0.1.0") == (number < len(stages))
+            assert (launchers_version() == LAST_VERSION) == (number < len(stages))
             launches.await_more()
         install_sh()
     assert launches.failures == []
@@ -109,15 +113,16 @@ def test_an_upgrade_that_finds_the_disk_full_changes_nothing(host):
     run(["mount", "-t", "tmpfs", "-o", "mode=755", "small", paths.LIBEXEC_ROOT], check=True)
     host.callback(run, ["umount", "--lazy", paths.LIBEXEC_ROOT])
     host.callback(install_sh, "--purge")  # while its script is still there
-    install_sh(f"--caller={CALLER}", source=RELEASE)
+    install_sh(f"--caller={CALLER}", source=LAST_RELEASE)
     room = shutil.disk_usage(paths.LIBEXEC_ROOT).used + (1 << 20)
     run(["mount", "-o", f"remount,size={room}", paths.LIBEXEC_ROOT], check=True)
     with Launches() as launches:
         done = install_sh(check=False)
         assert done.returncode != 0
         assert "No space left" in done.stderr and "still works" in done.stderr
-        assert launchers_version() == "0.1.0" and "0.1.0" in switchboard("--version").stdout
-        assert builds() == [paths.LIBEXEC_ROOT] and not leftovers()
+        assert launchers_version() == LAST_VERSION
+        assert LAST_VERSION in switchboard("--version").stdout
+        assert builds() == [old_build()] and not leftovers()
         run(["mount", "-o", "remount,size=50%", paths.LIBEXEC_ROOT], check=True)
         install_sh()
-    assert launches.failures == [] and launchers_version() != "0.1.0"
+    assert launches.failures == [] and launchers_version() != LAST_VERSION
