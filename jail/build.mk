@@ -1,5 +1,6 @@
 SUPERVISOR_SOURCES := $(wildcard jail/supervisor/*.c)
 BUILDER_SOURCES := $(wildcard jail/builder/*.c)
+BUILDER_LIBS := $(POLICY_LIBS) -lmd -lhogweed -lnettle -lgmp
 TRIAL_SOURCES := jail/trial/main.c launcher/inheritance.c launcher/spawn.c jail/builder/namespaces.c
 ADMIN_LAUNCH_SOURCES := jail/admin_launch/main.c $(filter-out %/main.c,$(LAUNCHER_SOURCES))
 
@@ -11,7 +12,7 @@ $(BUILD)/libexec/supervisor: $(call objects,$(SUPERVISOR_SOURCES) $(FIREWALL_PRO
 
 $(BUILD)/libexec/builder: $(call objects,$(BUILDER_SOURCES)) $(LAUNCH_ARCHIVES)
 	@mkdir -p $(@D)
-	$(LINK_STATIC) -o $@ $^ $(POLICY_LIBS) -lmd -lhogweed -lnettle -lgmp
+	$(LINK_STATIC) -o $@ $^ $(BUILDER_LIBS)
 
 $(BUILD)/libexec/trial: $(call objects,$(TRIAL_SOURCES)) $(LAUNCH_ARCHIVES)
 	@mkdir -p $(@D)

@@ -7,7 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import Authority, Dns, Host, Servers, Syslog, paths, tally  # noqa: E402
+from support import Authority, Dns, Host, Servers, Syslog, paths, sanitizers, tally  # noqa: E402
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -18,6 +18,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if not paths.WORLD.is_dir():
         raise pytest.UsageError("these tests change the system they run on: use tests/run")
+    config.pluginmanager.register(sanitizers)
     if config.getoption("counts"):
         config.pluginmanager.register(tally.Counter(config.getoption("counts")))
     if config.getoption("claims"):

@@ -21,6 +21,9 @@ make_run() {
     mount -t tmpfs -o mode=755 world /run
     mkdir -m 700 /run/world
     mkdir -m 1777 /run/lock
+    # See tests/sanitizers/reports.c.
+    truncate --size=16M /run/sanitizer-reports
+    chmod 666 /run/sanitizer-reports
     local name descriptor
     for name in checkout build shared cache node python; do
         descriptor=${!name}
