@@ -74,7 +74,8 @@ typedef void chatshim_handler(struct chatshim *session, const struct chatshim_ev
 /* For a host that may not run programs, and has another process do it. `streams` are to be the
  * program's stdin, stdout and stderr; the library closes them afterwards. Returns a stream socket,
  * or -1 with errno. On it the library sends a byte for each signal that the program is to get, and
- * expects one byte with the exit code when it has ended. */
+ * expects one byte with the exit code when it has ended. If the program was the launcher with
+ * --verdict-fd=3, put the line that it wrote there behind that byte, in the same send. */
 typedef int chatshim_starter(const int streams[3], void *context);
 
 enum chatshim_era {

@@ -16,7 +16,8 @@
 #include <unistd.h>
 
 enum {
-    STREAMS = 3
+    STDIO_STREAMS = 3,
+    ALL_STREAMS = VERDICT_DESCRIPTOR + 1,
 };
 
 /* The first version of the kernel's struct pidfd_info, which Debian 12's headers lack. */
@@ -36,12 +37,13 @@ void shim_close(int *descriptor)
     *descriptor = -1;
 }
 
-/* In a host that has closed its own stdio, a new descriptor may be 0, 1 or 2. */
-static bool move_above_stdio(int *descriptor)
+/* In a host that has closed its own stdio, a new descriptor may have a number that the child is to
+ * get for another stream. */
+static bool move_above_streams(int *descriptor)
 {
-    if (*descriptor >= STREAMS)
+    if (*descriptor >= ALL_STREAMS)
         return true;
-    int moved = fcntl(*descriptor, F_DUPFD_CLOEXEC, STREAMS);
+    int moved = fcntl(*descriptor, F_DUPFD_CLOEXEC, ALL_STREAMS);
     if (moved < 0)
         return false;
     close(*descriptor);
@@ -57,7 +59,7 @@ static bool open_stream(int number, int *ours, int *theirs)
         return false;
     *ours = ends[0];
     *theirs = ends[1];
-    return move_above_stdio(ours) && move_above_stdio(theirs) &&
+    return move_above_streams(ours) && move_above_streams(theirs) &&
            fcntl(*ours, F_SETFL, O_NONBLOCK) == 0 &&
            (number != STDIN_FILENO || shutdown(*ours, SHUT_RD) == 0);
 }
@@ -81,7 +83,7 @@ static bool explain_spawn_failure(const char *program, int failure, struct chats
     return false;
 }
 
-static bool take_hold(struct shim_child *child, pid_t pid, struct chatshim_error *error)
+static bool open_pidfd(struct shim_child *child, pid_t pid, struct chatshim_error *error)
 {
     child->process = (int)syscall(SYS_pidfd_open, pid, 0);
     if (child->process < 0 && errno != ESRCH && errno != EINVAL && errno != ENOENT) {
@@ -98,11 +100,12 @@ static bool take_hold(struct shim_child *child, pid_t pid, struct chatshim_error
     return true;
 }
 
-static bool open_streams(struct shim_child *child, int *theirs, struct chatshim_error *error)
+static bool open_streams(struct shim_child *child, int *theirs, int count,
+                         struct chatshim_error *error)
 {
     *child = SHIM_NO_CHILD;
-    int *ours[STREAMS] = {&child->input, &child->output, &child->errors};
-    for (int number = 0; number < STREAMS; number++)
+    int *ours[ALL_STREAMS] = {&child->input, &child->output, &child->errors, &child->verdict};
+    for (int number = 0; number < count; number++)
         if (!open_stream(number, ours[number], &theirs[number]))
             return shim_system_error(error, "make the plugin's streams");
     return true;
@@ -110,27 +113,30 @@ static bool open_streams(struct shim_child *child, int *theirs, struct chatshim_
 
 static void close_streams(int *theirs)
 {
-    for (int number = 0; number < STREAMS; number++)
+    for (int number = 0; number < ALL_STREAMS; number++)
         shim_close(&theirs[number]);
 }
 
 bool shim_child_start(struct shim_child *child, char *const *command, char *const *environment,
                       struct chatshim_error *error)
 {
-    int theirs[STREAMS] = {-1, -1, -1};
+    int theirs[ALL_STREAMS] = {-1, -1, -1, -1};
+    bool wants_verdict = strcmp(command[0], LAUNCHER_PATH) == 0 && command[1] &&
+                         strcmp(command[1], VERDICT_FLAG) == 0;
+    int count = wants_verdict ? ALL_STREAMS : STDIO_STREAMS;
     pid_t pid = 0;
-    bool started = open_streams(child, theirs, error);
+    bool started = open_streams(child, theirs, count, error);
     if (started) {
         pid = clean_start(&(struct clean_start){
             .command = (const char *const *)command,
             .environment = (const char *const *)(environment ? environment : environ),
             .descriptors = theirs,
-            .descriptor_count = STREAMS,
+            .descriptor_count = count,
         });
         started = pid > 0 || explain_spawn_failure(command[0], errno, error);
     }
     close_streams(theirs);
-    if (started && take_hold(child, pid, error))
+    if (started && open_pidfd(child, pid, error))
         return true;
     shim_child_release(child);
     return false;
@@ -139,8 +145,8 @@ bool shim_child_start(struct shim_child *child, char *const *command, char *cons
 bool shim_child_have_started(struct shim_child *child, chatshim_starter *starter, void *context,
                              struct chatshim_error *error)
 {
-    int theirs[STREAMS] = {-1, -1, -1};
-    if (open_streams(child, theirs, error)) {
+    int theirs[ALL_STREAMS] = {-1, -1, -1, -1};
+    if (open_streams(child, theirs, STDIO_STREAMS, error)) {
         child->is_anothers = true;
         child->process = starter(theirs, context);
         if (child->process < 0)
@@ -161,7 +167,7 @@ void shim_child_signal(const struct shim_child *child, int signal_number)
         syscall(SYS_pidfd_send_signal, child->process, signal_number, NULL, 0);
 }
 
-int shim_child_reap(const struct shim_child *child)
+static int wait_for_exit_code(const struct shim_child *child)
 {
     if (child->process < 0)
         return -1;
@@ -181,8 +187,21 @@ int shim_child_reap(const struct shim_child *child)
     return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
 }
 
+struct shim_child_end shim_child_reap(const struct shim_child *child)
+{
+    struct shim_child_end end = {.exit_code = wait_for_exit_code(child),
+                                 .owes_verdict = child->verdict >= 0};
+    /* The line was written before the exit, or sent with the exit code, so it is there by now. */
+    if (child->is_anothers)
+        recv(child->process, end.verdict_line, sizeof(end.verdict_line) - 1, MSG_DONTWAIT);
+    else if (end.owes_verdict)
+        (void)!read(child->verdict, end.verdict_line, sizeof(end.verdict_line) - 1);
+    return end;
+}
+
 void shim_child_release(struct shim_child *child)
 {
+    shim_close(&child->verdict);
     shim_close(&child->input);
     shim_close(&child->output);
     shim_close(&child->errors);

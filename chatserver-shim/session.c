@@ -13,7 +13,7 @@
 
 enum {
     /* From SIGTERM to SIGKILL: long enough for the launcher to end a deaf plugin and tidy up. */
-    SIGNAL_PATIENCE_MS = 4000,
+    SIGNAL_TIMEOUT_MS = 4000,
     /* Enough reads to empty the largest pipe. A grandchild could write for ever. */
     FINAL_READS = 32,
     WATCHED_DESCRIPTORS = 5,
@@ -73,6 +73,7 @@ static void release_child(struct chatshim *session)
     shim_unwatch(session, &session->child.output);
     shim_unwatch(session, &session->child.errors);
     shim_unwatch(session, &session->child.process);
+    shim_close(&session->child.verdict);
     rpc_reader_free(&session->incoming);
 }
 
@@ -99,10 +100,10 @@ static bool launch(struct chatshim *session, struct chatshim_error *error)
     return true;
 }
 
-static void enter(struct chatshim *session, enum shim_phase phase, int patience_ms)
+static void enter(struct chatshim *session, enum shim_phase phase, int timeout_ms)
 {
     session->phase = phase;
-    session->phase_deadline = shim_deadline(patience_ms);
+    session->phase_deadline = shim_deadline(timeout_ms);
     shim_set_alarm(session, session->phase_deadline);
 }
 
@@ -134,7 +135,7 @@ static bool died_of_the_probe(const struct chatshim *session, const struct chats
            verdict->status == CHATSHIM_CRASH && verdict->exit_code < EXIT_TIMED_OUT;
 }
 
-static void end(struct chatshim *session, int exit_code)
+static void end_session(struct chatshim *session, struct shim_child_end end)
 {
     for (int count = 0; count < FINAL_READS && shim_read_output(session); count++)
         continue;
@@ -145,7 +146,8 @@ static void end(struct chatshim *session, int exit_code)
     char errors[SHIM_TAIL_SIZE];
     struct chatshim_error verdict;
     chatshim_stderr(session, errors, sizeof(errors));
-    shim_verdict(&verdict, exit_code, errors, session->spoke);
+    shim_verdict(&verdict, &end, errors, session->spoke);
+    int exit_code = verdict.exit_code;
     if (verdict.status == CHATSHIM_CRASH)
         shim_mention_stray_line(session, &verdict);
     if (died_of_the_probe(session, &verdict)) {
@@ -169,14 +171,14 @@ static void leave_overdue_phase(struct chatshim *session)
     switch (session->phase) {
     case SHIM_CLOSING:
         shim_child_signal(&session->child, SIGTERM);
-        enter(session, SHIM_TERMINATING, SIGNAL_PATIENCE_MS);
+        enter(session, SHIM_TERMINATING, SIGNAL_TIMEOUT_MS);
         break;
     case SHIM_TERMINATING:
         shim_child_signal(&session->child, SIGKILL);
-        enter(session, SHIM_KILLING, SIGNAL_PATIENCE_MS);
+        enter(session, SHIM_KILLING, SIGNAL_TIMEOUT_MS);
         break;
     case SHIM_KILLING: /* It is beyond our signals, like a command under sudo. */
-        end(session, -1);
+        end_session(session, (struct shim_child_end){.exit_code = -1});
         break;
     default:
         shim_error(&error, CHATSHIM_TIMEOUT, "timed out: no answer to the handshake within %g s",
@@ -222,7 +224,7 @@ static void handle_events(struct chatshim *session)
         rang |= descriptor == session->timer;
     }
     if (exited)
-        end(session, shim_child_reap(&session->child));
+        end_session(session, shim_child_reap(&session->child));
     else if (rang)
         ring(session);
     shim_requests_deliver(session);

@@ -2,6 +2,7 @@
 
 #include "chatserver-shim/text.h"
 #include "lib/base/installed.h"
+#include "lib/base/verdict_flag.h"
 #include "lib/mcp/json.h"
 #include "lib/mcp/limits.h"
 
@@ -104,9 +105,15 @@ bool shim_settings_read(struct shim_settings *settings, const struct chatshim_op
 
     /* The launcher judges the names. */
     const char *launcher[] = {
-        LAUNCHER_PATH,  "--profile",  given.profile,
-        "--plugin",     given.plugin, given.instance ? "--instance" : NULL,
-        given.instance, NULL,
+        LAUNCHER_PATH,
+        VERDICT_FLAG,
+        "--profile",
+        given.profile,
+        "--plugin",
+        given.plugin,
+        given.instance ? "--instance" : NULL,
+        given.instance,
+        NULL,
     };
     struct shim_settings borrowed = {
         .starter = given.starter,

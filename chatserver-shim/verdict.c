@@ -2,67 +2,108 @@
 
 #include "chatserver-shim/text.h"
 #include "lib/base/problem.h"
-#include "lib/base/reason.h"
 
 #include <signal.h>
 #include <string.h>
 
-/* The launcher writes last, but the plugin may have left its own line unfinished. */
-static void copy_launcher_line(char *line, size_t size, const char *errors)
+/* Copies what follows the launcher's prefix on the last line of stderr. The plugin may have left a
+ * line unfinished, so the last prefix counts. */
+static void copy_last_line(char *text, size_t size, const char *errors)
 {
     size_t length = strlen(errors);
     while (length > 0 && errors[length - 1] == '\n')
         length--;
     const char *newline = memrchr(errors, '\n', length);
-    const char *found = strstr(newline ? newline + 1 : errors, LAUNCHER_PREFIX);
-    found = found ? found + strlen(LAUNCHER_PREFIX) : "";
-    snprintf(line, size, "%.*s", (int)strcspn(found, "\n"), found);
+    const char *found = "";
+    for (const char *next = newline ? newline : errors; (next = strstr(next, LAUNCHER_PREFIX));)
+        found = next += strlen(LAUNCHER_PREFIX);
+    snprintf(text, size, "%.*s", (int)strcspn(found, "\n"), found);
 }
 
-/* Cuts the tag off the line, if it ends with it. */
-static bool take_tag(char *line, const char *tag)
+/* Cuts a tag such as " [limit]" off the text, and makes it the verdict's kind. */
+static bool cut_tag(struct verdict *verdict)
 {
-    size_t length = strlen(line);
-    if (length < strlen(tag) || strcmp(line + length - strlen(tag), tag) != 0)
-        return false;
-    line[length - strlen(tag)] = '\0';
-    return true;
+    char *start = strrchr(verdict->text, ' ');
+    for (enum verdict_kind kind = 0; start && kind < VERDICT_KIND_COUNT; kind++) {
+        char tag[32];
+        snprintf(tag, sizeof(tag), " [%s]", verdict_kind_name(kind));
+        if (strcmp(start, tag) == 0) {
+            *start = '\0';
+            verdict->kind = kind;
+            return true;
+        }
+    }
+    return false;
 }
 
-static enum chatshim_status classify(int exit_code, char *line, bool spoke)
+/* For a command such as ssh, which carries only stderr and the exit code. With each of the codes
+ * below, the last line is the launcher's. With any other, the plugin may have written it. */
+static void infer_from_stderr(struct verdict *verdict, const char *errors)
 {
-    bool met_limit = take_tag(line, REASON_LIMIT);
-    bool was_forbidden = take_tag(line, REASON_FORBIDDEN);
-    switch (exit_code) {
-    case -1: /* the host reaps children itself, and this kernel then forgets the exit code */
-        if (met_limit || was_forbidden)
-            return met_limit ? CHATSHIM_LIMIT : CHATSHIM_FORBIDDEN;
-        return *line && !spoke ? CHATSHIM_REFUSED : CHATSHIM_CRASH;
+    copy_last_line(verdict->text, sizeof(verdict->text), errors);
+    bool is_tagged = cut_tag(verdict);
+    switch (verdict->exit_code) {
     case EXIT_TIMED_OUT:
-        return *line ? CHATSHIM_LIMIT : CHATSHIM_CRASH;
+        if (!is_tagged && *verdict->text)
+            verdict->kind = VERDICT_LIMIT;
+        break;
     case EXIT_REFUSED:
     case EXIT_CANNOT_LOAD:
     case EXIT_NO_SUCH_PLUGIN:
-        return spoke ? CHATSHIM_CRASH : CHATSHIM_REFUSED;
+        if (!is_tagged || verdict->kind == VERDICT_LIMIT || verdict->kind == VERDICT_FORBIDDEN)
+            verdict->kind = VERDICT_REFUSED;
+        break;
     case EXIT_SIGNAL_BASE + SIGKILL:
-        return met_limit ? CHATSHIM_LIMIT : CHATSHIM_CRASH;
+        break;
     case EXIT_SIGNAL_BASE + SIGSYS:
+        if (!is_tagged)
+            verdict->kind = VERDICT_FORBIDDEN;
+        break;
+    default:
+        verdict->kind = VERDICT_KILLED;
+    }
+}
+
+static void find_verdict(struct verdict *verdict, const struct shim_child_end *end,
+                         const char *errors)
+{
+    if (!verdict_parse(end->verdict_line, verdict)) {
+        *verdict = (struct verdict){.kind = VERDICT_KILLED, .exit_code = end->exit_code};
+        /* A launcher that owes a line and exits without one has refused before any plugin ran. */
+        if (!end->owes_verdict || end->exit_code == EXIT_REFUSED)
+            infer_from_stderr(verdict, errors);
+    } else if (verdict->kind == VERDICT_UNLOADABLE && strstr(errors, LAUNCHER_PREFIX)) {
+        copy_last_line(verdict->text, sizeof(verdict->text), errors);
+    }
+}
+
+static enum chatshim_status status_of(enum verdict_kind kind, bool spoke)
+{
+    switch (kind) {
+    case VERDICT_REFUSED:
+    case VERDICT_UNLOADABLE:
+        return spoke ? CHATSHIM_CRASH : CHATSHIM_REFUSED;
+    case VERDICT_LIMIT:
+        return CHATSHIM_LIMIT;
+    case VERDICT_FORBIDDEN:
         return CHATSHIM_FORBIDDEN;
     default:
         return CHATSHIM_CRASH;
     }
 }
 
-void shim_verdict(struct chatshim_error *error, int exit_code, const char *errors, bool spoke)
+void shim_verdict(struct chatshim_error *error, const struct shim_child_end *end,
+                  const char *errors, bool spoke)
 {
-    char line[sizeof(error->message)];
-    copy_launcher_line(line, sizeof(line), errors);
-    enum chatshim_status status = classify(exit_code, line, spoke);
-    const char *signal_name =
-        exit_code > EXIT_SIGNAL_BASE ? sigabbrev_np(exit_code - EXIT_SIGNAL_BASE) : NULL;
+    struct verdict verdict;
+    find_verdict(&verdict, end, errors);
+    enum chatshim_status status = status_of(verdict.kind, spoke);
+    int exit_code = verdict.exit_code;
+    bool is_signal = verdict.kind != VERDICT_EXITED && exit_code > EXIT_SIGNAL_BASE;
+    const char *signal_name = is_signal ? sigabbrev_np(exit_code - EXIT_SIGNAL_BASE) : NULL;
 
-    if (status != CHATSHIM_CRASH && *line)
-        shim_error(error, status, "%s", line);
+    if (status != CHATSHIM_CRASH && *verdict.text)
+        shim_error(error, status, "%s", verdict.text);
     else if (status == CHATSHIM_FORBIDDEN)
         shim_error(error, status, "the plugin was killed for a forbidden system call");
     else if (status == CHATSHIM_REFUSED)

@@ -44,9 +44,11 @@ static bool reset_limit(const struct limit *limit, struct problem *problem)
     return problem_set(problem, "the caller's hard limit on %s is too low; raise it", limit->name);
 }
 
-static bool reset_descriptors(struct problem *problem)
+static bool reset_descriptors(struct handoff *handoff, struct problem *problem)
 {
-    if (close_range(STDERR_FILENO + 1, ~0U, 0) != 0)
+    int last_kept = handoff->subject.request.wants_verdict ? VERDICT_DESCRIPTOR : STDERR_FILENO;
+
+    if (close_range((unsigned)last_kept + 1, ~0U, 0) != 0)
         return problem_set(problem,
                            "cannot close inherited descriptors: %m; use Linux 5.13 or later");
     /* Else the next file that root opens would become the plugin's stdin, stdout or stderr. */
@@ -54,6 +56,9 @@ static bool reset_descriptors(struct problem *problem)
         if (fcntl(descriptor, F_GETFD) < 0 && open("/dev/null", O_RDWR) != descriptor)
             return problem_set(problem, "descriptor %d is closed; open it before the launch",
                                descriptor);
+    /* Close-on-exec keeps it from the jail. The supervisor refuses if it is not open. */
+    if (fcntl(VERDICT_DESCRIPTOR, F_SETFD, FD_CLOEXEC) == 0)
+        handoff->slots[SLOT_VERDICT] = VERDICT_DESCRIPTOR;
     return true;
 }
 
@@ -76,10 +81,10 @@ static bool reset_signals(struct problem *problem)
            problem_set(problem, "cannot reset signals: %m");
 }
 
-bool inheritance_reset(struct problem *problem)
+bool inheritance_reset(struct handoff *handoff, struct problem *problem)
 {
     umask(022);
-    if (!reset_descriptors(problem) || !reset_signals(problem))
+    if (!reset_descriptors(handoff, problem) || !reset_signals(problem))
         return false;
     for (size_t i = 0; i < COUNT(limits); i++)
         if (!reset_limit(&limits[i], problem))

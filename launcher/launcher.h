@@ -1,6 +1,7 @@
 /* The steps of the setuid program, in the order in which main takes them. */
 #pragma once
 
+#include "lib/base/verdict_flag.h"
 #include "lib/wire/handoff.h"
 
 #include <stdint.h>
@@ -8,15 +9,16 @@
 /* --- inheritance.c: The process state that survives exec, all of which the caller chose. */
 
 /* Resets limits, descriptors, signals, timers, umask and working folder. Afterwards descriptors
- * 0 to 2 are open and no other is. */
-bool inheritance_reset(struct problem *problem);
+ * 0 to 2 are open. The only other one is SLOT_VERDICT, if the request asks for it. */
+bool inheritance_reset(struct handoff *handoff, struct problem *problem);
 
 /* --- request.c: What a caller asks for. Names are all that it can pass. */
 
-#define REQUEST_USAGE \
-    "launcher --profile=NAME --plugin=NAME [--instance=NAME] [--guard] [--verbose]"
+#define REQUEST_USAGE                                                                              \
+    "launcher --profile=NAME --plugin=NAME [--instance=NAME] [--guard] [--verbose] [" VERDICT_FLAG \
+    "]"
 
-/* argc may be 0. */
+/* argc may be 0. This opens nothing, so it is safe before inheritance_reset. */
 bool request_parse(int argc, char *const argv[], struct request *request, struct problem *problem);
 
 /* --- decision.c: The part of policy that root must judge: who may launch what, and which root-only

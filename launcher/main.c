@@ -95,9 +95,12 @@ int main(int argc, char **argv)
     int cgroup;
 
     handoff_begin(&handoff);
-    if (!inheritance_reset(&problem) || !handoff_take_environment(&handoff, &problem))
+
+    bool is_parsed = request_parse(argc, argv, &handoff.subject.request, &problem);
+
+    if (!inheritance_reset(&handoff, &problem) || !handoff_take_environment(&handoff, &problem))
         return give_up(&problem);
-    if (!request_parse(argc, argv, &handoff.subject.request, &problem))
+    if (!is_parsed)
         return refuse(&handoff, &problem);
     if (handoff.subject.request.action != ACTION_LAUNCH)
         return describe(handoff.subject.request.action);

@@ -45,6 +45,8 @@ static bool *find_switch(struct request *request, const char *argument)
 {
     if (strcmp(argument, "--guard") == 0)
         return &request->guard;
+    if (strcmp(argument, VERDICT_FLAG) == 0)
+        return &request->wants_verdict;
     return strcmp(argument, "--verbose") == 0 ? &request->verbose : NULL;
 }
 

@@ -2,6 +2,8 @@
  * and no ld.so.preload runs before the filter. */
 #include "loader/loader.h"
 
+#include "lib/wire/status.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -58,6 +60,13 @@ void plugin_run(const struct loader_config *config)
     else if (error == ENOENT)
         cure = "the jail holds only /usr, /app and the grants, so correct 'command' or grant its "
                "folder under [read]";
-    plugin_fail(config, "cannot execute %s for the plugin '%s': %s; %s", program, config->name,
+
+    struct problem problem;
+
+    problem_set(&problem, "cannot execute %s for the plugin '%s': %s; %s", program, config->name,
                 strerror(error), cure);
+    problem.exit_code = EXIT_CANNOT_LOAD;
+    /* main.c kept the status channel behind the plugin's descriptors. */
+    dup2((int)config->header.descriptor_count, STDERR_FILENO);
+    status_fail(&problem);
 }

@@ -32,6 +32,6 @@ void plugin_check(const struct loader_config *config);
 
 noreturn void plugin_run(const struct loader_config *config);
 
-/* Tells the caller why the plugin could not be loaded or executed, and exits. */
+/* Tells the caller why the plugin could not be loaded, and exits. */
 noreturn void plugin_fail(const struct loader_config *config, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

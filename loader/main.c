@@ -3,6 +3,7 @@
 #include "lib/wire/status.h"
 #include "loader/loader.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -19,15 +20,19 @@ static void take_environment(const struct loader_config *config)
     environ = config->variables;
 }
 
-/* This replaces stderr, and so closes the status channel. */
+/* This replaces stderr, which was the status channel. A library's constructors must not find that
+ * open. A command's process keeps a copy until its exec succeeds, to report a failure there. */
 static void take_descriptors(const struct loader_config *config)
 {
     const struct loader_config_header *header = &config->header;
+    int first_unused = (int)header->descriptor_count;
 
+    if (header->word_count > 0 && dup3(STDERR_FILENO, first_unused++, O_CLOEXEC) < 0)
+        status_die("cannot keep the status channel: %m");
     for (int i = (int)header->descriptor_count - 1; i >= 0; i--)
         if (dup2(header->descriptors[i], i) < 0)
             plugin_fail(config, "cannot give the plugin descriptor %d: %m", i);
-    if (close_range((unsigned)header->descriptor_count, ~0U, 0) != 0)
+    if (close_range((unsigned)first_unused, ~0U, 0) != 0)
         plugin_fail(config, "cannot close the loader's descriptors: %m");
 }
 

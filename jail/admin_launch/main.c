@@ -118,7 +118,7 @@ int main(int argc, char **argv)
     handoff_begin(&handoff);
     if (!take_arguments(&arena, argc, argv, &handoff.subject, &problem))
         return refuse(&handoff, &problem);
-    if (!inheritance_reset(&problem) || !handoff_take_environment(&handoff, &problem))
+    if (!inheritance_reset(&handoff, &problem) || !handoff_take_environment(&handoff, &problem))
         return refuse(&handoff, &problem);
     if (!decide(&arena, argv[2], &handoff, &problem))
         return refuse(&handoff, &problem);

@@ -4,8 +4,10 @@
 #include "jail/supervisor/supervisor.h"
 #include "lib/policy/catalog.h"
 
+#include <bsd/string.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -21,32 +23,71 @@ static bool was_out_of_memory(int events)
     return strstr(text, "\noom_kill ") != NULL && strstr(text, "\noom_kill 0\n") == NULL;
 }
 
-static void announce(const struct handoff *handoff, bool has_run, const struct outcome *outcome)
+/* Whether the plugin brought about an exit code that the launcher also uses for its own verdicts.
+ */
+static bool could_be_mistaken(const struct verdict *verdict)
 {
-    char cause[LINE_SIZE + 32];
-    char news[LINE_SIZE + 32];
+    int code = verdict->exit_code;
 
-    snprintf(news, sizeof news, "%s%s", outcome->text, outcome->tag);
-    snprintf(cause, sizeof cause, "%s (exit code %d)", outcome->text, outcome->exit_code);
-    messages_record(handoff, outcome->is_news ? LOG_WARNING : LOG_INFO,
-                    has_run ? "exit" : "refusal", cause, outcome->exit_code);
-    if (outcome->is_news)
-        messages_tell_caller(handoff, news);
-    else if (handoff->subject.request.verbose)
-        messages_tell_caller(handoff, cause);
+    if (verdict->kind != VERDICT_EXITED && verdict->kind != VERDICT_KILLED)
+        return false;
+    return (code >= EXIT_TIMED_OUT && code <= EXIT_NO_SUCH_PLUGIN) ||
+           code == EXIT_SIGNAL_BASE + SIGKILL || code == EXIT_SIGNAL_BASE + SIGSYS;
 }
 
-/* The audit line comes first: the caller can make a write to stderr block. */
+/* For a caller that has only stderr, such as one behind ssh. The jail is dead, so this is the last
+ * line there. Its tag gives the kind wherever the exit code alone would mislead. */
+static bool tell_last_line(const struct handoff *handoff, const struct verdict *verdict,
+                           const char *text)
+{
+    bool is_tagged = verdict->kind == VERDICT_LIMIT || verdict->kind == VERDICT_FORBIDDEN ||
+                     (could_be_mistaken(verdict) &&
+                      (verdict->kind == VERDICT_EXITED || verdict->exit_code < EXIT_SIGNAL_BASE));
+    char line[LINE_SIZE];
+
+    if (!is_tagged)
+        return caller_tell(handoff, text);
+    snprintf(line, sizeof line, "%s [%s]", text, verdict_kind_name(verdict->kind));
+    return caller_tell(handoff, line);
+}
+
+/* Returns the exit code. The audit line comes first: the caller can make the other writes block. */
+static int report_outcome(const struct handoff *handoff, const struct history *history,
+                          const struct outcome *outcome)
+{
+    const struct verdict *verdict = &outcome->verdict;
+    char cause[sizeof verdict->text + 32];
+
+    snprintf(cause, sizeof cause, "%s (exit code %d)", verdict->text, verdict->exit_code);
+    messages_record(handoff, outcome->is_news ? LOG_WARNING : LOG_INFO,
+                    history->was_admitted ? "exit" : "refusal", cause, verdict->exit_code);
+    caller_send_verdict(handoff, verdict);
+    if (!outcome->is_news && !handoff->subject.request.verbose && !could_be_mistaken(verdict))
+        return verdict->exit_code;
+
+    bool is_told = tell_last_line(handoff, verdict, outcome->is_news ? verdict->text : cause);
+    bool is_plugins_doing = verdict->kind == VERDICT_EXITED || history->ending == ENDING_OWN;
+
+    /* A plugin that has blocked stderr may have left a forged last line there. */
+    if (!is_told && is_plugins_doing && could_be_mistaken(verdict) &&
+        handoff->slots[SLOT_VERDICT] < 0)
+        return EXIT_FAILURE;
+    return verdict->exit_code;
+}
+
 static int report_refusal(struct handoff *handoff)
 {
     struct problem *refusal = &handoff->refusal;
+    struct verdict verdict = {.kind = VERDICT_REFUSED, .exit_code = refusal->exit_code};
     struct arena arena = {0};
 
     if (handoff->is_profile_unknown)
         catalog_refuse_unknown_profile(&arena, handoff->subject.request.profile, refusal);
-    messages_record(handoff, LOG_WARNING, "refusal", refusal->text, refusal->exit_code);
-    messages_tell_caller(handoff, refusal->text);
-    return refusal->exit_code;
+    strlcpy(verdict.text, refusal->text, sizeof verdict.text);
+    messages_record(handoff, LOG_WARNING, "refusal", verdict.text, verdict.exit_code);
+    caller_send_verdict(handoff, &verdict);
+    caller_tell(handoff, verdict.text);
+    return verdict.exit_code;
 }
 
 int main(void)
@@ -62,6 +103,7 @@ int main(void)
     }
     /* The record may have outgrown a limit on file size that the launcher could not raise. */
     signal(SIGXFSZ, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
     if (handoff.refusal.exit_code != 0)
         return report_refusal(&handoff);
     if (!watch_jail(&handoff, &history, &problem)) {
@@ -74,6 +116,5 @@ int main(void)
     }
     history.was_out_of_memory |= was_out_of_memory(handoff.slots[SLOT_MEMORY_EVENTS]);
     outcome_judge(&history, &outcome);
-    announce(&handoff, history.was_admitted, &outcome);
-    return outcome.exit_code;
+    return report_outcome(&handoff, &history, &outcome);
 }

@@ -8,56 +8,18 @@
 #include <bsd/string.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
-#include <sys/time.h>
 #include <syslog.h>
 #include <unistd.h>
 
 enum {
-    STDERR_PATIENCE_MS = 500,
     /* A client may start a server anew while its last one is still ending. */
     STATE_PATIENCE_MS = WATCH_GRACE_MS + 1000,
 };
-
-static void interrupt(int number)
-{
-    (void)number;
-}
-
-/* The plugin shares stderr, and can fill it or make it block between any look at it and the write.
- * So a timer ends the write. */
-static bool write_within(int patience_ms, const char *prefix, const char *text)
-{
-    const struct timeval patience = {.tv_usec = patience_ms * 1000L};
-    struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
-
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL);
-    setitimer(ITIMER_REAL, &(struct itimerval){patience, patience}, NULL);
-
-    bool is_written = escape_write_line(STDERR_FILENO, prefix, text);
-
-    if (!is_written && errno == EAGAIN && poll(&output, 1, patience_ms) == 1)
-        is_written = escape_write_line(STDERR_FILENO, prefix, text);
-    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
-    return is_written;
-}
-
-void messages_tell_caller(const struct handoff *handoff, const char *text)
-{
-    /* Signals and time limits wait while we do, so a launch waits long in vain just once. */
-    static int patience_ms = STDERR_PATIENCE_MS;
-    char prefix[AUDIT_PREFIX_SIZE];
-
-    audit_prefix(&handoff->subject.request, prefix);
-    if (!write_within(patience_ms, prefix, text))
-        patience_ms = 1;
-}
 
 bool messages_record(const struct handoff *handoff, int level, const char *event, const char *cause,
                      int exit_code)
@@ -117,9 +79,9 @@ static void admit(const struct handoff *handoff, struct history *history)
         return;
     }
     if (firewall->needs_rules && handoff->subject.request.verbose)
-        messages_tell_caller(handoff, "the firewall's rules are live");
+        caller_tell(handoff, "the firewall's rules are live");
     if (firewall->warning != NULL)
-        messages_tell_caller(handoff, firewall->warning);
+        caller_tell(handoff, firewall->warning);
     snprintf(cause, sizeof cause, "asked by process %d; runs as %s", handoff->caller_pid,
              handoff->account.name);
     if (!messages_record(handoff, LOG_INFO, "launch", cause, -1)) {
@@ -157,7 +119,7 @@ static void take_line(const char *line, const struct handoff *handoff, struct hi
     switch ((enum status_kind)line[1]) {
     case STATUS_STEP:
     case STATUS_WARNING:
-        messages_tell_caller(handoff, text);
+        caller_tell(handoff, text);
         break;
     case STATUS_FAILURE:
         note_failure(history, (int)number, text);
@@ -183,13 +145,13 @@ static void take_line(const char *line, const struct handoff *handoff, struct hi
     case STATUS_CONFINED:
         history->was_confined = true;
         if (handoff->subject.request.verbose)
-            messages_tell_caller(
-                handoff, "the loader has put the limits, Landlock and the seccomp filter in force");
+            caller_tell(handoff,
+                        "the loader has put the limits, Landlock and the seccomp filter in force");
         break;
     case STATUS_ENTERED:
         history->has_entered = true;
         if (handoff->subject.request.verbose)
-            messages_tell_caller(handoff, "the plugin is entered");
+            caller_tell(handoff, "the plugin is entered");
         break;
     case STATUS_EXITED:
         history->exit_code = (int)number;

@@ -1,6 +1,5 @@
 #include "jail/supervisor/supervisor.h"
 
-#include "lib/base/reason.h"
 #include "lib/wire/status.h"
 
 #include <signal.h>
@@ -19,11 +18,10 @@ __attribute__((format(printf, 4, 5))) static void set(struct outcome *outcome, i
 {
     va_list arguments;
 
-    outcome->exit_code = exit_code;
+    outcome->verdict.exit_code = exit_code;
     outcome->is_news = is_news;
-    outcome->tag = "";
     va_start(arguments, format);
-    vsnprintf(outcome->text, sizeof outcome->text, format, arguments);
+    vsnprintf(outcome->verdict.text, sizeof outcome->verdict.text, format, arguments);
     va_end(arguments);
 }
 
@@ -31,6 +29,7 @@ static void judge_unbuilt(const struct history *history, struct outcome *outcome
 {
     int status = history->jail_status;
 
+    outcome->verdict.kind = VERDICT_REFUSED;
     if (history->failure[0] != '\0')
         set(outcome, EXIT_REFUSED, true, "the jail could not be built: %s; " CURE_BWRAP,
             history->failure);
@@ -48,7 +47,7 @@ static void judge_signal(const struct history *history, int number, struct outco
     if (number == SIGSYS) {
         set(outcome, code, true,
             "the plugin was killed for a forbidden system call; " CURE_FORBIDDEN_CALL);
-        outcome->tag = REASON_FORBIDDEN;
+        outcome->verdict.kind = VERDICT_FORBIDDEN;
         return;
     }
     if (history->ending == ENDING_CALLER_GONE)
@@ -87,21 +86,44 @@ static bool judge_limits(const struct history *history, struct outcome *outcome)
     return true;
 }
 
-void outcome_judge(const struct history *history, struct outcome *outcome)
+/* The builder or the loader has reported a failure. A command counts as entered just before its
+ * exec, whose failure is still a refusal. */
+static void judge_failure(const struct history *history, struct outcome *outcome)
 {
-    if (history->failure_code != 0)
-        set(outcome, history->failure_code, true, "%s", history->failure);
-    else if (judge_limits(history, outcome))
-        outcome->tag = REASON_LIMIT;
-    else if (history->exit_code == EXIT_CANNOT_LOAD && !history->has_entered)
-        set(outcome, history->exit_code, false, "the plugin could not be loaded");
-    else if (history->exit_code == EXIT_SIGNAL_BASE + SIGSYS)
-        set(outcome, history->exit_code, false,
+    int code = history->failure_code;
+
+    set(outcome, code, true, "%s", history->failure);
+    if (code == EXIT_CANNOT_LOAD || (code < EXIT_SIGNAL_BASE && !history->has_entered))
+        outcome->verdict.kind = VERDICT_REFUSED;
+}
+
+static void judge_exit(const struct history *history, struct outcome *outcome)
+{
+    int code = history->exit_code;
+
+    outcome->verdict.kind = VERDICT_EXITED;
+    if (code == EXIT_CANNOT_LOAD && !history->has_entered) {
+        outcome->verdict.kind = VERDICT_UNLOADABLE;
+        set(outcome, code, false, "the plugin could not be loaded");
+    } else if (code == EXIT_SIGNAL_BASE + SIGSYS) {
+        set(outcome, code, false,
             "the plugin exited as a shell does whose child was killed for a forbidden system "
             "call; " CURE_FORBIDDEN_CALL);
-    else if (history->exit_code >= 0)
-        set(outcome, history->exit_code, false, "the plugin exited%s",
+    } else {
+        set(outcome, code, false, "the plugin exited%s",
             history->ending == ENDING_CALLER_GONE ? " after its caller ended" : "");
+    }
+}
+
+void outcome_judge(const struct history *history, struct outcome *outcome)
+{
+    outcome->verdict.kind = VERDICT_KILLED; /* unless a step below knows better */
+    if (history->failure_code != 0)
+        judge_failure(history, outcome);
+    else if (judge_limits(history, outcome))
+        outcome->verdict.kind = VERDICT_LIMIT;
+    else if (history->exit_code >= 0)
+        judge_exit(history, outcome);
     else if (history->fatal_signal != 0)
         judge_signal(history, history->fatal_signal, outcome);
     else if (history->lost_sight_of_memory)

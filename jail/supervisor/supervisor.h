@@ -3,6 +3,7 @@
 
 #include "iptables/probe.h"
 #include "lib/base/escape.h"
+#include "lib/base/verdict.h"
 #include "lib/wire/handoff.h"
 
 #include <dirent.h>
@@ -104,16 +105,22 @@ void messages_admit_if_alone(const struct handoff *handoff, struct history *hist
 bool messages_record(const struct handoff *handoff, int level, const char *event, const char *cause,
                      int exit_code);
 
-/* Writes a line to stderr. Gives up if the caller leaves stderr full. */
-void messages_tell_caller(const struct handoff *handoff, const char *text);
+/* --- caller_output.c: What the supervisor writes to the caller. No write waits for long. */
 
-/* --- outcome.c: Words for how a launch ended. */
+/* Writes a line to stderr. False if the caller leaves stderr full, or it is closed. */
+bool caller_tell(const struct handoff *handoff, const char *text);
+
+/* Refuses a descriptor for the verdict that is not open to write, or that the plugin shares. */
+bool caller_check_verdict_descriptor(const struct handoff *handoff, struct problem *problem);
+
+/* Does nothing unless the caller has asked for it. */
+void caller_send_verdict(const struct handoff *handoff, const struct verdict *verdict);
+
+/* --- outcome.c: Decides how a launch ended, and puts that into words. */
 
 struct outcome {
-    int exit_code;
+    struct verdict verdict;
     bool is_news; /* the caller is told, and not only the audit trail */
-    char text[LINE_SIZE];
-    const char *tag; /* of lib/base/reason.h, or empty */
 };
 
 void outcome_judge(const struct history *history, struct outcome *outcome);

@@ -34,9 +34,8 @@ void tasks_check_refusals(const struct handoff *handoff, int *refusals)
     if (pread(*refusals, text, sizeof text - 1, 0) > 0 && strcmp(text, "max 0\n") == 0)
         return;
     if (text[0] != '\0')
-        messages_tell_caller(
-            handoff,
-            "the plugin met its limit on processes and threads; raise 'tasks' in [limits]");
+        caller_tell(handoff,
+                    "the plugin met its limit on processes and threads; raise 'tasks' in [limits]");
     close(*refusals);
     *refusals = -1;
 }
@@ -49,8 +48,7 @@ void tasks_check_peak(const struct handoff *handoff, uint64_t full_count)
     if (peak < 0)
         return;
     if (read(peak, text, sizeof text - 1) > 0 && strtoull(text, NULL, 10) >= full_count)
-        messages_tell_caller(handoff,
-                             "the plugin was at or near its limit on processes and threads; if it "
+        caller_tell(handoff, "the plugin was at or near its limit on processes and threads; if it "
                              "failed to start one, raise 'tasks' in [limits]");
     close(peak);
 }

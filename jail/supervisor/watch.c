@@ -195,7 +195,7 @@ static bool begin(struct watch *watch, struct problem *problem)
         return problem_set(problem, "cannot wait for signals: %m");
     watch->sources[SOURCE_TASKS] =
         (struct pollfd){.fd = tasks_open_refusals(watch->handoff), .events = POLLPRI};
-    if (!open_caller(watch, problem))
+    if (!open_caller(watch, problem) || !caller_check_verdict_descriptor(watch->handoff, problem))
         return false;
     close_range(STDIN_FILENO, STDOUT_FILENO, 0);
     confirmation_make(watch->handoff, &watch->history->firewall);

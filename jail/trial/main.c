@@ -84,7 +84,7 @@ static bool prepare(const char *profile_path, const char *manifest_path, struct 
     if (!read_file(&arena, profile_path, &profile, problem) ||
         !read_file(&arena, manifest_path, &manifest, problem))
         return false;
-    if (!inheritance_reset(problem) || !handoff_take_environment(handoff, problem))
+    if (!inheritance_reset(handoff, problem) || !handoff_take_environment(handoff, problem))
         return false;
     return take_account(&handoff->account, problem) &&
            fill_slot(&handoff->slots[SLOT_PROFILE], &profile, problem) &&

@@ -21,6 +21,7 @@ struct request {
     char instance[NAME_SIZE];
     bool guard; /* run a guard even if the manifest asks for none */
     bool verbose;
+    bool wants_verdict; /* see lib/base/verdict.h */
 };
 
 struct audit_subject {

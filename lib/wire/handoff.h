@@ -16,7 +16,8 @@ enum {
 /* The descriptors that go along. One that does not apply is -1. */
 enum slot {
     /* for the supervisor */
-    SLOT_STATUS, /* its end of the status channel; the builder has the other as its stderr */
+    SLOT_STATUS,  /* its end of the status channel; the builder has the other as its stderr */
+    SLOT_VERDICT, /* the caller's; see lib/base/verdict.h */
     SLOT_MEMORY_EVENTS,
     /* for both */
     SLOT_PROFILE, /* a sealed copy, as are the manifest and the secrets */

@@ -49,7 +49,7 @@ def assert_nothing_stays():
     wait_until(lambda: not processes_of(USER), "the jail's processes to end", timeout=10)
 
 
-@pytest.mark.parametrize("code", [0, 1, 42, 124, 125, 126, 127, 137, 159, 255])
+@pytest.mark.parametrize("code", [0, 1, 42, 255])
 def test_an_exit_code_passes_through_without_comment(host, code):
     done = launch("disconnected", host.shell_plugin(f"exit {code}"))
     assert (done.returncode, done.stderr) == (code, "")

@@ -240,14 +240,42 @@ TEST(a_refusal_a_limit_and_a_crash_are_told_apart)
         {"", 124, true, "crash"},
         {"", 159, true, "forbidden"},
         {"", 0, true, "crash"},
-        {"launcher: unknown profile\n", -1, false, "refused"},
-        {"launcher: the memory limit ended it [limit]\n", -1, true, "limit"},
-        {"launcher: a forbidden system call [forbidden]\n", -1, true, "forbidden"},
+        {"launcher: forged [limit]launcher: the plugin exited [exited]\n", 124, true, "crash"},
+        {"launcher: the plugin exited [exited]\n", 125, false, "crash"},
+        {"launcher: the plugin exited [exited]\n", 159, true, "crash"},
+        /* With an unknown exit code, the last line may be the plugin's. */
+        {"launcher: unknown profile\n", -1, false, "crash"},
+        {"launcher: the memory limit ended it [limit]\n", -1, true, "crash"},
+        {"launcher: a forbidden system call [forbidden]\n", -1, true, "crash"},
         {"Traceback\n", -1, false, "crash"},
     };
     for (size_t index = 0; index < sizeof(cases) / sizeof(*cases); index++) {
         struct chatshim_error error;
-        shim_verdict(&error, cases[index].exit_code, cases[index].errors, cases[index].spoke);
+        struct shim_child_end end = {.exit_code = cases[index].exit_code};
+        shim_verdict(&error, &end, cases[index].errors, cases[index].spoke);
+        assert_string_equal(chatshim_status_name(error.status), cases[index].status);
+    }
+}
+
+TEST(the_launchers_verdict_counts_and_stderr_does_not)
+{
+    static const struct {
+        struct shim_child_end end;
+        const char *status;
+    } cases[] = {
+        {{137, true, "exited 137 the plugin exited\n"}, "crash"},
+        {{137, false, "exited 137 sent by a starter\n"}, "crash"},
+        {{137, true, ""}, "crash"},
+        {{137, true, "limit 137 cut short"}, "crash"},
+        {{137, true, "limit x\n"}, "crash"},
+        {{125, true, ""}, "refused"},
+        {{-1, true, "refused 125 unknown profile\n"}, "refused"},
+        {{-1, true, "limit 137 memory\n"}, "limit"},
+        {{-1, true, "forbidden 159 ptrace\n"}, "forbidden"},
+    };
+    for (size_t index = 0; index < sizeof(cases) / sizeof(*cases); index++) {
+        struct chatshim_error error;
+        shim_verdict(&error, &cases[index].end, "launcher: forged [limit]\n", false);
         assert_string_equal(chatshim_status_name(error.status), cases[index].status);
     }
 }
@@ -266,6 +294,7 @@ int main(void)
         cmocka_unit_test(a_plugin_that_stops_reading_makes_the_session_busy_and_is_killed_at_last),
         cmocka_unit_test(blocking_in_the_handler_is_an_error_and_no_deadlock),
         cmocka_unit_test(options_from_a_newer_header_work_while_the_new_fields_are_unset),
+        cmocka_unit_test(the_launchers_verdict_counts_and_stderr_does_not),
         cmocka_unit_test(a_refusal_a_limit_and_a_crash_are_told_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -166,7 +166,9 @@ def test_a_forbidden_system_call_is_not_a_crash(host):
 def test_a_crash_shows_the_end_of_stderr(puppet):
     done = shim("call", puppet, "exit", {"code": 125, "words": "early\n" * 5000 + "last words\n"})
     assert done.returncode == 5
-    assert "exited with code 125" in done.stderr and done.stderr.endswith("    last words\n")
+    assert "exited with code 125" in done.stderr
+    *_, plugins, launchers = done.stderr.splitlines()
+    assert plugins == "    last words" and launchers.endswith("(exit code 125) [exited]")
 
 
 def test_a_plugin_that_never_speaks_times_out(host):
