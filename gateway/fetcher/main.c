@@ -1,5 +1,7 @@
-/* gateway-fetcher URL: copies a key set from an https URL to stdout, or says on stderr why not.
- * A program of its own, so that the server needs neither files nor a way out. */
+/* gateway-fetcher URL downloads a JWT key set by HTTPS, and writes it to stdout. If it cannot, it
+ * says why on stderr. It is a process of its own so that gateway-server needs no right to connect
+ * or to open files, and so that whatever the issuer sends is read by a process that holds no
+ * secret. */
 #include "lib/os/confine.h"
 
 #include <curl/curl.h>

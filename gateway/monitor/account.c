@@ -29,7 +29,7 @@ static void become_gateway_user(void)
         journal_die("cannot give root up: it can be regained");
 }
 
-void account_settle(void)
+void account_drop_root(void)
 {
     struct problem problem;
 

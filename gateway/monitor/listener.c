@@ -14,7 +14,7 @@ static const char *path_of(const struct gateway_address *address)
     return ((const struct sockaddr_un *)&address->socket)->sun_path;
 }
 
-/* An earlier gateway may have left its socket. One that answers, and any other file, stays. */
+/* Removes the socket of a gateway that has ended. A socket in use, or any other file, is kept. */
 static void remove_dead_socket(const struct gateway_address *address)
 {
     struct stat status;
@@ -32,7 +32,7 @@ static void remove_dead_socket(const struct gateway_address *address)
     close(probe);
 }
 
-/* With port 0 the kernel has chosen one. */
+/* Logs the address as bound, since the kernel chooses the port if 0 was asked for. */
 static void announce(int listener, struct gateway_address *address, bool has_tls)
 {
     struct sockaddr *bound = (struct sockaddr *)&address->socket;
@@ -68,7 +68,7 @@ int listener_open(const char *text, bool has_tls)
     if (address.socket.ss_family == AF_UNIX)
         remove_dead_socket(&address);
 
-    /* Like a port on the loopback, a socket is open to all who reach it: the key is the guard. */
+    /* Any user may connect to a Unix socket, as to a port on the loopback. Requests need a key. */
     mode_t mask = umask(0111);
 
     if (bind(listener, (struct sockaddr *)&address.socket, address.size) != 0 ||

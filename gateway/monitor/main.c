@@ -1,6 +1,8 @@
-/* switchboard-gateway: the monitor. It opens the socket and the TLS key, gives root up, starts the
- * confined server, and then runs that server's errands. It is the only part that can launch, and
- * it never reads a byte from the network or from a plugin.
+/* switchboard-gateway is the monitor: the small, trusted half of the gateway. Launching a jail
+ * needs the right to run the setuid launcher, and code that parses HTTP, TLS and JSON from the
+ * network should not have that right. So this process opens the listening socket and the TLS key,
+ * drops root, and starts the confined gateway-server. From then on it only serves that server's
+ * requests (requests.c). It never reads from the network or from a plugin.
  *
  * Each launcher watches this process, so no jail outlives it, however it ends. */
 #include "gateway/journal.h"
@@ -23,11 +25,11 @@
 #include <unistd.h>
 
 #define SERVER_PATH LIBEXEC_ROOT "/gateway-server"
-#define USAGE "usage: switchboard-gateway [--listen=ADDRESS:PORT | --listen=unix:PATH]"
+#define USAGE "usage: switchboard-gateway [--listen=ADDRESS:PORT | --listen=unix:PATH] [--debug]"
 
 enum {
     EXIT_MISUSED = 2,
-    LAST_PATIENCE_MS = 4000, /* for launchers to end their jails, once the server is gone */
+    CHILD_EXIT_TIMEOUT_MS = 4000, /* for launchers to end their jails, once the server is gone */
 };
 
 /* An event of the poller points to one of the three descriptors, or else to a child. */
@@ -45,6 +47,7 @@ static const char *read_flags(int argc, char **argv)
 {
     static const struct option flags[] = {
         {"listen", required_argument, NULL, 'l'},
+        {"debug", no_argument, NULL, 'd'},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'v'},
         {0},
@@ -53,8 +56,12 @@ static const char *read_flags(int argc, char **argv)
     int flag;
 
     opterr = 0;
-    while ((flag = getopt_long(argc, argv, "h", flags, NULL)) == 'l')
-        listen = optarg;
+    while ((flag = getopt_long(argc, argv, "h", flags, NULL)) == 'l' || flag == 'd') {
+        if (flag == 'l')
+            listen = optarg;
+        else
+            journal_is_debugging = true;
+    }
     if (flag == -1 && optind == argc)
         return listen;
     if (flag != 'h' && flag != 'v') {
@@ -62,12 +69,14 @@ static const char *read_flags(int argc, char **argv)
         exit(EXIT_MISUSED);
     }
     puts(flag == 'v' ? "switchboard-gateway " VERSION
-                     : USAGE "\n\nServes plugins over Streamable HTTP, in a jail for each user.\n"
-                             "'switchboard client add' lets a chat server in.");
+                     : USAGE
+             "\n\nServes plugins over Streamable HTTP, in a jail for each user.\n"
+             "'switchboard client add' lets a chat server in. --debug logs each decision.");
     exit(EXIT_SUCCESS);
 }
 
-/* Afterwards each new descriptor lies above those of a child, so that no dup2 overwrites one. */
+/* Fills the low descriptor numbers, so that every later descriptor lies above those that a child
+ * gets, and no dup2 for the child overwrites one. */
 static void prepare_process(void)
 {
     struct rlimit open_files;
@@ -117,7 +126,7 @@ static void watch_signals(struct monitor *monitor)
     watch(monitor, &monitor->signals);
 }
 
-/* Returns the server's end. */
+/* Makes a socket pair, watches our end, and returns the server's. */
 static int open_channel(struct monitor *monitor, int *ours)
 {
     int ends[2];
@@ -133,18 +142,23 @@ static int open_channel(struct monitor *monitor, int *ours)
 static void start_server(struct monitor *monitor, int *descriptors, bool has_tls)
 {
     int count = has_tls ? SERVER_DESCRIPTORS : SERVER_CERTIFICATE;
+    const char *command[4] = {SERVER_PATH};
+    size_t words = 1;
 
+    if (has_tls)
+        command[words++] = "--tls";
+    if (journal_is_debugging)
+        command[words++] = "--debug";
     descriptors[SERVER_FILES] = open_channel(monitor, &monitor->files);
     descriptors[SERVER_STARTS] = open_channel(monitor, &monitor->starts);
-    monitor->server = children_spawn(STRINGS(SERVER_PATH, has_tls ? "--tls" : NULL), STRINGS(NULL),
-                                     descriptors, count);
+    monitor->server = children_spawn(command, STRINGS(NULL), descriptors, count);
     if (monitor->server < 0)
         journal_die("cannot run " SERVER_PATH ": %m; run install.sh again");
     for (int number = SERVER_LISTENER; number < count; number++)
         close(descriptors[number]);
 }
 
-static void take_signal(struct monitor *monitor)
+static void handle_signal(struct monitor *monitor)
 {
     struct signalfd_siginfo signal;
     int status;
@@ -158,60 +172,44 @@ static void take_signal(struct monitor *monitor)
             monitor->server = 0;
             monitor->server_status = status;
         }
-        children_report(monitor->poller, pid, status);
+        children_report_exit(monitor->poller, pid, status);
     }
 }
 
-static void take_errand(struct monitor *monitor, int channel)
+static void handle_request(struct monitor *monitor, int socket, enum channel channel)
 {
-    struct errand errand = {0};
-    struct errand_answer answer = {0};
-    int descriptors[START_DESCRIPTORS];
-    int file = -1;
-    size_t expected = channel == monitor->starts ? START_DESCRIPTORS : 0;
-
-    if (errand_receive(channel, &errand, sizeof errand, descriptors, expected) <= 0) {
-        epoll_ctl(monitor->poller, EPOLL_CTL_DEL, channel, NULL);
-        kill(monitor->server, SIGKILL);
+    if (requests_serve(monitor->poller, socket, channel))
         return;
-    }
-    errand.client[NAME_SIZE - 1] = errand.plugin[NAME_SIZE - 1] = '\0';
-    errand.instance[NAME_SIZE - 1] = errand.variables[ERRAND_VARIABLES_SIZE - 1] = '\0';
-    if (channel == monitor->starts) {
-        children_start(monitor->poller, &errand, descriptors);
-        return;
-    }
-    answer.is_done = files_open(&errand, &file, &answer.problem);
-    answer.has_file = file >= 0;
-    errand_send(channel, &answer, sizeof answer, &file, answer.has_file);
-    if (file >= 0)
-        close(file);
+    epoll_ctl(monitor->poller, EPOLL_CTL_DEL, socket, NULL);
+    kill(monitor->server, SIGKILL);
 }
 
-/* One event at a time, since taking one may free what another points to. */
-static void take_event(struct monitor *monitor, int timeout_ms)
+/* Handles only one event, since that may free the child that a second event points to. */
+static void handle_event(struct monitor *monitor, int timeout_ms)
 {
     struct epoll_event event;
 
     if (epoll_wait(monitor->poller, &event, 1, timeout_ms) != 1)
         return;
     if (event.data.ptr == &monitor->signals)
-        take_signal(monitor);
-    else if (event.data.ptr == &monitor->files || event.data.ptr == &monitor->starts)
-        take_errand(monitor, *(int *)event.data.ptr);
+        handle_signal(monitor);
+    else if (event.data.ptr == &monitor->files)
+        handle_request(monitor, monitor->files, CHANNEL_FILES);
+    else if (event.data.ptr == &monitor->starts)
+        handle_request(monitor, monitor->starts, CHANNEL_STARTS);
     else
-        children_obey(monitor->poller, event.data.ptr);
+        children_forward_signal(monitor->poller, event.data.ptr);
 }
 
 static void end_children(struct monitor *monitor)
 {
-    int64_t deadline = clock_now_ms() + LAST_PATIENCE_MS;
+    int64_t deadline = clock_now_ms() + CHILD_EXIT_TIMEOUT_MS;
 
     close(monitor->files);
     close(monitor->starts);
     children_signal_all(SIGTERM);
     for (int64_t left; children_remain() && (left = deadline - clock_now_ms()) > 0;)
-        take_event(monitor, (int)left);
+        handle_event(monitor, (int)left);
     children_signal_all(SIGKILL);
 }
 
@@ -238,11 +236,11 @@ int main(int argc, char **argv)
     descriptors[SERVER_LISTENER] =
         listener_open(listen != NULL ? listen : settings.listen, has_tls);
 
-    account_settle(); /* Root ends here. */
+    account_drop_root(); /* Root ends here. */
 
     start_server(&monitor, descriptors, has_tls);
     while (monitor.server != 0)
-        take_event(&monitor, -1);
+        handle_event(&monitor, -1);
     end_children(&monitor);
     if (WIFSIGNALED(monitor.server_status))
         journal_die("the server was killed by signal %d", WTERMSIG(monitor.server_status));

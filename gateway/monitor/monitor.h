@@ -1,35 +1,87 @@
-/* The monitor's parts. It takes the server for hostile, since the server reads the network. */
+/* The parts of the monitor. It treats the server as hostile, since the server reads the network. */
 #pragma once
 
-#include "gateway/errand.h"
+#include "gateway/monitor_request.h"
+#include "lib/policy/client.h"
 
-/* listener.c: opens the socket at that address, and says where it listens. A failure ends the
- * process. */
+/* listener.c */
+
+/* Opens the listening socket, and logs its address. A failure ends the process. */
 int listener_open(const char *text, bool has_tls);
 
-/* account.c: if this process is root's, it becomes the gateway's user. Then it must be able to
- * launch. A failure ends the process. */
-void account_settle(void);
+/* account.c */
 
-/* files.c: carries out an errand that opens a file. */
-bool files_open(const struct errand *errand, int *descriptor, struct problem *problem);
+/* Becomes the gateway's user if this process is root's, and checks that it can run the launcher. A
+ * failure ends the process. */
+void account_drop_root(void);
 
-/* children.c. Gives the program those descriptors, from 0 on, and no other. Returns -1 with errno.
- */
-pid_t children_spawn(const char *const *command, const char *const *environment,
-                     const int *descriptors, int count);
+/* requests.c */
 
-/* Carries out an errand that starts a program. It takes over the descriptors, and has `poller`
- * watch the control socket, with the child as the event's pointer. */
-void children_start(int poller, const struct errand *errand, const int *descriptors);
+enum channel {
+    CHANNEL_FILES,  /* the other end of SERVER_FILES */
+    CHANNEL_STARTS, /* the other end of SERVER_STARTS */
+};
+
+/* Reads one request, checks it against the table, and carries it out or refuses it. False if the
+ * server has closed the socket. */
+bool requests_serve(int poller, int socket, enum channel channel);
+
+/* A request that the table allows, with the policy that it was checked against. */
+struct permitted_request {
+    struct arena *arena; /* freed when the request is done */
+    const struct monitor_request *request;
+    struct client client;               /* if the row has NEEDS_CLIENT */
+    const struct client_plugin *plugin; /* if the row has NEEDS_PLUGIN */
+};
+
+/* files.c. An optional file that is missing leaves -1 in the descriptor, and is no failure. */
+
+typedef bool file_opener(const struct permitted_request *permitted, int *descriptor,
+                         struct problem *problem);
+
+file_opener files_open_settings;
+file_opener files_open_client_names;
+file_opener files_open_client;
+file_opener files_open_keys;
+file_opener files_open_manifest;
+file_opener files_open_pins;
+
+/* programs.c. These decide what to run, and run nothing. */
+
+struct program {
+    struct list command;
+    const char *const *environment;
+    bool has_verdict; /* it writes the launcher's verdict to descriptor 3 */
+};
+
+typedef bool program_planner(const struct permitted_request *permitted, struct program *program,
+                             struct problem *problem);
+
+program_planner programs_plan_jail;
+program_planner programs_plan_fetcher;
+
+/* children.c */
 
 struct child;
 
-/* Reads what the server has sent on a child's control socket. */
-void children_obey(int poller, struct child *child);
+/* Runs a program with those descriptors as 0, 1, 2 and so on, and no other. Returns its PID, or -1
+ * with errno. */
+pid_t children_spawn(const char *const *command, const char *const *environment,
+                     const int *descriptors, int count);
 
-/* Tells the server how the process has ended. */
-void children_report(int poller, pid_t pid, int wait_status);
+/* Runs a program for the server, with the START_DESCRIPTORS of its request. On success the child
+ * owns the control socket, and `poller` watches it with the child as the event's pointer. */
+bool children_start(int poller, const struct program *program, const int *descriptors,
+                    struct problem *problem);
+
+/* Tells the server that a program was not started, in the form of a launcher's refusal. */
+void children_report_refusal(const int *descriptors, const char *cause);
+
+/* Sends the child the signal that the server has asked for on its control socket. */
+void children_forward_signal(int poller, struct child *child);
+
+/* Tells the server how a child has ended, and forgets the child. */
+void children_report_exit(int poller, pid_t pid, int wait_status);
 
 void children_signal_all(int signal_number);
 bool children_remain(void);

@@ -8,7 +8,7 @@
 
 struct connection {
     LIST_ENTRY(connection) link;
-    struct MHD_Connection *library; /* NULL once the socket only lingers */
+    struct MHD_Connection *library; /* NULL during a lingering close */
     int socket;
     struct watcher watcher;
     struct exchange *exchange;
@@ -17,15 +17,15 @@ struct connection {
     bool is_cut;
     bool has_hung_up;
     bool has_unread_body;
-    bool is_known; /* a request on it has had a key */
+    bool is_authenticated; /* some request on it had a valid key or token */
 };
 
-/* The library leaves a suspended connection alone. */
+/* libmicrohttpd neither reads nor writes a suspended connection. */
 void connection_suspend(struct connection *connection);
 void connection_resume(struct connection *connection);
 
-/* The exchange's owner is told later, from http_run. */
+/* Shuts the socket down. The exchange's on_gone is called later, from http_run. */
 void connection_cut(struct connection *connection);
 
-/* Counts the exchange's buffers against its share. */
+/* Counts the exchange's buffers against its user's quota. */
 void connection_charge(struct exchange *exchange);

@@ -1,60 +1,71 @@
 #include "gateway/server/endpoint.h"
 
-#include "gateway/errand.h"
+#include "gateway/journal.h"
+#include "gateway/monitor_request.h"
+#include "gateway/server/call.h"
 #include "gateway/server/identify.h"
 #include "gateway/server/metrics.h"
-#include "gateway/server/seat.h"
+#include "gateway/server/notification.h"
+#include "gateway/server/param_headers.h"
+#include "gateway/server/server_request.h"
 
 #include <stdio.h>
 #include <string.h>
 
 enum {
     TOKEN_SIZE = 8 * 1024 + 1,
-    MOST_CALLS = SHARE_MOST_EXCHANGES / 2, /* for a user; the rest is for streams and answers */
+    MOST_CALLS = QUOTA_MOST_EXCHANGES / 2, /* the rest is for streams and for answers */
 };
 
 struct request {
     struct exchange *exchange;
     const struct client *client;
-    const struct offer *offer;
-    struct seat *seat;
+    const struct plugin_config *config;
+    struct user_plugin *user_plugin;
     struct session *session; /* of a legacy client */
     struct headers headers;
     struct message message;
 };
 
+static void debug_request(const struct request *request, const char *outcome)
+{
+    journal_debug("plugin=%s instance=%s: %s: %s", request->user_plugin->plugin,
+                  request->user_plugin->user->instance, request->message.method->name, outcome);
+}
+
 static const char *find_header(const void *exchange, const char *name)
 {
     const char *value = http_header(exchange, name);
 
-    /* Whoever stands in front may have gone by the other one. No body matches this. */
+    /* A proxy may have read the other copy of a repeated header. "\n" matches no body, so the
+     * request is refused. */
     return value != NULL && http_header_is_repeated(exchange, name) ? "\n" : value;
 }
 
 static void read_accept(struct exchange *exchange)
 {
     const char *accept = http_header(exchange, "Accept");
-    bool takes_all = accept == NULL || strstr(accept, "*/*") != NULL;
+    bool accepts_all = accept == NULL || strstr(accept, "*/*") != NULL;
 
-    exchange->takes_json = takes_all || strcasestr(accept, "application/json") != NULL;
-    exchange->takes_events = takes_all || strcasestr(accept, "text/event-stream") != NULL;
+    exchange->accepts_json = accepts_all || strcasestr(accept, "application/json") != NULL;
+    exchange->accepts_events = accepts_all || strcasestr(accept, "text/event-stream") != NULL;
 }
 
 static bool find_session(struct request *request, struct failure *failure)
 {
     const char *id = http_header(request->exchange, "Mcp-Session-Id");
 
-    request->session = session_find(request->seat, id != NULL ? id : "");
+    request->session = session_find(request->user_plugin, id != NULL ? id : "");
     return request->session != NULL ||
            failure_set(failure, FAILURE_NOT_FOUND,
                        "the session has ended, or is not this user's; initialize again");
 }
 
 /* Lines of NAME=value: the user's own tokens that the plugin's manifest lets pass. */
-static bool gather_variables(const struct request *request, char variables[ERRAND_VARIABLES_SIZE],
+static bool gather_variables(const struct request *request, char variables[MONITOR_VARIABLES_SIZE],
                              struct failure *failure)
 {
-    const struct manifest *manifest = &request->offer->manifest;
+    const struct manifest *manifest = &request->config->manifest;
     size_t length = 0;
 
     variables[0] = '\0';
@@ -73,9 +84,9 @@ static bool gather_variables(const struct request *request, char variables[ERRAN
                                manifest->name, variable->name, variable->header);
         if (value[0] == '\0')
             continue;
-        length += (size_t)snprintf(variables + length, ERRAND_VARIABLES_SIZE - length, "%s=%s\n",
+        length += (size_t)snprintf(variables + length, MONITOR_VARIABLES_SIZE - length, "%s=%s\n",
                                    variable->name, value);
-        if (length >= ERRAND_VARIABLES_SIZE)
+        if (length >= MONITOR_VARIABLES_SIZE)
             return failure_set(failure, FAILURE_TOO_LARGE, "the user's tokens are too long");
     }
     return true;
@@ -86,36 +97,38 @@ static bool answer_from_pins(const struct request *request)
     const struct message *message = &request->message;
     const json_t *filter = json_object_get(message->params, "notifications");
 
-    return request->offer->pinned != NULL &&
+    return request->config->pinned != NULL &&
            json_array_size(json_object_get(filter, "resourceSubscriptions")) == 0 &&
-           call_answer_from(request->offer->pinned, request->seat, request->exchange,
+           call_answer_from(request->config->pinned, request->user_plugin, request->exchange,
                             message->method, message->params);
 }
 
 static bool pass_to_jail(const struct request *request, struct failure *failure)
 {
     const struct message *message = &request->message;
-    char variables[ERRAND_VARIABLES_SIZE];
+    char variables[MONITOR_VARIABLES_SIZE];
 
     if (http_is_draining())
         return failure_set(failure, FAILURE_BUSY, "the gateway is stopping; try again");
-    if (request->offer->refusal != NULL)
-        return failure_set(failure, FAILURE_REFUSED, "%s", request->offer->refusal);
-    if (answer_from_pins(request))
+    if (request->config->refusal != NULL)
+        return failure_set(failure, FAILURE_REFUSED, "%s", request->config->refusal);
+    if (answer_from_pins(request)) {
+        debug_request(request, "answered from the pins, without a jail");
         return true;
-    if (request->seat->user->calls >= MOST_CALLS ||
-        request->exchange->share->bytes + message->weight > SHARE_MOST_BYTES)
+    }
+    if (request->user_plugin->user->calls >= MOST_CALLS ||
+        request->exchange->quota->bytes + message->memory_cost > QUOTA_MOST_BYTES)
         return failure_set(failure, FAILURE_TOO_MANY,
                            "a user may have %d calls or %d MiB open; let some finish", MOST_CALLS,
-                           SHARE_MOST_BYTES >> 20);
+                           QUOTA_MOST_BYTES >> 20);
     if (!gather_variables(request, variables, failure))
         return false;
 
-    struct jail *jail = jail_for(request->seat, request->offer, variables,
-                                 call_abilities(request->session, message), failure);
+    struct jail *jail = jail_acquire(request->user_plugin, request->config, variables,
+                                     call_client_capabilities(request->session, message), failure);
 
     if (jail != NULL)
-        call_begin(request->seat, jail, request->exchange, request->session, message);
+        call_begin(request->user_plugin, jail, request->exchange, request->session, message);
     return jail != NULL;
 }
 
@@ -134,7 +147,7 @@ static bool subscribe(const struct request *request, struct failure *failure)
 {
     const json_t *uri = json_object_get(request->message.params, "uri");
 
-    if (!notices_add_resource(&request->session->watched, uri))
+    if (!notifications_add_resource(&request->session->watched, uri))
         return failure_set(failure, FAILURE_BAD_PARAMS,
                            "a session may watch 128 resources, each with a 'uri' of up to 2 KiB");
     if (pass_to_jail(request, failure))
@@ -149,7 +162,8 @@ static bool serve_legacy_request(struct request *request, struct failure *failur
     enum handling handling = message->method->handling;
 
     if (handling == HANDLE_INITIALIZE) {
-        session_mint(request->seat, call_abilities(NULL, message), request->exchange->session_id);
+        session_new_id(request->user_plugin, call_client_capabilities(NULL, message),
+                       request->exchange->session_id);
         return pass_to_jail(request, failure);
     }
     if (!find_session(request, failure))
@@ -160,7 +174,7 @@ static bool serve_legacy_request(struct request *request, struct failure *failur
         return subscribe(request, failure);
     if (handling == HANDLE_UNSUBSCRIBE) {
         json_object_del(request->session->watched, rpc_member_text(message->params, "uri"));
-        notices_update_watches(request->seat);
+        notifications_update_watches(request->user_plugin);
     } else if (handling != HANDLE_PING) {
         return pass_to_jail(request, failure);
     }
@@ -173,15 +187,16 @@ static bool serve_modern_request(const struct request *request, struct failure *
     const struct message *message = &request->message;
 
     if (strcmp(message->method->name, "tools/call") == 0 &&
-        !message_check_mirrors(message, request->seat->mirrors, &request->headers, failure))
+        !param_headers_check(message, request->user_plugin->param_headers, &request->headers,
+                             failure))
         return false;
-    return call_continue(request->seat, request->exchange, message) ||
+    return call_continue(request->user_plugin, request->exchange, message) ||
            pass_to_jail(request, failure);
 }
 
-/* Of a client's notifications only the cancellation matters: the gateway has shaken hands itself.
- */
-static bool take_reply_or_notification(struct request *request, struct failure *failure)
+/* Only a cancellation is acted on. The gateway makes its own handshake with the plugin, so it drops
+ * notifications/initialized and the rest. */
+static bool handle_reply_or_notification(struct request *request, struct failure *failure)
 {
     const struct message *message = &request->message;
 
@@ -191,10 +206,10 @@ static bool take_reply_or_notification(struct request *request, struct failure *
     if (!message->is_modern && !find_session(request, failure))
         return false;
     if (message->kind != RPC_NOTIFICATION) {
-        question_settle(request->seat, request->session, message->tree);
+        server_request_handle_reply(request->user_plugin, request->session, message->tree);
     } else if (!message->is_modern &&
                rpc_equals(json_object_get(message->tree, "method"), "notifications/cancelled")) {
-        struct call *call = call_find(request->seat, request->session,
+        struct call *call = call_find(request->user_plugin, request->session,
                                       json_object_get(message->params, "requestId"));
 
         if (call != NULL)
@@ -220,7 +235,7 @@ static bool serve_post(struct request *request, struct failure *failure)
 
     if (!is_json(http_header(exchange, "Content-Type")))
         return failure_set(failure, FAILURE_MEDIA_TYPE, "send Content-Type: application/json");
-    if (!exchange->takes_json && !exchange->takes_events)
+    if (!exchange->accepts_json && !exchange->accepts_events)
         return failure_set(failure, FAILURE_NOT_ACCEPTABLE,
                            "send Accept: application/json, text/event-stream");
 
@@ -232,7 +247,8 @@ static bool serve_post(struct request *request, struct failure *failure)
     if (!is_read)
         return false;
     if (message->kind != RPC_REQUEST)
-        return take_reply_or_notification(request, failure);
+        return handle_reply_or_notification(request, failure);
+    debug_request(request, message->is_modern ? "from a modern client" : "from a legacy client");
     return message->is_modern ? serve_modern_request(request, failure)
                               : serve_legacy_request(request, failure);
 }
@@ -252,9 +268,9 @@ static bool serve_session(struct request *request, struct failure *failure)
     if (is_get && http_is_draining())
         return failure_set(failure, FAILURE_BUSY, "the gateway is stopping; try again");
     if (is_get) {
-        notices_open_stream(request->seat, exchange, request->session);
+        notifications_open_stream(request->user_plugin, exchange, request->session);
     } else {
-        session_end(request->seat, request->session);
+        session_end(request->user_plugin, request->session);
         response_empty(exchange, 200);
     }
     return true;
@@ -267,6 +283,8 @@ static void refuse_version(const struct request *request, const struct failure *
 
     json_object_set_new(data, "supported", eras_versions());
     json_object_set_new(data, "requested", json_string(request->message.version));
+    journal_debug("instance=%s: request refused: its protocol version is not supported",
+                  request->user_plugin->user->instance);
     metrics.failures[failure->kind]++;
     response_error(request->exchange, failure_http_status(failure->kind), error);
 }
@@ -276,17 +294,17 @@ void endpoint_serve(struct exchange *exchange, const struct client *client,
 {
     struct request request = {.exchange = exchange,
                               .client = client,
-                              .offer = offer_of(plugin),
-                              .seat = seat_of(exchange, plugin->name),
+                              .config = plugin_config_get(client, plugin),
+                              .user_plugin = user_plugin_get(exchange, plugin->name),
                               .headers = {find_header, exchange}};
     struct failure failure;
 
-    if (request.seat == NULL) {
+    if (request.user_plugin == NULL) {
         response_refuse(exchange, FAILURE_BUSY, "the gateway is out of memory");
         return;
     }
-    if (LIST_EMPTY(&request.seat->listeners))
-        request.seat->version = request.offer->stamps.sum;
+    if (LIST_EMPTY(&request.user_plugin->listeners))
+        request.user_plugin->version = request.config->stamps.sum;
     read_accept(exchange);
 
     bool is_served = strcmp(exchange->method, "POST") == 0 ? serve_post(&request, &failure)

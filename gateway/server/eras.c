@@ -10,57 +10,60 @@ enum {
     RPC_MISSING_CAPABILITY = -32021,
 };
 
-unsigned eras_abilities_of(const json_t *capabilities)
+unsigned eras_parse_capabilities(const json_t *capabilities)
 {
     const json_t *sampling = json_object_get(capabilities, "sampling");
     const json_t *elicitation = json_object_get(capabilities, "elicitation");
-    unsigned abilities = 0;
+    unsigned client_capabilities = 0;
 
     if (json_is_object(sampling))
-        abilities |= ABILITY_SAMPLING;
+        client_capabilities |= CAPABILITY_SAMPLING;
     if (json_object_get(sampling, "tools") != NULL)
-        abilities |= ABILITY_SAMPLING_TOOLS;
+        client_capabilities |= CAPABILITY_SAMPLING_TOOLS;
     if (json_object_get(sampling, "context") != NULL)
-        abilities |= ABILITY_SAMPLING_CONTEXT;
+        client_capabilities |= CAPABILITY_SAMPLING_CONTEXT;
     if (json_object_get(elicitation, "url") != NULL)
-        abilities |= ABILITY_URL;
+        client_capabilities |= CAPABILITY_URL;
     /* A client that names no mode means forms. */
     if (json_object_get(elicitation, "form") != NULL ||
-        (json_is_object(elicitation) && !(abilities & ABILITY_URL)))
-        abilities |= ABILITY_FORM;
+        (json_is_object(elicitation) && !(client_capabilities & CAPABILITY_URL)))
+        client_capabilities |= CAPABILITY_FORM;
     if (json_is_object(json_object_get(capabilities, "roots")))
-        abilities |= ABILITY_ROOTS;
-    return abilities;
+        client_capabilities |= CAPABILITY_ROOTS;
+    return client_capabilities;
 }
 
 /* An empty object, or NULL for json_pack to leave out. */
-static json_t *mark(unsigned is_able)
+static json_t *empty_object_if(unsigned is_supported)
 {
-    return is_able ? json_object() : NULL;
+    return is_supported ? json_object() : NULL;
 }
 
-json_t *eras_capabilities_of(unsigned abilities)
+json_t *eras_capabilities_to_json(unsigned client_capabilities)
 {
     json_t *sampling = NULL;
     json_t *elicitation = NULL;
 
-    if (abilities & ABILITY_SAMPLING)
-        sampling = json_pack("{so* so*}", "tools", mark(abilities & ABILITY_SAMPLING_TOOLS),
-                             "context", mark(abilities & ABILITY_SAMPLING_CONTEXT));
-    if (abilities & (ABILITY_FORM | ABILITY_URL))
-        elicitation = json_pack("{so* so*}", "form", mark(abilities & ABILITY_FORM), "url",
-                                mark(abilities & ABILITY_URL));
+    if (client_capabilities & CAPABILITY_SAMPLING)
+        sampling = json_pack(
+            "{so* so*}", "tools", empty_object_if(client_capabilities & CAPABILITY_SAMPLING_TOOLS),
+            "context", empty_object_if(client_capabilities & CAPABILITY_SAMPLING_CONTEXT));
+    if (client_capabilities & (CAPABILITY_FORM | CAPABILITY_URL))
+        elicitation =
+            json_pack("{so* so*}", "form", empty_object_if(client_capabilities & CAPABILITY_FORM),
+                      "url", empty_object_if(client_capabilities & CAPABILITY_URL));
     return json_pack("{so* so* so*}", "sampling", sampling, "elicitation", elicitation, "roots",
-                     mark(abilities & ABILITY_ROOTS));
+                     empty_object_if(client_capabilities & CAPABILITY_ROOTS));
 }
 
-unsigned eras_ability_for(const char *method, const json_t *params)
+unsigned eras_required_capability(const char *method, const json_t *params)
 {
     if (strcmp(method, "sampling/createMessage") == 0)
-        return json_object_get(params, "tools") ? ABILITY_SAMPLING_TOOLS : ABILITY_SAMPLING;
+        return json_object_get(params, "tools") ? CAPABILITY_SAMPLING_TOOLS : CAPABILITY_SAMPLING;
     if (strcmp(method, "elicitation/create") == 0)
-        return rpc_equals(json_object_get(params, "mode"), "url") ? ABILITY_URL : ABILITY_FORM;
-    return strcmp(method, "roots/list") == 0 ? ABILITY_ROOTS : 0;
+        return rpc_equals(json_object_get(params, "mode"), "url") ? CAPABILITY_URL
+                                                                  : CAPABILITY_FORM;
+    return strcmp(method, "roots/list") == 0 ? CAPABILITY_ROOTS : 0;
 }
 
 json_t *eras_versions(void)
@@ -72,12 +75,13 @@ json_t *eras_versions(void)
     return versions;
 }
 
-enum revision eras_agree(const json_t *asked)
+enum revision eras_negotiate_revision(const json_t *asked)
 {
     return revision_is_legacy(revision_named(asked)) ? revision_named(asked) : REVISION_LAST_LEGACY;
 }
 
-/* Tasks differ between the eras, and would not outlive an idle jail. */
+/* Tasks are not offered: they differ between the eras, and are lost when an idle jail is
+ * stopped. */
 static json_t *offered_capabilities(const json_t *server)
 {
     const json_t *own = json_object_get(server, "capabilities");
@@ -88,7 +92,7 @@ static json_t *offered_capabilities(const json_t *server)
     return capabilities;
 }
 
-/* A modern plugin need not name itself. */
+/* serverInfo is optional for a modern plugin, but legacy clients require it. */
 static json_t *identity_of(const json_t *server)
 {
     json_t *identity = json_object_get(server, "serverInfo");
@@ -144,7 +148,7 @@ void eras_result_for_modern(json_t *result, const struct method *method, const j
         return;
     if (json_object_get(result, "ttlMs") == NULL)
         json_object_set_new(result, "ttlMs", json_integer(0));
-    /* What one user's jail has said must reach no other user through a shared cache. */
+    /* A shared HTTP cache must never serve one user's result to another. */
     json_object_set_new(result, "cacheScope", json_string("private"));
 }
 

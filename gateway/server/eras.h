@@ -1,29 +1,31 @@
-/* Says to a client of one era what a plugin of either has said, and the other way round. */
+/* Translates between MCP's two eras, so that a client of either can use a plugin of either. */
 #pragma once
 
 #include "gateway/server/message.h"
 
-/* The questions that a client can answer. A session's ID holds a set of these. */
-enum ability {
-    ABILITY_SAMPLING = 1,
-    ABILITY_SAMPLING_TOOLS = 2,
-    ABILITY_SAMPLING_CONTEXT = 4,
-    ABILITY_FORM = 8,
-    ABILITY_URL = 16,
-    ABILITY_ROOTS = 32,
+/* The server requests that a client can answer. A session's ID holds these bits, so their values
+ * must not change. */
+enum client_capability {
+    CAPABILITY_SAMPLING = 1,
+    CAPABILITY_SAMPLING_TOOLS = 2,
+    CAPABILITY_SAMPLING_CONTEXT = 4,
+    CAPABILITY_FORM = 8,
+    CAPABILITY_URL = 16,
+    CAPABILITY_ROOTS = 32,
 };
 
-unsigned eras_abilities_of(const json_t *capabilities);
-json_t *eras_capabilities_of(unsigned abilities);
+unsigned eras_parse_capabilities(const json_t *capabilities);
+json_t *eras_capabilities_to_json(unsigned client_capabilities);
 
-/* What it takes to answer a plugin's request, or 0 if no client could. */
-unsigned eras_ability_for(const char *method, const json_t *params);
+/* The capability that a client needs to answer this request of a plugin. 0 for an unknown
+ * method. */
+unsigned eras_required_capability(const char *method, const json_t *params);
 
 /* The revisions that the gateway speaks, the newest first. */
 json_t *eras_versions(void);
 
-/* The legacy revision to agree on with a client that asks for this one. */
-enum revision eras_agree(const json_t *asked);
+/* The revision for the result of `initialize`, given the one that the client asked for. */
+enum revision eras_negotiate_revision(const json_t *asked);
 
 /* `server` is as chatshim_server gives it. */
 json_t *eras_initialize_result(const json_t *server, enum revision revision);

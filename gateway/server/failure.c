@@ -13,31 +13,33 @@ static const struct {
     const char *reason;
     int code;
     unsigned http_status;
+    /* Its text never quotes a message or an MCP header, which may hold a tool's arguments. */
+    bool is_text_loggable;
 } kinds[FAILURE_KINDS] = {
-    [FAILURE_PARSE] = {"parse", RPC_PARSE_ERROR, 400},
-    [FAILURE_BAD_REQUEST] = {"bad_request", RPC_INVALID_REQUEST, 400},
-    [FAILURE_BAD_PARAMS] = {"bad_params", RPC_INVALID_PARAMS, 400},
-    [FAILURE_NO_SUCH_METHOD] = {"no_such_method", RPC_METHOD_NOT_FOUND, 404},
-    [FAILURE_HEADER_MISMATCH] = {"header_mismatch", -32020, 400},
-    [FAILURE_VERSION] = {"version", RPC_UNSUPPORTED_VERSION, 400},
-    [FAILURE_UNAUTHORIZED] = {"unauthorized", -31401, 401},
-    [FAILURE_NO_USER] = {"no_user", -31400, 400},
-    [FAILURE_ORIGIN] = {"origin", -31403, 403},
-    [FAILURE_NOT_FOUND] = {"not_found", -31404, 404},
-    [FAILURE_HTTP_METHOD] = {"http_method", -31405, 405},
-    [FAILURE_NOT_ACCEPTABLE] = {"not_acceptable", -31406, 406},
-    [FAILURE_TOO_LARGE] = {"too_large", -31413, 413},
-    [FAILURE_MEDIA_TYPE] = {"media_type", -31415, 415},
-    [FAILURE_TOO_MANY] = {"too_many", -31429, 429},
-    [FAILURE_BUSY] = {"busy", -31503, 503},
-    [FAILURE_REFUSED] = {"refused", -31601, 200},
-    [FAILURE_MISSING_TOKEN] = {"missing_token", -31602, 200},
-    [FAILURE_LIMIT] = {"limit", -31603, 200},
-    [FAILURE_CRASH] = {"crash", -31604, 200},
-    [FAILURE_TIMEOUT] = {"timeout", -31605, 200},
-    [FAILURE_FORBIDDEN] = {"forbidden", -31606, 200},
-    [FAILURE_PROTOCOL] = {"protocol", -31607, 200},
-    [FAILURE_UNANSWERED] = {"unanswered", -31608, 200},
+    [FAILURE_PARSE] = {"parse", RPC_PARSE_ERROR, 400, false},
+    [FAILURE_BAD_REQUEST] = {"bad_request", RPC_INVALID_REQUEST, 400, false},
+    [FAILURE_BAD_PARAMS] = {"bad_params", RPC_INVALID_PARAMS, 400, false},
+    [FAILURE_NO_SUCH_METHOD] = {"no_such_method", RPC_METHOD_NOT_FOUND, 404, false},
+    [FAILURE_HEADER_MISMATCH] = {"header_mismatch", -32020, 400, false},
+    [FAILURE_VERSION] = {"version", RPC_UNSUPPORTED_VERSION, 400, false},
+    [FAILURE_UNAUTHORIZED] = {"unauthorized", -31401, 401, true},
+    [FAILURE_NO_USER] = {"no_user", -31400, 400, true},
+    [FAILURE_ORIGIN] = {"origin", -31403, 403, true},
+    [FAILURE_NOT_FOUND] = {"not_found", -31404, 404, true},
+    [FAILURE_HTTP_METHOD] = {"http_method", -31405, 405, true},
+    [FAILURE_NOT_ACCEPTABLE] = {"not_acceptable", -31406, 406, true},
+    [FAILURE_TOO_LARGE] = {"too_large", -31413, 413, true},
+    [FAILURE_MEDIA_TYPE] = {"media_type", -31415, 415, true},
+    [FAILURE_TOO_MANY] = {"too_many", -31429, 429, true},
+    [FAILURE_BUSY] = {"busy", -31503, 503, true},
+    [FAILURE_REFUSED] = {"refused", -31601, 200, true},
+    [FAILURE_MISSING_TOKEN] = {"missing_token", -31602, 200, true},
+    [FAILURE_LIMIT] = {"limit", -31603, 200, true},
+    [FAILURE_CRASH] = {"crash", -31604, 200, false},
+    [FAILURE_TIMEOUT] = {"timeout", -31605, 200, false},
+    [FAILURE_FORBIDDEN] = {"forbidden", -31606, 200, false},
+    [FAILURE_PROTOCOL] = {"protocol", -31607, 200, false},
+    [FAILURE_UNANSWERED] = {"unanswered", -31608, 200, false},
 };
 
 bool failure_set(struct failure *failure, enum failure_kind kind, const char *format, ...)
@@ -98,4 +100,9 @@ unsigned failure_http_status(enum failure_kind kind)
 const char *failure_reason(enum failure_kind kind)
 {
     return kinds[kind].reason;
+}
+
+const char *failure_loggable_cause(const struct failure *failure)
+{
+    return kinds[failure->kind].is_text_loggable ? failure->text : kinds[failure->kind].reason;
 }

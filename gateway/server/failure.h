@@ -20,7 +20,7 @@ enum failure_kind {
     FAILURE_NOT_ACCEPTABLE,
     FAILURE_TOO_LARGE,
     FAILURE_TOO_MANY,
-    /* The gateway cannot take it now. */
+    /* The gateway is at a limit, or is stopping. */
     FAILURE_BUSY,
     /* The jail gave no answer. */
     FAILURE_REFUSED,
@@ -52,3 +52,6 @@ unsigned failure_http_status(enum failure_kind kind);
 
 /* The word in the error's data and in the metrics. */
 const char *failure_reason(enum failure_kind kind);
+
+/* For the debug log: the text, or only the reason where the text may quote a message. */
+const char *failure_loggable_cause(const struct failure *failure);

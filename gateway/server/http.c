@@ -1,4 +1,4 @@
-#include "gateway/errand.h"
+#include "gateway/monitor_request.h"
 #include "gateway/server/connection.h"
 #include "gateway/server/metrics.h"
 #include "lib/base/clock.h"
@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 enum {
-    /* The library's room for one connection, which holds some 12 KiB of headers. */
+    /* libmicrohttpd's buffer for one connection, which holds about 12 KiB of headers. */
     CONNECTION_MEMORY = 16 * 1024,
     HEADERS_MS = 10 * 1000,
     BODY_MS = 60 * 1000,
@@ -22,7 +22,8 @@ enum {
     SPARE_CONNECTIONS = 64, /* for those that are being turned away */
 };
 
-/* For the two moments at which the library takes no response. */
+/* libmicrohttpd accepts no response before a request's headers, or in the middle of its body. At
+ * those times this is written straight to the socket. */
 #define BARE_RESPONSE(status) \
     "HTTP/1.1 " status "\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
 
@@ -61,9 +62,9 @@ void connection_charge(struct exchange *exchange)
 {
     size_t bytes = exchange->body.length + exchange->output.length;
 
-    if (exchange->share == NULL)
+    if (exchange->quota == NULL)
         return;
-    exchange->share->bytes += bytes - exchange->charged;
+    exchange->quota->bytes += bytes - exchange->charged;
     exchange->charged = bytes;
 }
 
@@ -91,7 +92,8 @@ static void discard_input(void *owner)
         end_lingering(connection);
 }
 
-/* Closing a socket with unread input resets it, and the client may never see why it was refused. */
+/* A lingering close: closing a socket with unread input sends a reset, which can destroy the error
+ * response before the client reads it. So the input is discarded for a while first. */
 static void close_connection(struct connection *connection)
 {
     loop_unwatch(connection->socket);
@@ -123,7 +125,7 @@ static void send_bare(struct connection *connection, const char *response)
         send(connection->socket, response, strlen(response), MSG_NOSIGNAL);
 }
 
-/* These have had their answer, and so go before all others. */
+/* Lingering connections have had their response, so they are the first to be closed for room. */
 static bool end_oldest_lingering(void)
 {
     struct connection *oldest = NULL;
@@ -139,30 +141,32 @@ static bool end_oldest_lingering(void)
     return oldest != NULL;
 }
 
-/* Neither strangers nor one user's idle connections can fill the table. The oldest that has shown
- * no key goes, or else the oldest that carries no user's request, which may be the newcomer. */
+/* Closes one connection, so that neither anonymous nor idle connections can fill the table. It
+ * picks the oldest that has not authenticated, or else the oldest idle one, which may be the
+ * newcomer. */
 static void make_room(const struct connection *newcomer)
 {
-    struct connection *stranger = NULL;
+    struct connection *anonymous = NULL;
     struct connection *idle = NULL;
     struct connection *connection;
-    size_t strangers = 0;
+    size_t anonymous_count = 0;
 
     LIST_FOREACH(connection, &http.connections, link)
     {
         if (connection->is_cut)
             continue;
-        strangers += !connection->is_known;
-        if (!connection->is_known && connection != newcomer)
-            stranger = connection;
-        else if (connection->exchange == NULL || connection->exchange->share == NULL)
+        anonymous_count += !connection->is_authenticated;
+        if (!connection->is_authenticated && connection != newcomer)
+            anonymous = connection;
+        else if (connection->exchange == NULL || connection->exchange->quota == NULL)
             idle = connection;
     }
 
-    /* A few strangers are a burst of newcomers whose keys are still on their way. */
+    /* While anonymous connections are few, they are probably new ones whose first request is still
+     * on its way. An idle connection is closed instead. */
     bool is_burst =
-        strangers <= http.settings.most_connections / 4 && idle != NULL && idle != newcomer;
-    struct connection *oldest = stranger != NULL && !is_burst ? stranger : idle;
+        anonymous_count <= http.settings.most_connections / 4 && idle != NULL && idle != newcomer;
+    struct connection *oldest = anonymous != NULL && !is_burst ? anonymous : idle;
 
     if (oldest == NULL)
         return;
@@ -211,7 +215,7 @@ static struct exchange *open_exchange(struct MHD_Connection *library, const char
         return NULL;
     *exchange = (struct exchange){.method = method,
                                   .path = path,
-                                  .takes_json = true,
+                                  .accepts_json = true,
                                   .connection = connection,
                                   .quiet_since_ms = clock_now_ms()};
     connection->exchange = exchange;
@@ -233,8 +237,8 @@ static void on_completion(void *unused, struct MHD_Connection *library, void **c
     buffer_free(&exchange->body);
     buffer_free(&exchange->output);
     connection_charge(exchange);
-    if (exchange->share != NULL)
-        exchange->share->exchanges--;
+    if (exchange->quota != NULL)
+        exchange->quota->exchanges--;
     exchange->connection->exchange = NULL;
     exchange->connection->deadline_ms = clock_now_ms() + (int64_t)IDLE_SECONDS * 1000;
     json_decref(exchange->id);
@@ -257,20 +261,20 @@ static void admit(struct exchange *exchange)
     else if (length != NULL && http_header(exchange, "Transfer-Encoding") != NULL)
         response_refuse(exchange, FAILURE_BAD_REQUEST,
                         "send Content-Length or Transfer-Encoding, not both");
-    else if (exchange->share != NULL)
+    else if (exchange->quota != NULL)
         exchange->connection->deadline_ms = clock_now_ms() + BODY_MS;
-    exchange->connection->is_known |= exchange->share != NULL;
+    exchange->connection->is_authenticated |= exchange->quota != NULL;
 }
 
-/* Only a known user's body is kept. */
-static bool take_body(struct exchange *exchange, const char *bytes, size_t size)
+/* Only an authenticated user's body is kept. */
+static bool append_body(struct exchange *exchange, const char *bytes, size_t size)
 {
-    if (exchange->share == NULL || exchange->body.length + size > HTTP_LARGEST_BODY) {
+    if (exchange->quota == NULL || exchange->body.length + size > HTTP_LARGEST_BODY) {
         metrics.failures[FAILURE_TOO_LARGE]++;
         send_bare(exchange->connection, BARE_RESPONSE("413 Content Too Large"));
         return false;
     }
-    if (exchange->share->bytes + size > SHARE_MOST_BYTES) {
+    if (exchange->quota->bytes + size > QUOTA_MOST_BYTES) {
         metrics.failures[FAILURE_TOO_MANY]++;
         send_bare(exchange->connection, BARE_RESPONSE("429 Too Many Requests"));
         return false;
@@ -306,7 +310,7 @@ static enum MHD_Result on_request(void *unused, struct MHD_Connection *library, 
         return MHD_NO;
     if (exchange->stage == EXCHANGE_NEW)
         admit(exchange);
-    else if (*upload_size > 0 && !take_body(exchange, upload, *upload_size))
+    else if (*upload_size > 0 && !append_body(exchange, upload, *upload_size))
         return MHD_NO;
     else if (*upload_size > 0)
         *upload_size = 0;
@@ -361,13 +365,13 @@ bool http_open(const struct http_settings *settings, struct problem *problem)
 
 void http_run(void)
 {
-    MHD_UNSIGNED_LONG_LONG patience_ms;
+    MHD_UNSIGNED_LONG_LONG timeout_ms;
 
     if (http.has_work) {
         http.has_work = false;
         MHD_run(http.daemon);
     }
-    if (MHD_get_timeout(http.daemon, &patience_ms) == MHD_YES && patience_ms == 0)
+    if (MHD_get_timeout(http.daemon, &timeout_ms) == MHD_YES && timeout_ms == 0)
         http.has_work = true;
 }
 
@@ -407,7 +411,7 @@ bool http_is_busy(void)
     const struct connection *connection;
 
     LIST_FOREACH(connection, &http.connections, link)
-    if (connection->exchange != NULL && connection->exchange->share != NULL)
+    if (connection->exchange != NULL && connection->exchange->quota != NULL)
         return true;
     return false;
 }

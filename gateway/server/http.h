@@ -11,19 +11,19 @@
 
 enum {
     HTTP_LARGEST_BODY = 8 << 20,
-    SHARE_MOST_EXCHANGES = 512,
-    SHARE_MOST_BYTES = 64 << 20,
+    QUOTA_MOST_EXCHANGES = 512,
+    QUOTA_MOST_BYTES = 64 << 20,
     SESSION_ID_SIZE = 53,
 };
 
-/* What one user holds of the server. */
-struct share {
+/* What one user's open requests take up in the server. */
+struct user_quota {
     size_t exchanges;
     size_t bytes;
 };
 
-/* Who has sent a request, and for how long that is known. */
-struct asker {
+/* Who sent a request. An open stream ends when the client's file changes or the token expires. */
+struct principal {
     char client[NAME_SIZE];
     char instance[CLIENT_DIGEST_SIZE];
     uint64_t client_version;
@@ -36,24 +36,25 @@ struct exchange {
     struct buffer body;
 
     /* The routes fill these in. */
-    struct asker asker;
-    struct share *share;
+    struct principal principal;
+    struct user_quota *quota;
     json_t *id;                       /* of the JSON-RPC request */
-    char session_id[SESSION_ID_SIZE]; /* to announce */
+    char session_id[SESSION_ID_SIZE]; /* for the response's Mcp-Session-Id */
     char *challenge;                  /* for WWW-Authenticate; from malloc */
     bool allows_origin;
-    bool takes_json;
-    bool takes_events;
+    bool accepts_json;
+    bool accepts_events;
     bool is_legacy;
 
-    /* Is told, and must forget the exchange, if the client goes before the response has ended. */
+    /* Called if the client disconnects before the response has ended. The owner must then drop its
+     * pointer to the exchange. */
     void (*on_gone)(void *owner);
     void *owner;
 
     /* The rest is private to http.c and response.c. */
     struct connection *connection;
     struct buffer output;
-    size_t charged; /* to the share */
+    size_t charged; /* to the user's quota */
     int64_t quiet_since_ms;
     enum {
         EXCHANGE_NEW,
@@ -70,9 +71,9 @@ struct http_settings {
     const char *certificate; /* PEM; both or neither */
     const char *key;
     size_t most_connections;
-    /* Sees the headers. It responds, postpones, or leaves the body to be read. */
+    /* Called once the headers are in. It may respond or postpone; otherwise the body is read. */
     void (*admit)(struct exchange *exchange);
-    /* Sees the whole request. It responds, or sets an owner who will. */
+    /* Called once the body is in. It responds, or sets an owner that will respond later. */
     void (*serve)(struct exchange *exchange);
 };
 
@@ -80,7 +81,7 @@ struct http_settings {
 
 bool http_open(const struct http_settings *settings, struct problem *problem);
 
-/* Does what is due, outside the loop's handlers. */
+/* Lets libmicrohttpd read and write. Call it from the main loop, never from an event handler. */
 void http_run(void);
 bool http_has_work(void);
 
@@ -96,7 +97,7 @@ bool http_is_busy(void);
 void http_drain(void);
 bool http_is_draining(void);
 
-/* Has `admit` see the exchange again after http_readmit_postponed. */
+/* Suspends the request. After http_readmit_postponed, `admit` is called for it again. */
 void http_postpone(struct exchange *exchange);
 void http_readmit_postponed(void);
 
@@ -104,14 +105,15 @@ void http_readmit_postponed(void);
 const char *http_header(const struct exchange *exchange, const char *name);
 bool http_header_is_repeated(const struct exchange *exchange, const char *name);
 
-/* response.c. All but response_event end the response, and with it the owner's hold. */
+/* response.c. Each function but response_event ends the response, after which the owner must not
+ * use the exchange. */
 
-/* Takes over the text. The type is NULL for no body. */
+/* Takes ownership of the text. The type is NULL for no body. */
 void response_text(struct exchange *exchange, unsigned status, const char *type,
                    struct buffer *text);
 void response_empty(struct exchange *exchange, unsigned status);
 
-/* These take over the JSON. Once a stream has begun, its status stays 200. */
+/* These take ownership of the JSON. Once a stream has begun, its status stays 200. */
 void response_json(struct exchange *exchange, unsigned status, json_t *value);
 void response_result(struct exchange *exchange, json_t *result);
 void response_error(struct exchange *exchange, unsigned status, json_t *error);
@@ -120,8 +122,8 @@ void response_fail(struct exchange *exchange, const struct failure *failure);
 void response_refuse(struct exchange *exchange, enum failure_kind kind, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* Sends a message ahead of the end, or with NULL a comment, and so makes the response a stream.
- * False if the client takes no stream, or has fallen so far behind that it is cut off. */
+/* Sends a server-sent event, or with NULL a keep-alive comment, which makes the response a stream.
+ * False if the client accepts no stream, or was disconnected for reading too slowly. */
 bool response_event(struct exchange *exchange, const json_t *message);
 
 /* Ends a request that gets no reply. */

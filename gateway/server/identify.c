@@ -1,7 +1,8 @@
 #include "gateway/server/identify.h"
 
+#include "gateway/journal.h"
+#include "gateway/server/client_table.h"
 #include "gateway/server/key_sets.h"
-#include "gateway/server/roster.h"
 #include "gateway/server/token.h"
 #include "lib/policy/text.h"
 
@@ -11,7 +12,7 @@ enum {
     CREDENTIAL_SIZE = 12 * 1024
 };
 
-static bool is_unfilled(const char *value)
+static bool is_unfilled_template(const char *value)
 {
     const char *opening = strstr(value, "{{");
 
@@ -24,7 +25,7 @@ bool identify_read_header(const struct exchange *exchange, const char *name, cha
     const char *given = http_header(exchange, name);
 
     value[0] = '\0';
-    if (given == NULL || is_unfilled(given))
+    if (given == NULL || is_unfilled_template(given))
         return true;
     if (http_header_is_repeated(exchange, name))
         return failure_set(failure, FAILURE_BAD_REQUEST, "the header %s came twice; send one",
@@ -51,57 +52,63 @@ static const char *bearer_of(const char *value)
     return value + strspn(value, " ");
 }
 
-/* Digests are compared, so the time that this takes tells nothing of a key. Returns how many
- * clients have it. */
-static size_t find_by_key(const char *key, const struct member **member)
+/* Returns how many clients have this key. Only digests are compared, so the timing reveals nothing
+ * about a stored key. */
+static size_t find_by_key(const char *key, const struct client_entry **entry)
 {
     size_t count = 0;
     char digest[CLIENT_DIGEST_SIZE];
 
     client_hash_key(key, digest);
-    for (size_t i = 0; i < roster.count; i++) {
-        const char *known = roster.members[i].client.key_sha256;
+    for (size_t i = 0; i < client_table.count; i++) {
+        const char *known = client_table.entries[i].client.key_sha256;
 
         if (known != NULL && strcmp(known, digest) == 0) {
-            *member = &roster.members[i];
+            *entry = &client_table.entries[i];
             count++;
         }
     }
     return count;
 }
 
-static enum identification name_asker(struct exchange *exchange, const struct member *member,
-                                      const char *user)
+static enum identification set_principal(struct exchange *exchange,
+                                         const struct client_entry *entry, const char *user,
+                                         const char *proof)
 {
-    strlcpy(exchange->asker.client, member->client.name, sizeof exchange->asker.client);
-    client_instance(member->client.name, user, exchange->asker.instance);
-    exchange->asker.client_version = member->version;
+    strlcpy(exchange->principal.client, entry->client.name, sizeof exchange->principal.client);
+    client_instance(entry->client.name, user, exchange->principal.instance);
+    exchange->principal.client_version = entry->version;
+    journal_debug("client=%s instance=%s: identified by %s", entry->client.name,
+                  exchange->principal.instance, proof);
     return IDENTIFIED;
 }
 
 static enum identification identify_by_header(struct exchange *exchange,
-                                              const struct member *member, struct failure *failure)
+                                              const struct client_entry *entry,
+                                              struct failure *failure)
 {
-    const char *header = member->client.user_header;
+    const char *header = entry->client.user_header;
     char user[USER_ID_SIZE];
 
     if (!identify_read_header(exchange, header, user, sizeof user, failure))
         return IDENTITY_REFUSED;
     if (user[0] != '\0')
-        return name_asker(exchange, member, user);
+        return set_principal(exchange, entry, user, "the client's key and the user's header");
     failure_set(failure, FAILURE_NO_USER,
                 "the header %s is missing, is empty or still reads {{...}}; have the chat server "
                 "send the user's ID in it",
                 header);
+    journal_debug("client=%s: its key is right, but %s names no user", entry->client.name, header);
     return IDENTITY_REFUSED;
 }
 
-static enum token_verdict verify(const struct exchange *exchange, const struct member *member,
-                                 struct token *token, struct failure *failure)
+static enum token_verdict verify_token(const struct exchange *exchange,
+                                       const struct client_entry *entry, struct token *token,
+                                       struct failure *failure)
 {
-    const struct client *client = &member->client;
+    const struct client *client = &entry->client;
     const struct token_rules rules = {client->keys_url != NULL ? key_sets_find(client)
-                                                               : member->keys,
+                                                               : entry->keys,
                                       client->issuer, client->audience};
     char value[CREDENTIAL_SIZE];
 
@@ -123,24 +130,30 @@ static enum token_verdict verify(const struct exchange *exchange, const struct m
     return verdict;
 }
 
-/* Where the client is not yet known, a token of another issuer leaves the failure as it is. */
-static enum identification identify_by_token(struct exchange *exchange, const struct member *member,
+/* Clients without a key are tried in turn, and share one failure. A token from another issuer does
+ * not replace it. Nor does anything replace "the keys could not be fetched": the token may be good
+ * for that earlier client. */
+static enum identification identify_by_token(struct exchange *exchange,
+                                             const struct client_entry *entry,
                                              struct failure *failure)
 {
     struct failure fault;
     struct token token;
-    enum token_verdict verdict = verify(exchange, member, &token, &fault);
+    enum token_verdict verdict = verify_token(exchange, entry, &token, &fault);
 
-    if (verdict == TOKEN_VALID && token.subject[0] != '\0' && !is_unfilled(token.subject)) {
-        exchange->asker.expiry = token.expiry;
-        return name_asker(exchange, member, token.subject);
+    if (verdict == TOKEN_VALID && token.subject[0] != '\0' &&
+        !is_unfilled_template(token.subject)) {
+        exchange->principal.expiry = token.expiry;
+        return set_principal(exchange, entry, token.subject, "a token");
     }
     if (verdict == TOKEN_VALID)
         failure_set(&fault, FAILURE_UNAUTHORIZED, "the token's subject names no user");
-    if (verdict != TOKEN_FOREIGN || member->client.key_sha256 != NULL)
+    journal_debug("client=%s: token not accepted: %s", entry->client.name, fault.text);
+    if (entry->client.key_sha256 != NULL ||
+        (verdict != TOKEN_FOREIGN && failure->kind != FAILURE_BUSY))
         *failure = fault;
-    if (verdict == TOKEN_UNKNOWN_KEY && member->client.keys_url != NULL &&
-        key_sets_fetch_again(&member->client))
+    if (verdict == TOKEN_UNKNOWN_KEY && entry->client.keys_url != NULL &&
+        key_sets_fetch_again(&entry->client))
         return IDENTITY_AWAITS_KEYS;
     return IDENTITY_REFUSED;
 }
@@ -155,28 +168,29 @@ enum identification identify(struct exchange *exchange, struct failure *failure)
         return IDENTITY_REFUSED;
 
     const char *bearer = bearer_of(authorization);
-    const struct member *member = NULL;
+    const struct client_entry *entry = NULL;
 
-    /* After a client's file was copied, two chat servers' users would share jails by their IDs. */
-    if (bearer != NULL && find_by_key(bearer, &member) > 1) {
+    /* This happens when a client's file is copied. Users of the two chat servers who have the same
+     * ID would then share a jail. */
+    if (bearer != NULL && find_by_key(bearer, &entry) > 1) {
         failure_set(failure, FAILURE_UNAUTHORIZED,
                     "several clients have this key; give each its own with 'switchboard client "
                     "rotate'");
         return IDENTITY_REFUSED;
     }
-    if (member != NULL && member->client.users == CLIENT_IS_ONE_USER)
-        return name_asker(exchange, member, "");
-    if (member != NULL && member->client.users == CLIENT_USER_IN_HEADER)
-        return identify_by_header(exchange, member, failure);
-    if (member != NULL)
-        return identify_by_token(exchange, member, failure);
+    if (entry != NULL && entry->client.users == CLIENT_IS_ONE_USER)
+        return set_principal(exchange, entry, "", "the client's key");
+    if (entry != NULL && entry->client.users == CLIENT_USER_IN_HEADER)
+        return identify_by_header(exchange, entry, failure);
+    if (entry != NULL)
+        return identify_by_token(exchange, entry, failure);
 
     failure_set(failure, FAILURE_UNAUTHORIZED, "%s",
                 bearer == NULL ? "send the client's key as \"Authorization: Bearer KEY\""
                                : "the key or token is not that of any client; 'switchboard client "
                                  "rotate' makes a new key");
-    for (size_t i = 0; i < roster.count && outcome == IDENTITY_REFUSED; i++)
-        if (roster.members[i].client.key_sha256 == NULL)
-            outcome = identify_by_token(exchange, &roster.members[i], failure);
+    for (size_t i = 0; i < client_table.count && outcome == IDENTITY_REFUSED; i++)
+        if (client_table.entries[i].client.key_sha256 == NULL)
+            outcome = identify_by_token(exchange, &client_table.entries[i], failure);
     return outcome;
 }

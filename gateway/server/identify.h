@@ -1,10 +1,11 @@
-/* Who is asking. Every request proves it anew: no session or connection stands in for a key. */
+/* Authenticates a request, and names its user. Every request needs its own key or token: neither a
+ * session nor a connection counts as proof. */
 #pragma once
 
 #include "gateway/server/http.h"
 
 enum identification {
-    IDENTIFIED, /* in exchange->asker */
+    IDENTIFIED, /* in exchange->principal */
     IDENTITY_REFUSED,
     IDENTITY_AWAITS_KEYS,
 };

@@ -1,9 +1,9 @@
 #include "gateway/server/key_sets.h"
 
 #include "gateway/journal.h"
-#include "gateway/server/ask.h"
 #include "gateway/server/http.h"
 #include "gateway/server/loop.h"
+#include "gateway/server/monitor_channel.h"
 #include "gateway/server/token.h"
 #include "lib/base/clock.h"
 
@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 enum {
-    LEAST_PAUSE_MS = 5 * 1000, /* anyone can send a token that names an unknown key */
+    LEAST_PAUSE_MS = 5 * 1000, /* between downloads, which anyone can trigger */
     FRESH_MS = 5 * 60 * 1000,
     USABLE_MS = 60 * 60 * 1000, /* while the issuer cannot be reached */
     LARGEST_KEY_SET = 256 * 1024,
@@ -56,7 +56,7 @@ static void end_fetch(struct key_set *set)
     http_readmit_postponed();
 }
 
-static void take_output(void *owner)
+static void read_output(void *owner)
 {
     struct key_set *set = owner;
     char bytes[4096];
@@ -69,16 +69,17 @@ static void take_output(void *owner)
 
 static void begin_fetch(struct key_set *set, const struct client *client)
 {
-    struct errand errand = {.kind = ERRAND_START_FETCHER};
+    struct monitor_request request = {.kind = MONITOR_START_FETCHER};
     int ends[2];
 
     if (set->control >= 0 || clock_now_ms() - set->tried_ms < LEAST_PAUSE_MS ||
         pipe2(ends, O_CLOEXEC) != 0)
         return;
-    strlcpy(errand.client, client->name, sizeof errand.client);
+    journal_debug("client=%s: fetching its key set", client->name);
+    strlcpy(request.client, client->name, sizeof request.client);
     set->output = ends[0];
     if (loop_watch(set->output, EPOLLIN, &set->watcher))
-        set->control = ask_to_start(&errand, (int[]){STDIN_FILENO, ends[1], ends[1]});
+        set->control = monitor_start_program(&request, (int[]){STDIN_FILENO, ends[1], ends[1]});
     close(ends[1]);
     if (set->control < 0) {
         loop_unwatch(set->output);
@@ -86,7 +87,7 @@ static void begin_fetch(struct key_set *set, const struct client *client)
     }
 }
 
-static struct key_set *set_of(const struct client *client)
+static struct key_set *find_or_add_set(const struct client *client)
 {
     struct key_set *set = LIST_FIRST(&key_sets);
     size_t size = strlen(client->keys_url) + 1;
@@ -96,7 +97,7 @@ static struct key_set *set_of(const struct client *client)
     if (set != NULL || (set = malloc(sizeof *set + size)) == NULL)
         return set;
     *set =
-        (struct key_set){.tried_ms = -LEAST_PAUSE_MS, .control = -1, .watcher = {take_output, set}};
+        (struct key_set){.tried_ms = -LEAST_PAUSE_MS, .control = -1, .watcher = {read_output, set}};
     memcpy(set->url, client->keys_url, size);
     LIST_INSERT_HEAD(&key_sets, set, link);
     return set;
@@ -104,7 +105,7 @@ static struct key_set *set_of(const struct client *client)
 
 const json_t *key_sets_find(const struct client *client)
 {
-    struct key_set *set = set_of(client);
+    struct key_set *set = find_or_add_set(client);
 
     if (set == NULL || set->keys == NULL)
         return NULL;
@@ -118,7 +119,7 @@ const json_t *key_sets_find(const struct client *client)
 
 bool key_sets_fetch_again(const struct client *client)
 {
-    struct key_set *set = set_of(client);
+    struct key_set *set = find_or_add_set(client);
 
     if (set != NULL)
         begin_fetch(set, client);

@@ -1,4 +1,4 @@
-/* Key sets that clients name by URL. The fetcher gets them, and they are kept here. */
+/* A cache of the JWT key sets that clients name by URL. gateway-fetcher downloads them. */
 #pragma once
 
 #include "lib/policy/client.h"
@@ -8,6 +8,6 @@
 /* The keys as last fetched, or NULL. Old ones are fetched again in the background. */
 const json_t *key_sets_find(const struct client *client);
 
-/* For a token that none of them has signed. True if a fetch is under way, after which the postponed
- * exchanges go on. False if the last one was too recent. */
+/* Call it for a token that no cached key has signed. True if a download is under way; when it ends,
+ * postponed requests are admitted again. False if the last download was too recent. */
 bool key_sets_fetch_again(const struct client *client);

@@ -27,7 +27,7 @@ void loop_unwatch(int descriptor)
     epoll_ctl(poller, EPOLL_CTL_DEL, descriptor, NULL);
 }
 
-void loop_turn(int timeout_ms)
+void loop_run_once(int timeout_ms)
 {
     struct epoll_event events[EVENTS_PER_TURN];
     int count = epoll_wait(poller, events, EVENTS_PER_TURN, timeout_ms);

@@ -1,23 +1,25 @@
-/* gateway-server: the part of the gateway that reads the network and the plugins. The monitor
- * starts it with the descriptors of gateway/errand.h, and it confines itself before it reads one.
+/* gateway-server speaks HTTP, TLS and JSON to chat servers, and MCP to jails. All of that input is
+ * untrusted, so it is handled in this separate process, which confines itself before it reads any:
+ * it cannot open a file, connect or run a program. It asks the monitor for policy files and for
+ * launches (gateway/monitor_request.h).
  *
- * A request passes http.c, routes.c, identify.c and endpoint.c, and then finds its user's seat.h.
- */
-#include "gateway/errand.h"
+ * A request passes through http.c, routes.c, identify.c (who sent it) and endpoint.c (what it asks
+ * for). If it needs the plugin, it becomes a call (call.c) to the user's jail (jail.h). */
 #include "gateway/journal.h"
+#include "gateway/monitor_request.h"
+#include "gateway/server/client_table.h"
+#include "gateway/server/file_stamps.h"
+#include "gateway/server/jail.h"
 #include "gateway/server/metrics.h"
-#include "gateway/server/roster.h"
 #include "gateway/server/routes.h"
-#include "gateway/server/seat.h"
-#include "gateway/server/stamps.h"
 #include "lib/base/clock.h"
+#include "lib/base/strings.h"
 #include "lib/os/confine.h"
 #include "lib/policy/text.h"
 
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -26,8 +28,8 @@
 
 enum {
     SWEEP_MS = 1000,
-    DRAIN_MS = 20 * 1000,   /* for calls in flight */
-    FAREWELL_MS = 6 * 1000, /* for jails to end, and for the last responses to leave */
+    DRAIN_MS = 20 * 1000,           /* for calls in flight */
+    SHUTDOWN_TIMEOUT_MS = 6 * 1000, /* for jails to end, and for the last responses to leave */
     MOST_CONNECTIONS = 8192,
     DESCRIPTORS_PER_JAIL = 6,
     SPARE_DESCRIPTORS = 128,
@@ -37,7 +39,7 @@ enum {
 static int signals;
 static bool must_stop;
 
-static void take_signal(void *unused)
+static void handle_signal(void *unused)
 {
     struct signalfd_siginfo signal;
 
@@ -46,32 +48,32 @@ static void take_signal(void *unused)
         must_stop = true;
 }
 
-/* The launchers have seen it too, and are ending their jails. */
+/* The launchers watch the monitor too, and are ending their jails. */
 static void note_monitor_gone(void *unused)
 {
     (void)unused;
     journal_die("the monitor has ended");
 }
 
-static void watch_for_the_end(void)
+static void watch_shutdown_events(void)
 {
-    static struct watcher signal_watcher = {take_signal, NULL};
+    static struct watcher signal_watcher = {handle_signal, NULL};
     static struct watcher monitor_watcher = {note_monitor_gone, NULL};
-    sigset_t stop;
+    sigset_t stop_signals;
 
     signal(SIGPIPE, SIG_IGN);
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTERM);
-    sigprocmask(SIG_BLOCK, &stop, NULL);
-    signals = signalfd(-1, &stop, SFD_NONBLOCK | SFD_CLOEXEC);
+    sigemptyset(&stop_signals);
+    sigaddset(&stop_signals, SIGTERM);
+    sigprocmask(SIG_BLOCK, &stop_signals, NULL);
+    signals = signalfd(-1, &stop_signals, SFD_NONBLOCK | SFD_CLOEXEC);
     if (signals < 0 || !loop_open() || !loop_watch(signals, EPOLLIN, &signal_watcher) ||
         !loop_watch(SERVER_STARTS, EPOLLRDHUP, &monitor_watcher))
         journal_die("cannot watch for signals: %m");
 }
 
-/* Neither connections nor jails can take the descriptors that the other needs. Returns how many
- * connections there may be. */
-static size_t share_descriptors(void)
+/* Divides the limit on open files between connections and jails, so that neither can starve the
+ * other. Returns how many connections there may be. */
+static size_t divide_descriptors(void)
 {
     struct rlimit limit;
 
@@ -96,25 +98,26 @@ static const char *read_pem(struct arena *arena, int descriptor, const char *nam
     return text.rest;
 }
 
-static void turn(void)
+static void run_once(void)
 {
     static int64_t sweep_ms;
 
-    loop_turn(http_has_work() ? 0 : jails_patience(SWEEP_MS));
+    loop_run_once(http_has_work() ? 0 : jails_poll_timeout(SWEEP_MS));
     if (clock_now_ms() >= sweep_ms) {
         stamps_begin_round();
-        roster_refresh();
-        seats_sweep();
+        client_table_refresh();
+        user_plugins_sweep();
         jails_sweep();
         http_sweep();
         sweep_ms = clock_now_ms() + SWEEP_MS;
     }
     stamps_begin_round();
     http_run();
-    jails_tend();
+    jails_run_pending();
 }
 
-/* The socket stays open, so that a load balancer sees why, and answers to questions still come. */
+/* Lets calls in flight finish. The listening socket stays open, so that a load balancer gets 503
+ * from /healthz, and clients can still answer server requests. */
 static void drain(void)
 {
     static const struct failure stopping = {FAILURE_BUSY,
@@ -123,14 +126,19 @@ static void drain(void)
 
     journal_write("stopping; calls in flight have %d s to finish", DRAIN_MS / 1000);
     http_drain();
-    seats_end_streams();
+    user_plugins_end_streams();
     while (metrics.calls_open > 0 && clock_now_ms() < deadline)
-        turn();
-    seats_end_streams();
+        run_once();
+    user_plugins_end_streams();
     jails_stop(NULL, &stopping);
-    deadline = clock_now_ms() + FAREWELL_MS;
+    deadline = clock_now_ms() + SHUTDOWN_TIMEOUT_MS;
     while ((jails_remain() || http_is_busy()) && clock_now_ms() < deadline)
-        turn();
+        run_once();
+}
+
+static bool has_flag(char **argv, const char *flag)
+{
+    return string_is_among(flag, (const char *const *)argv);
 }
 
 int main(int argc, char **argv)
@@ -138,26 +146,28 @@ int main(int argc, char **argv)
     struct arena arena = {0};
     struct problem problem;
     struct http_settings settings = {
-        .most_connections = share_descriptors(), .admit = routes_admit, .serve = routes_serve};
+        .most_connections = divide_descriptors(), .admit = routes_admit, .serve = routes_serve};
 
+    (void)argc;
+    journal_is_debugging = has_flag(argv, "--debug");
     /* A large message's memory goes back to the system at once. */
     mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
     json_object_seed(arc4random() | 1U);
-    watch_for_the_end();
+    watch_shutdown_events();
     if (!confine(CONFINE_SERVER, &problem))
         journal_die("%s", problem.text);
 
-    if (argc == 2 && strcmp(argv[1], "--tls") == 0) {
+    if (has_flag(argv, "--tls")) {
         settings.certificate = read_pem(&arena, SERVER_CERTIFICATE, "the TLS certificate");
         settings.key = read_pem(&arena, SERVER_KEY, "the TLS key");
     }
-    roster_refresh();
-    if (jails_limit() < roster.settings.jails)
+    client_table_refresh();
+    if (jails_limit() < client_table.settings.jails)
         journal_write("the limit on open files allows only %zu jails; raise it", jails_limit());
     if (!http_open(&settings, &problem))
         journal_die("%s", problem.text);
     while (!must_stop)
-        turn();
+        run_once();
     drain();
     return EXIT_SUCCESS;
 }

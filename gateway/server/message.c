@@ -3,22 +3,13 @@
 #include "lib/base/problem.h"
 #include "lib/base/strings.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-
-#define ENCODED_START "=?base64?"
-#define ENCODED_END "?="
 
 enum {
     MOST_VALUES = 250000,
     BYTES_PER_VALUE = 128, /* in the trees that a call keeps */
     LONGEST_ID = 256,
-    MOST_MIRRORED_TOOLS = 128,
-    MOST_MIRRORS = 16, /* of one tool */
-    DEEPEST_MIRROR = 8,
-    LONGEST_MIRRORED_NAME = 128,
     BOTH_ERAS = ERA_LEGACY | ERA_MODERN,
 };
 
@@ -64,7 +55,7 @@ static bool is_ascii_text(const char *text)
     return true;
 }
 
-/* Go reads "Name" as "name", and folds some letters beyond ASCII too. */
+/* Go's JSON decoder reads "Name" as "name", and also folds some letters beyond ASCII. */
 static bool check_keys(json_t *object, const char *const *known, struct failure *failure)
 {
     for (void *next = json_object_iter(object); next; next = json_object_iter_next(object, next)) {
@@ -89,7 +80,7 @@ static bool parse(const char *body, size_t size, struct message *message, struct
     if (values > MOST_VALUES)
         return failure_set(failure, FAILURE_TOO_LARGE, "a request may hold at most %d values",
                            MOST_VALUES);
-    message->weight = size + values * BYTES_PER_VALUE;
+    message->memory_cost = size + values * BYTES_PER_VALUE;
     message->tree =
         rpc_parse(body, size, RPC_KEEP_NUMBERS | RPC_REFUSE_REPEATED_KEYS | RPC_MEND, &error);
     if (message->tree == NULL)
@@ -124,69 +115,10 @@ static bool read_envelope(struct message *message, struct failure *failure)
                       failure);
 }
 
-/* The length of a header's value without the blanks at its end. */
-static size_t trimmed_length(const char *value)
-{
-    size_t length = strlen(value);
-
-    while (length > 0 && strchr(" \t", value[length - 1]) != NULL)
-        length--;
-    return length;
-}
-
-static bool is_exactly(const char *value, const char *text, size_t length)
-{
-    return trimmed_length(value) == length && memcmp(value, text, length) == 0;
-}
-
-/* The body's text is encoded and compared, so that nothing malformed need be decoded. */
-static bool says(const char *value, const char *text, size_t length)
-{
-    size_t marks = strlen(ENCODED_START) + strlen(ENCODED_END);
-    size_t size = trimmed_length(value);
-    struct buffer encoded = {0};
-
-    if (size < marks || !string_starts_with(value, ENCODED_START) ||
-        !string_starts_with(value + size - strlen(ENCODED_END), ENCODED_END))
-        return is_ascii_text(value) && is_exactly(value, text, length);
-
-    bool is_same = buffer_add_string(&encoded, ENCODED_START) &&
-                   buffer_add_base64(&encoded, text, length) &&
-                   buffer_add_string(&encoded, ENCODED_END) &&
-                   is_exactly(value, encoded.bytes, encoded.length);
-
-    buffer_free(&encoded);
-    return is_same;
-}
-
-static bool mirrors(const char *value, const json_t *member)
-{
-    char *end;
-
-    if (rpc_is_string(member))
-        return says(value, json_string_value(member), json_string_length(member));
-    if (json_is_boolean(member))
-        return json_is_true(member) ? says(value, "true", 4) : says(value, "false", 5);
-    return rpc_is_number(member) && strtod(value, &end) == rpc_number(member) && end != value &&
-           end == value + trimmed_length(value);
-}
-
-static bool check_header(const struct headers *headers, const char *name, const json_t *member,
-                         bool is_required, struct failure *failure)
-{
-    const char *value = headers->find(headers->context, name);
-
-    if (value == NULL && is_required)
-        return failure_set(failure, FAILURE_HEADER_MISMATCH, "the header %s is missing", name);
-    return value == NULL || mirrors(value, member) ||
-           failure_set(failure, FAILURE_HEADER_MISMATCH,
-                       "the header %s says '%.200s', which differs from the body", name, value);
-}
-
 static enum revision revision_in_header(const char *value)
 {
     for (enum revision revision = REVISION_LATEST; revision > REVISION_UNKNOWN; revision--)
-        if (is_exactly(value, revision_name(revision), strlen(revision_name(revision))))
+        if (headers_value_is(value, revision_name(revision), strlen(revision_name(revision))))
             return revision;
     return REVISION_UNKNOWN;
 }
@@ -209,8 +141,8 @@ static bool find_era(const struct headers *headers, struct message *message,
         return true;
     if (named != NULL && !rpc_is_string(named))
         return failure_set(failure, FAILURE_BAD_PARAMS, META_PROTOCOL_VERSION " must be a string");
-    if (named != NULL && !check_header(headers, "MCP-Protocol-Version", named,
-                                       message->kind == RPC_REQUEST, failure))
+    if (named != NULL && !headers_check(headers, "MCP-Protocol-Version", named,
+                                        message->kind == RPC_REQUEST, failure))
         return false;
 
     enum revision revision =
@@ -241,7 +173,7 @@ static bool read_request(const struct headers *headers, struct message *message,
 
     if (is_modern && !check_modern_meta(message->meta, failure))
         return false;
-    if (!check_header(headers, "Mcp-Method", name, is_modern, failure))
+    if (!headers_check(headers, "Mcp-Method", name, is_modern, failure))
         return false;
     for (size_t i = 0; i < COUNT(methods) && message->method == NULL; i++)
         if (rpc_equals(name, methods[i].name) &&
@@ -259,7 +191,7 @@ static bool read_request(const struct headers *headers, struct message *message,
     if (!rpc_is_string(subject))
         return failure_set(failure, FAILURE_BAD_PARAMS, "%s needs '%s', a string",
                            message->method->name, message->method->subject);
-    return check_header(headers, "Mcp-Name", subject, is_modern, failure);
+    return headers_check(headers, "Mcp-Name", subject, is_modern, failure);
 }
 
 bool message_read(const char *body, size_t size, const struct headers *headers,
@@ -271,77 +203,13 @@ bool message_read(const char *body, size_t size, const struct headers *headers,
            (message->kind != RPC_REQUEST || read_request(headers, message, failure));
 }
 
-/* Adds to `found` each header's name with the path to its argument. */
-static void find_mirrors(json_t *found, json_t *path, const json_t *schema)
-{
-    json_t *properties = json_object_get(schema, "properties");
-    const char *header = rpc_c_string(json_object_get(schema, "x-mcp-header"));
-    size_t depth = json_array_size(path);
-
-    if (header != NULL && depth > 0 && strlen(header) <= LONGEST_MIRRORED_NAME &&
-        json_object_size(found) < MOST_MIRRORS)
-        json_object_set_new(found, header, json_copy(path));
-    for (void *next = json_object_iter(properties); next != NULL && depth < DEEPEST_MIRROR;
-         next = json_object_iter_next(properties, next)) {
-        const char *key = json_object_iter_key(next);
-
-        if (strlen(key) > LONGEST_MIRRORED_NAME ||
-            json_array_append_new(path, json_string(key)) != 0)
-            continue;
-        find_mirrors(found, path, json_object_iter_value(next));
-        json_array_remove(path, depth);
-    }
-}
-
-void message_learn_mirrors(json_t *rules, const json_t *tools)
-{
-    json_t *path = json_array();
-
-    for (size_t i = 0; i < json_array_size(tools); i++) {
-        const json_t *tool = json_array_get(tools, i);
-        const char *name = rpc_member_text(tool, "name");
-        json_t *found = json_object();
-
-        find_mirrors(found, path, json_object_get(tool, "inputSchema"));
-        json_object_del(rules, name);
-        if (json_object_size(found) > 0 && json_object_size(rules) < MOST_MIRRORED_TOOLS &&
-            strlen(name) <= LONGEST_MIRRORED_NAME)
-            json_object_set(rules, name, found);
-        json_decref(found);
-    }
-    json_decref(path);
-}
-
-bool message_check_mirrors(const struct message *message, const json_t *rules,
-                           const struct headers *headers, struct failure *failure)
-{
-    json_t *found = json_object_get(rules, rpc_member_text(message->params, "name"));
-
-    for (void *next = json_object_iter(found); next; next = json_object_iter_next(found, next)) {
-        const json_t *path = json_object_iter_value(next);
-        const json_t *argument = json_object_get(message->params, "arguments");
-        char header[sizeof "Mcp-Param-" + LONGEST_MIRRORED_NAME];
-
-        for (size_t i = 0; i < json_array_size(path); i++)
-            argument = json_object_get(argument, json_string_value(json_array_get(path, i)));
-        snprintf(header, sizeof header, "Mcp-Param-%s", json_object_iter_key(next));
-
-        bool is_mirrored =
-            json_is_string(argument) || json_is_number(argument) || json_is_boolean(argument);
-
-        if (!check_header(headers, header, argument, is_mirrored, failure))
-            return false;
-    }
-    return true;
-}
-
-size_t message_weigh(const json_t *tree)
+size_t message_memory_cost(const json_t *tree)
 {
     struct buffer text = {0};
-    size_t weight = SIZE_MAX;
+    size_t memory_cost = SIZE_MAX;
 
     if (rpc_dump(&text, tree))
-        weight = text.length + rpc_count_values(text.bytes, text.length) * BYTES_PER_VALUE;
+        memory_cost = text.length + rpc_count_values(text.bytes, text.length) * BYTES_PER_VALUE;
     buffer_free(&text);
-    return weight;
+    return memory_cost;
 }

@@ -1,7 +1,8 @@
-/* One POST, read and checked. Nothing here has an effect, so it can be fuzzed by itself. */
+/* Parses and checks the JSON-RPC message in a POST. It changes no state, so it can be fuzzed
+ * alone. */
 #pragma once
 
-#include "gateway/server/failure.h"
+#include "gateway/server/headers.h"
 #include "lib/mcp/protocol.h"
 
 enum handling {
@@ -29,11 +30,6 @@ struct method {
     bool is_cacheable;
 };
 
-struct headers {
-    const char *(*find)(const void *context, const char *name);
-    const void *context;
-};
-
 /* `tree` is the caller's to release, whatever the outcome. The rest is borrowed from it. */
 struct message {
     json_t *tree;
@@ -44,7 +40,7 @@ struct message {
     const struct method *method; /* of a request */
     bool is_modern;
     const char *version; /* as the client wrote it; may be NULL */
-    size_t weight;       /* about the memory that it takes */
+    size_t memory_cost;  /* an estimate, in bytes */
 };
 
 bool message_read(const char *body, size_t size, const struct headers *headers,
@@ -54,13 +50,5 @@ bool message_read(const char *body, size_t size, const struct headers *headers,
 int message_log_level(const json_t *name);
 const char *message_log_level_name(int level);
 
-/* Notes in `rules`, an object, which arguments of these tools a modern client repeats in headers.
- */
-void message_learn_mirrors(json_t *rules, const json_t *tools);
-
-/* Checks the Mcp-Param headers of a tools/call. */
-bool message_check_mirrors(const struct message *message, const json_t *rules,
-                           const struct headers *headers, struct failure *failure);
-
-/* About how much memory it takes to keep a tree, or SIZE_MAX if that cannot be told. */
-size_t message_weigh(const json_t *tree);
+/* Estimates the bytes that it takes to keep a tree. SIZE_MAX if memory runs out. */
+size_t message_memory_cost(const json_t *tree);

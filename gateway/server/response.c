@@ -1,3 +1,4 @@
+#include "gateway/journal.h"
 #include "gateway/server/connection.h"
 #include "gateway/server/metrics.h"
 #include "lib/base/clock.h"
@@ -10,7 +11,7 @@
 
 enum {
     LARGEST_BACKLOG = 4 << 20, /* of events that the client has not read */
-    SMALL_MESSAGE = 4096,      /* is sent even to a user whose share is spent */
+    SMALL_MESSAGE = 4096,      /* is sent even if the user's quota is used up */
     BLOCK_SIZE = 1024,         /* only for HTTP/1.0, which has no chunks */
 };
 
@@ -44,7 +45,7 @@ static void add_headers(const struct exchange *exchange, struct MHD_Response *re
     if (exchange->is_stream)
         add_header(response, "X-Accel-Buffering", "no");
     if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
-        add_header(response, "Allow", exchange->share != NULL ? "POST" : "GET");
+        add_header(response, "Allow", exchange->quota != NULL ? "POST" : "GET");
     if (status == MHD_HTTP_SERVICE_UNAVAILABLE || status == MHD_HTTP_TOO_MANY_REQUESTS)
         add_header(response, "Retry-After", "1");
     if (http_is_draining())
@@ -53,8 +54,8 @@ static void add_headers(const struct exchange *exchange, struct MHD_Response *re
         add_browser_headers(exchange, response);
 }
 
-static void queue(struct exchange *exchange, struct MHD_Response *response, unsigned status,
-                  const char *type)
+static void queue_response(struct exchange *exchange, struct MHD_Response *response,
+                           unsigned status, const char *type)
 {
     struct connection *connection = exchange->connection;
 
@@ -96,20 +97,22 @@ static void begin_stream(struct exchange *exchange)
     if (exchange->is_stream)
         return;
     exchange->is_stream = true;
-    queue(exchange,
-          MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_SIZE, read_stream, exchange,
-                                            NULL),
-          MHD_HTTP_OK, "text/event-stream");
+    queue_response(exchange,
+                   MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_SIZE, read_stream,
+                                                     exchange, NULL),
+                   MHD_HTTP_OK, "text/event-stream");
 }
 
-static bool exceeds_share(const struct exchange *exchange, size_t added)
+static bool exceeds_quota(const struct exchange *exchange, size_t added)
 {
-    return exchange->share != NULL && added > SMALL_MESSAGE &&
-           exchange->share->bytes + added > SHARE_MOST_BYTES;
+    return exchange->quota != NULL && added > SMALL_MESSAGE &&
+           exchange->quota->bytes + added > QUOTA_MOST_BYTES;
 }
 
 static void cut_off_reader(struct exchange *exchange)
 {
+    journal_debug("client=%s instance=%s: stream closed: the client reads it too slowly",
+                  exchange->principal.client, exchange->principal.instance);
     metrics.failures[FAILURE_TOO_MANY]++;
     connection_cut(exchange->connection);
 }
@@ -125,7 +128,7 @@ static bool add_event(struct exchange *exchange, const json_t *message)
                               rpc_dump(output, message) && buffer_add_string(output, "\n\n");
 
     begin_stream(exchange);
-    if (!is_added || exceeds_share(exchange, output->length - before))
+    if (!is_added || exceeds_quota(exchange, output->length - before))
         cut_off_reader(exchange);
     exchange->quiet_since_ms = clock_now_ms();
     connection_charge(exchange);
@@ -135,10 +138,10 @@ static bool add_event(struct exchange *exchange, const json_t *message)
 
 bool response_event(struct exchange *exchange, const json_t *message)
 {
-    if (!exchange->takes_events || exchange->connection->is_cut)
+    if (!exchange->accepts_events || exchange->connection->is_cut)
         return false;
     if (exchange->output.length <= LARGEST_BACKLOG &&
-        !exceeds_share(exchange, exchange->output.length))
+        !exceeds_quota(exchange, exchange->output.length))
         return add_event(exchange, message);
     cut_off_reader(exchange);
     return false;
@@ -146,7 +149,7 @@ bool response_event(struct exchange *exchange, const json_t *message)
 
 void response_end(struct exchange *exchange)
 {
-    if (!exchange->takes_events) {
+    if (!exchange->accepts_events) {
         response_empty(exchange, MHD_HTTP_ACCEPTED);
         return;
     }
@@ -163,10 +166,10 @@ void response_text(struct exchange *exchange, unsigned status, const char *type,
     exchange->output = *text;
     *text = (struct buffer){0};
     connection_charge(exchange);
-    queue(exchange,
-          MHD_create_response_from_buffer(exchange->output.length, exchange->output.bytes,
-                                          MHD_RESPMEM_PERSISTENT),
-          status, type);
+    queue_response(exchange,
+                   MHD_create_response_from_buffer(exchange->output.length, exchange->output.bytes,
+                                                   MHD_RESPMEM_PERSISTENT),
+                   status, type);
 }
 
 void response_empty(struct exchange *exchange, unsigned status)
@@ -179,6 +182,8 @@ static json_t *reply_of_failure(struct exchange *exchange, const struct failure 
     json_t *error = failure_to_json(failure);
     json_t *reply = rpc_error_reply(exchange->id, error);
 
+    journal_debug("client=%s instance=%s: request refused: %s", exchange->principal.client,
+                  exchange->principal.instance, failure_loggable_cause(failure));
     metrics.failures[failure->kind]++;
     json_decref(error);
     return reply;
@@ -188,13 +193,13 @@ void response_json(struct exchange *exchange, unsigned status, json_t *value)
 {
     struct buffer text = {0};
 
-    if (exchange->is_stream || (!exchange->takes_json && status == MHD_HTTP_OK)) {
+    if (exchange->is_stream || (!exchange->accepts_json && status == MHD_HTTP_OK)) {
         add_event(exchange, value);
         json_decref(value);
         response_end(exchange);
         return;
     }
-    if (!rpc_dump(&text, value) || exceeds_share(exchange, text.length)) {
+    if (!rpc_dump(&text, value) || exceeds_quota(exchange, text.length)) {
         struct failure failure = {FAILURE_TOO_MANY, "this user has too many answers unread"};
 
         json_decref(value);
@@ -220,7 +225,8 @@ void response_error(struct exchange *exchange, unsigned status, json_t *error)
     json_decref(error);
 }
 
-/* A legacy client takes a 404 for the end of its session, and any 400 for a broken transport. */
+/* A legacy client takes status 404 for the end of its session, and 400 for a broken transport. So
+ * it gets an unknown method or bad params as a JSON-RPC error with status 200. */
 void response_fail(struct exchange *exchange, const struct failure *failure)
 {
     bool is_plain_reply = exchange->is_legacy && (failure->kind == FAILURE_NO_SUCH_METHOD ||

@@ -1,10 +1,10 @@
 #include "gateway/server/routes.h"
 
+#include "gateway/server/client_table.h"
 #include "gateway/server/endpoint.h"
 #include "gateway/server/identify.h"
+#include "gateway/server/jail.h"
 #include "gateway/server/metrics.h"
-#include "gateway/server/roster.h"
-#include "gateway/server/seat.h"
 #include "lib/base/strings.h"
 
 #include <bsd/string.h>
@@ -35,7 +35,8 @@ static bool plugin_in_path(const char *path, char plugin[NAME_SIZE])
     return length < NAME_SIZE && strlen(path + length) <= 1 && name_is_valid(plugin);
 }
 
-/* As this client has reached us. It goes back to that client alone. */
+/* The gateway's URL as this request named it. The Host header is not trusted, but the result goes
+ * only to its sender. */
 static void write_own_url(const struct exchange *exchange, char url[URL_SIZE])
 {
     const char *host = http_header(exchange, "Host");
@@ -61,8 +62,8 @@ static json_t *describe_resource(const struct exchange *exchange, const char *pl
     const char *audience = NULL;
     char url[URL_SIZE];
 
-    for (size_t i = 0; i < roster.count; i++) {
-        const struct client *client = &roster.members[i].client;
+    for (size_t i = 0; i < client_table.count; i++) {
+        const struct client *client = &client_table.entries[i].client;
 
         if (!uses_oauth(client, plugin))
             continue;
@@ -105,8 +106,8 @@ static bool admit_origin(struct exchange *exchange)
 {
     const char *origin = http_header(exchange, "Origin");
 
-    for (size_t i = 0; origin != NULL && i < roster.settings.origins.count; i++)
-        exchange->allows_origin |= strcasecmp(roster.settings.origins.items[i], origin) == 0;
+    for (size_t i = 0; origin != NULL && i < client_table.settings.origins.count; i++)
+        exchange->allows_origin |= strcasecmp(client_table.settings.origins.items[i], origin) == 0;
     if (origin == NULL || exchange->allows_origin)
         return true;
     response_refuse(
@@ -124,7 +125,7 @@ static void admit_user(struct exchange *exchange, const char *plugin)
         http_postpone(exchange);
         return;
     }
-    if (outcome == IDENTIFIED && seats_admit(exchange, &failure))
+    if (outcome == IDENTIFIED && user_plugins_admit(exchange, &failure))
         return;
     if (failure.kind == FAILURE_UNAUTHORIZED)
         add_challenge(exchange, plugin);
@@ -135,7 +136,7 @@ void routes_admit(struct exchange *exchange)
 {
     char plugin[NAME_SIZE];
 
-    roster_refresh();
+    client_table_refresh();
     if (!admit_origin(exchange) || is_method(exchange, "OPTIONS"))
         return;
     if (plugin_in_path(exchange->path, plugin))
@@ -149,8 +150,8 @@ void routes_admit(struct exchange *exchange)
 static json_t *describe_plugin(const struct client *client, const struct client_plugin *plugin,
                                const char *own_url)
 {
-    const struct offer *offer = offer_of(plugin);
-    const struct manifest *manifest = offer->refusal == NULL ? &offer->manifest : NULL;
+    const struct plugin_config *config = plugin_config_get(client, plugin);
+    const struct manifest *manifest = config->refusal == NULL ? &config->manifest : NULL;
     json_t *required = json_array();
     json_t *optional = json_array();
 
@@ -183,22 +184,22 @@ static void serve_plugins(struct exchange *exchange, const struct client *client
 /* Another client's plugin looks like one that does not exist. */
 static void serve_user(struct exchange *exchange)
 {
-    const struct member *member = roster_find(exchange->asker.client);
+    const struct client_entry *entry = client_table_find(exchange->principal.client);
     char name[NAME_SIZE];
     bool is_endpoint = plugin_in_path(exchange->path, name);
 
-    if (member == NULL)
+    if (entry == NULL)
         response_refuse(exchange, FAILURE_UNAUTHORIZED, "the client has been removed");
     else if (!is_endpoint && is_method(exchange, "GET"))
-        serve_plugins(exchange, &member->client);
+        serve_plugins(exchange, &entry->client);
     else if (!is_endpoint)
         response_refuse(exchange, FAILURE_NOT_FOUND, "/plugins takes only GET");
-    else if (client_find_plugin(&member->client, name) == NULL)
+    else if (client_find_plugin(&entry->client, name) == NULL)
         response_refuse(exchange, FAILURE_NOT_FOUND,
                         "this client has no plugin '%s'; GET /plugins lists those that it has",
                         name);
     else
-        endpoint_serve(exchange, &member->client, client_find_plugin(&member->client, name));
+        endpoint_serve(exchange, &entry->client, client_find_plugin(&entry->client, name));
 }
 
 static void serve_metadata(struct exchange *exchange, const char *resource)
@@ -218,7 +219,7 @@ void routes_serve(struct exchange *exchange)
 {
     struct buffer text = {0};
 
-    if (exchange->share != NULL) {
+    if (exchange->quota != NULL) {
         serve_user(exchange);
     } else if (is_method(exchange, "OPTIONS")) {
         response_empty(exchange, 204);

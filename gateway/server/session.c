@@ -1,7 +1,10 @@
-/* A session's ID holds all that must last: the client's abilities, chance, and a check that ties it
- * to its seat. So any replica can take the session up, also after a restart. The check is no
- * secret, and an ID proves nothing: it only sorts the requests of a user who has shown a key. */
-#include "gateway/server/seat.h"
+/* A session's ID contains the client's capabilities, a random part, and a checksum over those, the
+ * user and the plugin. So another replica, or a restarted gateway, can restore the session from its
+ * ID alone. The ID is no credential, and the checksum needs no secret: every request is
+ * authenticated before its session is looked up. */
+#include "gateway/server/session.h"
+#include "gateway/server/notification.h"
+#include "gateway/server/server_request.h"
 
 #include <bsd/stdlib.h>
 #include <bsd/string.h>
@@ -9,84 +12,88 @@
 #include <stdio.h>
 
 enum {
-    CHECKED_LENGTH = 36, /* four digits of abilities, and 32 of chance */
-    MOST_SESSIONS = 64,  /* that a seat remembers */
+    CHECKED_LENGTH = 36, /* hex digits: 4 for the capabilities, and 32 random ones */
+    MOST_SESSIONS = 64,  /* kept for one user and plugin */
 };
 
-static void write_check(const struct seat *seat, char id[SESSION_ID_SIZE])
+static void write_checksum(const struct user_plugin *user_plugin, char id[SESSION_ID_SIZE])
 {
     char text[CLIENT_DIGEST_SIZE + NAME_SIZE + SESSION_ID_SIZE];
     char digest[CLIENT_DIGEST_SIZE];
 
-    snprintf(text, sizeof text, "%s%.*s%s", seat->user->instance, CHECKED_LENGTH, id, seat->plugin);
+    snprintf(text, sizeof text, "%s%.*s%s", user_plugin->user->instance, CHECKED_LENGTH, id,
+             user_plugin->plugin);
     client_hash_key(text, digest);
     strlcpy(id + CHECKED_LENGTH, digest, SESSION_ID_SIZE - CHECKED_LENGTH);
 }
 
-void session_mint(const struct seat *seat, unsigned abilities, char id[SESSION_ID_SIZE])
+void session_new_id(const struct user_plugin *user_plugin, unsigned client_capabilities,
+                    char id[SESSION_ID_SIZE])
 {
-    uint64_t chance[2];
+    uint64_t random_words[2];
 
-    arc4random_buf(chance, sizeof chance);
-    snprintf(id, SESSION_ID_SIZE, "%04x%016" PRIx64 "%016" PRIx64, abilities, chance[0], chance[1]);
-    write_check(seat, id);
+    arc4random_buf(random_words, sizeof random_words);
+    snprintf(id, SESSION_ID_SIZE, "%04x%016" PRIx64 "%016" PRIx64, client_capabilities,
+             random_words[0], random_words[1]);
+    write_checksum(user_plugin, id);
 }
 
-static bool is_of_seat(const struct seat *seat, const char *id)
+static bool has_valid_checksum(const struct user_plugin *user_plugin, const char *id)
 {
     char expected[SESSION_ID_SIZE];
 
     if (strlcpy(expected, id, sizeof expected) != SESSION_ID_SIZE - 1)
         return false;
-    write_check(seat, expected);
+    write_checksum(user_plugin, expected);
     return strcmp(expected, id) == 0;
 }
 
-static void free_session(struct seat *seat, struct session *session)
+static void free_session(struct user_plugin *user_plugin, struct session *session)
 {
     struct call *call;
 
-    questions_leave_session(seat, session);
-    TAILQ_FOREACH(call, &seat->calls, link)
+    server_requests_detach_session(user_plugin, session);
+    TAILQ_FOREACH(call, &user_plugin->calls, link)
     if (call->session == session)
         call->session = NULL;
-    TAILQ_REMOVE(&seat->sessions, session, link);
-    seat->session_count--;
+    TAILQ_REMOVE(&user_plugin->sessions, session, link);
+    user_plugin->session_count--;
     json_decref(session->watched);
     free(session);
 }
 
-static bool is_in_use(struct seat *seat, const struct session *session)
+static bool is_in_use(struct user_plugin *user_plugin, const struct session *session)
 {
     const struct call *call;
 
-    TAILQ_FOREACH(call, &seat->calls, link)
+    TAILQ_FOREACH(call, &user_plugin->calls, link)
     if (call->session == session)
         return true;
-    return notices_stream_of(seat, session) != NULL;
+    return notifications_find_stream(user_plugin, session) != NULL;
 }
 
-/* One that is forgotten loses only its log level and its subscriptions. */
-static void make_room(struct seat *seat)
+/* A session that is freed here is restored at its next request, without its log level and its
+ * subscriptions. */
+static void make_room(struct user_plugin *user_plugin)
 {
-    struct session *next = TAILQ_FIRST(&seat->sessions);
+    struct session *next = TAILQ_FIRST(&user_plugin->sessions);
 
-    while (next != NULL && seat->session_count >= MOST_SESSIONS) {
+    while (next != NULL && user_plugin->session_count >= MOST_SESSIONS) {
         struct session *session = next;
 
         next = TAILQ_NEXT(session, link);
-        if (!is_in_use(seat, session))
-            free_session(seat, session);
+        if (!is_in_use(user_plugin, session))
+            free_session(user_plugin, session);
     }
 }
 
-static struct session *take_up(struct seat *seat, const char *id)
+static struct session *restore_session(struct user_plugin *user_plugin, const char *id)
 {
     char digits[sizeof "ffff"];
 
-    if (id[0] != '\0' && !is_of_seat(seat, id))
+    if (id[0] != '\0' && !has_valid_checksum(user_plugin, id))
         return NULL;
-    make_room(seat);
+    make_room(user_plugin);
 
     struct session *session = calloc(1, sizeof *session);
 
@@ -94,48 +101,48 @@ static struct session *take_up(struct seat *seat, const char *id)
         return NULL;
     strlcpy(session->id, id, sizeof session->id);
     strlcpy(digits, id, sizeof digits);
-    session->abilities = (unsigned)strtoul(digits, NULL, 16);
+    session->client_capabilities = (unsigned)strtoul(digits, NULL, 16);
     session->log_level = -1;
-    seat->session_count++;
+    user_plugin->session_count++;
     return session;
 }
 
-struct session *session_find(struct seat *seat, const char *id)
+struct session *session_find(struct user_plugin *user_plugin, const char *id)
 {
-    struct session *session = TAILQ_FIRST(&seat->sessions);
+    struct session *session = TAILQ_FIRST(&user_plugin->sessions);
 
     while (session != NULL && strcmp(session->id, id) != 0)
         session = TAILQ_NEXT(session, link);
     if (session != NULL)
-        TAILQ_REMOVE(&seat->sessions, session, link);
-    else if ((session = take_up(seat, id)) == NULL)
+        TAILQ_REMOVE(&user_plugin->sessions, session, link);
+    else if ((session = restore_session(user_plugin, id)) == NULL)
         return NULL;
-    TAILQ_INSERT_TAIL(&seat->sessions, session, link);
+    TAILQ_INSERT_TAIL(&user_plugin->sessions, session, link);
     return session->has_ended ? NULL : session;
 }
 
-void session_end(struct seat *seat, struct session *session)
+void session_end(struct user_plugin *user_plugin, struct session *session)
 {
     session->has_ended = true;
     json_object_clear(session->watched);
-    questions_leave_session(seat, session);
-    for (struct call *next = TAILQ_FIRST(&seat->calls); next != NULL;) {
+    server_requests_detach_session(user_plugin, session);
+    for (struct call *next = TAILQ_FIRST(&user_plugin->calls); next != NULL;) {
         struct call *call = next;
 
         next = TAILQ_NEXT(call, link);
         if (call->session == session)
             call_cancel(call);
     }
-    notices_end_streams(seat, session);
-    notices_update_watches(seat);
+    notifications_end_streams(user_plugin, session);
+    notifications_update_watches(user_plugin);
 }
 
-void sessions_free(struct seat *seat)
+void sessions_free(struct user_plugin *user_plugin)
 {
-    for (struct session *next = TAILQ_FIRST(&seat->sessions); next != NULL;) {
+    for (struct session *next = TAILQ_FIRST(&user_plugin->sessions); next != NULL;) {
         struct session *session = next;
 
         next = TAILQ_NEXT(session, link);
-        free_session(seat, session);
+        free_session(user_plugin, session);
     }
 }

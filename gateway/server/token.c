@@ -10,9 +10,13 @@
 enum {
     CLOCK_SKEW_SECONDS = 30,
     MOST_KEYS = 64,
+    /* In base64 digits. Larger numbers would make each check of a signature slow. */
+    LONGEST_NUMBER = 2732, /* 16,384 bits, the most that OpenSSL accepts */
+    LONGEST_EXPONENT = 12,
 };
 
-/* The key decides the algorithm, so "none" never passes, nor HS256 with a public key. */
+/* Each algorithm needs its own type of key. So "none" is refused, and so is HS256 with a public key
+ * as the secret. */
 static const struct {
     const char *algorithm;
     const char *key_type;
@@ -26,13 +30,37 @@ json_t *token_keys_of_secret(const char *secret)
     return json_pack("[{ss so}]", "kty", "oct", "k", jose_b64_enc(secret, strlen(secret)));
 }
 
+static bool has_text(const json_t *key, const char *member, size_t longest)
+{
+    size_t length = json_string_length(json_object_get(key, member));
+
+    return length > 0 && length <= longest;
+}
+
 static bool is_public_signing_key(const json_t *key)
 {
     const json_t *type = json_object_get(key, "kty");
     const json_t *use = json_object_get(key, "use");
 
-    return (rpc_equals(type, "RSA") || rpc_equals(type, "EC")) &&
-           (use == NULL || rpc_equals(use, "sig"));
+    if (use != NULL && !rpc_equals(use, "sig"))
+        return false;
+    if (rpc_equals(type, "RSA"))
+        return has_text(key, "n", LONGEST_NUMBER) && has_text(key, "e", LONGEST_EXPONENT);
+    return rpc_equals(type, "EC") && has_text(key, "crv", LONGEST_NUMBER) &&
+           has_text(key, "x", LONGEST_NUMBER) && has_text(key, "y", LONGEST_NUMBER);
+}
+
+/* libjose gets no other member. It would take a key with a member "keys" for a set of keys, which
+ * none of the checks here has seen. */
+static json_t *copy_public_members(const json_t *key)
+{
+    static const char *const members[] = {"kty", "kid", "alg", "use", "key_ops",
+                                          "n",   "e",   "crv", "x",   "y"};
+    json_t *copy = json_object();
+
+    for (size_t i = 0; i < COUNT(members); i++)
+        json_object_set(copy, members[i], json_object_get(key, members[i]));
+    return copy;
 }
 
 json_t *token_keys_of_set(const char *text, size_t length)
@@ -43,7 +71,7 @@ json_t *token_keys_of_set(const char *text, size_t length)
 
     for (size_t i = 0; i < json_array_size(all) && json_array_size(keys) < MOST_KEYS; i++)
         if (is_public_signing_key(json_array_get(all, i)))
-            json_array_append(keys, json_array_get(all, i));
+            json_array_append_new(keys, copy_public_members(json_array_get(all, i)));
     json_decref(set);
     if (json_array_size(keys) > 0)
         return keys;
@@ -52,7 +80,7 @@ json_t *token_keys_of_set(const char *text, size_t length)
 }
 
 /* The three parts, as libjose takes them. */
-static json_t *split(const char *text)
+static json_t *split_token(const char *text)
 {
     const char *first = strchr(text, '.');
     const char *second = first == NULL ? NULL : strchr(first + 1, '.');
@@ -172,7 +200,7 @@ static enum token_verdict check_claims(const json_t *claims, const char *audienc
 enum token_verdict token_verify(const char *text, const struct token_rules *rules, time_t now,
                                 struct token *token, struct failure *failure)
 {
-    json_t *parts = split(text);
+    json_t *parts = split_token(text);
     json_t *header = jose_b64_dec_load(json_object_get(parts, "protected"));
     json_t *claims = jose_b64_dec_load(json_object_get(parts, "payload"));
     enum token_verdict verdict = TOKEN_FOREIGN;
@@ -181,6 +209,13 @@ enum token_verdict token_verify(const char *text, const struct token_rules *rule
         verdict = check_signature(parts, header, rules->keys, failure);
     else
         failure_set(failure, FAILURE_UNAUTHORIZED, "the token is no JWT of the client's issuer");
+    /* Newer keys would not help this token. It may be for another client of the same issuer, which
+     * must not wait for this client's key set. */
+    if (verdict == TOKEN_UNKNOWN_KEY &&
+        !is_meant_for(json_object_get(claims, "aud"), rules->audience)) {
+        failure_set(failure, FAILURE_UNAUTHORIZED, "the token is meant for another audience");
+        verdict = TOKEN_INVALID;
+    }
     if (verdict == TOKEN_VALID)
         verdict = check_claims(claims, rules->audience, now, token, failure);
     json_decref(claims);

@@ -80,7 +80,14 @@ static bool read_plugins(struct arena *arena, struct client *client, struct prob
     return true;
 }
 
-/* The value is not quoted, since the likeliest mistake is the key itself. */
+bool client_is_digest(const char *text)
+{
+    size_t length = strspn(text, "0123456789abcdef");
+
+    return length == CLIENT_DIGEST_SIZE - 1 && text[length] == '\0';
+}
+
+/* The message leaves the value out, since the likeliest mistake is to paste the key itself. */
 static bool read_key(struct arena *arena, struct client *client, struct problem *problem)
 {
     const struct ini_entry *entry = ini_find(&client->ini, "client", "key_sha256");
@@ -88,8 +95,7 @@ static bool read_key(struct arena *arena, struct client *client, struct problem 
     if (entry == NULL)
         return true;
     client->key_sha256 = lower(arena, entry->value);
-    if (strlen(entry->value) == CLIENT_DIGEST_SIZE - 1 &&
-        strspn(client->key_sha256, "0123456789abcdef") == CLIENT_DIGEST_SIZE - 1)
+    if (client_is_digest(client->key_sha256))
         return true;
     return ini_refuse(entry, problem,
                       "write the key's SHA-256 as 64 hexadecimal digits, or let 'switchboard "
@@ -243,7 +249,7 @@ static bool check_secret(int descriptor, const char *path, const char *secret, c
 {
     struct stat status;
 
-    /* Taken for a secret, a public key would let anyone sign. */
+    /* If a PEM public key were used as an HS256 secret, anyone could sign tokens with it. */
     if (string_starts_with(secret, "-----") || rest[strspn(rest, " \t\r\n")] != '\0')
         return problem_set(problem,
                            "%s is neither a key set in JSON nor a secret of one line; convert a "

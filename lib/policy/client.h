@@ -74,6 +74,9 @@ const struct client_plugin *client_find_plugin(const struct client *client, cons
 const char *client_choose_profile(struct arena *arena, const struct client_plugin *plugin,
                                   const struct manifest *manifest, struct problem *problem);
 
+/* Whether the text is a SHA-256 in lower-case hexadecimal, as the next two functions write it. */
+bool client_is_digest(const char *text);
+
 void client_hash_key(const char *key, char digest[CLIENT_DIGEST_SIZE]);
 
 /* The instance of a user's jails. The ID is empty for a client that is one user. */

@@ -1,2 +1,3 @@
-FUZZ_SOURCES_gateway_message = $(addprefix gateway/server/,message.c eras.c failure.c)
+FUZZ_SOURCES_gateway_message = $(addprefix gateway/server/,message.c headers.c \
+	param_headers.c eras.c failure.c)
 FUZZ_LIBS_gateway_message = -ljansson

@@ -1,6 +1,7 @@
 /* The input is four lines, the values of a request's MCP headers, and then its body. The body also
  * stands in for what a plugin says. */
 #include "gateway/server/eras.h"
+#include "gateway/server/param_headers.h"
 #include "lib/base/problem.h"
 #include "tests/fuzz/input.h"
 
@@ -38,11 +39,11 @@ static void use_request(const struct message *message, const struct headers *hea
 
     assert(rpc_equals(json_object_get(message->tree, "method"), message->method->name));
     assert(method != NULL || !message->is_modern);
-    message_learn_mirrors(rules, json_object_get(said, "tools"));
-    if (!message_check_mirrors(message, rules, headers, &failure))
+    param_headers_learn(rules, json_object_get(said, "tools"));
+    if (!param_headers_check(message, rules, headers, &failure))
         check_writable(failure_to_json(&failure));
     json_decref(rules);
-    check_writable(eras_capabilities_of(eras_abilities_of(said)));
+    check_writable(eras_capabilities_to_json(eras_parse_capabilities(said)));
     check_writable(eras_initialize_result(said, REVISION_LAST_LEGACY));
     check_writable(eras_discover_result(said));
     eras_result_for_modern(said, message->method, message->params);

@@ -1,6 +1,7 @@
 /* The input is a token, or two lines: a header and claims, which are signed here so that the claims
- * are reached. It is tried as a key set too. */
+ * are reached. It is also tried as a key set, which must never accept a forged token. */
 #include "gateway/server/token.h"
+#include "lib/base/problem.h"
 #include "tests/fuzz/input.h"
 
 #include <assert.h>
@@ -10,6 +11,15 @@
 #include <string.h>
 
 #define SECRET "0123456789abcdef0123456789abcdef"
+
+/* {"iss":"issuer","aud":"audience","sub":"a","exp":9999}, with a signature that no key has made. */
+#define FORGED_CLAIMS \
+    ".eyJpc3MiOiJpc3N1ZXIiLCJhdWQiOiJhdWRpZW5jZSIsInN1YiI6ImEiLCJleHAiOjk5OTl9.AAAA"
+
+/* For RS256, PS256, ES256 and HS256. */
+static const char *const forged[] = {
+    "eyJhbGciOiJSUzI1NiJ9" FORGED_CLAIMS, "eyJhbGciOiJQUzI1NiJ9" FORGED_CLAIMS,
+    "eyJhbGciOiJFUzI1NiJ9" FORGED_CLAIMS, "eyJhbGciOiJIUzI1NiJ9" FORGED_CLAIMS};
 
 static enum token_verdict verify(const char *text, json_t *keys)
 {
@@ -49,7 +59,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *claims = text;
 
     assert(verify(text, token_keys_of_secret(SECRET)) != TOKEN_VALID);
-    json_decref(token_keys_of_set((const char *)data, size));
+    for (size_t i = 0; i < COUNT(forged); i++)
+        assert(verify(forged[i], token_keys_of_set((const char *)data, size)) != TOKEN_VALID);
     strsep(&claims, "\n");
     if (claims != NULL) {
         json_t *token = sign(text, claims);

@@ -3,3 +3,10 @@ $(BUILD)/tests/gateway/confined: $(call objects,tests/gateway/confined.c) $(call
 	$(LINK_PROGRAM) -o $@ $^ -lseccomp -lbsd
 
 TEST_PRODUCTS += $(BUILD)/tests/gateway/confined
+
+$(BUILD)/tests/gateway/stand-in-server: \
+		$(call objects,tests/gateway/stand_in_server.c gateway/monitor_request.c)
+	@mkdir -p $(@D)
+	$(LINK_PROGRAM) -o $@ $^
+
+TEST_PRODUCTS += $(BUILD)/tests/gateway/stand-in-server

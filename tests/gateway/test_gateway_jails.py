@@ -273,7 +273,7 @@ def test_a_plugin_that_keeps_crashing_is_retried_ever_more_slowly_for_that_user_
 def test_stderr_is_logged_escaped_and_with_plugin_and_instance(host):
     site = Site(host)
     site.user().call("shout", line="one\x1b[2J\nswitchboard-gateway: two\n")
-    prefix = f"switchboard-gateway: plugin=modern instance={instance('alice')}: "
+    prefix = f"switchboard-gateway: plugin=modern instance={instance('alice')} stderr: "
     wait_until(lambda: f"{prefix}one\\033[2J\n{prefix}switchboard-gateway: two" in site.gateway.log)
     site.user().call("shout", line="more\n", times=100000)
     wait_until(lambda: "was dropped" in site.gateway.log)

@@ -25,7 +25,7 @@ CLIENTS = paths.POLICY / "clients"
 SETTINGS = paths.POLICY / "gateway.ini"
 META = "io.modelcontextprotocol/"
 VERSIONS = {"legacy": "2025-11-25", "modern": "2026-07-28"}
-PATIENCE = 30
+TIMEOUT = 30
 
 Json = dict[str, Any]
 Headers = Mapping[str, str | None]
@@ -80,14 +80,15 @@ class Gateway:
     """A running gateway. `settings` are lines under [gateway]. The host's end stops it."""
 
     def __init__(self, host: Host, settings: str = "", listen: str = "127.0.0.1:0",
-                 prefix: Sequence[str] = (), **options: Any) -> None:
+                 prefix: Sequence[str] = (), debug: bool = False, **options: Any) -> None:
         self._host = host
         if settings:
             host.write(SETTINGS, "[gateway]\n" + textwrap.dedent(settings) + "\n")
         errors = host.enter_context(tempfile.NamedTemporaryFile("a", dir=paths.WORLD))
         self._log = Path(errors.name)
-        self.process = host.spawn([*prefix, "switchboard-gateway", f"--listen={listen}"],
-                                  stderr=errors, **options)
+        flags = [f"--listen={listen}", *["--debug"] * debug]
+        self.process = host.spawn([*prefix, "switchboard-gateway", *flags], stderr=errors,
+                                  **options)
         host.callback(self.stop)
         wait_until(lambda: "listening on" in self.log or self.process.poll() is not None)
         found = re.search(r"listening on (\S+)", self.log)
@@ -110,17 +111,17 @@ class Gateway:
 
     def stop(self) -> int:
         self.process.terminate()
-        return self.process.wait(PATIENCE)
+        return self.process.wait(TIMEOUT)
 
     def connect(self) -> http.client.HTTPConnection:
         if self.url.startswith("https:"):
-            return http.client.HTTPSConnection("localhost", self.port, timeout=PATIENCE,
+            return http.client.HTTPSConnection("localhost", self.port, timeout=TIMEOUT,
                                                context=ssl.create_default_context())
         if self.url.startswith("http:"):
-            return http.client.HTTPConnection(self.url.removeprefix("http://"), timeout=PATIENCE)
+            return http.client.HTTPConnection(self.url.removeprefix("http://"), timeout=TIMEOUT)
         connection = http.client.HTTPConnection("localhost")
         connection.sock = socket.socket(socket.AF_UNIX)
-        connection.sock.settimeout(PATIENCE)
+        connection.sock.settimeout(TIMEOUT)
         connection.sock.connect(self.url.removeprefix("unix:"))
         return connection
 
@@ -171,15 +172,15 @@ class User:
              headers: Headers | None = None) -> http.client.HTTPConnection:
         """Sends a request with all that its era demands, and waits for nothing."""
         params = dict(params or {})
-        mirrors: dict[str, str | None] = {}
+        repeated: dict[str, str | None] = {}
         if self.era == "modern":
             params["_meta"] = {META + "protocolVersion": VERSIONS["modern"],
                                META + "clientCapabilities": self.capabilities,
                                **params.get("_meta", {})}
-            mirrors = {"Mcp-Method": method, "Mcp-Name": params.get("name", params.get("uri"))}
+            repeated = {"Mcp-Method": method, "Mcp-Name": params.get("name", params.get("uri"))}
         self.last_id = next(self._ids)
         body = {"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}
-        return self.gateway.send("POST", self.path, {**self.headers, **mirrors, **(headers or {})},
+        return self.gateway.send("POST", self.path, {**self.headers, **repeated, **(headers or {})},
                                  json.dumps(body))
 
     def request(self, method: str, params: Json | None = None,

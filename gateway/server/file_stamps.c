@@ -1,4 +1,4 @@
-#include "gateway/server/stamps.h"
+#include "gateway/server/file_stamps.h"
 
 #include "lib/base/problem.h"
 
@@ -60,7 +60,7 @@ void stamps_begin_round(void)
     current_round++;
 }
 
-void stamps_spoil(struct stamps *stamps)
+void stamps_invalidate(struct stamps *stamps)
 {
     stamps->paths.count = 0;
 }

@@ -1,6 +1,7 @@
-/* A stream that waits for notifications does not keep a jail alive. It outlasts the jail, and the
- * next one is told what it waits for. */
-#include "gateway/server/seat.h"
+/* An open stream does not keep a jail alive. The stream outlasts the jail, and the next jail is
+ * subscribed to the same resources. */
+#include "gateway/server/notification.h"
+#include "gateway/server/server_request.h"
 #include "lib/base/strings.h"
 
 #include <stdlib.h>
@@ -15,7 +16,7 @@ enum {
 
 struct listener {
     LIST_ENTRY(listener) link;
-    struct seat *seat;
+    struct user_plugin *user_plugin;
     struct exchange *exchange;
     struct session *session; /* NULL for a modern client, which has the next two instead */
     unsigned lists;          /* a bit for each row of `lists` */
@@ -32,7 +33,7 @@ static const struct {
     {"notifications/resources/list_changed", "resourcesListChanged", "resources"},
 };
 
-bool notices_add_resource(json_t **set, const json_t *uri)
+bool notifications_add_resource(json_t **set, const json_t *uri)
 {
     const char *text = rpc_c_string(uri);
 
@@ -59,9 +60,9 @@ static void send_for_each_missing(struct jail *jail, const char *method, json_t 
     }
 }
 
-void notices_update_watches(struct seat *seat)
+void notifications_update_watches(struct user_plugin *user_plugin)
 {
-    struct jail *jail = seat->jail;
+    struct jail *jail = user_plugin->jail;
     const struct session *session;
     const struct listener *listener;
 
@@ -70,9 +71,9 @@ void notices_update_watches(struct seat *seat)
 
     json_t *wanted = json_object();
 
-    TAILQ_FOREACH(session, &seat->sessions, link)
+    TAILQ_FOREACH(session, &user_plugin->sessions, link)
     json_object_update(wanted, session->watched);
-    LIST_FOREACH(listener, &seat->listeners, link)
+    LIST_FOREACH(listener, &user_plugin->listeners, link)
     json_object_update(wanted, listener->watched);
     send_for_each_missing(jail, "resources/unsubscribe", jail->watched, wanted);
     send_for_each_missing(jail, "resources/subscribe", wanted, jail->watched);
@@ -86,29 +87,30 @@ static void free_listener(void *owner)
 
     LIST_REMOVE(listener, link);
     if (listener->watched != NULL)
-        notices_update_watches(listener->seat);
+        notifications_update_watches(listener->user_plugin);
     json_decref(listener->watched);
     free(listener);
 }
 
-static struct listener *add_listener(struct seat *seat, struct exchange *exchange)
+static struct listener *add_listener(struct user_plugin *user_plugin, struct exchange *exchange)
 {
-    struct listener *listener = exchange->takes_events ? malloc(sizeof *listener) : NULL;
+    struct listener *listener = exchange->accepts_events ? malloc(sizeof *listener) : NULL;
 
     if (listener == NULL) {
         response_refuse(exchange, FAILURE_NOT_ACCEPTABLE, "add text/event-stream to Accept");
         return NULL;
     }
-    *listener = (struct listener){.seat = seat, .exchange = exchange};
-    LIST_INSERT_HEAD(&seat->listeners, listener, link);
+    *listener = (struct listener){.user_plugin = user_plugin, .exchange = exchange};
+    LIST_INSERT_HEAD(&user_plugin->listeners, listener, link);
     exchange->owner = listener;
     exchange->on_gone = free_listener;
     return listener;
 }
 
-void notices_open_stream(struct seat *seat, struct exchange *exchange, struct session *session)
+void notifications_open_stream(struct user_plugin *user_plugin, struct exchange *exchange,
+                               struct session *session)
 {
-    struct listener *listener = add_listener(seat, exchange);
+    struct listener *listener = add_listener(user_plugin, exchange);
 
     if (listener == NULL)
         return;
@@ -143,18 +145,18 @@ static void send_to_listen(const struct listener *listener, const char *method, 
     json_decref(marked);
 }
 
-static bool offers(const json_t *server, const char *capability, const char *feature)
+static bool has_feature(const json_t *server, const char *capability, const char *feature)
 {
-    const json_t *offer = json_object_get(json_object_get(server, "capabilities"), capability);
+    const json_t *features = json_object_get(json_object_get(server, "capabilities"), capability);
 
-    return json_is_true(json_object_get(offer, feature));
+    return json_is_true(json_object_get(features, feature));
 }
 
-void notices_listen(struct seat *seat, struct exchange *exchange, const json_t *server,
-                    const json_t *filter)
+void notifications_listen(struct user_plugin *user_plugin, struct exchange *exchange,
+                          const json_t *server, const json_t *filter)
 {
     const json_t *uris = json_object_get(filter, "resourceSubscriptions");
-    struct listener *listener = add_listener(seat, exchange);
+    struct listener *listener = add_listener(user_plugin, exchange);
 
     if (listener == NULL)
         return;
@@ -165,27 +167,29 @@ void notices_listen(struct seat *seat, struct exchange *exchange, const json_t *
 
     for (size_t i = 0; params != NULL && i < COUNT(lists); i++) {
         if (json_is_true(json_object_get(filter, lists[i].filter)) &&
-            offers(server, lists[i].capability, "listChanged")) {
+            has_feature(server, lists[i].capability, "listChanged")) {
             listener->lists |= 1U << i;
             json_object_set(granted, lists[i].filter, json_true());
         }
     }
-    for (size_t i = 0; i < json_array_size(uris) && offers(server, "resources", "subscribe"); i++)
-        if (notices_add_resource(&listener->watched, json_array_get(uris, i)))
+    for (size_t i = 0; i < json_array_size(uris) && has_feature(server, "resources", "subscribe");
+         i++)
+        if (notifications_add_resource(&listener->watched, json_array_get(uris, i)))
             json_array_append(granted_uris, json_array_get(uris, i));
     if (params != NULL && listener->watched != NULL)
         json_object_set(granted, "resourceSubscriptions", granted_uris);
-    notices_update_watches(seat);
+    notifications_update_watches(user_plugin);
     send_to_listen(listener, "notifications/subscriptions/acknowledged", params);
     json_decref(granted_uris);
     json_decref(params);
 }
 
-struct exchange *notices_stream_of(const struct seat *seat, const struct session *session)
+struct exchange *notifications_find_stream(const struct user_plugin *user_plugin,
+                                           const struct session *session)
 {
     const struct listener *listener;
 
-    LIST_FOREACH(listener, &seat->listeners, link)
+    LIST_FOREACH(listener, &user_plugin->listeners, link)
     if (listener->session == session)
         return listener->exchange;
     return NULL;
@@ -202,9 +206,9 @@ static void end_stream(struct listener *listener)
     free_listener(listener);
 }
 
-void notices_end_streams(struct seat *seat, const struct session *session)
+void notifications_end_streams(struct user_plugin *user_plugin, const struct session *session)
 {
-    for (struct listener *next = LIST_FIRST(&seat->listeners); next != NULL;) {
+    for (struct listener *next = LIST_FIRST(&user_plugin->listeners); next != NULL;) {
         struct listener *listener = next;
 
         next = LIST_NEXT(listener, link);
@@ -213,20 +217,20 @@ void notices_end_streams(struct seat *seat, const struct session *session)
     }
 }
 
-void notices_sweep(struct seat *seat, uint64_t client_version)
+void notifications_sweep(struct user_plugin *user_plugin, uint64_t client_version)
 {
-    for (struct listener *next = LIST_FIRST(&seat->listeners); next != NULL;) {
+    for (struct listener *next = LIST_FIRST(&user_plugin->listeners); next != NULL;) {
         struct listener *listener = next;
-        const struct asker *asker = &listener->exchange->asker;
+        const struct principal *principal = &listener->exchange->principal;
 
         next = LIST_NEXT(listener, link);
-        if (asker->client_version != client_version ||
-            (asker->expiry != 0 && asker->expiry < time(NULL)))
+        if (principal->client_version != client_version ||
+            (principal->expiry != 0 && principal->expiry < time(NULL)))
             end_stream(listener);
     }
 }
 
-/* An update may name a part of the resource that is watched. */
+/* By prefix, because MCP lets an update name a sub-resource of the one subscribed to. */
 static bool is_watched(json_t *set, const json_t *params)
 {
     for (void *next = json_object_iter(set); next != NULL; next = json_object_iter_next(set, next))
@@ -235,21 +239,21 @@ static bool is_watched(json_t *set, const json_t *params)
     return false;
 }
 
-/* On one stream only: the session's own, or else that of one of its calls. */
-static void send_to_session(struct seat *seat, const struct session *session, const char *method,
-                            json_t *params)
+/* Sends it once: on the session's GET stream, or else on the stream of one of its open calls. */
+static void send_to_session(struct user_plugin *user_plugin, const struct session *session,
+                            const char *method, json_t *params)
 {
-    struct exchange *exchange = notices_stream_of(seat, session);
+    struct exchange *exchange = notifications_find_stream(user_plugin, session);
     const struct call *call;
 
-    TAILQ_FOREACH_REVERSE(call, &seat->calls, calls, link)
+    TAILQ_FOREACH_REVERSE(call, &user_plugin->calls, calls, link)
     if (exchange == NULL && call->session == session && call->shim_id != 0)
         exchange = call->exchange;
     if (exchange != NULL)
         send_notification(exchange, method, params);
 }
 
-void notices_announce(struct seat *seat, const char *method, json_t *params)
+void notifications_broadcast(struct user_plugin *user_plugin, const char *method, json_t *params)
 {
     bool is_update = strcmp(method, RESOURCE_UPDATED) == 0;
     unsigned list = 0;
@@ -259,15 +263,15 @@ void notices_announce(struct seat *seat, const char *method, json_t *params)
     for (size_t i = 0; i < COUNT(lists); i++)
         if (strcmp(method, lists[i].method) == 0)
             list = 1U << i;
-    TAILQ_FOREACH(session, &seat->sessions, link)
+    TAILQ_FOREACH(session, &user_plugin->sessions, link)
     if (!is_update || is_watched(session->watched, params))
-        send_to_session(seat, session, method, params);
-    LIST_FOREACH(listener, &seat->listeners, link)
+        send_to_session(user_plugin, session, method, params);
+    LIST_FOREACH(listener, &user_plugin->listeners, link)
     if ((listener->lists & list) || (is_update && is_watched(listener->watched, params)))
         send_to_listen(listener, method, params);
 }
 
-static void pass_progress_on(const struct call *call, json_t *params)
+static void forward_progress(const struct call *call, json_t *params)
 {
     if (call == NULL || call->exchange == NULL || call->progress_token == NULL)
         return;
@@ -275,8 +279,9 @@ static void pass_progress_on(const struct call *call, json_t *params)
     send_notification(call->exchange, "notifications/progress", params);
 }
 
-/* On stdio a log names no request, so it goes with the newest that wants it. */
-static void pass_log_on(const struct jail *jail, json_t *params)
+/* A log message carries no request ID. It is sent on the most recent open call whose level admits
+ * it, or else on the sessions' GET streams. */
+static void forward_log(const struct jail *jail, json_t *params)
 {
     const char *method = "notifications/message";
     int level = message_log_level(json_object_get(params, "level"));
@@ -285,28 +290,29 @@ static void pass_log_on(const struct jail *jail, json_t *params)
 
     if (level < 0)
         return;
-    TAILQ_FOREACH_REVERSE(call, &jail->seat->calls, calls, link)
+    TAILQ_FOREACH_REVERSE(call, &jail->user_plugin->calls, calls, link)
     if (call->jail == jail && call->exchange != NULL && level >= call->log_level &&
         send_notification(call->exchange, method, params))
         return;
-    TAILQ_FOREACH(session, &jail->seat->sessions, link)
-    if (level >= session->log_level && notices_stream_of(jail->seat, session) != NULL)
-        send_notification(notices_stream_of(jail->seat, session), method, params);
+    TAILQ_FOREACH(session, &jail->user_plugin->sessions, link)
+    if (level >= session->log_level &&
+        notifications_find_stream(jail->user_plugin, session) != NULL)
+        send_notification(notifications_find_stream(jail->user_plugin, session), method, params);
 }
 
-void notices_take(struct jail *jail, const struct chatshim_event *event)
+void notifications_forward(struct jail *jail, const struct chatshim_event *event)
 {
     json_t *params = json_is_object(event->data) ? event->data : NULL;
 
     eras_remove_modern_meta(params);
     if (event->kind == CHATSHIM_EVENT_PROGRESS)
-        pass_progress_on(event->tag, params);
+        forward_progress(event->tag, params);
     else if (event->kind == CHATSHIM_EVENT_LOG)
-        pass_log_on(jail, params);
+        forward_log(jail, params);
     else if (strcmp(event->method, "notifications/cancelled") == 0)
-        question_withdraw(jail, event->id);
+        server_request_cancel(jail, event->id);
     else if (string_is_among(event->method,
                              STRINGS(lists[0].method, lists[1].method, lists[2].method,
                                      RESOURCE_UPDATED, "notifications/elicitation/complete")))
-        notices_announce(jail->seat, event->method, params);
+        notifications_broadcast(jail->user_plugin, event->method, params);
 }

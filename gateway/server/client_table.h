@@ -1,5 +1,5 @@
-/* The gateway's settings and clients, as their files now say. Whatever comes from here is valid
- * until the next roster_refresh. */
+/* The gateway's settings and clients, as their files now are. Every pointer from here is valid only
+ * until the next client_table_refresh. */
 #pragma once
 
 #include "lib/policy/client.h"
@@ -7,21 +7,21 @@
 
 #include <jansson.h>
 
-struct member {
+struct client_entry {
     struct client client;
     json_t *keys;     /* from keys_path, as token_verify takes them */
     uint64_t version; /* changes with the client's files */
 };
 
-struct roster {
+struct client_table {
     struct gateway_settings settings;
-    struct member *members; /* a client whose files are at fault is left out, and logged */
+    struct client_entry *entries; /* one with a faulty file is left out, and logged */
     size_t count;
 };
 
-extern struct roster roster;
+extern struct client_table client_table;
 
 /* Reads whatever has changed. Faulty settings are logged, and the last good ones stay. */
-void roster_refresh(void);
+void client_table_refresh(void);
 
-const struct member *roster_find(const char *name);
+const struct client_entry *client_table_find(const char *name);

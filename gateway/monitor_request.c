@@ -1,4 +1,4 @@
-#include "gateway/errand.h"
+#include "gateway/monitor_request.h"
 
 #include <errno.h>
 #include <string.h>
@@ -10,8 +10,8 @@ union attachment {
     char room[CMSG_SPACE(START_DESCRIPTORS * sizeof(int))];
 };
 
-bool errand_send(int channel, const void *message, size_t size, const int *descriptors,
-                 size_t count)
+bool monitor_request_send(int channel, const void *message, size_t size, const int *descriptors,
+                          size_t count)
 {
     union attachment attachment = {.room = {0}};
     struct iovec bytes = {(void *)message, size};
@@ -28,7 +28,8 @@ bool errand_send(int channel, const void *message, size_t size, const int *descr
     return TEMP_FAILURE_RETRY(sendmsg(channel, &packet, MSG_NOSIGNAL)) == (ssize_t)size;
 }
 
-ssize_t errand_receive(int channel, void *message, size_t size, int *descriptors, size_t count)
+ssize_t monitor_request_receive(int channel, void *message, size_t size, int *descriptors,
+                                size_t count)
 {
     union attachment attachment = {.room = {0}};
     struct iovec bytes = {message, size};

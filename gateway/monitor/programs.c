@@ -1,0 +1,61 @@
+/* The command line and environment of each program that the server can have started. They come
+ * from the policy: the server supplies only the instance, and the values of the user's tokens. */
+#include "gateway/journal.h"
+#include "gateway/monitor/monitor.h"
+#include "lib/base/installed.h"
+#include "lib/base/strings.h"
+#include "lib/policy/variables.h"
+
+#include <unistd.h>
+
+#define FETCHER_PATH LIBEXEC_ROOT "/gateway-fetcher"
+
+/* A variable passes only if both the client's file and the manifest name it. */
+static const char *const *choose_environment(const struct permitted_request *permitted,
+                                             const struct manifest *manifest)
+{
+    struct arena *arena = permitted->arena;
+    struct list offered = string_split(arena, permitted->request->variables, "\n");
+    struct list chosen = WORDS(arena, "PATH=/usr/bin:/bin");
+
+    for (size_t i = 0; i < permitted->client.variable_count; i++) {
+        const char *name = permitted->client.variables[i].name;
+        const char *value = variables_get(&offered, name);
+
+        if (value != NULL && list_contains(&manifest->pass_env, name))
+            variables_set(arena, &chosen, name, value);
+    }
+    return chosen.items;
+}
+
+bool programs_plan_jail(const struct permitted_request *permitted, struct program *program,
+                        struct problem *problem)
+{
+    struct arena *arena = permitted->arena;
+    struct manifest manifest;
+
+    if (!manifest_load(arena, permitted->plugin->name, &manifest, problem))
+        return false;
+
+    const char *profile = client_choose_profile(arena, permitted->plugin, &manifest, problem);
+
+    if (profile == NULL)
+        return false;
+    program->command = WORDS(arena, LAUNCHER_PATH, arena_format(arena, "--profile=%s", profile),
+                             arena_format(arena, "--plugin=%s", permitted->plugin->name),
+                             arena_format(arena, "--instance=%s", permitted->request->instance));
+    if (journal_is_debugging)
+        list_append(arena, &program->command, "--verbose");
+    program->environment = choose_environment(permitted, &manifest);
+    return true;
+}
+
+bool programs_plan_fetcher(const struct permitted_request *permitted, struct program *program,
+                           struct problem *problem)
+{
+    (void)problem;
+    program->command = WORDS(permitted->arena, FETCHER_PATH, permitted->client.keys_url);
+    /* It gets the gateway's own environment, which may set https_proxy. */
+    program->environment = (const char *const *)environ;
+    return true;
+}

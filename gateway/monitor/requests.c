@@ -1,0 +1,146 @@
+/* Everything that the server may ask of the monitor is in the table below, and every request is
+ * checked against it here. The checks read the policy files anew, so they hold even if the server
+ * has been taken over. */
+#include "gateway/journal.h"
+#include "gateway/monitor/monitor.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+/* The conditions that a row can set. */
+enum {
+    NEEDS_CLIENT_NAME = 1, /* `client` is a valid name, and so cannot lead out of the folder */
+    NEEDS_CLIENT = 2,      /* that client is installed, and its file is valid */
+    NEEDS_PLUGIN = 4,      /* the client's file lists `plugin` */
+    NEEDS_INSTANCE = 8,    /* `instance` has the form that client_instance gives */
+    NEEDS_KEYS_PATH = 16,  /* the client's file names a file of keys */
+    NEEDS_KEYS_URL = 32,   /* the client's file names a key set's URL */
+};
+
+/* A row has `open` if its requests come on CHANNEL_FILES, and `plan` if on CHANNEL_STARTS. */
+static const struct rule {
+    const char *action;
+    unsigned needs;
+    file_opener *open;
+    program_planner *plan;
+} rules[MONITOR_REQUEST_KINDS] = {
+    [MONITOR_OPEN_SETTINGS] = {"open the settings", 0, .open = files_open_settings},
+    [MONITOR_OPEN_CLIENT_NAMES] = {"list the clients", 0, .open = files_open_client_names},
+    [MONITOR_OPEN_CLIENT] = {"open a client's file", NEEDS_CLIENT_NAME, .open = files_open_client},
+    [MONITOR_OPEN_KEYS] = {"open a client's keys", NEEDS_CLIENT | NEEDS_KEYS_PATH,
+                           .open = files_open_keys},
+    [MONITOR_OPEN_MANIFEST] = {"open a manifest", NEEDS_CLIENT | NEEDS_PLUGIN,
+                               .open = files_open_manifest},
+    [MONITOR_OPEN_PINS] = {"open a plugin's pins", NEEDS_CLIENT | NEEDS_PLUGIN,
+                           .open = files_open_pins},
+    [MONITOR_START_JAIL] = {"start a jail", NEEDS_CLIENT | NEEDS_PLUGIN | NEEDS_INSTANCE,
+                            .plan = programs_plan_jail},
+    [MONITOR_START_FETCHER] = {"fetch a key set", NEEDS_CLIENT | NEEDS_KEYS_URL,
+                               .plan = programs_plan_fetcher},
+};
+
+static const struct rule *find_rule(uint32_t kind, enum channel channel)
+{
+    if (kind >= COUNT(rules))
+        return NULL;
+
+    bool is_for_channel =
+        channel == CHANNEL_FILES ? rules[kind].open != NULL : rules[kind].plan != NULL;
+
+    return is_for_channel ? &rules[kind] : NULL;
+}
+
+static bool check_conditions(unsigned needs, struct permitted_request *permitted,
+                             struct problem *problem)
+{
+    const struct monitor_request *request = permitted->request;
+    const struct client *client = &permitted->client;
+
+    if ((needs & (NEEDS_CLIENT_NAME | NEEDS_CLIENT)) && !name_is_valid(request->client))
+        return problem_set(problem, "'%s' is not a client's name", request->client);
+    if ((needs & NEEDS_CLIENT) &&
+        !client_load(permitted->arena, request->client, &permitted->client, problem))
+        return false;
+    permitted->plugin = client_find_plugin(client, request->plugin);
+    if ((needs & NEEDS_PLUGIN) && permitted->plugin == NULL)
+        return problem_set(problem, "the client '%s' may not use '%s'", request->client,
+                           request->plugin);
+    if ((needs & NEEDS_INSTANCE) && !client_is_digest(request->instance))
+        return problem_set(problem, "'%s' is not a user's instance", request->instance);
+    if ((needs & NEEDS_KEYS_PATH) && client->keys_path == NULL)
+        return problem_set(problem, "the client '%s' names no file of keys", request->client);
+    if ((needs & NEEDS_KEYS_URL) && client->keys_url == NULL)
+        return problem_set(problem, "the client '%s' names no URL of keys", request->client);
+    return true;
+}
+
+/* Returns the request's row, or NULL with a problem. */
+static const struct rule *authorize(struct permitted_request *permitted, enum channel channel,
+                                    struct problem *problem)
+{
+    const struct monitor_request *request = permitted->request;
+    const struct rule *rule = find_rule(request->kind, channel);
+
+    errno = 0; /* problem_set records it */
+    if (rule == NULL) {
+        problem_set(problem, "the monitor takes no request of kind %u on this socket",
+                    request->kind);
+    } else if (check_conditions(rule->needs, permitted, problem)) {
+        journal_debug("client=%s plugin=%s: the monitor agrees to %s", request->client,
+                      request->plugin, rule->action);
+        return rule;
+    }
+    journal_write("the monitor refused a request of the server: %s", problem->text);
+    return NULL;
+}
+
+static void serve_file(int socket, struct permitted_request *permitted)
+{
+    struct monitor_reply reply = {0};
+    const struct rule *rule = authorize(permitted, CHANNEL_FILES, &reply.problem);
+    int file = -1;
+
+    reply.is_done = rule != NULL && rule->open(permitted, &file, &reply.problem);
+    reply.has_file = file >= 0;
+    monitor_request_send(socket, &reply, sizeof reply, &file, reply.has_file);
+    if (file >= 0)
+        close(file);
+}
+
+static void serve_start(int poller, struct permitted_request *permitted, const int *descriptors)
+{
+    struct problem problem;
+    struct program program = {0};
+    const struct rule *rule = authorize(permitted, CHANNEL_STARTS, &problem);
+    int control = descriptors[START_CONTROL];
+
+    /* The control socket comes last. Without it nothing is started, and nobody can be told. */
+    if (control >= 0 && (rule == NULL || !rule->plan(permitted, &program, &problem) ||
+                         !children_start(poller, &program, descriptors, &problem))) {
+        children_report_refusal(descriptors, problem.text);
+        close(control);
+    }
+    for (int number = 0; number < START_CONTROL; number++)
+        if (descriptors[number] >= 0)
+            close(descriptors[number]);
+}
+
+bool requests_serve(int poller, int socket, enum channel channel)
+{
+    struct monitor_request request = {0};
+    struct arena arena = {0};
+    struct permitted_request permitted = {.arena = &arena, .request = &request};
+    int descriptors[START_DESCRIPTORS];
+    size_t expected = channel == CHANNEL_STARTS ? START_DESCRIPTORS : 0;
+
+    if (monitor_request_receive(socket, &request, sizeof request, descriptors, expected) <= 0)
+        return false;
+    request.client[NAME_SIZE - 1] = request.plugin[NAME_SIZE - 1] = '\0';
+    request.instance[NAME_SIZE - 1] = request.variables[MONITOR_VARIABLES_SIZE - 1] = '\0';
+    if (channel == CHANNEL_STARTS)
+        serve_start(poller, &permitted, descriptors);
+    else
+        serve_file(socket, &permitted);
+    arena_free(&arena);
+    return true;
+}

@@ -1,0 +1,77 @@
+/* The protocol between the gateway's confined server and its monitor.
+ *
+ *   monitor   switchboard-gateway. Opens policy files and starts programs. Reads no network.
+ *   server    gateway-server. Speaks HTTP, TLS and JSON, and can open, run and connect to nothing.
+ *   fetcher   gateway-fetcher. Downloads one key set by HTTPS for the server, and is confined too.
+ *
+ * A request holds names, never a path or a command. monitor/requests.c has the table of what the
+ * monitor allows. */
+#pragma once
+
+#include "lib/base/problem.h"
+#include "lib/policy/name.h"
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* The descriptors that the server is started with. */
+enum {
+    SERVER_LISTENER = 3,
+    SERVER_FILES,       /* for requests to open a file; each gets a monitor_reply */
+    SERVER_STARTS,      /* for requests to start a program; these get no reply */
+    SERVER_CERTIFICATE, /* these two only with TLS */
+    SERVER_KEY,
+    SERVER_DESCRIPTORS,
+};
+
+/* The descriptors that go with a request to start a program. The last is a socket. On it the server
+ * sends a signal's number as one byte, and closing it ends the program. When the program has ended,
+ * the monitor sends its exit code as one byte, followed by the launcher's verdict if there is
+ * one. */
+enum {
+    START_INPUT,
+    START_OUTPUT,
+    START_ERRORS,
+    START_CONTROL,
+    START_DESCRIPTORS,
+};
+
+enum {
+    MONITOR_VARIABLES_SIZE = 16 * 1024
+};
+
+enum monitor_request_kind {
+    MONITOR_OPEN_SETTINGS,
+    MONITOR_OPEN_CLIENT_NAMES, /* a file in memory, with one name on each line */
+    MONITOR_OPEN_CLIENT,
+    MONITOR_OPEN_KEYS,
+    MONITOR_OPEN_MANIFEST,
+    MONITOR_OPEN_PINS,
+    MONITOR_START_JAIL,
+    MONITOR_START_FETCHER,
+    MONITOR_REQUEST_KINDS,
+};
+
+/* Only as much of `variables` is sent as is used. */
+struct monitor_request {
+    uint32_t kind;
+    char client[NAME_SIZE];
+    char plugin[NAME_SIZE];
+    char instance[NAME_SIZE];
+    char variables[MONITOR_VARIABLES_SIZE]; /* NAME=value on each line */
+};
+
+struct monitor_reply {
+    bool is_done;
+    bool has_file; /* its descriptor comes along; an optional file may not exist */
+    struct problem problem;
+};
+
+/* Sends a request or a reply as one packet, with `count` descriptors attached. */
+bool monitor_request_send(int channel, const void *message, size_t size, const int *descriptors,
+                          size_t count);
+
+/* Returns as recv(2) does. Of the `count` descriptors, those that did not come are -1. */
+ssize_t monitor_request_receive(int channel, void *message, size_t size, int *descriptors,
+                                size_t count);

@@ -1,0 +1,62 @@
+/* A call is a client's request that needs a jail, from its arrival to the plugin's reply. */
+#pragma once
+
+#include "gateway/server/eras.h"
+#include "gateway/server/jail.h"
+#include "gateway/server/session.h"
+
+enum {
+    RESUME_TOKEN_SIZE = 64
+};
+
+struct call {
+    TAILQ_ENTRY(call) link;
+    struct user_plugin *user_plugin;
+    struct jail *jail;         /* NULL once the plugin has replied */
+    struct exchange *exchange; /* NULL while no HTTP request waits for the reply */
+    struct session *session;   /* NULL for a modern client, and after the session's end */
+    bool is_modern;
+    const struct method *method;
+    json_t *id;
+    json_t *params;
+    json_t *progress_token;
+    unsigned client_capabilities;
+    int log_level;
+    size_t memory_cost; /* charged to the user's quota */
+    int64_t began_ns;
+    int64_t shim_id; /* libchatshim's ID; 0 until the call is sent */
+
+    /* A modern client answers a server request by repeating its call, with this token as the
+     * requestState. If the plugin replies before that, the reply waits in held_reply. */
+    char resume_token[RESUME_TOKEN_SIZE];
+    json_t *held_reply; /* {"status", and "result" or "error"} */
+};
+
+/* Sends the request to the jail, now or once it is ready. The call will respond to the exchange. */
+void call_begin(struct user_plugin *user_plugin, struct jail *jail, struct exchange *exchange,
+                struct session *session, const struct message *message);
+
+/* The capabilities of the client that sent this request, as a set of enum client_capability. */
+unsigned call_client_capabilities(const struct session *session, const struct message *message);
+
+/* Answers a request from the plugin's handshake or pins (`server`), without asking the plugin.
+ * False if the method needs more than that. */
+bool call_answer_from(const json_t *server, struct user_plugin *user_plugin,
+                      struct exchange *exchange, const struct method *method, json_t *params);
+
+/* Sends the calls that waited for the jail's handshake. */
+void calls_dispatch(struct jail *jail);
+
+void call_handle_reply(struct call *call, const struct chatshim_event *event);
+void calls_fail(struct jail *jail, const struct failure *failure);
+void call_cancel(struct call *call);
+struct call *call_find(struct user_plugin *user_plugin, const struct session *session,
+                       const json_t *id);
+
+/* Resumes the call whose token is this request's requestState. False if the request has none, or
+ * has one that the plugin made. */
+bool call_continue(struct user_plugin *user_plugin, struct exchange *exchange,
+                   const struct message *message);
+
+/* Times out calls that libchatshim does not have. Call it every second. */
+void calls_sweep(struct user_plugin *user_plugin);

@@ -1,0 +1,123 @@
+/* A jail, as the server sees it: a libchatshim session with a launcher that the monitor started.
+ *
+ *   jail_pool.c     decides which jails exist: reuse, replacement, the caps and eviction
+ *   jail_process.c  launches one jail, and handles what comes out of it
+ *   jail_log.c      writes log lines about one jail, and its plugin's stderr
+ */
+#pragma once
+
+#include "gateway/server/loop.h"
+#include "gateway/server/plugin_config.h"
+#include "gateway/server/user_plugin.h"
+
+#define POLICY_CHANGED "the plugin's policy or files have changed"
+
+enum {
+    NO_LOG_LEVEL = 100, /* higher than every MCP log level, so no message reaches it */
+
+    /* A jail that floods its output gets a tenth of the server's processor time. */
+    THROTTLE_PERIOD_MS = 50,
+    THROTTLE_BUDGET_NS = 5 * 1000 * 1000,
+};
+
+enum jail_state {
+    JAIL_WAITING, /* for a free place, or for an earlier jail to release the state folder */
+    JAIL_STARTING,
+    JAIL_READY,
+    JAIL_STOPPING,
+};
+
+struct jail {
+    TAILQ_ENTRY(jail) by_use;
+    struct user_plugin *user_plugin;
+    enum jail_state state;
+
+    /* What it is launched with. */
+    uint64_t version; /* of the plugin_config */
+    char *variables;  /* the user's tokens, as lines of NAME=value */
+    unsigned client_capabilities;
+    bool has_state;
+    bool is_exclusive;
+
+    struct chatshim *shim; /* NULL before the launch, and after the process has ended */
+    struct watcher watcher;
+    json_t *server; /* the plugin's handshake, as chatshim_server gives it */
+    bool is_modern;
+    int log_level;   /* the last one sent to a legacy plugin */
+    json_t *watched; /* its keys are the URIs that the plugin is subscribed to */
+
+    size_t calls;
+    int64_t started_ms;
+    int64_t used_ms;
+    unsigned timeouts; /* in a row */
+    bool has_failed_call;
+
+    bool has_replied; /* during this read of its output */
+    bool is_throttled;
+    int64_t spent_ns; /* processor time for its output in this period, cheap replies aside */
+    int64_t period_start_ms;
+
+    struct buffer stderr_line; /* until its newline arrives */
+    size_t stderr_lines;       /* in this second */
+};
+
+/* jail_pool.c */
+
+/* Sets how many jails the limit on open files allows. */
+void jails_set_ceiling(size_t ceiling);
+size_t jails_limit(void);
+bool jails_remain(void);
+
+/* The jail for a new call: the current one if it can be reused, or else a new one, which is not yet
+ * ready. NULL with a failure if a cap or a pause after crashes forbids that. */
+struct jail *jail_acquire(struct user_plugin *user_plugin, const struct plugin_config *config,
+                          const char *variables, unsigned client_capabilities,
+                          struct failure *failure);
+
+/* Call it when a call has left the jail. */
+void jail_note_use(struct jail *jail);
+
+/* The jail gets no new call, and is stopped after its last one. `reason` is for the debug log. */
+void jail_retire(struct jail *jail, const char *reason);
+
+/* Fails the jail's calls with that cause, and stops it. */
+void jail_fail(struct jail *jail, const struct failure *failure);
+
+/* The same for all jails of one user and plugin, or with NULL for every jail. */
+void jails_stop(const struct user_plugin *owner_or_all, const struct failure *failure);
+
+/* Stops reading the jail's output until its processor time is back within the budget. */
+void jail_throttle(struct jail *jail);
+
+/* Call it when the jail's process has ended. */
+void jail_release_process(struct jail *jail);
+
+/* Launches waiting jails and frees ended ones. Event handlers leave that to this function, since
+ * another event of the same batch may point to the jail. */
+void jails_run_pending(void);
+
+/* How long the event loop may sleep before jails_run_pending has work. */
+int jails_poll_timeout(int longest_ms);
+
+/* Stops idle jails. Call it every second. */
+void jails_sweep(void);
+
+/* jail_process.c */
+
+bool jail_launch(struct jail *jail, struct failure *failure);
+
+/* Has the event loop read the jail's output. */
+void jail_watch(struct jail *jail);
+
+/* jail_log.c */
+
+/* The gateway's own words about the jail. */
+void jail_log(const struct jail *jail, const char *text);
+void jail_debug(const struct jail *jail, const char *event, const char *reason);
+
+/* Logs each whole line of the jail's stderr. jail_flush_stderr logs an unfinished one too. */
+void jail_log_stderr(struct jail *jail, const char *bytes, size_t size);
+void jail_flush_stderr(struct jail *jail);
+
+/* Begins a new second for the limit on stderr lines. */
+void jail_reset_stderr_limit(struct jail *jail);

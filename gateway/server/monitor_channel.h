@@ -1,0 +1,13 @@
+/* Sends the server's requests to the monitor. gateway/monitor_request.h defines them. */
+#pragma once
+
+#include "gateway/monitor_request.h"
+
+/* Gets the descriptor of a policy file. A name that the kind does not need is "". An optional file
+ * that is missing leaves -1 in the descriptor. */
+bool monitor_open_file(enum monitor_request_kind kind, const char *client, const char *plugin,
+                       int *descriptor, struct problem *problem);
+
+/* `streams` become the program's stdin, stdout and stderr, and stay the caller's to close. Returns
+ * the control socket, or -1 with errno. */
+int monitor_start_program(const struct monitor_request *request, const int *streams);

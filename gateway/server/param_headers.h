@@ -1,0 +1,13 @@
+/* A tool's schema can mark an argument with "x-mcp-header": "Region". A modern client then repeats
+ * that argument in the header Mcp-Param-Region. */
+#pragma once
+
+#include "gateway/server/message.h"
+
+/* Records the marked arguments of one page of a tool list in `rules`, an object of the form
+ * {TOOL: {HEADER: [KEY, ...]}}. What is known of other tools stays. */
+void param_headers_learn(json_t *rules, const json_t *tools);
+
+/* Checks the Mcp-Param headers of a tools/call against its arguments. */
+bool param_headers_check(const struct message *message, const json_t *rules,
+                         const struct headers *headers, struct failure *failure);

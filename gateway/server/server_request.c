@@ -1,0 +1,294 @@
+/* How a plugin's request reaches the client depends on their eras. A legacy client gets a JSON-RPC
+ * request on a stream. A modern client gets a legacy plugin's request as an input_required result,
+ * while the call stays open at the plugin. Between a modern client and a modern plugin, such
+ * results pass through like any other, and this file is not involved. */
+#include "gateway/server/server_request.h"
+#include "gateway/server/notification.h"
+#include "lib/base/strings.h"
+
+#include <bsd/stdlib.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#define RESUME_TOKEN_PREFIX "switchboard-gateway:"
+
+enum {
+    LARGEST_PENDING_REQUEST = 1 << 20
+};
+
+struct server_request {
+    LIST_ENTRY(server_request) link;
+    json_t *id; /* the random string by which the client knows it */
+    struct jail *jail;
+    int64_t shim_id;
+    struct call *call;             /* may be NULL for a legacy client */
+    const struct session *session; /* of a legacy client */
+    json_t *message;               /* kept for a modern client, which may need it again */
+};
+
+static void write_random(char *text, size_t size, const char *prefix)
+{
+    uint64_t random_words[2];
+
+    arc4random_buf(random_words, sizeof random_words);
+    snprintf(text, size, "%s%016" PRIx64 "%016" PRIx64, prefix, random_words[0], random_words[1]);
+}
+
+bool server_request_is_resume_token(const json_t *state)
+{
+    return rpc_is_string(state) &&
+           string_starts_with(json_string_value(state), RESUME_TOKEN_PREFIX);
+}
+
+static void free_request(struct server_request *request)
+{
+    LIST_REMOVE(request, link);
+    json_decref(request->id);
+    json_decref(request->message);
+    free(request);
+}
+
+static void decline_request(struct server_request *request, int code, const char *cause)
+{
+    if (request->jail->shim != NULL)
+        chatshim_decline(request->jail->shim, request->shim_id, code, cause);
+    free_request(request);
+}
+
+static void answer_request(struct server_request *request, const json_t *result)
+{
+    if (request->jail->shim != NULL)
+        chatshim_answer(request->jail->shim, request->shim_id, result);
+    free_request(request);
+}
+
+static bool has_server_request(const struct call *call)
+{
+    const struct server_request *request;
+
+    LIST_FOREACH(request, &call->user_plugin->server_requests, link)
+    if (request->call == call)
+        return true;
+    return false;
+}
+
+static bool can_carry(const struct call *call, unsigned capability)
+{
+    if (!(call->client_capabilities & capability))
+        return false;
+    if (call->is_modern)
+        return call->method->subject != NULL &&
+               (call->exchange != NULL || call->resume_token[0] != '\0');
+    return call->session != NULL && call->exchange != NULL && call->exchange->accepts_events;
+}
+
+/* A legacy plugin does not say which call its request belongs to. All of a jail's calls are one
+ * user's, so a wrong guess shows nothing to another user. This picks the newest call that can carry
+ * the request, and prefers one that has no request open. */
+static struct call *guess_call(const struct jail *jail, unsigned capability)
+{
+    struct call *fallback = NULL;
+    struct call *call;
+
+    TAILQ_FOREACH_REVERSE(call, &jail->user_plugin->calls, calls, link)
+    {
+        if (call->jail != jail || !can_carry(call, capability))
+            continue;
+        if (!has_server_request(call))
+            return call;
+        if (fallback == NULL)
+            fallback = call;
+    }
+    return fallback;
+}
+
+static const struct session *guess_session(const struct user_plugin *user_plugin,
+                                           unsigned capability)
+{
+    const struct session *newest = NULL;
+    const struct session *session;
+
+    TAILQ_FOREACH(session, &user_plugin->sessions, link)
+    if ((session->client_capabilities & capability) &&
+        notifications_find_stream(user_plugin, session) != NULL)
+        newest = session;
+    return newest;
+}
+
+static void send_to_legacy_client(struct server_request *request, const char *method,
+                                  json_t *params)
+{
+    const struct call *call = request->call;
+    struct exchange *exchange =
+        call != NULL && call->exchange != NULL
+            ? call->exchange
+            : notifications_find_stream(request->jail->user_plugin, request->session);
+
+    if (eras_required_capability(method, params) == CAPABILITY_URL &&
+        json_object_get(params, "elicitationId") == NULL)
+        json_object_set(params, "elicitationId", request->id);
+
+    json_t *message = rpc_request(request->id, method, params);
+
+    if (message == NULL || exchange == NULL || !response_event(exchange, message))
+        decline_request(request, RPC_INTERNAL_ERROR, "the client has no stream open");
+    json_decref(message);
+}
+
+static void send_to_modern_client(struct server_request *request, const char *method,
+                                  json_t *params)
+{
+    json_object_del(params, "elicitationId");
+    request->message = json_pack("{ss sO*}", "method", method, "params", params);
+    if (message_memory_cost(request->message) > LARGEST_PENDING_REQUEST)
+        decline_request(request, RPC_INVALID_PARAMS,
+                        "the request is larger than 1 MiB, or has too many values");
+    else
+        server_requests_send_pending(request->call);
+}
+
+void server_request_forward(struct jail *jail, const struct chatshim_event *event)
+{
+    unsigned capability = eras_required_capability(event->method, event->data);
+    struct call *call = event->tag != NULL ? event->tag : guess_call(jail, capability);
+    const struct session *session =
+        call != NULL ? call->session : guess_session(jail->user_plugin, capability);
+    bool is_offered = jail->is_modern ? event->tag != NULL : capability != CAPABILITY_ROOTS;
+    bool has_recipient =
+        call != NULL ? (call->client_capabilities & capability) && (call->is_modern || session)
+                     : session != NULL;
+    struct server_request *request = is_offered && has_recipient ? malloc(sizeof *request) : NULL;
+    char id[RESUME_TOKEN_SIZE];
+
+    if (request == NULL) {
+        jail_debug(jail, "the plugin's request declined", "no client can answer it");
+        chatshim_decline(jail->shim, event->id, RPC_METHOD_NOT_FOUND,
+                         "the client does not answer this request");
+        return;
+    }
+    write_random(id, sizeof id, "");
+    *request = (struct server_request){.id = json_string(id),
+                                       .jail = jail,
+                                       .shim_id = event->id,
+                                       .call = call,
+                                       .session = session};
+    LIST_INSERT_HEAD(&jail->user_plugin->server_requests, request, link);
+    if (session != NULL)
+        send_to_legacy_client(request, event->method, event->data);
+    else
+        send_to_modern_client(request, event->method, event->data);
+}
+
+void server_requests_send_pending(struct call *call)
+{
+    struct exchange *exchange = call->exchange;
+    const struct server_request *request;
+
+    if (exchange == NULL || !has_server_request(call))
+        return;
+
+    json_t *requests = json_object();
+
+    LIST_FOREACH(request, &call->user_plugin->server_requests, link)
+    if (request->call == call)
+        json_object_set(requests, json_string_value(request->id), request->message);
+    write_random(call->resume_token, sizeof call->resume_token, RESUME_TOKEN_PREFIX);
+    call->exchange = NULL;
+    response_result(exchange,
+                    json_pack("{ss so ss}", "resultType", "input_required", "inputRequests",
+                              requests, "requestState", call->resume_token));
+}
+
+void server_requests_handle_responses(struct call *call, json_t *responses)
+{
+    for (struct server_request *next = LIST_FIRST(&call->user_plugin->server_requests);
+         next != NULL;) {
+        struct server_request *request = next;
+        const json_t *response = json_object_get(responses, json_string_value(request->id));
+
+        next = LIST_NEXT(request, link);
+        if (request->call == call && json_is_object(response))
+            answer_request(request, response);
+    }
+}
+
+void server_request_handle_reply(struct user_plugin *user_plugin, const struct session *session,
+                                 const json_t *reply)
+{
+    const json_t *error = json_object_get(reply, "error");
+    struct server_request *request = LIST_FIRST(&user_plugin->server_requests);
+
+    while (request != NULL && !json_equal(request->id, json_object_get(reply, "id")))
+        request = LIST_NEXT(request, link);
+    if (request == NULL || request->session != session)
+        return;
+    if (json_is_object(error))
+        decline_request(request, (int)json_integer_value(json_object_get(error, "code")),
+                        rpc_member_text(error, "message"));
+    else
+        answer_request(request, json_object_get(reply, "result"));
+}
+
+static void cancel_request(struct server_request *request)
+{
+    struct exchange *exchange = request->call != NULL ? request->call->exchange : NULL;
+    json_t *notification = json_pack("{ss ss s{sO}}", "jsonrpc", "2.0", "method",
+                                     "notifications/cancelled", "params", "requestId", request->id);
+
+    if (request->session != NULL && exchange == NULL)
+        exchange = notifications_find_stream(request->jail->user_plugin, request->session);
+    if (request->session != NULL && exchange != NULL)
+        response_event(exchange, notification);
+    json_decref(notification);
+    free_request(request);
+}
+
+void server_request_cancel(struct jail *jail, int64_t shim_id)
+{
+    struct server_request *request = LIST_FIRST(&jail->user_plugin->server_requests);
+
+    while (request != NULL && (request->jail != jail || request->shim_id != shim_id))
+        request = LIST_NEXT(request, link);
+    if (request != NULL)
+        cancel_request(request);
+}
+
+/* A legacy plugin's request may really belong to another of the jail's calls. So it stays open if
+ * there is such a call, and a legacy session that can still answer. */
+void server_requests_detach_call(struct call *call)
+{
+    for (struct server_request *next = LIST_FIRST(&call->user_plugin->server_requests);
+         next != NULL;) {
+        struct server_request *request = next;
+
+        next = LIST_NEXT(request, link);
+        if (request->call != call)
+            continue;
+        request->call = NULL;
+        if (request->session == NULL || request->jail->is_modern || request->jail->calls <= 1)
+            decline_request(request, RPC_INTERNAL_ERROR, "the client's request has ended");
+    }
+}
+
+void server_requests_detach_session(struct user_plugin *user_plugin, const struct session *session)
+{
+    for (struct server_request *next = LIST_FIRST(&user_plugin->server_requests); next != NULL;) {
+        struct server_request *request = next;
+
+        next = LIST_NEXT(request, link);
+        if (request->session == session)
+            decline_request(request, RPC_INTERNAL_ERROR, "the client's session has ended");
+    }
+}
+
+void server_requests_detach_jail(struct jail *jail)
+{
+    for (struct server_request *next = LIST_FIRST(&jail->user_plugin->server_requests);
+         next != NULL;) {
+        struct server_request *request = next;
+
+        next = LIST_NEXT(request, link);
+        if (request->jail == jail)
+            cancel_request(request);
+    }
+}

@@ -1,0 +1,22 @@
+/* Sessions of clients that use the legacy era (Mcp-Session-Id). */
+#pragma once
+
+#include "gateway/server/user_plugin.h"
+
+struct session {
+    TAILQ_ENTRY(session) link;
+    char id[SESSION_ID_SIZE]; /* "" is shared by all requests that send no ID */
+    unsigned client_capabilities;
+    int log_level;   /* -1 until the client sets one */
+    json_t *watched; /* its keys are the URIs that the client is subscribed to */
+    bool has_ended;
+};
+
+void session_new_id(const struct user_plugin *user_plugin, unsigned client_capabilities,
+                    char id[SESSION_ID_SIZE]);
+
+/* NULL if the session has ended, or if the ID was made for another user or plugin. */
+struct session *session_find(struct user_plugin *user_plugin, const char *id);
+
+void session_end(struct user_plugin *user_plugin, struct session *session);
+void sessions_free(struct user_plugin *user_plugin);

@@ -1,0 +1,166 @@
+#include "gateway/server/user_plugin.h"
+
+#include "gateway/server/call.h"
+#include "gateway/server/client_table.h"
+#include "gateway/server/notification.h"
+#include "lib/base/clock.h"
+
+#include <bsd/string.h>
+#include <search.h>
+#include <stdlib.h>
+
+enum {
+    UNUSED_TIMEOUT_MS = 60 * 60 * 1000,
+    MOST_EMPTY_USER_PLUGINS = 10000, /* past this, the least recently used are freed early */
+};
+
+static void *user_tree;
+static LIST_HEAD(, user) users;
+static TAILQ_HEAD(, user_plugin)
+    user_plugins = TAILQ_HEAD_INITIALIZER(user_plugins); /* least recently used first */
+static size_t user_plugin_count;
+
+static int compare_instances(const void *one, const void *other)
+{
+    return strcmp(one, other);
+}
+
+static struct user *find_or_add_user(const struct principal *principal)
+{
+    struct user **found = tfind(principal->instance, &user_tree, compare_instances);
+    struct user *user = found != NULL ? *found : calloc(1, sizeof *user);
+
+    if (found != NULL || user == NULL)
+        return user;
+    strlcpy(user->instance, principal->instance, sizeof user->instance);
+    strlcpy(user->client, principal->client, sizeof user->client);
+    if (tsearch(user, &user_tree, compare_instances) == NULL) {
+        free(user);
+        return NULL;
+    }
+    LIST_INSERT_HEAD(&users, user, link);
+    return user;
+}
+
+bool user_plugins_admit(struct exchange *exchange, struct failure *failure)
+{
+    struct user *user = find_or_add_user(&exchange->principal);
+
+    if (user == NULL)
+        return failure_set(failure, FAILURE_BUSY, "the gateway is out of memory");
+    if (user->quota.exchanges >= QUOTA_MOST_EXCHANGES || user->quota.bytes >= QUOTA_MOST_BYTES)
+        return failure_set(failure, FAILURE_TOO_MANY,
+                           "a user may have %d requests or %d MiB open; let some finish",
+                           QUOTA_MOST_EXCHANGES, QUOTA_MOST_BYTES >> 20);
+    exchange->quota = &user->quota;
+    user->quota.exchanges++;
+    return true;
+}
+
+static struct user_plugin *add_user_plugin(struct user *user, const char *plugin)
+{
+    struct user_plugin *user_plugin = calloc(1, sizeof *user_plugin);
+
+    if (user_plugin == NULL)
+        return NULL;
+    user_plugin->user = user;
+    strlcpy(user_plugin->plugin, plugin, sizeof user_plugin->plugin);
+    TAILQ_INIT(&user_plugin->calls);
+    TAILQ_INIT(&user_plugin->sessions);
+    LIST_INSERT_HEAD(&user->user_plugins, user_plugin, link);
+    user_plugin_count++;
+    return user_plugin;
+}
+
+struct user_plugin *user_plugin_get(const struct exchange *exchange, const char *plugin)
+{
+    struct user *user = find_or_add_user(&exchange->principal);
+    struct user_plugin *user_plugin = LIST_FIRST(&user->user_plugins);
+
+    while (user_plugin != NULL && strcmp(user_plugin->plugin, plugin) != 0)
+        user_plugin = LIST_NEXT(user_plugin, link);
+    if (user_plugin != NULL)
+        TAILQ_REMOVE(&user_plugins, user_plugin, by_use);
+    else if ((user_plugin = add_user_plugin(user, plugin)) == NULL)
+        return NULL;
+    TAILQ_INSERT_TAIL(&user_plugins, user_plugin, by_use);
+    user_plugin->used_ms = clock_now_ms();
+    return user_plugin;
+}
+
+static bool is_empty(const struct user_plugin *user_plugin)
+{
+    return user_plugin->jail_count == 0 && TAILQ_EMPTY(&user_plugin->calls) &&
+           LIST_EMPTY(&user_plugin->listeners);
+}
+
+static void free_user_plugin(struct user_plugin *user_plugin)
+{
+    sessions_free(user_plugin);
+    json_decref(user_plugin->param_headers);
+    free(user_plugin->history.last_crash);
+    LIST_REMOVE(user_plugin, link);
+    TAILQ_REMOVE(&user_plugins, user_plugin, by_use);
+    user_plugin_count--;
+    free(user_plugin);
+}
+
+/* Retires a jail whose policy has changed, without waiting for the user's next request. */
+static void follow_policy(struct user_plugin *user_plugin)
+{
+    static const struct failure removed = {FAILURE_REFUSED,
+                                           "the client may no longer use this plugin"};
+    const struct client_entry *entry = client_table_find(user_plugin->user->client);
+    const struct client_plugin *plugin =
+        entry == NULL ? NULL : client_find_plugin(&entry->client, user_plugin->plugin);
+
+    if (plugin == NULL) {
+        notifications_end_streams(user_plugin, NULL);
+        jails_stop(user_plugin, &removed);
+        return;
+    }
+    notifications_sweep(user_plugin, entry->version);
+
+    uint64_t version = plugin_config_get(&entry->client, plugin)->stamps.sum;
+
+    if (user_plugin->jail != NULL && user_plugin->jail->version != version)
+        jail_retire(user_plugin->jail, POLICY_CHANGED);
+    if (user_plugin->version != version)
+        notifications_broadcast(user_plugin, "notifications/tools/list_changed", NULL);
+    user_plugin->version = version;
+}
+
+void user_plugins_sweep(void)
+{
+    int64_t now = clock_now_ms();
+
+    for (struct user_plugin *next = TAILQ_FIRST(&user_plugins); next != NULL;) {
+        struct user_plugin *user_plugin = next;
+
+        next = TAILQ_NEXT(user_plugin, by_use);
+        calls_sweep(user_plugin);
+        if (!is_empty(user_plugin))
+            follow_policy(user_plugin);
+        else if (now - user_plugin->used_ms > UNUSED_TIMEOUT_MS ||
+                 user_plugin_count > MOST_EMPTY_USER_PLUGINS + jails_limit())
+            free_user_plugin(user_plugin);
+    }
+    for (struct user *next = LIST_FIRST(&users); next != NULL;) {
+        struct user *user = next;
+
+        next = LIST_NEXT(user, link);
+        if (!LIST_EMPTY(&user->user_plugins) || user->quota.exchanges > 0)
+            continue;
+        tdelete(user, &user_tree, compare_instances);
+        LIST_REMOVE(user, link);
+        free(user);
+    }
+}
+
+void user_plugins_end_streams(void)
+{
+    struct user_plugin *user_plugin;
+
+    TAILQ_FOREACH(user_plugin, &user_plugins, by_use)
+    notifications_end_streams(user_plugin, NULL);
+}

@@ -1,0 +1,52 @@
+/* What the server keeps for each user, and for each plugin that the user has used.
+ *
+ * Jails, calls, sessions and streams all belong to one `struct user_plugin`, and no pointer leads
+ * from one user's to another's. That is how users are kept apart. */
+#pragma once
+
+#include "gateway/server/backoff.h"
+#include "gateway/server/http.h"
+
+/* One person at one client. */
+struct user {
+    char instance[CLIENT_DIGEST_SIZE]; /* first, because it is the key of the search tree */
+    char client[NAME_SIZE];
+    LIST_ENTRY(user) link;
+    LIST_HEAD(, user_plugin) user_plugins;
+    struct user_quota quota;
+    size_t calls;
+    size_t jails_active;  /* waiting, starting or ready */
+    size_t jails_running; /* with a process, even if it is being stopped */
+};
+
+struct user_plugin {
+    LIST_ENTRY(user_plugin) link;
+    TAILQ_ENTRY(user_plugin) by_use;
+    struct user *user;
+    char plugin[NAME_SIZE];
+    int64_t used_ms;
+    uint64_t version; /* of the plugin_config, when clients were last told of a change */
+
+    struct jail *jail; /* gets new calls; retired jails may still be finishing theirs */
+    size_t jail_count;
+    unsigned client_capabilities; /* all that this user's sessions have declared so far */
+    json_t *param_headers;        /* as param_headers_learn found them */
+    struct launch_history history;
+
+    TAILQ_HEAD(calls, call) calls;  /* oldest first */
+    TAILQ_HEAD(, session) sessions; /* least recently used first */
+    size_t session_count;
+    LIST_HEAD(, listener) listeners; /* open notification streams, newest first */
+    LIST_HEAD(, server_request) server_requests;
+};
+
+/* Counts an authenticated request against its user's quota. Fails if the quota is used up. */
+bool user_plugins_admit(struct exchange *exchange, struct failure *failure);
+
+/* Finds or creates the entry for the request's user and that plugin. NULL if memory runs out. */
+struct user_plugin *user_plugin_get(const struct exchange *exchange, const char *plugin);
+
+/* Applies changes of policy, and frees entries that have long been unused. Call it every second. */
+void user_plugins_sweep(void);
+
+void user_plugins_end_streams(void);
