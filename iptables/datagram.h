@@ -1,6 +1,6 @@
-/* The datagrams with which a launch asks whether the rules are live. A profile's chain lets exactly
- * these through to the loopback's discard port, and drops any other, which its sender sees as
- * EPERM. */
+/* The probe datagrams with which a launch tests, without privilege, whether the firewall's rules
+ * are loaded and current. A profile's chain passes exactly these texts to UDP port 9 of the
+ * loopback. It drops any other text, and then sendto fails with EPERM. */
 #pragma once
 
 #include "lib/policy/profile.h"

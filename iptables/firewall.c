@@ -75,9 +75,10 @@ static bool load_first_wall(struct operation *operation, struct problem *problem
     return true;
 }
 
-/* Either wall may be the only one that still knows a user who has lost its profile. The second goes
- * up first, so that no jail starts behind the first alone. */
-static bool load(struct operation *operation, struct problem *problem)
+/* Both walls are searched for users whose profile was deleted while their jails run, since either
+ * may have been flushed. The second wall is loaded first, so that no jail starts with only the
+ * first. */
+static bool load_walls(struct operation *operation, struct problem *problem)
 {
     struct loaded_rules table;
 
@@ -95,15 +96,15 @@ static bool load_with_resolvers(struct operation *operation, struct problem *pro
     const char *former = resolver_copy_read(&operation->arena);
 
     if (former != NULL && strcmp(former, users->resolver_text) == 0)
-        return load(operation, problem);
+        return load_walls(operation, problem);
     if (former != NULL) {
         resolvers_add(&users->reachable_resolvers, former);
-        if (!load(operation, problem))
+        if (!load_walls(operation, problem))
             return false;
         users->reachable_resolvers = users->resolvers;
     }
     return resolver_copy_replace(&operation->arena, users->resolver_text, problem) &&
-           load(operation, problem);
+           load_walls(operation, problem);
 }
 
 bool firewall_apply(struct problem *problem)
@@ -122,7 +123,7 @@ bool firewall_remove(size_t *cut_off, struct problem *problem)
     struct operation operation;
     bool is_done = begin_operation(&operation, problem) &&
                    resolver_copy_replace(&operation.arena, NULL, problem) &&
-                   load(&operation, problem);
+                   load_walls(&operation, problem);
 
     *cut_off = 0;
     for (const struct firewall_user *user = operation.users.first; user != NULL; user = user->next)
@@ -131,8 +132,8 @@ bool firewall_remove(size_t *cut_off, struct problem *problem)
     return is_done;
 }
 
-/* Each version of iptables words saved rules in its own way. So the expected rules are loaded into
- * an empty network namespace and saved from there, by the same program as the live ones. */
+/* Each version of iptables prints rules differently. So the expected rules are loaded into an empty
+ * network namespace and printed from there, by the same program as the live ones. */
 static bool read_expected(struct operation *operation, int family, struct loaded_rules *table,
                           struct problem *problem)
 {
@@ -173,8 +174,8 @@ static bool compare_rules(const char *name, const struct list *live, const struc
            problem_set(problem, "the %s firewall lacks some rules; " CURE, name);
 }
 
-/* Other firewalls flush our rules or put theirs first as a matter of course, which leaves one wall.
- * Any other difference is a fault. */
+/* Other firewalls routinely flush our iptables rules or put theirs first. That gives
+ * FIREWALL_ONE_WALL, and any other difference gives FIREWALL_FAULTY. */
 static enum firewall_state compare_family(struct operation *operation, int family,
                                           struct problem *problem)
 {

@@ -1,5 +1,7 @@
-/* Loads, removes and checks the rules of all installed profiles. Only firewall_print works without
- * root. Nothing here touches a rule that is not ours. */
+/* Loads, removes and checks the rules of all installed profiles. The same rules are loaded twice,
+ * as two walls: the first in iptables, and the second in an nftables table that other firewalls
+ * cannot flush. Only firewall_print works without root. Nothing here touches a rule that is not
+ * ours. */
 #pragma once
 
 #include "lib/base/problem.h"

@@ -1,3 +1,4 @@
+/* The supervisor's side of the keeper's hold socket. See struct wall_hold. */
 #include "iptables/probe.h"
 
 #include "iptables/keeper_socket.h"

@@ -9,21 +9,23 @@
 
 #define KEEPER_PATH LIBEXEC_DIR "/keeper"
 
-/* The first line of all contents. It tells a keeper whether it belongs to the sender's build. */
+/* The first line of every ruleset. By it a keeper sees whether the sender is of its own build. */
 #define KEEPER_HEADING "# kept by " KEEPER_PATH "\n"
 
-/* Root writes the table's contents and shuts its side down. It reads a keeper_answer, and after
- * KEEPER_FAILED the cause. Empty contents take the wall down, and the keeper ends. */
+/* For loading rules. Root writes the table's contents and shuts down its sending side. It then
+ * reads a keeper_answer, followed by the cause if that is KEEPER_FAILED. Empty contents remove the
+ * table and make the keeper exit. */
 #define KEEPER_LOAD_SOCKET "load"
-/* A supervisor writes nothing. It reads a keeper_answer, and with KEEPER_DONE the descriptors of a
- * struct wall_hold. While this file exists, no networked launch goes on without an answer. */
+/* For getting a struct wall_hold. A supervisor connects and reads a keeper_answer, which carries
+ * the descriptors if it is KEEPER_DONE. While this file exists, a networked launch fails unless the
+ * keeper answers. */
 #define KEEPER_HOLD_SOCKET "hold"
 /* The contents that were last loaded. A keeper that starts loads them again. */
 #define KEEPER_RULES_FILE "rules.nft"
 /* Why this host has no second wall. */
 #define KEEPER_ABSENCE_FILE "absence"
 
-/* Each user's chain is declared by a line of this, its UID, and " {". */
+/* Each user's chain is declared by a line such as "chain user-998 {". */
 #define KEEPER_USER_CHAIN "user-"
 /* In each profile's chain, with the text of its policy's datagram. */
 #define KEEPER_POLICY_LINE "    # fingerprint %s\n"
@@ -41,5 +43,6 @@ enum {
 
 struct sockaddr_un keeper_socket_address(const char *name);
 
-/* No step on the returned socket waits for longer than that. Returns -1 and sets errno. */
+/* Connecting, sending and receiving each time out after timeout_ms. On failure it returns -1 and
+ * sets errno. */
 int keeper_socket_connect(const char *name, int timeout_ms);

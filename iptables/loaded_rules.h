@@ -5,8 +5,8 @@
 
 struct loaded_rules {
     int family;
-    struct list chains;     /* the names of ours */
-    struct list rules;      /* those in our chains, as iptables-save words them */
+    struct list chains;     /* the names of our chains */
+    struct list rules;      /* the rules in them, as iptables-save prints them */
     size_t jumps;           /* from OUTPUT to our main chain */
     const char *first_rule; /* of OUTPUT, whoever owns it; NULL if there is none */
 };

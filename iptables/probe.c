@@ -68,7 +68,7 @@ static enum probe_answer send_probes(const struct probe *probe)
 {
     int dropped = send_datagram(probe, &datagram_always_dropped);
 
-    /* The kernel has no port left to give. */
+    /* The host has run out of ephemeral UDP ports. */
     if (dropped == EAGAIN && bind_spare_port(probe))
         dropped = send_datagram(probe, &datagram_always_dropped);
     if (dropped != EPERM)
@@ -99,7 +99,7 @@ static enum probe_answer probe_rules(struct probe *probe)
     return answer;
 }
 
-/* When in doubt the answer is yes, which is the one that asks for rules. */
+/* If it cannot tell, it returns true, so that IPv6 rules are required. */
 bool firewall_ipv6_is_in_use(void)
 {
     int descriptor = socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
@@ -180,7 +180,8 @@ static bool confirm_rules(const struct profile *profile, uid_t uid, const struct
         enum probe_answer answer = probe_rules(&probe);
         int error = errno;
 
-        /* While it reloads, firewalld drops every packet. The keeper can still say what it has. */
+        /* firewalld drops every packet while it reloads. Then we check the keeper's saved rules
+         * instead. */
         if (answer == ANSWER_BLOCKED && hold->table >= 0)
             answer = wall_has_policy(&probe.policy) ? ANSWER_CURRENT : ANSWER_STALE;
         if (answer == ANSWER_OLD_RESOLVERS)
@@ -192,8 +193,9 @@ static bool confirm_rules(const struct profile *profile, uid_t uid, const struct
     return true;
 }
 
-/* Both walls answer the same datagrams: either one confirms, and either one that is stale refuses.
- * A second wall that went up between the first step and the next is held by the third. */
+/* Both walls filter the same probes. So one current wall is enough to pass, and one stale wall is
+ * enough to fail. The hold is requested again at the end, in case the second wall was loaded while
+ * we probed. */
 bool firewall_confirm(const struct profile *profile, uid_t uid, struct wall_hold *hold,
                       const char **warning, struct problem *problem)
 {

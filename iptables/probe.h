@@ -7,10 +7,11 @@
 
 #include <sys/types.h>
 
-/* A share in the second wall, which stands for as long as anyone has one. */
+/* A copy of the netlink socket that owns the second wall's table. The kernel keeps the table while
+ * any process has a copy, so a jail stays confined even if the keeper dies. */
 struct wall_hold {
     int table;  /* -1: this host has no second wall */
-    int keeper; /* hangs up when the wall's keeper ends; -1 from then until the renewal */
+    int keeper; /* a pipe that closes when the keeper exits; then -1 until the renewal */
 };
 
 #define WALL_HOLD_NONE ((struct wall_hold){-1, -1})
@@ -19,21 +20,21 @@ enum {
     WALL_HOLD_RENEWAL_MS = 200
 };
 
-/* Waits a few seconds for a keeper that is being restarted. */
+/* Gets a hold from the keeper. It waits a few seconds if the keeper is being restarted. */
 bool wall_hold_acquire(struct wall_hold *hold, struct problem *problem);
 
-/* Once the keeper has ended, call this every WALL_HOLD_RENEWAL_MS until there is one again. The old
- * wall, whose rules no one can change any more, is let go only when the new one is held. */
+/* After the keeper has exited, call this every WALL_HOLD_RENEWAL_MS until hold->keeper is open
+ * again. It releases the old table only once it holds the new keeper's, so there is no gap. */
 void wall_hold_renew(struct wall_hold *hold);
 void wall_hold_release(struct wall_hold *hold);
 
 /* Whether the rules that the keeper last loaded were made from that policy. */
 bool wall_has_policy(const struct datagram *policy);
 
-/* Call it wholly as the profile's user, whose UID is `uid`, in the host's network namespace. It
- * sends a few loopback datagrams and needs no privilege. On success *warning is NULL, or a static
- * line for stderr. A profile with no network needs no rules, and fails only if they are stale.
- * Keep the hold for as long as the jail runs. */
+/* Call it with all user IDs set to the profile's `uid`, in the host's network namespace. It sends a
+ * few loopback datagrams and needs no privilege. On success *warning is NULL, or a static line for
+ * stderr. A profile with no network needs no rules, and fails only if they are stale. Keep the hold
+ * for as long as the jail runs. */
 bool firewall_confirm(const struct profile *profile, uid_t uid, struct wall_hold *hold,
                       const char **warning, struct problem *problem);
 

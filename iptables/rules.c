@@ -46,7 +46,7 @@ static void write_destination(struct buffer *output, const struct clause *clause
         buffer_add_string(output, " -m addrtype --dst-type BROADCAST");
 }
 
-/* What is permitted returns to the host's own rules: ours never accept. */
+/* A permitted packet gets RETURN, never ACCEPT, so the host's own rules still apply to it. */
 static void write_rule(const struct chain *chain, const struct clause *clause, const char *protocol,
                        bool is_original)
 {
@@ -89,7 +89,7 @@ static void begin_datagram_rule(const struct chain *chain)
                       chain->family == AF_INET ? "127.0.0.1" : "::1", DATAGRAM_PORT);
 }
 
-/* With the length fixed too, a plugin can put nothing of its own into such a datagram. */
+/* The rule also fixes the length, so a plugin cannot use a probe to carry data of its own. */
 static void write_datagram(const struct chain *chain, struct datagram datagram)
 {
     size_t headers = sizeof(struct udphdr) +
@@ -115,8 +115,9 @@ static void write_probe_rules(const struct chain *chain, const struct profile *p
     buffer_add_string(chain->output, " -j DROP\n");
 }
 
-/* The flags catch connections that the host does not track. The direction catches those that began
- * with a SYN cookie, whose SYN-ACK has no owner. */
+/* Stops a plugin from accepting TCP connections. The first rule rejects its SYN-ACK, even without
+ * connection tracking. A SYN-ACK sent with a SYN cookie has no owning socket and escapes that rule,
+ * so the second rejects all later packets in the reply direction. */
 static void write_no_serving(const struct chain *chain)
 {
     buffer_add_string(chain->output, "# no serving of TCP connections\n");

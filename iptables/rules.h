@@ -1,4 +1,4 @@
-/* Words the users' rules as input for iptables-restore. */
+/* Formats the users' rules as input for iptables-restore: the first wall. */
 #pragma once
 
 #include "iptables/users.h"

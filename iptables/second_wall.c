@@ -63,8 +63,9 @@ static bool run_command(struct arena *arena, const char *const *command, struct 
     return process_check(arena, &process, NULL, problem);
 }
 
-/* As our child, the keeper would end with the login or the unit that we run in. Its own unit is
- * ordered against no other, so any unit may wait for it, and it stays through a shutdown. */
+/* Under systemd the keeper gets a transient unit of its own. As our child it would be killed with
+ * the login session or unit that we run in. Its unit has no dependencies, so any other unit may
+ * wait for it, and it keeps running during a shutdown. */
 static bool start_keeper(struct arena *arena, struct problem *problem)
 {
     static const char *const as_unit[] = {
@@ -98,7 +99,8 @@ static bool send_all(int keeper, const char *text)
     return shutdown(keeper, SHUT_WR) == 0;
 }
 
-/* A keeper that is gone, or goes meanwhile, counts as outdated. */
+/* Returns KEEPER_OUTDATED also if no keeper answers, since the cure is the same: start a new
+ * one. */
 static enum keeper_answer request_load(const char *rules, struct problem *problem)
 {
     char answer[sizeof problem->text] = "";
@@ -111,7 +113,7 @@ static enum keeper_answer request_load(const char *rules, struct problem *proble
     return is_answered ? (enum keeper_answer)answer[0] : KEEPER_OUTDATED;
 }
 
-static bool load(struct arena *arena, const char *rules, struct problem *problem)
+static bool load_table(struct arena *arena, const char *rules, struct problem *problem)
 {
     enum keeper_answer answer = request_load(rules, problem);
 
@@ -120,7 +122,8 @@ static bool load(struct arena *arena, const char *rules, struct problem *problem
     return answer == KEEPER_DONE;
 }
 
-/* Rules count a cgroup's level from the host's own top, which alone has no type. */
+/* Whether we see the host's root cgroup, from which nftables counts levels, and not a container's.
+ * Only the true root has no cgroup.type file. */
 static bool sees_top_cgroup(void)
 {
     return file_exists(CGROUP_ROOT "/cgroup.controllers") &&
@@ -150,7 +153,7 @@ static const char *compose_rules(struct arena *arena, const struct firewall_user
     return rules;
 }
 
-/* A kernel that cannot match sockets by cgroup still gets the rest. */
+/* If the kernel cannot match sockets by cgroup, it tries again without that one rule. */
 static bool install_table(struct arena *arena, const struct firewall_users *users,
                           struct problem *problem)
 {
@@ -160,13 +163,13 @@ static bool install_table(struct arena *arena, const struct firewall_users *user
     uint64_t cgroup = cgroup_id();
     const char *rules = compose_rules(arena, users, cgroup, problem);
 
-    if (rules != NULL && load(arena, rules, problem))
+    if (rules != NULL && load_table(arena, rules, problem))
         return true;
     rules = cgroup == 0 ? NULL : compose_rules(arena, users, 0, problem);
-    return rules != NULL && load(arena, rules, problem);
+    return rules != NULL && load_table(arena, rules, problem);
 }
 
-/* No jail is left, so a keeper that has died need not come back. */
+/* No jail is left to confine, so this does not restart a keeper that has died. */
 static bool remove_table(struct arena *arena, struct problem *problem)
 {
     if (request_load("", problem) == KEEPER_FAILED)

@@ -1,4 +1,5 @@
-/* The second wall as root's commands see it: an nftables table that only its keeper can change. */
+/* Loads and checks the second wall, for `switchboard`. The wall is an nftables table that only the
+ * keeper process can change, so these functions send it requests. See keeper/main.c. */
 #pragma once
 
 #include "iptables/users.h"

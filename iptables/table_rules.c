@@ -59,7 +59,8 @@ static void write_clause(const struct clause *clause, void *context)
 
 static const char *const probe_targets[] = {"ip daddr 127.0.0.1", "ip6 daddr ::1"};
 
-/* The text is compared in words, each named by its offset and length in bits. */
+/* nftables has no string match, so the text is compared 32 bits at a time: @th,OFFSET,LENGTH in
+ * bits. */
 static void write_datagram(struct buffer *output, const char *target, struct datagram datagram)
 {
     buffer_add_format(output, "    %s udp dport %d udp length %zu", target, DATAGRAM_PORT,
@@ -108,8 +109,8 @@ static void write_user(struct buffer *output, const struct firewall_users *users
     buffer_add_string(output, "}\n");
 }
 
-/* An arriving packet has no owner. The cgroup of the socket that awaits it is all that tells a
- * jail's from the host's, and it does not tell the profile. So only replies get in. */
+/* Incoming packets cannot be matched by UID. The receiving socket's cgroup shows that it is a
+ * jail's, but not of which profile. So every jail may receive only replies to its own datagrams. */
 static void write_input(struct buffer *output, uint64_t cgroup_id)
 {
     buffer_add_format(output,
@@ -122,7 +123,8 @@ static void write_input(struct buffer *output, uint64_t cgroup_id)
                       cgroup_id, strrchr(CGROUP_DIR, '/') + 1);
 }
 
-/* A table's verdict can only take away: what it lets pass still meets all of the host's others. */
+/* A packet that this table passes must still pass the host's other tables, so these rules can only
+ * restrict. */
 void table_rules_write(struct buffer *output, const struct firewall_users *users,
                        uint64_t cgroup_id)
 {

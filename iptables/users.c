@@ -111,8 +111,8 @@ const struct firewall_user *users_find(const struct firewall_users *users, uid_t
     return user;
 }
 
-/* A process's folder belongs to its effective UID, even when the process is not dumpable. The pid
- * namespace is the first thing that a jail gets, and it tells jails from the user's other work. */
+/* /proc/PID belongs to the process's effective UID, even if it is not dumpable. A jail has its own
+ * pid namespace from its first moment, which tells it from the user's other processes. */
 static bool is_jailed_as(int processes, const char *pid, uid_t uid, ino_t own_namespace)
 {
     char path[NAME_MAX + sizeof "/ns/pid"];

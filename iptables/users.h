@@ -1,4 +1,5 @@
-/* The users that get rules. */
+/* The Unix users that get firewall rules: one for each profile, and any whose profile was deleted
+ * while its jails still run. */
 #pragma once
 
 #include "lib/policy/profile.h"

@@ -1,5 +1,6 @@
-/* /etc/resolv.conf may be edited, renamed over, mounted over, or be the first of several links of
- * which any may move. Reading it is the one way that sees them all. */
+/* Runs `switchboard firewall apply` when /etc/resolv.conf changes, since the rules permit DNS only
+ * to the resolvers that it names. It polls the file. inotify would miss some changes: the file may
+ * be replaced, mounted over, or be a chain of symlinks of which any can change. */
 #include "iptables/keeper/keeper.h"
 
 #include "iptables/resolver_copy.h"
@@ -37,7 +38,7 @@ static void start_applying(struct follower *follower)
         note_failure(follower);
 }
 
-static void look(struct follower *follower)
+static void check_resolvers(struct follower *follower)
 {
     bool has_changed = resolver_copy_is_outdated();
     bool has_settled = has_changed && follower->saw_change;
@@ -59,6 +60,6 @@ int follower_step(struct follower *follower)
             note_failure(follower);
     }
     if (follower->applying == 0 && clock_now_ms() >= follower->next_look_ms)
-        look(follower);
+        check_resolvers(follower);
     return follower->saw_change ? SETTLING_MS : LOOK_INTERVAL_MS;
 }

@@ -1,12 +1,16 @@
-/* The keeper owns the second wall: an nftables table that the kernel ties to one netlink socket.
- * No one else can flush, edit or delete that table, and it lasts as long as the socket.
+/* The keeper is a small root daemon that stops other firewalls from removing our rules. Reloading
+ * nftables or firewalld flushes iptables, which would free every running jail. So the same rules
+ * are also loaded into an nftables table with `flags owner`, the second wall. The kernel lets only
+ * the netlink socket that created such a table change it, and deletes the table when that socket
+ * closes. The keeper exists to keep that socket open.
  *
  * `switchboard firewall apply` starts the keeper and sends it rules. The supervisor of each
- * networked jail takes a copy of the socket, so the wall stands while the jail runs, whatever
- * becomes of the keeper. The copy gives no power: the kernel asks each sender for CAP_NET_ADMIN.
+ * networked jail gets a copy of the socket, so the table survives for as long as the jail runs,
+ * even if the keeper dies. The copy cannot be used to change rules, since the kernel checks each
+ * sender for CAP_NET_ADMIN.
  *
- * Between requests it follows the host's resolvers, and watches the supply of UDP ports. It runs as
- * root, and reads only what root and the kernel have written. */
+ * Between requests the keeper watches /etc/resolv.conf (follow.c) and the host's free UDP ports
+ * (ports.c). It reads only what root and the kernel have written. */
 #include "iptables/keeper/keeper.h"
 
 #include "iptables/keeper_socket.h"
@@ -36,16 +40,17 @@ struct keeper {
     struct owned_table table;
     struct follower follower;
     struct port_watch ports;
-    struct stat program; /* as it was installed when we started */
-    int life[2];         /* a pipe that we never write to: its readers learn of our end */
+    struct stat program;  /* as it was installed when we started */
+    int liveness_pipe[2]; /* a pipe that is never written: it closes when we exit */
     int load_listener;
     int hold_listener;
     bool is_finished;
     bool is_outdated;
 };
 
-/* The lock is ours until we end. A predecessor may still be on its way out. */
-static bool take_over(struct arena *arena, struct problem *problem)
+/* Takes the lock that allows one keeper at a time, and holds it until we exit. It waits for a
+ * previous keeper that is still exiting. */
+static bool acquire_lock(struct arena *arena, struct problem *problem)
 {
     if (!file_make_folder(runtime_folder(arena), 0755, problem))
         return false;
@@ -71,7 +76,8 @@ static bool load_saved_rules(struct arena *arena, struct keeper *keeper, struct 
             owned_table_load(&keeper->table, rules, problem));
 }
 
-/* By a rename, so that a launch never finds the name missing and goes on without us. */
+/* The socket is renamed into place, so its name is never missing. A launch that found none would
+ * assume that this host has no second wall. */
 static bool listen_at(const char *name, mode_t mode, int *listener, struct problem *problem)
 {
     const struct sockaddr_un draft = keeper_socket_address("draft");
@@ -87,13 +93,13 @@ static bool listen_at(const char *name, mode_t mode, int *listener, struct probl
     return true;
 }
 
-static bool begin(struct arena *arena, struct keeper *keeper, struct problem *problem)
+static bool start_keeper(struct arena *arena, struct keeper *keeper, struct problem *problem)
 {
     if (geteuid() != 0)
         return problem_set(problem, "only 'switchboard firewall apply' starts this, as root");
-    if (stat(KEEPER_PATH, &keeper->program) != 0 || pipe2(keeper->life, O_CLOEXEC) != 0)
+    if (stat(KEEPER_PATH, &keeper->program) != 0 || pipe2(keeper->liveness_pipe, O_CLOEXEC) != 0)
         return problem_set(problem, "cannot start: %m");
-    if (!take_over(arena, problem) || !load_saved_rules(arena, keeper, problem))
+    if (!acquire_lock(arena, problem) || !load_saved_rules(arena, keeper, problem))
         return false;
     if (!listen_at(KEEPER_LOAD_SOCKET, 0600, &keeper->load_listener, problem) ||
         !listen_at(KEEPER_HOLD_SOCKET, 0666, &keeper->hold_listener, problem))
@@ -109,8 +115,8 @@ static bool was_upgraded(const struct keeper *keeper, const char *rules)
            now.st_ino != keeper->program.st_ino || now.st_mtime != keeper->program.st_mtime;
 }
 
-static enum keeper_answer load(struct arena *arena, struct keeper *keeper, int client,
-                               struct problem *problem)
+static enum keeper_answer load_from_client(struct arena *arena, struct keeper *keeper, int client,
+                                           struct problem *problem)
 {
     char *rules;
 
@@ -118,7 +124,7 @@ static enum keeper_answer load(struct arena *arena, struct keeper *keeper, int c
                               problem))
         return KEEPER_FAILED;
 
-    /* A sender that died half way has not asked for anything. */
+    /* If the sender died while writing, the rules may be incomplete, so they are not loaded. */
     struct pollfd sender = {.fd = client};
 
     if (poll(&sender, 1, 0) != 0) {
@@ -140,7 +146,8 @@ static enum keeper_answer load(struct arena *arena, struct keeper *keeper, int c
                : KEEPER_FAILED;
 }
 
-/* If this is our last act, the connection stays open: the client then waits for our end. */
+/* If the keeper is about to exit, it leaves the connection open, so that the client waits until it
+ * has gone. */
 static void serve_load(struct arena *arena, struct keeper *keeper)
 {
     int client = accept4(keeper->load_listener, NULL, NULL, SOCK_CLOEXEC);
@@ -149,7 +156,7 @@ static void serve_load(struct arena *arena, struct keeper *keeper)
     if (client < 0)
         return;
 
-    enum keeper_answer answer = load(arena, keeper, client, &problem);
+    enum keeper_answer answer = load_from_client(arena, keeper, client, &problem);
     const char *text =
         arena_format(arena, "%c%s", answer, answer == KEEPER_FAILED ? problem.text : "");
 
@@ -158,8 +165,8 @@ static void serve_load(struct arena *arena, struct keeper *keeper)
         close(client);
 }
 
-/* A plugin has its supervisor's UID, and a grant might show it our socket. But a jail has a user
- * namespace of its own. */
+/* A plugin has the same UID as its supervisor, and a grant might expose our socket to it. We tell
+ * them apart by the user namespace, which is the host's only for the supervisor. */
 static bool is_outside_jails(struct arena *arena, pid_t pid)
 {
     struct problem ignored;
@@ -174,7 +181,7 @@ static bool is_outside_jails(struct arena *arena, pid_t pid)
 
 static void send_hold(const struct keeper *keeper, int client)
 {
-    const int descriptors[] = {keeper->table.socket, keeper->life[0]};
+    const int descriptors[] = {keeper->table.socket, keeper->liveness_pipe[0]};
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof descriptors)] = {0};
     struct iovec data = {&(char){KEEPER_DONE}, 1};
     struct msghdr message = {.msg_iov = &data,
@@ -233,12 +240,13 @@ int main(void)
 
     umask(077);
     openlog(KEEPER_LOG_NAME, LOG_PID, LOG_DAEMON);
-    if (!begin(&arena, &keeper, &problem)) {
+    if (!start_keeper(&arena, &keeper, &problem)) {
         fprintf(stderr, "keeper: %s\n", problem.text);
         return 1;
     }
     arena_free(&arena);
     serve(&keeper);
-    /* Should the upgrade be cut short before it starts our successor, systemd brings us back. */
+    /* Exiting with a failure makes systemd restart the keeper, in case the upgrade is interrupted
+     * before it starts the new one. */
     return keeper.is_outdated ? EX_TEMPFAIL : 0;
 }

@@ -1,6 +1,6 @@
-/* Jails on the host's network take their UDP ports from the host's own supply, and the kernel has
- * no quota for those. Once it is spent, nothing on the host can look a name up. So when half is
- * gone, a jail that holds more than any honest client needs is killed. */
+/* Jails on the host's network share the host's ephemeral UDP ports, and the kernel has no quota for
+ * those. If one jail took them all, DNS would fail for the whole host. So once half are in use, any
+ * jail with more than KEEPER_JAIL_PORTS UDP sockets is killed. */
 #include "iptables/keeper/keeper.h"
 
 #include "iptables/keeper_socket.h"
@@ -112,7 +112,8 @@ static struct jail_ports *find_jail(struct arena *arena, struct jail_ports **jai
     return *jails;
 }
 
-/* The descriptor is opened before the check, so the signal cannot meet a newer owner of the pid. */
+/* /proc/PID is opened before the check and signalled by descriptor, so a reused pid cannot be
+ * killed by mistake. */
 static void kill_jail(struct arena *arena, const struct list *pids, ino_t pid_namespace)
 {
     for (size_t i = 0; i < pids->count; i++) {
@@ -130,7 +131,8 @@ static bool shares_with_us(struct arena *arena, const char *process, const char 
     return namespace_of(arena, process, kind) == namespace_of(arena, "/proc/self", kind);
 }
 
-/* Each thread is asked, since it may have descriptors of its own, or outlive the first. */
+/* Every thread is examined, since a thread may have its own descriptor table, or outlive the main
+ * thread. */
 static void count_process(struct arena *arena, const char *process, struct jail_ports *jail)
 {
     struct list threads = list_or_nothing(arena, arena_format(arena, "%s/task", process));
@@ -143,7 +145,7 @@ static void count_process(struct arena *arena, const char *process, struct jail_
     }
 }
 
-/* Runs in a child, whose memory goes with it. Returns whether it found one. */
+/* Runs in a child process, so its memory need not be freed. Returns whether it killed a jail. */
 static bool kill_hogs(const struct owned_table *table)
 {
     struct arena arena = {0};

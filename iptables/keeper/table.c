@@ -13,8 +13,9 @@
 
 #define DECLARATION "\nchain " KEEPER_USER_CHAIN
 
-/* libnftables ends the process if it gets no socket, and does not tell which one it got. So we make
- * one first: the library's then takes the same number, the lowest that is free. */
+/* libnftables exits the process if it cannot open its netlink socket, and has no call that returns
+ * the descriptor. So we open and close a socket first. That shows that opening works, and the
+ * library's socket then gets the same number, the lowest free one. */
 static bool open_library(struct owned_table *table, struct problem *problem)
 {
     int protocol = 0;
@@ -33,13 +34,13 @@ static bool open_library(struct owned_table *table, struct problem *problem)
         return problem_set(problem, "cannot find the socket of libnftables");
     }
     table->library = library;
-    /* Running jails may still hold up the table of an earlier keeper. */
+    /* The name is random, since running jails may still hold an earlier keeper's table. */
     snprintf(table->name, sizeof table->name, "mcp-switchboard-%08x", arc4random());
     return true;
 }
 
-/* The hooked chains are emptied and never deleted: a packet that is on its way through the hooks
- * could miss both an old chain and its successor. */
+/* The input and output chains are flushed, never deleted and recreated: a packet in flight could
+ * miss both the old chain and the new one. */
 static void write_transaction(struct buffer *output, const struct owned_table *table,
                               const char *rules)
 {

@@ -51,7 +51,8 @@ bool address_may_be_own(const union address *address)
     return is_own(address, true);
 }
 
-/* Where this errs about the host's own addresses, the owner rules still decide. */
+/* If the host's addresses cannot be listed, this may permit one of them. The firewall's rules for
+ * the profile's user still block it. */
 bool address_is_permitted(const struct profile *profile, const union address *address)
 {
     const struct in6_addr mapped = as_ipv6(&address->any);

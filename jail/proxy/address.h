@@ -1,5 +1,5 @@
-/* The addresses at which a destination is found, which of them a profile reaches, and the race to
- * connect to one. */
+/* The IP addresses of a destination: looking them up, checking them against a profile, and
+ * connecting to the first that answers. */
 #pragma once
 
 #include "jail/proxy/destination.h"
@@ -25,13 +25,15 @@ struct addresses {
 
 /* --- address.c */
 
-/* Foresees the firewall's verdict on an address, so that a denial can be explained. */
+/* Predicts whether the firewall would let the profile connect there, so that the proxy can explain
+ * a denial. */
 bool address_is_permitted(const struct profile *profile, const union address *address);
 
-/* Whether no profile reaches it, whatever its `allow` says. */
+/* Whether the address is blocked for every profile, whatever its `allow` says. A cloud's metadata
+ * service is one example. */
 bool address_is_forbidden(const union address *address);
 
-/* False only if it is known to be no address of this host. */
+/* Whether the address belongs to this host. Also true if the host's addresses cannot be listed. */
 bool address_may_be_own(const union address *address);
 
 bool address_is_within(const struct range *range, const union address *address);
@@ -41,11 +43,11 @@ const char *address_format(const union address *address, char text[DESTINATION_T
 
 /* --- address_lookup.c */
 
-/* Whether a look-up of this destination could begin now. */
+/* False while all look-up slots are busy with other names. */
 bool address_can_look_up(const struct destination *destination);
 
-/* Looks the name up as the host would, while the other fibers go on. Returns what getaddrinfo
- * does; EAI_AGAIN at the deadline, and once the fiber is cancelled. */
+/* Resolves the name with getaddrinfo, while other fibers keep running. Returns getaddrinfo's
+ * result, or EAI_AGAIN if the deadline passes or the fiber is cancelled. */
 int address_look_up(const struct destination *destination, int64_t deadline,
                     struct addresses *addresses);
 

@@ -1,6 +1,6 @@
-/* getaddrinfo blocks, and a thread cannot be taken out of it. So each look-up runs in a child
- * process, which is killed when no one waits for it any more. Being new, the child also reads the
- * host's files anew. */
+/* getaddrinfo blocks, and cannot be cancelled in a thread. So each look-up runs in a child process,
+ * which is killed once no fiber waits for it. A fresh child also rereads resolv.conf, so the proxy
+ * follows changes to it. */
 #include "jail/proxy/address.h"
 
 #include "jail/proxy/fiber.h"
@@ -25,7 +25,8 @@ struct answer {
 
 _Static_assert(sizeof(struct answer) <= PIPE_BUF, "an answer must arrive in one piece");
 
-/* All who want one destination share one look-up, so a name that hangs takes a single slot. */
+/* Fibers that want the same destination share one look-up, so a name whose DNS server hangs
+ * occupies only one slot. */
 struct lookup {
     struct destination destination;
     pid_t child;
@@ -53,8 +54,8 @@ static void resolve(const struct destination *destination, struct answer *answer
     freeaddrinfo(found);
 }
 
-/* With no search list, the C library searches the domain of the host's name, and this jail has
- * another name. */
+/* If resolv.conf has no search list, the C library searches the domain part of the host name. This
+ * jail has a different host name, so the builder passes the real domain in a variable. */
 static void search_hosts_domain(void)
 {
     char *domain = getenv(EGRESS_DOMAIN_VARIABLE);
@@ -65,7 +66,7 @@ static void search_hosts_domain(void)
 static noreturn void answer_in_child(const struct destination *destination, int pipe)
 {
     struct answer answer;
-    /* A copy of a connection would keep it open. */
+    /* Close the inherited sockets, or they would stay open after the proxy closes them. */
     if (dup2(pipe, STDOUT_FILENO) < 0 || close_range(STDERR_FILENO, ~0U, 0) != 0)
         _exit(EXIT_FAILURE);
     search_hosts_domain();
@@ -100,7 +101,8 @@ static void free_lookup(struct lookup *lookup)
     free(lookup);
 }
 
-/* The slot of a look-up of this destination; else a free one; else NULL. */
+/* Returns the slot that is already looking this destination up, or else a free slot, or else
+ * NULL. */
 static struct lookup **find_slot(const struct destination *destination)
 {
     struct lookup **vacant = NULL;
@@ -118,7 +120,8 @@ bool address_can_look_up(const struct destination *destination)
     return destination->is_address || find_slot(destination);
 }
 
-/* The pipe stays ready once the child has gone, so each waiter wakes, and the first one reads. */
+/* The pipe stays readable after the child exits, so every waiting fiber wakes. The first one reads
+ * the answer for all. */
 static bool await_answer(struct lookup *lookup, int64_t deadline)
 {
     if (!lookup->is_answered && !fiber_wait(lookup->pipe, POLLIN, deadline))

@@ -1,5 +1,6 @@
-/* Happy Eyeballs (RFC 8305): the two families take turns, and each address has a short head start
- * before the next one joins it. A refusal starts the next at once. */
+/* Connects by Happy Eyeballs (RFC 8305). It tries IPv6 and IPv4 addresses alternately, and starts
+ * the next attempt when the previous one fails or has run for HEAD_START_MS. The first to connect
+ * wins. Each running attempt occupies one of a few lanes. */
 #include "jail/proxy/address.h"
 
 #include "jail/proxy/fiber.h"
@@ -11,8 +12,8 @@
 
 enum {
     HEAD_START_MS = 200,
-    RACE_MS = 30000, /* from when the last address joins */
-    LANE_COUNT = 4,  /* one more attempt takes the lane of the oldest */
+    RACE_MS = 30000, /* counted from the start of the last attempt */
+    LANE_COUNT = 4,  /* when all are busy, a new attempt replaces the oldest */
 };
 
 struct race {
@@ -49,7 +50,8 @@ static void clear_lane(struct race *race, size_t lane)
 {
     if (race->lanes[lane] < 0)
         return;
-    /* A look-up's child may hold a copy for a moment, so closing alone would not remove it. */
+    /* A child forked for a look-up may briefly share this socket, and then close() alone would
+     * leave it in the epoll set. */
     epoll_ctl(race->events, EPOLL_CTL_DEL, race->lanes[lane], NULL);
     close(race->lanes[lane]);
     race->lanes[lane] = -1;
@@ -90,7 +92,7 @@ static bool start_next_attempt(struct race *race)
     return false;
 }
 
-/* Takes the outcome of one attempt. Returns its socket if it has connected, or -1. */
+/* Collects the result of one finished attempt. Returns its socket if it has connected, or -1. */
 static int collect_attempt(struct race *race)
 {
     struct epoll_event event;

@@ -1,3 +1,5 @@
+/* Receives the policy, secrets and sockets that the builder sends at the start. See
+ * lib/wire/proxy_setup.h. */
 #include "jail/proxy/proxy.h"
 
 #include "lib/policy/schema.h"

@@ -28,7 +28,8 @@ bool connection_open(struct connection *connection, int socket)
         return false;
     }
     set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-    /* Tunnels and event streams may be idle for ever, so only this finds a peer that vanished. */
+    /* Tunnels and event streams have no idle timeout, so only keep-alive detects a vanished
+     * peer. */
     set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
     set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_SECONDS);
     return true;
@@ -70,8 +71,9 @@ bool connection_secure(struct connection *connection, SSL *tls, int64_t deadline
         if (!await_tls(connection, progress, deadline))
             break;
     }
-    /* A last step leaves this connection's own cause with the library, and no other fiber's. A peer
-     * that refuses the certificate sends its reset right behind the alert that says why. */
+    /* The caller will ask OpenSSL why the handshake failed, but other fibers may have overwritten
+     * its error queue while we waited. One more call fills the queue for this connection. It also
+     * reads the alert that a peer sends just before its reset when it rejects the certificate. */
     const int error = errno;
     if (error != EPROTO)
         tls_library()->handshake(tls);

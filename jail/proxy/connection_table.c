@@ -14,7 +14,8 @@ static void note_hang_ups(const struct connection_table *table)
             flow->hung_up_at = fiber_deadline(0);
             connection_probe(&flow->client);
         }
-        /* A tunnel first delivers what the client left, and then sees the error for itself. */
+        /* A tunnel is not cancelled: it must first deliver what the client has sent, and then it
+         * meets the error itself. */
         if ((event.events & EPOLLERR) && flow->phase != FLOW_TUNNELLING)
             fiber_cancel(flow->fiber);
     }

@@ -1,8 +1,9 @@
-/* The flows that hold a place, and what becomes of one whose client has left.
+/* The table of open flows, which limits how many connections a plugin may have.
  *
- * TCP shows a client that has gone just as it shows one that has finished sending and awaits its
- * answer. So a client that hangs up is probed until its kernel disowns it, about two seconds
- * later, and meanwhile it keeps its place only while no one else needs that. */
+ * In TCP, a client that has exited looks the same as one that has only finished sending and awaits
+ * its response. So when a client hangs up, the proxy sends it keep-alive probes, which fail after
+ * about two seconds if it is gone. Until then its flow stays, unless the table is full and a new
+ * connection needs the slot. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,19 +18,20 @@ struct flow;
 struct connection_table {
     struct flow *flows[CONNECTION_TABLE_SIZE];
     size_t count;
-    int hang_ups; /* an epoll set of their clients */
+    int hang_ups; /* an epoll set that reports when a client hangs up */
 };
 
 /* Starts the fiber that watches the clients. */
 bool connection_table_open(struct connection_table *table);
 
-/* Says whether a place is free, after ending if need be the flow that hung up first. */
+/* Returns whether a slot is free. If the table is full, it first evicts the flow whose client hung
+ * up longest ago, if there is one. */
 bool connection_table_make_room(struct connection_table *table);
 
-/* Needs a free place, and a flow with its client and its fiber. */
+/* There must be a free slot, and the flow must already have its client and its fiber. */
 void connection_table_add(struct connection_table *table, struct flow *flow);
 
-/* Does nothing to a flow that has lost its place already. */
+/* Does nothing if the flow has already been evicted. */
 void connection_table_remove(struct connection_table *table, const struct flow *flow);
 
 /* Ends each flow that waits for a look-up although its client has hung up. */

@@ -17,8 +17,8 @@ static bool is_number(const char *label)
     return digits[strspn(digits, is_hexadecimal ? "0123456789abcdef" : "0123456789")] == '\0';
 }
 
-/* What ends in a number is an address to some reader, such as the site's proxy: 10.0.0.09 too,
- * which the C library takes for a name. */
+/* A host that ends in a number is not accepted as a name. The C library would look 10.0.0.09 up as
+ * a name, but an upstream proxy might read it as an address. */
 static bool is_name(const char *host)
 {
     for (;; host++) {

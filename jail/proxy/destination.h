@@ -1,4 +1,5 @@
-/* The host and port that a client asks for, in the one spelling that the policy compares. */
+/* The host and port that a client asks for, normalized so that the policy can compare them as
+ * text. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,7 +14,7 @@ enum {
 };
 
 struct destination {
-    char host[HOST_SIZE]; /* in the form of host_pattern's name */
+    char host[HOST_SIZE]; /* lower case, no final dot; as host_pattern's name */
     bool is_address;
     uint16_t port;
 };
@@ -27,7 +28,7 @@ bool destination_set(struct destination *destination, const char *host, size_t l
 bool destination_parse(struct destination *destination, const char *authority, size_t length,
                        uint16_t default_port);
 
-/* Takes the socket's own address and port. */
+/* Sets the destination to the socket's local address and port: those that the client dialled. */
 bool destination_of_socket(struct destination *destination, int socket);
 
 /* Writes what destination_parse reads, without the port if that is the default. Returns text. */

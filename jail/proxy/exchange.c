@@ -1,3 +1,5 @@
+/* Relays one HTTP request and its response. A second fiber uploads the request's body, while this
+ * one downloads the response. */
 #include "jail/proxy/flow.h"
 
 #include "jail/proxy/rewrite.h"
@@ -23,7 +25,8 @@ struct exchange {
 
 static const struct scrub_table no_secrets;
 
-/* A client that has only closed its own half still gets its answer, as long as that flows. */
+/* Returns true once the client has hung up and the server has then been silent for HANG_UP_MS. So a
+ * client that only closed its sending side still gets a response that keeps arriving. */
 static bool await_hang_up(const struct flow *flow)
 {
     if (!fiber_wait(flow->client.socket, POLLRDHUP, NO_DEADLINE))
@@ -86,8 +89,8 @@ static bool refuse_response(struct exchange *exchange, const char *fault)
 {
     struct flow *flow = exchange->flow;
     char host[DESTINATION_TEXT_SIZE];
-    /* A server may close a kept connection just as a request sets out. Clients try again when they
-     * see that for themselves, and would not after a 502. */
+    /* A server may close an idle connection just as we send a request on it. Then we close the
+     * client's connection without a response: clients retry after that, but not after a 502. */
     const bool is_stale =
         exchange->read_before > 0 && flow->server.total_read == exchange->read_before;
     if (flow->refusal || is_stale || flow->server.is_interrupted || fiber_is_cancelled())
@@ -178,8 +181,9 @@ static bool relay_exchange(struct exchange *exchange, const struct route *route)
     return is_whole;
 }
 
-/* A server that leaves a body unread takes it for the start of the next request. That would give
- * the plugin the choice of the Host header, and of the place, with which the next secret goes. */
+/* A server that does not read a request's body parses it as the start of the next request (request
+ * smuggling). The plugin could then choose the Host header, and the position, with which the next
+ * secret is sent. So such a connection is not reused. */
 static bool may_have_left_body(const struct exchange *exchange)
 {
     const struct http_message *request = exchange->request;
@@ -190,7 +194,8 @@ static bool may_have_left_body(const struct exchange *exchange)
            (!takes_body || exchange->response.parser.status_code >= HTTP_STATUS_MULTIPLE_CHOICES);
 }
 
-/* Such a request fails at the server, for a cause that neither side can see. */
+/* Warns when a placeholder is in a header or parameter where it is not replaced. The server will
+ * reject the request, and neither it nor the plugin can tell why. */
 static void report_stray_placeholders(struct proxy *proxy, const struct route *route,
                                       const struct http_message *request)
 {

@@ -1,5 +1,6 @@
-/* Cooperative threads. Each connection reads as plain sequential code, yet needs no lock and takes
- * none of the tasks that the jail's cgroup allows. A fiber loses the processor only in here. */
+/* Cooperative threads. They let each connection be written as sequential code, with no locks, and
+ * they do not count against the jail's limit on tasks. A fiber is suspended only inside fiber_wait,
+ * fiber_yield and fiber_join. */
 #pragma once
 
 #include <stdbool.h>
@@ -29,13 +30,15 @@ void fiber_cancel(struct fiber *fiber);
 
 bool fiber_is_cancelled(void);
 
-/* If the fiber that waits here is cancelled, so is the one that it waits for. */
+/* Waits for the fiber to end, and frees it. Cancelling the waiting fiber also cancels the awaited
+ * one. */
 void fiber_join(struct fiber *fiber);
 
 /* Waits for poll events; a descriptor of -1 only sleeps. Fails with ETIMEDOUT or ECANCELED. */
 bool fiber_wait(int descriptor, short events, int64_t deadline);
 
-/* For loops that may never have to wait: now and then lets the others run. Fails once cancelled. */
+/* Call this in a loop that might never block. Every few calls it lets the other fibers run. Returns
+ * false once the fiber is cancelled. */
 bool fiber_yield(void);
 
 /* Runs the fibers until none is left. Fails if poll does. */

@@ -24,7 +24,7 @@ bool flow_deny(struct flow *flow, const struct destination *destination, const c
     vsnprintf(sentence, sizeof sentence, format, arguments);
     va_end(arguments);
     notifier_tell_denial(&flow->proxy->notifier, destination, reason, sentence);
-    /* The sentence is for the administrator: it may hold an address on the LAN. */
+    /* The plugin is not sent the sentence, which may reveal an address on the LAN. */
     return flow_refuse(flow, HTTP_STATUS_FORBIDDEN, "this plugin may not reach %s (%s)",
                        destination_format(destination, 0, host), reason);
 }
@@ -58,7 +58,7 @@ static const char *phrase_of(llhttp_status_t status)
 void flow_send_refusal(struct flow *flow, bool as_alert)
 {
     struct buffer answer = {0};
-    if (!flow->refusal) /* the client left before there was one */
+    if (!flow->refusal) /* the client left before anything was refused */
         return;
     if (as_alert) {
         const char cause = flow->refusal == HTTP_STATUS_FORBIDDEN ? TLS1_AD_ACCESS_DENIED

@@ -1,11 +1,12 @@
-/* One connection from the plugin, and the connection to a server that serves it. */
+/* A flow is one connection from the plugin (the client), together with the proxy's connection to
+ * the server that the plugin asked for. Each flow runs in a fiber of its own. */
 #pragma once
 
 #include "jail/proxy/connection.h"
 #include "jail/proxy/proxy.h"
 
 enum {
-    FLOW_HEAD_MS = 5000, /* for the head of a request or the greeting of TLS, once begun */
+    FLOW_HEAD_MS = 5000, /* for a request's head or a TLS ClientHello, from its first byte */
     FLOW_HANDSHAKE_MS = 15000,
     FLOW_IDLE_MS = 60000, /* between requests, and within the body of one */
 };
@@ -24,32 +25,35 @@ struct flow {
     struct connection client;
     struct connection server;
     struct destination connected; /* where `server` leads */
-    bool is_forwarded;            /* by way of the site's proxy, which reads each request */
-    llhttp_status_t refusal;      /* what the client is to be told, or 0 */
+    bool is_forwarded;            /* `server` is the upstream proxy, without a CONNECT tunnel */
+    llhttp_status_t refusal;      /* the HTTP status to refuse the client with, or 0 */
     char explanation[1024];
 };
 
-/* Sets the refusal, and returns false for the caller to return in turn. */
+/* Stores the status and text for flow_send_refusal. Always returns false, so that a caller can
+ * write `return flow_refuse(...)`. */
 bool flow_refuse(struct flow *flow, llhttp_status_t status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* The same for a denial by policy, which is also reported. */
+/* Like flow_refuse, for a destination that the policy denies. It also logs the denial. */
 bool flow_deny(struct flow *flow, const struct destination *destination, const char *reason,
                const char *format, ...) __attribute__((format(printf, 4, 5)));
 
-/* Denies `other`, which the client named inside a connection to `permitted`. */
+/* Denies a client that connected to `permitted`, but then named the host `other` in its Host header
+ * or TLS server name (domain fronting). */
 bool flow_deny_forgery(struct flow *flow, const struct destination *permitted,
                        const struct destination *other);
 
 /* Sends the refusal, as a TLS alert to a client that waits for a handshake, or else as HTTP. */
 void flow_send_refusal(struct flow *flow, bool as_alert);
 
-/* serve.c: what becomes of a connection from the plugin. Each function returns when it is over. */
+/* serve.c: reads what the plugin wants from a new connection. Both functions return when the
+ * connection has ended. */
 
-/* The client speaks to a proxy: CONNECT, or requests with whole URLs. */
+/* For a client that uses the proxy variables: it sends CONNECT, or requests with absolute URLs. */
 void serve_proxy_client(struct flow *flow);
 
-/* The client believes that it has connected to the host itself. */
+/* For a client that ignores the proxy variables, and connected to an address from names.h. */
 void serve_port_client(struct flow *flow);
 
 /* upstream.c: the one place where the proxy connects to anything, and so where the policy is
@@ -63,22 +67,24 @@ enum upstream_use {
     UPSTREAM_FOR_ANY_BYTES,
 };
 
-/* Leaves flow->server ready for the route, or sets the flow's refusal. It keeps a connection
- * that already leads there. */
+/* Connects flow->server to the route's destination, or sets the flow's refusal. It reuses an open
+ * connection to the same destination. */
 bool upstream_connect(struct flow *flow, const struct route *route, enum upstream_use use);
 
-/* Refuses the flow because the site's proxy has answered with status 407. */
+/* Refuses the flow because the upstream proxy wants a login, or rejects ours. */
 bool upstream_fail_login(struct flow *flow);
 
-/* exchange.c: one request and its response, which flow at the same time. */
+/* exchange.c: relays one HTTP request and its response. The response may begin while the request's
+ * body is still being sent. */
 
-/* Takes a request whose head has been read. Says whether the client may send another; if not, the
- * flow's refusal is set when the client is still owed an answer. */
+/* The request's head must have been read. Returns whether the client may send another request. If
+ * the client got no response, the flow's refusal says what to send it. */
 bool exchange_run(struct flow *flow, const struct route *route, struct http_message *request);
 
-/* tunnel.c: joins a flow's client to its server, until both have finished or one fails. */
+/* tunnel.c: copies bytes both ways between a flow's client and server, until both have closed or
+ * one fails. */
 
-/* Changes no byte, but lets no TLS greeting through that names an unlisted host. */
+/* Changes no byte, but refuses a TLS ClientHello whose server name the manifest does not list. */
 void tunnel_run(struct flow *flow);
 
 /* For a connection that has switched to WebSocket. */

@@ -1,4 +1,4 @@
-/* Looks at the first bytes that a client sends, to learn which server it greets. */
+/* Reads the server name (SNI) from the TLS ClientHello with which a client begins. */
 #pragma once
 
 #include "jail/proxy/destination.h"
@@ -13,8 +13,9 @@ enum hello {
     HELLO_NAMED,
 };
 
-/* Whether the bytes could be the start of a TLS connection. There must be at least one.
- * Any type of record counts, or a harmless one in front would hide the greeting. */
+/* Whether the bytes, of which there must be at least one, could be the start of TLS. Any type of
+ * TLS record counts. Otherwise a client could hide its ClientHello behind a record of another
+ * type. */
 static inline bool hello_may_be_tls(const char *bytes, size_t length)
 {
     return bytes[0] >= SSL3_RT_CHANGE_CIPHER_SPEC && bytes[0] <= SSL3_RT_APPLICATION_DATA &&

@@ -1,5 +1,6 @@
-/* One HTTP/1 message, as llhttp reads it. Nothing of its framing is ever passed on: the proxy
- * writes each message anew, so a server cannot see a request where the proxy saw none. */
+/* One HTTP/1 message, parsed by llhttp. The proxy never forwards the original bytes, but writes
+ * each message anew with framing of its own. This prevents request smuggling, in which a server
+ * finds a request where the proxy saw none. */
 #pragma once
 
 #include "lib/base/buffer.h"

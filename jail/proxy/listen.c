@@ -1,3 +1,6 @@
+/* Serves the sockets that the builder opened in the plugin's network namespace: it accepts
+ * connections, answers DNS queries, and logs connections to ports that the manifest does not
+ * list. */
 #include "jail/proxy/flow.h"
 
 #include <arpa/inet.h>
@@ -93,8 +96,9 @@ static void answer_queries(void *argument)
     }
 }
 
-/* A client that ignores proxy variables, and dials a port on which nothing listens, is refused by
- * the kernel. Its reset comes from the name's address, and so tells what was denied. */
+/* If a client ignores the proxy variables and connects to an unlisted port, nothing listens there
+ * and the kernel refuses it. We read that TCP reset from a raw socket. Its source address and port
+ * tell which host the client wanted, so the denial can be logged. */
 static void report_resets(void *argument)
 {
     const struct listener *listener = argument;

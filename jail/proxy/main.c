@@ -1,5 +1,15 @@
-/* The only way out of a jail whose manifest has [egress]. It runs as the profile's user in a jail
- * of its own on the host's network, and listens on sockets of the plugin's empty network. */
+/* The egress proxy. A firewall can allow addresses, but a manifest's [egress] allows host names,
+ * and its [credentials] must reach a server without the plugin ever seeing them. So such a plugin
+ * gets a network namespace with only a loopback interface, and this process is its one way out.
+ *
+ * The builder starts one proxy for each launch, and hands it listening sockets that were opened in
+ * the plugin's namespace. The proxy itself runs on the host's network, as the profile's user, in a
+ * jail of its own. For each connection it checks the host against the manifest, connects, and
+ * relays the bytes. For a host that is to get a credential, it also terminates TLS, replaces the
+ * plugin's placeholder with the secret, and removes the secret from the reply. If the proxy exits,
+ * the plugin's jail is ended.
+ *
+ * To follow a connection, read listen.c, serve.c, upstream.c, and then exchange.c or tunnel.c. */
 #include "jail/proxy/proxy.h"
 
 #include "jail/proxy/fiber.h"

@@ -7,8 +7,8 @@
 #include <string.h>
 
 enum {
-    /* Far more than are remembered, so that an address in a client's cache is not soon another
-     * name's. A multiple of NAMES_REMEMBERED. */
+    /* Far more than NAMES_REMEMBERED, so that an address in a client's DNS cache is not soon reused
+     * for another name. It must be a multiple of NAMES_REMEMBERED. */
     ADDRESS_COUNT = 1 << 22,
     FIRST_ADDRESS = SETUP_NAMES_ADDRESS + 1,
     SECONDS_TO_LIVE = 60,

@@ -1,6 +1,6 @@
-/* The jail's resolver, for clients that ignore proxy variables. It asks no one: it gives each name
- * a loopback address of its own, so a connection to that address tells which host was meant,
- * whatever protocol follows. */
+/* The DNS server inside the plugin's jail, for clients that ignore the proxy variables. It forwards
+ * no query. It answers each name with a loopback address of its own, on which the proxy listens.
+ * The address that a client then connects to tells which host it meant, in any protocol. */
 #pragma once
 
 #include "jail/proxy/destination.h"

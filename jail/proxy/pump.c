@@ -8,17 +8,17 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* With splice, a tunnel's bytes never leave the kernel. The pipes that it needs count against a
- * quota that all of the profile's jails share, so a few are lent out, only while bytes are in them,
- * and a tunnel that finds none free copies instead. */
+/* splice moves a tunnel's bytes without copying them, but needs a pipe. Pipe buffers count against
+ * a per-user quota, which all of the profile's jails share. So there is a small pool of pipes. A
+ * tunnel borrows one only while its bytes are in it, and uses read and write if none is free. */
 enum {
     PIPE_COUNT = 4,
     PIPE_SIZE = 256 * 1024,
     SPLICE_SIZE = 1024 * 1024, /* one of a pipe's slots holds many pages of a packet */
 };
 
-/* Waking for each packet costs more than moving it. So once this much has flowed, a tunnel waits
- * for whole batches, until one fails to fill in time. */
+/* Waking up for each packet costs more than moving it. So after BULK_SIZE bytes a tunnel waits for
+ * BATCH_SIZE bytes at a time, until a batch takes longer than BATCH_MS to arrive. */
 enum {
     BULK_SIZE = 1024 * 1024,
     BATCH_SIZE = 256 * 1024,
@@ -122,7 +122,8 @@ static bool copy_some(struct pump *pump)
     return is_sent;
 }
 
-/* At the mark of TCP's urgent data, splice moves nothing while poll says that there is more. */
+/* When TCP urgent data is next, splice moves nothing although poll reports input, so we would
+ * spin. */
 static bool may_splice(const struct connection *from, const struct connection *to)
 {
     return !from->tls && !to->tls && connection_unread_length(from) == 0 &&

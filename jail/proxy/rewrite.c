@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-/* These describe one hop. Where the next hop needs one, the proxy writes its own. */
+/* Hop-by-hop headers are not forwarded. Where the next hop needs one, the proxy writes its own. */
 static const char *const of_one_hop[] = {
     "Connection",
     "Content-Length",
@@ -21,7 +21,7 @@ static const char *const of_one_hop[] = {
     NULL,
 };
 
-/* These ask for a reply in which a secret could not be found. */
+/* These ask for a compressed reply, in which we could not find an echoed secret. */
 static const char *const compressing[] = {"Accept-Encoding", "Sec-WebSocket-Extensions", NULL};
 
 /* These could fetch an echoed secret in slices, each too short to be recognised. */

@@ -1,4 +1,5 @@
-/* Writes the heads that the proxy passes on. */
+/* Writes the request line or status line, and the headers, of each message that the proxy
+ * forwards. */
 #pragma once
 
 #include "jail/proxy/substitution.h"
@@ -9,13 +10,13 @@ bool rewrite_may_carry_secret(const struct substitutions *substitutions, const s
 void rewrite_request(const struct substitutions *substitutions, const struct route *route,
                      const struct http_message *request, struct buffer *output);
 
-/* For the site's proxy: with the whole URL, and with the header line that logs in there. */
+/* For a request to the upstream proxy: with an absolute URL and the Proxy-Authorization line. */
 void rewrite_request_to_forward(const struct route *route, const struct http_message *request,
                                 const char *login_header, struct buffer *output);
 
-/* Whether the body is in an encoding in which a secret could not be found. */
+/* Whether the body is compressed or otherwise encoded, so that we could not find a secret in it. */
 bool rewrite_is_encoded(const struct http_message *response);
 
-/* The framing is the one towards the client. */
+/* `framing` is how the body will be sent to the client, which may differ from how it arrives. */
 void rewrite_response(const struct http_message *response, enum framing framing, bool keeps_alive,
                       const struct scrub_table *table, struct buffer *output);

@@ -19,7 +19,8 @@ static bool parse_url(const char *url, struct route *route)
     return destination_parse(&route->destination, authority, length, route_default_port(route));
 }
 
-/* The server is sent a Host header of the proxy's own, so a port left out here does no harm. */
+/* The Host header must name the route's destination. It may omit the port, since the proxy writes a
+ * new Host header anyway. */
 static enum route_result check_host(const struct http_message *request, const struct route *route,
                                     struct destination *other)
 {

@@ -16,7 +16,8 @@ enum route_result {
     ROUTE_FORGED, /* the request names `other` as well as the route's destination */
 };
 
-/* `fixed` is the route that the connection is tied to, or NULL on the proxy's own port. */
+/* `fixed` is the destination that the connection was opened for, by CONNECT or by its address. It
+ * is NULL for a plain proxy connection, on which each request names its own. */
 enum route_result route_find(const struct http_message *request, const struct route *fixed,
                              struct route *route, struct destination *other);
 

@@ -33,7 +33,7 @@ static const struct escaping {
 static const char *const backslashed[] = {"\"\\", "\"\\/"}; /* JSON, and JSON from PHP */
 
 enum {
-    /* Anything shorter would be met by chance. */
+    /* A shorter string would also match unrelated text. */
     SHORTEST_BASE64 = 6,
     SHORTEST_WORD = 8,
 };
@@ -83,8 +83,8 @@ static void spell_backslashed(struct buffer *text, const char *secret, const cha
     }
 }
 
-/* The characters that depend on the secret alone, when it starts `offset` bytes into a group of
- * three. With the last two digits of the alphabet as given. */
+/* Writes the base64 characters that depend only on the secret, when the secret starts `offset`
+ * bytes into a group of three. `digits` selects the alphabet's last two characters. */
 static void spell_base64(struct buffer *text, const char *secret, int offset,
                          const char *const digits[2])
 {
@@ -165,9 +165,10 @@ static void overwrite(struct scrubber *scrubber, const struct spelling *spelling
     }
 }
 
-/* Keeping back only what matches the start of a secret would let a plugin that can choose a
- * server's words guess the secret byte by byte, by watching what is kept. So keep any last word.
- * An event or a line of JSON ends in a character that no secret holds, and is never delayed. */
+/* Returns how many trailing bytes to hold back: the last run of characters that could be part of a
+ * secret. Holding back only a true prefix of a secret would leak it, since a plugin that can make
+ * the server echo text could guess it byte by byte from what is delayed. A server-sent event or a
+ * line of JSON ends in a newline, which no secret contains, so those are never delayed. */
 static size_t length_to_keep(const struct scrubber *scrubber)
 {
     const struct buffer *text = &scrubber->original;

@@ -4,7 +4,8 @@
 #include "lib/base/arena.h"
 #include "lib/base/buffer.h"
 
-/* Every spelling of every secret. Start with `struct scrub_table table = {0}`. */
+/* Each secret in every encoding that a server might echo it in: plain, percent-encoded, JSON,
+ * base64. Start with `struct scrub_table table = {0}`. */
 struct scrub_table {
     struct spelling *spellings;
     size_t longest;
@@ -19,12 +20,14 @@ struct scrubber {
     size_t released;
 };
 
-/* The placeholder, cut or padded to fit, is what takes the place of each spelling. */
+/* Each encoding of the secret will be overwritten with the placeholder, cut or padded to the same
+ * length. */
 bool scrub_table_add(struct arena *arena, struct scrub_table *table, const char *secret,
                      const char *placeholder);
 
-/* Takes the next bytes, and gives those that may be passed on; they last until the next call.
- * Unless the bytes are the last, an end that the next ones could complete to a secret is kept. */
+/* Scrubs the next bytes of the stream, and replaces *bytes and *length with what may be forwarded,
+ * which is valid until the next call. Unless `is_last`, it holds back trailing bytes that could be
+ * the start of a secret. */
 bool scrub(struct scrubber *scrubber, const char **bytes, size_t *length, bool is_last);
 
 void scrub_free(struct scrubber *scrubber);

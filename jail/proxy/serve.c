@@ -1,3 +1,5 @@
+/* Decides how to serve a new connection from the plugin: as HTTP that the proxy reads, as TLS that
+ * it terminates in order to insert a credential, or as a tunnel that it does not read. */
 #include "jail/proxy/flow.h"
 
 #include "jail/proxy/hello.h"
@@ -7,7 +9,7 @@
 #include <string.h>
 
 enum {
-    FIRST_BYTES_MS = 1000 /* how long a refusal waits to learn which protocol the client speaks */
+    FIRST_BYTES_MS = 1000 /* how long to wait for them, to refuse in the client's protocol */
 };
 
 static bool await_input(struct connection *client, int64_t milliseconds)
@@ -80,7 +82,8 @@ static bool terminate_tls(struct flow *flow, const struct destination *destinati
     return false;
 }
 
-/* serve_destination reads all that comes on HTTP's own port. */
+/* Connects before the client has sent anything. On port 80 serve_destination will parse every
+ * request, so the connection only has to carry plain HTTP. */
 static bool connect_ahead(struct flow *flow, const struct route *route)
 {
     const bool is_http = route->destination.port == HTTP_PORT;
@@ -93,7 +96,8 @@ static void serve_destination(struct flow *flow, const struct destination *desti
 {
     struct connection *client = &flow->client;
     const bool gets_secret = substitutions_concern(&flow->proxy->substitutions, destination);
-    /* On HTTP's own port the Host header chooses the site, so it must be read. */
+    /* On port 80 the Host header selects the site, so it must be checked, and a blind tunnel will
+     * not do. */
     if (!gets_secret && destination->port != HTTP_PORT) {
         tunnel_run(flow);
         return;
@@ -120,7 +124,8 @@ void serve_proxy_client(struct flow *flow)
         serve_destination(flow, &route.destination);
 }
 
-/* The address that the client dialled is a name's, a listed one, or the jail's own loopback. */
+/* Finds the destination from the address that the client connected to. That is an address from
+ * names.h, an address that the manifest lists, or the jail's own localhost. */
 static bool find_dialled(const struct flow *flow, struct destination *destination)
 {
     const struct proxy *proxy = flow->proxy;
@@ -133,8 +138,9 @@ static bool find_dialled(const struct flow *flow, struct destination *destinatio
     return !name || destination_set(destination, name, strlen(name), destination->port);
 }
 
-/* A client that starts TLS at once can be told a status only from inside that. The answer waits for
- * the request, since clients take an earlier one for a fault. */
+/* A client that begins with TLS can only be sent an HTTP status inside TLS, so we complete the
+ * handshake first. We also wait for its request, since clients treat an earlier response as a
+ * protocol error. */
 static void refuse_dialled(struct flow *flow, const struct destination *destination)
 {
     struct connection *client = &flow->client;

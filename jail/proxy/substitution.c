@@ -48,7 +48,9 @@ static const struct substitution *find_placeholder(const struct substitutions *s
     return first;
 }
 
-/* There a server would decode the secret's first characters, and its echo would not be known. */
+/* Whether the placeholder follows an incomplete percent escape, such as "%4". The server would
+ * decode the secret's first characters as part of that escape, and we would not recognize the
+ * echo. */
 static bool continues_escape(const char *start, const char *place)
 {
     return (place - start >= 1 && place[-1] == '%') || (place - start >= 2 && place[-2] == '%');
@@ -83,7 +85,7 @@ bool substitutions_apply_to_path(const struct substitutions *substitutions,
     buffer_add(output, route->path, (size_t)(rest - route->path));
     while (*rest != '\0' && *rest != '#') {
         buffer_add(output, rest++, 1);
-        /* Some servers part parameters at a semicolon too, so what follows one is another's. */
+        /* Some servers also split parameters at a semicolon, so the value ends there. */
         const size_t length = strcspn(rest, "&;#");
         const struct field field = {CREDENTIAL_IN_QUERY, rest, strcspn(rest, "=&;#")};
         buffer_add(output, rest, field.name_length);

@@ -1,4 +1,5 @@
-/* Credentials with their real values, and the swap of a placeholder for one. */
+/* The plugin holds a random placeholder for each credential. These functions replace it with the
+ * real secret in outgoing requests. */
 #pragma once
 
 #include "jail/proxy/route.h"
@@ -37,7 +38,8 @@ bool substitutions_apply_to_value(const struct substitutions *substitutions,
                                   const struct route *route, const struct http_header *header,
                                   struct buffer *output);
 
-/* Whether a request to one of the credential's hosts has the placeholder only where it is not
- * swapped, but where `.via` could have it swapped. */
+/* Finds a likely mistake in the manifest: a request to the credential's host has the placeholder
+ * only in a header or parameter where it is not replaced. `stray` gets that field, which `.via`
+ * could name. */
 bool substitution_find_stray(const struct substitution *substitution, const struct route *route,
                              const struct http_message *request, struct field *stray);

@@ -9,8 +9,9 @@
 
 #include <openssl/types.h>
 
-/* The launch's own certificate authority. Once the burst is over, its key exists only in this
- * process's memory. Start with zeros and the two texts. */
+/* The certificate authority that the builder makes for this launch, and that only its jail trusts.
+ * It signs the certificates with which the proxy impersonates servers. Once the launch has finished
+ * starting, only this process has the key. Start with zeros and the two texts. */
 struct authority {
     const char *certificate_text; /* both in PEM */
     const char *key_text;
@@ -33,21 +34,21 @@ enum tls_progress {
     TLS_DONE,
     TLS_WANTS_INPUT, /* for these two, call again once the socket is ready */
     TLS_WANTS_ROOM,
-    TLS_AT_END, /* the peer has ended its side in good order */
+    TLS_AT_END, /* the peer has closed its side cleanly */
     TLS_FAILED,
 };
 
 struct tls_library {
     enum hello (*read_hello)(const char *bytes, size_t length, struct destination *destination);
 
-    /* A server's state that poses as the destination, or NULL. */
+    /* Returns a TLS server with a certificate for the destination, or NULL. */
     SSL *(*impersonate)(struct authority *authority, const struct destination *destination);
-    /* What an administrator can do about such a handshake that has just failed, or NULL. */
+    /* After a handshake of such a server has failed: advice for the administrator, or NULL. */
     const char *(*advice)(void);
 
-    /* A client's state whose handshake succeeds only with the true destination, or NULL. */
+    /* Returns a TLS client that accepts only a valid certificate for the destination, or NULL. */
     SSL *(*expect)(struct verifier *verifier, const struct destination *destination);
-    /* Why such a handshake has just failed. */
+    /* After a handshake of such a client has failed: the cause. */
     const char *(*failure)(const SSL *tls);
 
     /* The unread bytes come before those that are still in the socket. */

@@ -14,7 +14,9 @@ struct tunnel {
     bool is_broken;
 };
 
-/* One address often serves many sites, and tells them apart by the name in the greeting. */
+/* One address often serves many sites, which it tells apart by the server name in the ClientHello.
+ * So that name must be listed too, or the plugin could reach an unlisted site at a listed one's
+ * address. */
 static bool check_client_hello(struct flow *flow)
 {
     struct connection *client = &flow->client;
@@ -42,15 +44,16 @@ static void upload(void *argument)
     const enum pump_result result = !tunnel->checks_client_hello || check_client_hello(flow)
                                         ? pump_bytes(&flow->client, &flow->server)
                                         : PUMP_CANNOT_READ;
-    /* A server that has stopped listening may still have an answer under way. */
+    /* A server that has stopped reading may still be sending a response, so the download goes
+     * on. */
     if (result == PUMP_CANNOT_WRITE) {
-        /* The kernel tells of a reset only once, so the download will see an ordinary end. */
+        /* The kernel reports a reset only once, so the download would take it for a clean close. */
         tunnel->is_broken |= errno == ECONNRESET;
         return;
     }
     if (result == PUMP_ENDED) {
         connection_shut_down(&flow->server);
-        /* Until the download has ended too, or the client is found to be gone. */
+        /* Wait until the download has ended too, or the client's socket reports an error. */
         fiber_wait(flow->client.socket, 0, NO_DEADLINE);
     } else {
         tunnel->is_broken = true;

@@ -1,3 +1,5 @@
+/* Opens the proxy's connections to servers. Each one is checked here first: the host against the
+ * manifest, and its addresses against the profile. */
 #include "jail/proxy/flow.h"
 
 #include <errno.h>
@@ -8,7 +10,8 @@
 
 enum {
     QUEUE_MS = 5,
-    /* A site with a proxy may drop questions about outside names, and the proxy can do without. */
+    /* A site with an upstream proxy may drop DNS queries for outside names. So we wait only this
+     * long, and then let the upstream proxy resolve the name. */
     UPSTREAM_PROXY_LOOKUP_MS = 2000,
 };
 
@@ -33,7 +36,7 @@ static bool fail_lookup(struct flow *flow, const struct destination *destination
                            : "the profile has no DNS; set 'dns = yes' under [network]");
 }
 
-/* The timeout_ms is in milliseconds, or 0 for as long as the host's resolver takes. */
+/* A timeout of 0 waits for as long as the host's resolver takes. */
 static int look_up(struct flow *flow, const struct destination *destination, int64_t timeout_ms,
                    struct addresses *addresses)
 {
@@ -81,7 +84,7 @@ static bool connect_to_any(struct flow *flow, const struct addresses *addresses)
     return socket >= 0 && connection_open(&flow->server, socket);
 }
 
-/* Connects to the very addresses that it checks, so a second answer from DNS changes nothing. */
+/* Connects to exactly the addresses that it has checked, which defeats DNS rebinding. */
 static bool connect_directly(struct flow *flow, const struct destination *destination,
                              const struct addresses *found)
 {
@@ -93,7 +96,8 @@ static bool connect_directly(struct flow *flow, const struct destination *destin
            fail_server(flow, destination, "connect to", strerror(errno));
 }
 
-/* The site's proxy chooses among the addresses, so the profile must reach each of them. */
+/* The upstream proxy may connect to any of the addresses, so the profile must permit all of
+ * them. */
 static bool check_proxied_destination(struct flow *flow, const struct destination *destination,
                                       const struct addresses *found)
 {
@@ -123,7 +127,7 @@ __attribute__((format(printf, 2, 3))) static bool fail_upstream_proxy(struct flo
     va_end(arguments);
     destination_format(&flow->connected, 0, host);
     notifier_tell(&flow->proxy->notifier, "cannot reach %s: the site's proxy %s", host, cause);
-    /* The cause is for the administrator: it may hold an address on the LAN. */
+    /* The plugin is not sent the cause, which may reveal an address on the LAN. */
     return flow_refuse(flow, HTTP_STATUS_BAD_GATEWAY, "cannot reach %s through the site's proxy",
                        host);
 }
@@ -148,7 +152,8 @@ static bool connect_to_upstream_proxy(struct flow *flow)
         look_up(flow, &site, 0, &found) != 0)
         return fail_upstream_proxy(flow, "%s cannot be looked up; write its address in %s",
                                    host->name, profile->ini.path);
-    /* The firewall makes way for an address in the profile, but knows no names. */
+    /* The firewall has a rule for an upstream proxy that the profile gives by address. One that is
+     * given by name must be at an address that the profile reaches anyway. */
     struct addresses permitted = found;
     if (!site.is_address)
         keep_permitted(profile, &found, &permitted);
@@ -169,7 +174,8 @@ static bool connect_through_upstream_proxy(struct flow *flow, enum upstream_use 
 {
     if (!connect_to_upstream_proxy(flow))
         return false;
-    /* Most sites allow tunnels to the port of HTTPS alone. */
+    /* Most upstream proxies allow CONNECT only to port 443, so plain HTTP is forwarded without a
+     * tunnel. */
     flow->is_forwarded = use == UPSTREAM_FOR_PLAIN_HTTP;
     if (flow->is_forwarded)
         return true;
@@ -178,7 +184,7 @@ static bool connect_through_upstream_proxy(struct flow *flow, enum upstream_use 
     if (status >= HTTP_STATUS_OK && status < HTTP_STATUS_MULTIPLE_CHOICES)
         return true;
     connection_close(&flow->server);
-    /* Tinyproxy answers a wrong login with the status that is meant for servers. */
+    /* Tinyproxy answers a wrong login with 401 instead of 407. */
     if (status == HTTP_STATUS_PROXY_AUTHENTICATION_REQUIRED || status == HTTP_STATUS_UNAUTHORIZED)
         return upstream_fail_login(flow);
     if (status == 0)
@@ -217,7 +223,8 @@ static bool open_connection(struct flow *flow, const struct destination *destina
 {
     const struct profile *profile = &flow->proxy->profile;
     struct addresses found = {0};
-    /* Before the look-up, since a name is itself a message to whoever serves its domain. */
+    /* Check before the look-up: a DNS query for SECRET.example.com would itself leak data to that
+     * domain's owner. */
     if (!upstream_check_listed(flow, destination))
         return false;
     if (profile->network == NETWORK_NONE)

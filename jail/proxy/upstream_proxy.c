@@ -26,12 +26,14 @@ bool upstream_proxy_prepare(struct arena *arena, const struct profile *profile, 
     const char *token = arena_format(arena, "%s", encoded.bytes);
     buffer_free(&encoded);
     upstream_proxy->login_header = arena_format(arena, "Proxy-Authorization: Basic %s\r\n", token);
-    /* The site's proxy may quote a request: in an error page, or in answer to TRACE. */
+    /* The upstream proxy may quote our request, login included, in an error page or in response to
+     * TRACE. */
     return scrub_table_add(arena, &upstream_proxy->table, token, "withheld") ||
            problem_set(problem, "it is out of memory; free some on the host");
 }
 
-/* To the site's proxy, a loopback address would mean its own. */
+/* This host's own addresses are always reached directly: the upstream proxy would read 127.0.0.1 as
+ * itself. */
 static bool is_direct(const struct site_proxy *site, const union address *address)
 {
     for (size_t i = 0; i < site->direct_ranges.count; i++)
@@ -52,7 +54,8 @@ bool upstream_proxy_applies(const struct profile *profile, const struct destinat
     return true;
 }
 
-/* Such a name is taken to be on the internet, unless it cannot be. */
+/* We cannot check the addresses of such a name. So it is treated as a host on the internet, unless
+ * it has no dot or has a private ending such as .local. */
 bool upstream_proxy_may_resolve(const struct profile *profile,
                                 const struct destination *destination)
 {
@@ -84,7 +87,7 @@ unsigned upstream_proxy_request_tunnel(const struct upstream_proxy *upstream_pro
         status = answer.parser.status_code;
     buffer_free(&request);
     http_message_free(&answer);
-    /* What follows the head is the first that the server itself has said. */
+    /* Count only the bytes after the response's head: those come from the server itself. */
     site->total_read = connection_unread_length(site);
     return status;
 }

@@ -1,4 +1,5 @@
-/* The way through the site's own proxy, for a profile that has `proxy`. */
+/* The upstream proxy is the site's own HTTP proxy, such as Squid. A profile names it with `proxy`,
+ * and this proxy then connects through it. */
 #pragma once
 
 #include "jail/proxy/address.h"
@@ -8,23 +9,25 @@
 /* Start with zeros. */
 struct upstream_proxy {
     const char *login_path;
-    const char *login_header; /* a whole line, or empty */
-    struct scrub_table table; /* finds that login in a reply */
+    const char *login_header; /* the Proxy-Authorization line, or empty */
+    struct scrub_table table; /* for removing that login from replies */
 };
 
-/* Takes the open file with the login, or -1 where the site's proxy needs none. */
+/* `login_file` is the open file with USER:PASSWORD, or -1 if no login is needed. */
 bool upstream_proxy_prepare(struct arena *arena, const struct profile *profile, int login_file,
                             struct upstream_proxy *upstream_proxy, struct problem *problem);
 
-/* Whether the site's proxy is the way to a destination at these addresses, if it has any. */
+/* Whether to reach the destination through the upstream proxy rather than directly. `addresses` may
+ * be empty. */
 bool upstream_proxy_applies(const struct profile *profile, const struct destination *destination,
                             const struct addresses *addresses);
 
-/* Whether a name that only the site's proxy can look up may be left to it. */
+/* Whether a name that this host cannot resolve may be passed to the upstream proxy to resolve. */
 bool upstream_proxy_may_resolve(const struct profile *profile,
                                 const struct destination *destination);
 
-/* Asks the site's proxy for a tunnel. Returns the status of its answer, or 0 without one. */
+/* Sends CONNECT to the upstream proxy. Returns the HTTP status of its response, or 0 if there is
+ * none. */
 unsigned upstream_proxy_request_tunnel(const struct upstream_proxy *upstream_proxy,
                                        struct connection *site,
                                        const struct destination *destination);

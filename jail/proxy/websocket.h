@@ -1,5 +1,6 @@
-/* Scrubs the frames that a WebSocket server sends (RFC 6455). The end of a message must not be
- * kept back, and a secret may span fragments, so this has to know where frames begin and end. */
+/* Removes secrets from the frames that a WebSocket server sends (RFC 6455). It has to parse the
+ * frames, because a secret may span two fragments, and the end of a message must not be held
+ * back. */
 #pragma once
 
 #include "jail/proxy/scrub.h"

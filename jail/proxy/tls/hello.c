@@ -33,7 +33,8 @@ static int on_hello(SSL *tls, int *alert, void *unused)
     return SSL_CLIENT_HELLO_RETRY;
 }
 
-/* A TLS state that reads the bytes, writes to nowhere and stops at the greeting. */
+/* Makes a TLS server that reads only these bytes, discards its output, and stops after the
+ * ClientHello. */
 static SSL *make_listener(const char *bytes, size_t length)
 {
     static SSL_CTX *context;

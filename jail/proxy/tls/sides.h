@@ -1,4 +1,5 @@
-/* How each side of a connection begins. struct tls_library says what these do. */
+/* The proxy as a TLS server (authority.c) and as a TLS client (verifier.c). struct tls_library
+ * documents these functions. */
 #pragma once
 
 #include "jail/proxy/tls.h"

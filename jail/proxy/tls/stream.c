@@ -1,5 +1,5 @@
-/* Moves the bytes of a TLS connection, and lists all that this library offers. Nothing here waits.
- */
+/* Non-blocking reads and writes on a TLS connection, and the table of functions that this library
+ * exports. */
 #include "jail/proxy/tls/sides.h"
 
 #include <openssl/err.h>
@@ -56,7 +56,7 @@ static enum tls_progress write_some(SSL *tls, const char *bytes, size_t length, 
     return progress_of(tls, SSL_write_ex(tls, bytes, length, moved));
 }
 
-/* It does not wait for the peer to finish too. */
+/* Sends close_notify, without waiting for the peer's. */
 static enum tls_progress shut_down(SSL *tls)
 {
     ERR_clear_error();

@@ -9,8 +9,8 @@
 #include <openssl/x509v3.h>
 #include <string.h>
 
-/* OpenSSL 3 needs about 50 ms to parse a whole bundle. So the certificates stay in DER, and only
- * those that mention an issuer whom a server names are parsed and handed to it. */
+/* OpenSSL 3 needs about 50 ms to parse a whole CA bundle. So the roots are kept as DER. A root is
+ * parsed only when its bytes contain the issuer name that a server's chain asks for. */
 struct root {
     struct root *next;
     const unsigned char *bytes; /* NULL once it is in the store */
@@ -21,7 +21,7 @@ static void decode_bundle(struct verifier *verifier)
 {
     struct arena scratch = {0};
     struct text text;
-    struct problem ignored; /* with no root, each server's certificate is refused and told of */
+    struct problem ignored; /* without roots, each handshake fails and is logged */
     const bool is_read = text_read(&scratch, verifier->bundle, "the bundle", &text, &ignored);
     BIO *input = is_read ? BIO_new_mem_buf(text.rest, -1) : NULL;
     char *kind;
