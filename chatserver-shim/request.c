@@ -222,7 +222,8 @@ static const char *take_result(struct chatshim *session, struct shim_request *re
         return "has a resultType that is unknown, or not allowed there";
     if (request->gathers_pages)
         return gather_page(session, request, result, weight);
-    if (!rpc_result_normalize(request->method, json_object_get(request->params, "cursor"), result))
+    if (!rpc_result_relay(&session->relayed_pages, request->method,
+                          json_object_get(request->params, "cursor"), result))
         return "holds no list";
     finish(session, request, json_incref(result));
     return NULL;

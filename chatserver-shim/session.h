@@ -139,6 +139,7 @@ struct chatshim {
     struct shim_requests finished; /* not yet delivered */
     struct shim_questions questions;
     size_t question_count;
+    struct rpc_relayed_pages relayed_pages;
     struct shim_lists lists;
     json_t *watched; /* for each subscribed URI, the ID of its stream; may be NULL */
 };

@@ -37,10 +37,13 @@ static void remove_if_null(json_t *object, const char *key)
 /* Servers in Go and Java write every field of a structure, and null for those that are unset. */
 static void remove_unset_members(json_t *tree)
 {
+    remove_if_null(tree, "method");
     remove_if_null(tree, "params");
     remove_if_null(tree, "error");
-    if (json_object_get(tree, "error") != NULL)
+    if (json_object_get(tree, "error") != NULL || json_object_get(tree, "method") != NULL)
         remove_if_null(tree, "result");
+    if (rpc_method_has(rpc_method_of(tree), RPC_IS_NOTIFICATION))
+        remove_if_null(tree, "id");
     remove_if_null(json_object_get(tree, "params"), "_meta");
     remove_if_null(json_object_get(tree, "result"), "_meta");
 }
@@ -86,9 +89,10 @@ static bool check_shape(struct rpc_message *message)
 
 bool rpc_message_check(json_t *tree, struct rpc_message *message)
 {
+    remove_unset_members(tree);
+
     json_t *id = json_object_get(tree, "id");
 
-    remove_unset_members(tree);
     *message = (struct rpc_message){
         .tree = json_incref(tree),
         .id = rpc_is_string(id) || rpc_is_number(id) ? json_incref(id) : NULL,
@@ -133,7 +137,8 @@ static bool has_shallow_repeat(const struct rpc_line *line, json_t *tree)
 static bool refuse_syntax(struct rpc_message *message, const json_error_t *error)
 {
     if (json_error_code(error) == json_error_out_of_memory || error->text[0] == '\0')
-        return rpc_message_refuse(message, RPC_FAULT_NO_MEMORY, "there is no memory to read it");
+        return rpc_message_refuse(message, RPC_FAULT_NO_MEMORY,
+                                  "the receiver lacks the memory to read it");
     if (json_error_code(error) == json_error_stack_overflow)
         return rpc_message_refuse(message, RPC_FAULT_TOO_DEEP,
                                   "it is not JSON of at most %d levels", JSON_PARSER_MAX_DEPTH);
@@ -183,7 +188,7 @@ static bool weigh_and_parse(const struct rpc_line *line, const struct rpc_read_o
 
     size_t values = rpc_count_values(line->text, line->length);
 
-    if (values > max_size / RPC_BYTES_PER_VALUE)
+    if (!options->has_no_value_limit && values > max_size / RPC_BYTES_PER_VALUE)
         return rpc_message_refuse(message, RPC_FAULT_TOO_LARGE, "it holds more than %zu values",
                                   max_size / RPC_BYTES_PER_VALUE);
 
@@ -206,6 +211,8 @@ bool rpc_message_read(const struct rpc_line *line, const struct rpc_read_options
         message->id = found.id;
         message->has_method = found.has_method;
         message->has_outcome = found.has_outcome;
+        message->starts_line = found.starts_line;
+        message->has_prefix = found.has_prefix;
     }
     return false;
 }
@@ -215,7 +222,8 @@ bool rpc_message_wants_error(const struct rpc_message *message)
     if (!message->has_method)
         return !message->has_outcome;
     /* In a text that could not be parsed, the ID may have been lost. */
-    return message->tree == NULL || json_object_get(message->tree, "id") != NULL;
+    return message->tree == NULL || json_object_get(message->tree, "id") != NULL ||
+           !rpc_is_string(json_object_get(message->tree, "method"));
 }
 
 enum rpc_code rpc_fault_code(enum rpc_fault fault)

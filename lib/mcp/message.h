@@ -28,6 +28,8 @@ struct rpc_read_options {
     /* For a server's messages: below the members of params, result and error, the last of two equal
      * keys counts, as in the official clients. No rule is decided that deep in such a message. */
     bool allows_deep_repeats;
+    /* For a plugin's own input, where the jail's limit on memory takes the place of this one. */
+    bool has_no_value_limit;
 };
 
 /* Release it with rpc_message_free, whatever the outcome. */
@@ -42,11 +44,13 @@ struct rpc_message {
     enum rpc_fault fault;
     bool has_method;  /* after a fault, these two tell what it was meant to be */
     bool has_outcome; /* a result or an error */
-    char cause[160];  /* a sentence without a full stop; none of it is the sender's text */
+    bool starts_line; /* these two are as in struct rpc_salvage, if there is no tree */
+    bool has_prefix;
+    char cause[160]; /* a sentence without a full stop; none of it is the sender's text */
 };
 
-/* Members that are null and mean "absent" are removed: params, _meta, and the unused one of result
- * and error. */
+/* Members that are null and mean "absent" are removed: method, params, _meta, a notification's id,
+ * and whichever of result and error is unused. */
 bool rpc_message_read(const struct rpc_line *line, const struct rpc_read_options *options,
                       struct rpc_message *message);
 

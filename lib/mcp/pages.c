@@ -20,6 +20,38 @@ bool rpc_result_normalize(const struct rpc_method *method, const json_t *asked_c
     return json_is_array(json_object_get(result, method->array_key));
 }
 
+/* FNV-1a of the page's items and its next cursor. */
+static uint64_t digest_page(const json_t *items, const json_t *cursor)
+{
+    struct buffer text = {0};
+    uint64_t digest = 0xcbf29ce484222325;
+
+    rpc_dump(&text, items);
+    rpc_dump(&text, cursor);
+    for (size_t i = 0; i < text.length; i++)
+        digest = (digest ^ (unsigned char)text.bytes[i]) * 0x100000001b3;
+    buffer_free(&text);
+    return digest;
+}
+
+bool rpc_result_relay(struct rpc_relayed_pages *relayed, const struct rpc_method *method,
+                      const json_t *asked_cursor, json_t *result)
+{
+    const json_t *cursor = json_object_get(result, "nextCursor");
+
+    if (rpc_method_has(method, RPC_IS_PAGED) && rpc_is_string(cursor)) {
+        json_t *items = json_object_get(result, method->array_key);
+        uint64_t *last = &relayed->digests[rpc_method_id(method)];
+        uint64_t digest = digest_page(items, cursor);
+
+        if (!json_equal(cursor, asked_cursor))
+            *last = digest;
+        else if (*last == digest)
+            json_array_clear(items);
+    }
+    return rpc_result_normalize(method, asked_cursor, result);
+}
+
 /* The copies are shallow, and keep the arrays as they are now even if their owner extends them. */
 static void empty_if_repeated(struct rpc_pages *pages, json_t *items)
 {

@@ -4,11 +4,23 @@
 
 #include "lib/mcp/methods.h"
 
+#include <stdint.h>
+
 /* Makes a result mean the same to every client. Its array becomes empty if it was null. A page
  * loses its next cursor if that is no text, is empty, or is the one that it was asked for with,
  * which may be NULL. False for a page that holds no array. The method may be NULL. */
 bool rpc_result_normalize(const struct rpc_method *method, const json_t *asked_cursor,
                           json_t *result);
+
+/* What a relay remembers of the pages that it passed on. Start with {0}; it holds no resources. */
+struct rpc_relayed_pages {
+    uint64_t digests[METHOD_COUNT]; /* of each method's last page that had a next cursor */
+};
+
+/* rpc_result_normalize for a relay. A server that ignores cursors answers the request for its next
+ * page with the same page again. That one's array is emptied, so that no item is listed twice. */
+bool rpc_result_relay(struct rpc_relayed_pages *relayed, const struct rpc_method *method,
+                      const json_t *asked_cursor, json_t *result);
 
 /* What has been seen of one list. Start with `struct rpc_pages pages = {0}`. */
 struct rpc_pages {

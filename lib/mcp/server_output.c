@@ -1,14 +1,22 @@
 #include "lib/mcp/server_output.h"
 
-/* Simple servers answer `notifications/initialized` with "method not found", and no ID. */
 static enum rpc_output_kind classify_checked(struct rpc_message *message)
 {
     const json_t *code = json_object_get(json_object_get(message->tree, "error"), "code");
 
-    if (message->has_method || message->id != NULL || rpc_number(code) == RPC_PARSE_ERROR)
-        return RPC_OUTPUT_MESSAGE;
-    rpc_message_refuse(message, RPC_FAULT_SHAPE, "it is a reply without an ID");
-    return RPC_OUTPUT_STRAY;
+    /* Some servers print each line that they read. Were we to answer, they would print that answer
+     * too, and it would pass for their reply. */
+    if (message->method != NULL && !rpc_method_has(message->method, RPC_FROM_SERVER)) {
+        rpc_message_refuse(message, RPC_FAULT_SHAPE, "only a client sends %s",
+                           message->method->name);
+        return RPC_OUTPUT_STRAY;
+    }
+    /* Simple servers answer `notifications/initialized` with "method not found", and no ID. */
+    if (!message->has_method && message->id == NULL && rpc_number(code) != RPC_PARSE_ERROR) {
+        rpc_message_refuse(message, RPC_FAULT_SHAPE, "it is a reply without an ID");
+        return RPC_OUTPUT_STRAY;
+    }
+    return RPC_OUTPUT_MESSAGE;
 }
 
 /* A structured log may have "id" and "result" too, but has more, or a result that is no object. */
@@ -28,20 +36,21 @@ static enum rpc_output_kind classify_faulty_tree(const struct rpc_message *messa
     return message->has_method ? RPC_OUTPUT_DAMAGED_REQUEST : RPC_OUTPUT_DAMAGED_REPLY;
 }
 
-static enum rpc_output_kind classify_unparsed(const struct rpc_line *line,
-                                              const struct rpc_message *message)
+static enum rpc_output_kind classify_unparsed(const struct rpc_message *message)
 {
     bool is_past_limit = message->fault != RPC_FAULT_NOT_JSON;
-    bool begins_as_message = line->text == NULL || line->text[0] == '{';
+    bool begins_as_reply = message->starts_line && message->has_outcome;
 
     if (message->has_method)
-        return begins_as_message && message->id != NULL ? RPC_OUTPUT_DAMAGED_REQUEST
-                                                        : RPC_OUTPUT_STRAY;
-    if (message->id != NULL)
-        return begins_as_message && message->has_outcome ? RPC_OUTPUT_DAMAGED_REPLY
-                                                         : RPC_OUTPUT_SUSPECT_REPLY;
-    return is_past_limit || (begins_as_message && message->has_outcome) ? RPC_OUTPUT_UNREADABLE
-                                                                        : RPC_OUTPUT_STRAY;
+        return message->starts_line && message->id != NULL ? RPC_OUTPUT_DAMAGED_REQUEST
+                                                           : RPC_OUTPUT_STRAY;
+    if (message->id == NULL)
+        return is_past_limit || begins_as_reply ? RPC_OUTPUT_UNREADABLE : RPC_OUTPUT_STRAY;
+    if (begins_as_reply)
+        return RPC_OUTPUT_DAMAGED_REPLY;
+    /* A log that quotes just the start of a request shows an ID too, but no result or error. */
+    return message->has_prefix && !message->has_outcome ? RPC_OUTPUT_STRAY
+                                                        : RPC_OUTPUT_SUSPECT_REPLY;
 }
 
 static enum rpc_output_kind classify_tree(struct rpc_message *message)
@@ -59,6 +68,8 @@ static void read_batch(const struct rpc_output_reader *reader, const struct rpc_
             reader->revision != REVISION_2025_03_26)
             rpc_message_refuse(&item, RPC_FAULT_BATCH,
                                "the plugin sent a batch, which only revision 2025-03-26 allows");
+        if (batch->fault == RPC_FAULT_REPEATED_KEY)
+            rpc_message_refuse(&item, batch->fault, "%s", batch->cause);
         item.weight = batch->weight;
         reader->handler(classify_tree(&item), &item, reader->context);
         rpc_message_free(&item);
@@ -103,7 +114,7 @@ void rpc_output_read(const struct rpc_output_reader *reader, const struct rpc_li
     if (is_batch(&message))
         read_batch(reader, &message);
     else if (message.tree == NULL)
-        reader->handler(classify_unparsed(line, &message), &message, reader->context);
+        reader->handler(classify_unparsed(&message), &message, reader->context);
     else
         reader->handler(classify_tree(&message), &message, reader->context);
     rpc_message_free(&message);

@@ -1,0 +1,1 @@
+FUZZ_LIBS_mcp_output := -ljansson
