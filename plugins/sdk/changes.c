@@ -11,11 +11,11 @@ enum {
 
 static const struct {
     const char *filter;
-    const char *notification;
+    enum rpc_method_id notification;
 } lists[] = {
-    [MCP_TOOLS] = {"toolsListChanged", "notifications/tools/list_changed"},
-    [MCP_RESOURCES] = {"resourcesListChanged", "notifications/resources/list_changed"},
-    [MCP_PROMPTS] = {"promptsListChanged", "notifications/prompts/list_changed"},
+    [MCP_TOOLS] = {"toolsListChanged", NOTIFY_TOOLS_LIST_CHANGED},
+    [MCP_RESOURCES] = {"resourcesListChanged", NOTIFY_RESOURCES_LIST_CHANGED},
+    [MCP_PROMPTS] = {"promptsListChanged", NOTIFY_PROMPTS_LIST_CHANGED},
 };
 
 /* Taken before the lock of any session. */
@@ -62,7 +62,7 @@ json_t *sdk_listen(struct mcp_call *call)
     json_t *granted = granted_of(session->server, json_object_get(call->params, "notifications"));
     if (!granted)
         return NULL;
-    sdk_notify(session, "notifications/subscriptions/acknowledged",
+    sdk_notify(session, NOTIFY_SUBSCRIPTIONS_ACKNOWLEDGED,
                on_stream(call->id, "notifications", granted));
     if (json_object_size(granted) > 0) {
         if (!session->streams)
@@ -138,7 +138,7 @@ static bool holds(const json_t *array, const json_t *value)
 /* Of the resource if there is a URI, and otherwise of the list. */
 static void tell(struct sdk_session *session, enum mcp_list list, json_t *uri)
 {
-    const char *method = uri ? "notifications/resources/updated" : lists[list].notification;
+    enum rpc_method_id method = uri ? NOTIFY_RESOURCES_UPDATED : lists[list].notification;
     bool is_for_legacy = uri ? json_object_get(session->subscribed, json_string_value(uri)) != NULL
                              : session->is_initialized && can_change(session->server, list);
     if (is_for_legacy)

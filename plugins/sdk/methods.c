@@ -3,18 +3,13 @@
 
 #include <errno.h>
 
-enum trait {
-    LEGACY_ONLY = 1 << 0,
-    MODERN_ONLY = 1 << 1,
-    CACHEABLE = 1 << 2,
-    PAGED = 1 << 3,
-    RUNS_HANDLER = 1 << 4,
-    NEEDS_TOOLS = 1 << 5,
-    NEEDS_RESOURCES = 1 << 6,
-    NEEDS_PROMPTS = 1 << 7,
-    NEEDS_LOGGING = 1 << 8,
-    NEEDS_SUBSCRIPTIONS = 1 << 9,
-    NEEDS_ANY = NEEDS_TOOLS | NEEDS_RESOURCES | NEEDS_PROMPTS | NEEDS_LOGGING | NEEDS_SUBSCRIPTIONS,
+/* What a server must have for a method to exist. */
+enum need {
+    NEEDS_TOOLS = 1 << 0,
+    NEEDS_RESOURCES = 1 << 1,
+    NEEDS_PROMPTS = 1 << 2,
+    NEEDS_LOGGING = 1 << 3,
+    NEEDS_SUBSCRIPTIONS = 1 << 4,
 };
 
 static json_t *identity(const struct mcp_server *server)
@@ -35,7 +30,7 @@ static bool completes(const struct mcp_server *server)
     return server->more_resources || server->more_prompts;
 }
 
-/* Those of the NEEDS_ traits that the server meets. */
+/* The set of needs that the server meets. */
 static unsigned needs_met(const struct mcp_server *server)
 {
     return (server->tools || server->more_tools ? NEEDS_TOOLS : 0U) |
@@ -95,52 +90,45 @@ static json_t *discover(struct mcp_call *call)
 }
 
 static const struct method {
-    const char *name;
     sdk_method *run;
-    unsigned traits;
-} methods[] = {
-    {"tools/call", sdk_tools_call, NEEDS_TOOLS | RUNS_HANDLER},
-    {"tools/list", sdk_tools_list, NEEDS_TOOLS | CACHEABLE | PAGED},
-    {"resources/read", sdk_resources_read, NEEDS_RESOURCES | CACHEABLE | RUNS_HANDLER},
-    {"resources/list", sdk_resources_list, NEEDS_RESOURCES | CACHEABLE | PAGED},
-    {"resources/templates/list", sdk_resources_list_templates, NEEDS_RESOURCES | CACHEABLE | PAGED},
-    {"prompts/get", sdk_prompts_get, NEEDS_PROMPTS | RUNS_HANDLER},
-    {"prompts/list", sdk_prompts_list, NEEDS_PROMPTS | CACHEABLE | PAGED},
-    {"completion/complete", sdk_complete, RUNS_HANDLER},
-    {"logging/setLevel", sdk_set_log_level, LEGACY_ONLY | NEEDS_LOGGING},
-    {"resources/subscribe", sdk_subscribe, LEGACY_ONLY | NEEDS_SUBSCRIPTIONS},
-    {"resources/unsubscribe", sdk_unsubscribe, LEGACY_ONLY | NEEDS_SUBSCRIPTIONS},
-    {"initialize", initialize, LEGACY_ONLY},
-    {"ping", ping, LEGACY_ONLY},
-    {"server/discover", discover, MODERN_ONLY | CACHEABLE},
-    {"subscriptions/listen", sdk_listen, MODERN_ONLY},
-    {0},
+    unsigned needs;
+    bool runs_handler;
+} methods[METHOD_COUNT + 1] = {
+    [METHOD_TOOLS_CALL] = {sdk_tools_call, NEEDS_TOOLS, .runs_handler = true},
+    [METHOD_TOOLS_LIST] = {sdk_tools_list, .needs = NEEDS_TOOLS},
+    [METHOD_RESOURCES_READ] = {sdk_resources_read, NEEDS_RESOURCES, .runs_handler = true},
+    [METHOD_RESOURCES_LIST] = {sdk_resources_list, .needs = NEEDS_RESOURCES},
+    [METHOD_RESOURCES_TEMPLATES_LIST] = {sdk_resources_list_templates, .needs = NEEDS_RESOURCES},
+    [METHOD_PROMPTS_GET] = {sdk_prompts_get, NEEDS_PROMPTS, .runs_handler = true},
+    [METHOD_PROMPTS_LIST] = {sdk_prompts_list, .needs = NEEDS_PROMPTS},
+    [METHOD_COMPLETION_COMPLETE] = {sdk_complete, .runs_handler = true},
+    [METHOD_LOGGING_SET_LEVEL] = {sdk_set_log_level, .needs = NEEDS_LOGGING},
+    [METHOD_RESOURCES_SUBSCRIBE] = {sdk_subscribe, .needs = NEEDS_SUBSCRIPTIONS},
+    [METHOD_RESOURCES_UNSUBSCRIBE] = {sdk_unsubscribe, .needs = NEEDS_SUBSCRIPTIONS},
+    [METHOD_INITIALIZE] = {.run = initialize},
+    [METHOD_PING] = {.run = ping},
+    [METHOD_SERVER_DISCOVER] = {.run = discover},
+    [METHOD_SUBSCRIPTIONS_LISTEN] = {.run = sdk_listen},
+    [METHOD_COUNT] = {0}, /* any method that MCP does not define */
 };
 
-static const struct method *method_named(const json_t *name)
-{
-    const struct method *method = methods;
-    while (method->name && !rpc_equals(name, method->name))
-        method++;
-    return method;
-}
-
-static const struct method *find_method(const struct mcp_call *call, const json_t *name)
+/* NULL if this server does not have the method in the call's era. */
+static sdk_method *find_method(const struct mcp_call *call, const struct rpc_method *method)
 {
     const struct mcp_server *server = call->session->server;
-    const struct method *method = method_named(name);
-    unsigned ruled_out =
-        (revision_is_modern(call->revision) ? LEGACY_ONLY : 0U) | (NEEDS_ANY & ~needs_met(server));
-    if (method->run == sdk_complete && !completes(server))
+    const struct method *row = &methods[rpc_method_id(method)];
+    if (revision_is_modern(call->revision) && !rpc_method_has(method, RPC_IN_MODERN))
         return NULL;
-    return method->run && !(method->traits & ruled_out) ? method : NULL;
+    if (row->run == sdk_complete && !completes(server))
+        return NULL;
+    return row->needs & ~needs_met(server) ? NULL : row->run;
 }
 
-bool sdk_needs_handler(const struct mcp_server *server, const json_t *message)
+bool sdk_needs_handler(const struct mcp_server *server, const struct rpc_message *message)
 {
-    unsigned traits = method_named(json_object_get(message, "method"))->traits;
     bool makes_rows = server->more_tools || server->more_resources || server->more_prompts;
-    return (traits & RUNS_HANDLER) || ((traits & PAGED) && makes_rows);
+    return methods[rpc_method_id(message->method)].runs_handler ||
+           (rpc_method_has(message->method, RPC_IS_PAGED) && makes_rows);
 }
 
 static void refuse_incomplete_meta(struct mcp_call *call)
@@ -152,8 +140,8 @@ static void refuse_incomplete_meta(struct mcp_call *call)
 static void choose_revision(struct mcp_call *call)
 {
     json_t *version = json_object_get(call->meta, META_PROTOCOL_VERSION);
-    const json_t *abilities = json_object_get(call->meta, META_CLIENT_CAPABILITIES);
-    call->revision = version || abilities ? REVISION_LATEST : call->session->handshake;
+    const json_t *client_capabilities = json_object_get(call->meta, META_CLIENT_CAPABILITIES);
+    call->revision = version || client_capabilities ? REVISION_LATEST : call->session->handshake;
     if (revision_is_legacy(call->revision))
         return;
     const char *latest = revision_name(REVISION_LATEST);
@@ -161,13 +149,14 @@ static void choose_revision(struct mcp_call *call)
         sdk_refuse(call, RPC_UNSUPPORTED_VERSION, "Unsupported protocol version");
         json_object_set_new(call->error, "data",
                             json_pack("{s:[s], s:O}", "supported", latest, "requested", version));
-    } else if (!json_is_string(version) || !json_is_object(abilities)) {
+    } else if (!json_is_string(version) || !json_is_object(client_capabilities)) {
         refuse_incomplete_meta(call);
     }
 }
 
 /* A plugin's tables may depend on its user's secrets, so nothing is offered to shared caches. */
-static json_t *with_modern_fields(const struct mcp_call *call, unsigned traits, json_t *result)
+static json_t *with_modern_fields(const struct mcp_call *call, const struct rpc_method *method,
+                                  json_t *result)
 {
     if (!result || revision_is_legacy(call->revision))
         return result;
@@ -177,7 +166,7 @@ static json_t *with_modern_fields(const struct mcp_call *call, unsigned traits, 
         failed |= json_object_set_new_nocheck(result, "_meta", json_object());
     failed |= json_object_set_new_nocheck(json_object_get(result, "_meta"), META_SERVER_INFO,
                                           identity(call->session->server));
-    if ((traits & CACHEABLE) && !call->questions)
+    if (rpc_method_has(method, RPC_IS_CACHEABLE) && !call->questions)
         failed |= json_object_update_new(
             result, json_pack("{s:i, s:s}", "ttlMs", 0, "cacheScope", "private"));
     if (!failed)
@@ -186,28 +175,27 @@ static json_t *with_modern_fields(const struct mcp_call *call, unsigned traits, 
     return NULL;
 }
 
-static json_t *run_method(struct mcp_call *call, const json_t *name)
+static json_t *run_method(struct mcp_call *call, const struct rpc_message *request)
 {
-    if (call->params && !json_is_object(call->params))
-        return sdk_refuse(call, RPC_INVALID_PARAMS, "params must be an object");
+    const struct rpc_method *method = request->method;
     choose_revision(call);
     if (call->error)
         return NULL;
-    const struct method *method = find_method(call, name);
-    if (!method)
+    sdk_method *run = find_method(call, method);
+    if (!run)
         return sdk_refuse(call, RPC_METHOD_NOT_FOUND, "Method not found: %.200s",
-                          json_string_value(name));
-    if ((method->traits & MODERN_ONLY) && revision_is_legacy(call->revision)) {
+                          rpc_member_text(request->tree, "method"));
+    if (!rpc_method_has(method, RPC_IN_LEGACY) && revision_is_legacy(call->revision)) {
         refuse_incomplete_meta(call);
         return NULL;
     }
     const json_t *cursor = json_object_get(call->params, "cursor");
-    if ((method->traits & PAGED) && cursor && !json_is_null(cursor))
+    if (rpc_method_has(method, RPC_IS_PAGED) && cursor && !json_is_null(cursor))
         return sdk_refuse(call, RPC_INVALID_PARAMS, "Invalid cursor: this list has one page");
-    json_t *result = method->run(call);
+    json_t *result = run(call);
     if (call->questions && !call->error)
         result = sdk_questions_result(call);
-    return with_modern_fields(call, method->traits, result);
+    return with_modern_fields(call, method, result);
 }
 
 bool sdk_is_id(const json_t *value)
@@ -215,14 +203,15 @@ bool sdk_is_id(const json_t *value)
     return json_is_string(value) || sdk_is_whole(value);
 }
 
-void sdk_notify(struct sdk_session *session, const char *method, json_t *params)
+void sdk_notify(struct sdk_session *session, enum rpc_method_id method, json_t *params)
 {
-    sdk_send(&session->connection, params ? rpc_request(NULL, method, params) : NULL);
+    sdk_send(&session->connection,
+             params ? rpc_request(NULL, rpc_methods[method].name, params) : NULL);
     json_decref(params);
 }
 
 /* JSON-RPC gives an unreadable request the ID null; from 2025-11-25 on, MCP leaves it out. */
-json_t *sdk_error_reply(const struct sdk_session *session, json_t *id, json_t *error)
+static json_t *error_reply(const struct sdk_session *session, json_t *id, json_t *error)
 {
     if (!sdk_is_id(id))
         id = session->handshake < REVISION_2025_11_25 ? json_null() : NULL;
@@ -234,36 +223,33 @@ static json_t *reply_to(struct mcp_call *call, json_t *result)
     if (!result)
         sdk_refuse(call, RPC_INTERNAL_ERROR,
                    "The plugin ran out of memory, or its tables hold invalid text");
-    json_t *reply = call->error ? sdk_error_reply(call->session, call->id, call->error)
+    json_t *reply = call->error ? error_reply(call->session, call->id, call->error)
                                 : rpc_result_reply(call->id, result);
     if (!reply)
         sdk_disconnect(&call->session->connection, ENOMEM);
     return reply;
 }
 
-json_t *sdk_answer(struct sdk_session *session, json_t *message, int wake)
+json_t *sdk_answer(struct sdk_session *session, const struct rpc_message *message, int wake)
 {
+    bool has_fault = message->fault != RPC_FAULT_NONE;
+    if (has_fault ? !rpc_message_wants_error(message) : message->kind != RPC_REQUEST)
+        return NULL;
     struct mcp_call call = {
         .wake = wake,
         .session = session,
-        .id = json_object_get(message, "id"),
-        .params = json_object_get(message, "params"),
+        .id = message->id,
+        .params = message->params,
+        .meta = json_object_get(message->params, "_meta"),
     };
-    call.meta = json_object_get(call.params, "_meta");
-    const json_t *method = json_object_get(message, "method");
-    /* These get no reply even if they are malformed: nobody waits for one. */
-    bool is_notification = json_is_string(method) && !call.id;
-    bool is_response =
-        !method && (json_object_get(message, "result") || json_object_get(message, "error"));
-    if (is_notification || is_response)
-        return NULL;
-
-    bool is_request = rpc_classify(message) == RPC_REQUEST && sdk_is_id(call.id);
+    json_t *result = NULL;
     LIST_INSERT_HEAD(&session->calls, &call, link);
-    json_t *result = is_request ? run_method(&call, method)
-                                : sdk_refuse(&call, RPC_INVALID_REQUEST,
-                                             "A request is an object with \"jsonrpc\": \"2.0\", a "
-                                             "method, and a string or integer id");
+    if (has_fault)
+        call.error = rpc_fault_error(message);
+    else if (!sdk_is_id(call.id))
+        sdk_refuse(&call, RPC_INVALID_REQUEST, "A request's id is a string or an integer");
+    else
+        result = run_method(&call, message);
     LIST_REMOVE(&call, link);
     json_t *reply = call.is_cancelled ? NULL : reply_to(&call, result);
     json_decref(result);

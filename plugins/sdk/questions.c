@@ -5,23 +5,20 @@
  * restarted meanwhile. That state needs no signature: it holds only what the client said, and each
  * answer is checked again. Its digest keeps an answer from being applied to another call in error.
  */
+#include "lib/base/problem.h"
 #include "plugins/sdk/sdk.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#define ELICIT "elicitation/create"
-#define SAMPLE "sampling/createMessage"
-
 static const struct kind {
-    const char *method;
+    enum rpc_method_id method;
     const char *capability;
     const char *member; /* that every answer has */
 } kinds[] = {
-    {ELICIT, "elicitation", "action"},
-    {SAMPLE, "sampling", "content"},
-    {"roots/list", "roots", "roots"},
-    {0},
+    {METHOD_ELICITATION_CREATE, "elicitation", "action"},
+    {METHOD_SAMPLING_CREATE_MESSAGE, "sampling", "content"},
+    {METHOD_ROOTS_LIST, "roots", "roots"},
 };
 
 enum {
@@ -78,15 +75,23 @@ json_t *sdk_questions_result(struct mcp_call *call)
     return result;
 }
 
-void sdk_questions_take_response(struct sdk_session *session, json_t *message)
+/* A new reference. A reply that is damaged counts as an error, so that its call does not wait on.
+ */
+static json_t *reply_of(const struct rpc_message *message)
 {
-    json_int_t id = json_integer_value(json_object_get(message, "id"));
-    if (id == 0 || json_object_get(message, "method"))
+    return message->fault == RPC_FAULT_NONE ? json_incref(message->tree)
+                                            : json_pack("{s:o}", "error", rpc_fault_error(message));
+}
+
+void sdk_questions_take_response(struct sdk_session *session, const struct rpc_message *message)
+{
+    json_int_t id = rpc_request_number(message->id);
+    if (id == 0 || message->has_method || !message->has_outcome)
         return;
     for (struct mcp_call *call = LIST_FIRST(&session->calls); call; call = LIST_NEXT(call, link)) {
         if (call->awaited == id) {
             call->awaited = 0;
-            call->response = json_incref(message);
+            call->response = reply_of(message);
             sdk_wake(call);
         }
     }
@@ -112,9 +117,9 @@ bool mcp_client_can(const struct mcp_call *call, const char *capability)
 static const char *feature_needed(const struct kind *kind, const json_t *params,
                                   const json_t *capability)
 {
-    if (strcmp(kind->method, SAMPLE) == 0)
+    if (kind->method == METHOD_SAMPLING_CREATE_MESSAGE)
         return json_object_get(params, "tools") ? "tools" : NULL;
-    if (strcmp(kind->method, ELICIT) != 0)
+    if (kind->method != METHOD_ELICITATION_CREATE)
         return NULL;
     if (rpc_equals(json_object_get(params, "mode"), "url"))
         return "url";
@@ -157,7 +162,7 @@ static json_t *ask_now(struct mcp_call *call, const char *method, json_t *params
 
     json_t *result = json_object_get(call->response, "result");
     if (!call->response) {
-        sdk_notify(session, "notifications/cancelled", json_pack("{s:O}", "requestId", id));
+        sdk_notify(session, NOTIFY_CANCELLED, json_pack("{s:O}", "requestId", id));
         mcp_error(call, "The client did not answer %s", method);
     } else if (!result) {
         mcp_error(call, "The client refused %s: %s", method,
@@ -197,9 +202,9 @@ static json_t *ask(struct mcp_call *call, const char *key, const struct kind *ki
         answer = json_object_get(json_object_get(call->params, "inputResponses"), key);
     if (!answer && may_ask(call, kind, params)) {
         if (is_modern)
-            ask_later(call, key, kind->method, params);
+            ask_later(call, key, rpc_methods[kind->method].name, params);
         else
-            answer = ask_now(call, kind->method, params);
+            answer = ask_now(call, rpc_methods[kind->method].name, params);
     }
     if (!answer)
         return NULL;
@@ -213,16 +218,17 @@ static json_t *ask(struct mcp_call *call, const char *key, const struct kind *ki
 
 json_t *mcp_ask(struct mcp_call *call, const char *key, const char *method, json_t *params)
 {
-    const struct kind *kind = kinds;
-    while (kind->method && strcmp(kind->method, method) != 0)
-        kind++;
+    const struct kind *kind = NULL;
+    for (size_t i = 0; i < COUNT(kinds); i++)
+        if (kinds[i].method == rpc_method_id(rpc_method_named(method)))
+            kind = &kinds[i];
     if (!params)
         params = json_object();
     if (!call->answers)
         call->answers = json_object();
     json_t *answer = NULL;
     pthread_mutex_lock(&call->session->lock);
-    if (!kind->method || !key || call->kind == CALL_LIST || call->kind == CALL_COMPLETION)
+    if (!kind || !key || call->kind == CALL_LIST || call->kind == CALL_COMPLETION)
         sdk_refuse(call, RPC_INTERNAL_ERROR, "%s cannot be asked here, or lacks a key", method);
     else if (!call->error && !call->tool_failure && !call->is_cancelled)
         answer = ask(call, key, kind, params);
@@ -231,12 +237,13 @@ json_t *mcp_ask(struct mcp_call *call, const char *key, const char *method, json
     return answer;
 }
 
-static json_t *ask_with(struct mcp_call *call, const char *key, const char *method, json_t *params)
+static json_t *ask_with(struct mcp_call *call, const char *key, enum rpc_method_id method,
+                        json_t *params)
 {
     if (!params)
         return sdk_refuse(call, RPC_INTERNAL_ERROR,
                           "A question lacks its text, has a broken .schema, or memory ran out");
-    return mcp_ask(call, key, method, params);
+    return mcp_ask(call, key, rpc_methods[method].name, params);
 }
 
 json_t *mcp_elicit(struct mcp_call *call, const char *key, const char *message,
@@ -246,7 +253,7 @@ json_t *mcp_elicit(struct mcp_call *call, const char *key, const char *message,
     json_object_del(schema, "additionalProperties"); /* which MCP's forms do not have */
     json_t *params =
         json_pack("{s:o, s:o}", "message", sdk_mended(message), "requestedSchema", schema);
-    json_t *answer = ask_with(call, key, ELICIT, params);
+    json_t *answer = ask_with(call, key, METHOD_ELICITATION_CREATE, params);
     if (rpc_equals(json_object_get(answer, "action"), "accept"))
         return json_object_get(answer, "content");
     if (answer)
@@ -259,7 +266,7 @@ const char *mcp_sample(struct mcp_call *call, const char *key, const char *promp
     json_t *params =
         json_pack("{s:[{s:s, s:{s:s, s:o}}], s:i}", "messages", "role", "user", "content", "type",
                   "text", "text", sdk_mended(prompt), "maxTokens", max_tokens);
-    const json_t *answer = ask_with(call, key, SAMPLE, params);
+    const json_t *answer = ask_with(call, key, METHOD_SAMPLING_CREATE_MESSAGE, params);
     const json_t *content = json_object_get(answer, "content");
     const char *text = json_string_value(json_object_get(content, "text"));
     for (size_t i = 0; !text && i < json_array_size(content); i++)

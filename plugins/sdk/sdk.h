@@ -6,8 +6,7 @@
  * serves reads from the client. */
 #pragma once
 
-#include "lib/mcp/lines.h"
-#include "lib/mcp/protocol.h"
+#include "lib/mcp/message.h"
 #include "plugins/sdk/mcp-plugin.h"
 
 #include <pthread.h>
@@ -28,8 +27,8 @@ struct sdk_connection {
 /* A line that waits for its answer. */
 struct sdk_queued {
     struct sdk_queued *next;
-    json_t *message; /* for a line that could not be read: an object with at most its ID */
-    json_t *error;   /* why it could not be read, or NULL */
+    struct rpc_message message; /* also one with a fault, which is answered with an error */
+    bool is_cancelled;
     size_t size;
 };
 
@@ -145,11 +144,10 @@ bool sdk_is_whole(const json_t *value);
 
 /* methods.c: the reply to one message; NULL if none is due, or after the connection has failed.
  * `wake` becomes the call's. */
-json_t *sdk_answer(struct sdk_session *session, json_t *message, int wake);
+json_t *sdk_answer(struct sdk_session *session, const struct rpc_message *message, int wake);
 /* Whether the answer may run one of the plugin's handlers. */
-bool sdk_needs_handler(const struct mcp_server *server, const json_t *message);
-json_t *sdk_error_reply(const struct sdk_session *session, json_t *id, json_t *error);
-void sdk_notify(struct sdk_session *session, const char *method, json_t *params);
+bool sdk_needs_handler(const struct mcp_server *server, const struct rpc_message *message);
+void sdk_notify(struct sdk_session *session, enum rpc_method_id method, json_t *params);
 bool sdk_is_id(const json_t *value);
 
 /* inbox.c: reads once and sorts the lines that came; takes the oldest; frees one. */
@@ -187,7 +185,7 @@ bool sdk_questions_resume(struct mcp_call *call);
 /* The result that asks for what is still unanswered. */
 json_t *sdk_questions_result(struct mcp_call *call);
 /* Hands a legacy client's response to the call that awaits it, if any does. */
-void sdk_questions_take_response(struct sdk_session *session, json_t *message);
+void sdk_questions_take_response(struct sdk_session *session, const struct rpc_message *message);
 
 /* changes.c: a session hears of changes between these two, which want it unlocked. */
 void sdk_changes_join(struct sdk_session *session);

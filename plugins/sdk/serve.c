@@ -10,7 +10,10 @@ static json_t *answer_batch(struct sdk_session *session, const json_t *batch)
 {
     json_t *replies = json_array();
     for (size_t i = 0; i < json_array_size(batch); i++) {
-        json_t *reply = sdk_answer(session, json_array_get(batch, i), -1);
+        struct rpc_message item;
+        rpc_message_check(json_array_get(batch, i), &item);
+        json_t *reply = sdk_answer(session, &item, -1);
+        rpc_message_free(&item);
         if (reply)
             replies = sdk_appended(replies, reply);
     }
@@ -24,13 +27,11 @@ static json_t *answer_batch(struct sdk_session *session, const json_t *batch)
 
 static void answer_queued(struct sdk_session *session, const struct sdk_queued *queued)
 {
-    json_t *reply;
-    if (queued->error)
-        reply = sdk_error_reply(session, json_object_get(queued->message, "id"), queued->error);
-    else if (session->handshake == REVISION_2025_03_26 && json_array_size(queued->message) > 0)
-        reply = answer_batch(session, queued->message);
-    else
-        reply = sdk_answer(session, queued->message, -1);
+    const struct rpc_message *message = &queued->message;
+    bool is_batch = session->handshake == REVISION_2025_03_26 &&
+                    message->fault == RPC_FAULT_BATCH && json_array_size(message->tree) > 0;
+    json_t *reply =
+        is_batch ? answer_batch(session, message->tree) : sdk_answer(session, message, -1);
     if (reply)
         sdk_send(&session->connection, reply);
 }
@@ -38,14 +39,14 @@ static void answer_queued(struct sdk_session *session, const struct sdk_queued *
 static bool is_for_a_worker(const struct sdk_session *session, const struct sdk_queued *queued)
 {
     return session->worker_ended >= 0 && !session->connection.output_ended &&
-           sdk_needs_handler(session->server, queued->message);
+           !queued->is_cancelled && sdk_needs_handler(session->server, &queued->message);
 }
 
 /* A batch runs its handlers on this thread, and that counts as one more worker. */
 static bool must_wait(const struct sdk_session *session, const struct sdk_queued *queued)
 {
     return session->workers > 0 && session->workers >= session->server->parallel &&
-           (is_for_a_worker(session, queued) || json_is_array(queued->message));
+           (is_for_a_worker(session, queued) || json_is_array(queued->message.tree));
 }
 
 /* A call for which no thread can be had runs on this one. */
@@ -53,7 +54,7 @@ static void take_up(struct sdk_session *session, struct sdk_queued *queued)
 {
     if (is_for_a_worker(session, queued) && sdk_worker_start(session, queued))
         return;
-    if (queued->message && !session->connection.output_ended)
+    if (!queued->is_cancelled && !session->connection.output_ended)
         answer_queued(session, queued);
     sdk_queued_free(queued);
 }

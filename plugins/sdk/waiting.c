@@ -94,7 +94,7 @@ void mcp_progress(struct mcp_call *call, double done, double total, const char *
     call->progress_time = clock_now_ms();
     pthread_mutex_lock(&call->session->lock);
     if (!call->is_cancelled)
-        sdk_notify(call->session, "notifications/progress",
+        sdk_notify(call->session, NOTIFY_PROGRESS,
                    json_pack("{s:O, s:f, s:o*, s:o*}", "progressToken", token, "progress", done,
                              "total", total > 0 ? json_real(total) : NULL, "message",
                              sdk_mended(message)));

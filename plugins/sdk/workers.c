@@ -23,7 +23,7 @@ static void *work(void *given)
     pthread_mutex_lock(&session->lock);
     sem_post(&assignment->taken);
 
-    json_t *reply = sdk_answer(session, queued->message, wake);
+    json_t *reply = sdk_answer(session, &queued->message, wake);
     if (reply)
         sdk_send(&session->connection, reply);
     sdk_queued_free(queued);

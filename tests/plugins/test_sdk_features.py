@@ -160,6 +160,7 @@ def test_a_legacy_client_is_asked_while_the_handler_waits(parallel):
     ({"error": {"code": -1, "message": "busy"}}, "refused elicitation/create: busy"),
     ({"result": {"action": "accept", "content": {"age": 0}}}, "must be at least 1"),
     ({"result": {"action": "accept"}}, "is missing"),
+    ({"result": {"action": float("nan")}}, "it is not JSON"),
 ])
 def test_an_answer_that_is_none_fails_the_call(response, words):
     with opened() as session:

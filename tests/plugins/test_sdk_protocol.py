@@ -114,7 +114,7 @@ def test_a_subscription_is_acknowledged_with_nothing_and_closed():
 @pytest.mark.parametrize("line, code, number", [
     (b"{not json", -32700, None),
     (b"[" * 100000, -32700, None),
-    (b'{"jsonrpc":"2.0","id":7,"method":"ping"} trailing', -32700, None),
+    (b'{"jsonrpc":"2.0","id":7,"method":"ping"} trailing', -32700, 7),
     (b'{"jsonrpc":"2.0","id":7,"method":"ping","params":{"a":"\\ud83d"}}', -32700, 7),
     (b'{"jsonrpc":"2.0","id":"x","method":"ping","params":{"a":"\xff"}}', -32700, "x"),
     (b'{"jsonrpc":"2.0","id":7,"method":"ping","params":{"a":100000000000000000000}}', -32700, 7),
@@ -127,7 +127,9 @@ def test_a_subscription_is_acknowledged_with_nothing_and_closed():
     (b'{"jsonrpc":"2.0","id":1.5,"method":"ping"}', -32600, None),
     (b'{"jsonrpc":"2.0","id":7,"method":"nonsense"}', -32601, 7),
     (b'{"jsonrpc":"2.0","id":7,"method":"ping\\u0000"}', -32601, 7),
-    (b'{"jsonrpc":"2.0","id":7,"method":"ping","params":[]}', -32602, 7),
+    (b'{"jsonrpc":"2.0","id":7,"method":"ping","params":[]}', -32600, 7),
+    (b'{"jsonrpc":"2.0","id":7,"method":"ping","Method":"tools/list"}', -32600, 7),
+    (b'{"jsonrpc":"2.0","id":7,"method":"ping","method":"tools/list"}', -32700, 7),
     (b'{"jsonrpc":"2.0","id":7,"method":"initialize","params":{}}', -32602, 7),
 ], ids=lambda value: repr(value)[:70])
 def test_a_bad_message_gets_its_error_and_the_session_goes_on(session, line, code, number):
