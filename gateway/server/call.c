@@ -5,9 +5,11 @@
 #include "gateway/server/param_headers.h"
 #include "gateway/server/server_request.h"
 #include "lib/base/clock.h"
+#include "lib/mcp/keys.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     /* "info". A modern plugin logs only when a request names a level, whereas a legacy client
@@ -143,13 +145,13 @@ static void attach_exchange(struct call *call, struct exchange *exchange,
 }
 
 static void convert_result(struct user_plugin *user_plugin, const json_t *server,
-                           const struct method *method, bool is_modern, json_t *result)
+                           const struct rpc_method *method, bool is_modern, json_t *result)
 {
     if (!is_modern) {
         eras_result_for_legacy(result);
         return;
     }
-    if (method->handling == HANDLE_LIST_TOOLS) {
+    if (rpc_method_id(method) == METHOD_TOOLS_LIST) {
         if (user_plugin->param_headers == NULL)
             user_plugin->param_headers = json_object();
         param_headers_learn(user_plugin->param_headers, json_object_get(result, "tools"));
@@ -158,22 +160,22 @@ static void convert_result(struct user_plugin *user_plugin, const json_t *server
 }
 
 bool call_answer_from(const json_t *server, struct user_plugin *user_plugin,
-                      struct exchange *exchange, const struct method *method, json_t *params)
+                      struct exchange *exchange, const struct rpc_method *method, json_t *params)
 {
     const json_t *tools = json_object_get(server, "tools"); /* only pins have them */
     json_t *result = NULL;
 
-    if (method->handling == HANDLE_LISTEN) {
+    if (rpc_method_id(method) == METHOD_SUBSCRIPTIONS_LISTEN) {
         notifications_listen(user_plugin, exchange, server,
                              json_object_get(params, "notifications"));
         return true;
     }
-    if (method->handling == HANDLE_INITIALIZE)
+    if (rpc_method_id(method) == METHOD_INITIALIZE)
         result = eras_initialize_result(
             server, eras_negotiate_revision(json_object_get(params, "protocolVersion")));
-    else if (method->handling == HANDLE_DISCOVER)
+    else if (rpc_method_id(method) == METHOD_SERVER_DISCOVER)
         result = eras_discover_result(server);
-    else if (method->handling == HANDLE_LIST_TOOLS && tools != NULL)
+    else if (rpc_method_id(method) == METHOD_TOOLS_LIST && tools != NULL)
         result = json_pack("{so}", "tools", json_deep_copy(tools));
     else
         return false;
@@ -210,7 +212,7 @@ static void lower_log_level(struct jail *jail, int level)
     json_t *params = json_pack("{ss}", "level", message_log_level_name(level));
 
     jail->log_level = level;
-    chatshim_send(jail->shim, "logging/setLevel", params, 0, NULL, NULL);
+    chatshim_send(jail->shim, rpc_methods[METHOD_LOGGING_SET_LEVEL].name, params, 0, NULL, NULL);
     json_decref(params);
 }
 
@@ -226,7 +228,7 @@ static void dispatch_call(struct call *call)
         free_call(call);
         return;
     }
-    if (call->method->handling == HANDLE_INITIALIZE) {
+    if (rpc_method_id(call->method) == METHOD_INITIALIZE) {
         free_call(call);
         return;
     }
@@ -236,7 +238,7 @@ static void dispatch_call(struct call *call)
         lower_log_level(jail, call->log_level);
     else if (!call->is_modern)
         add_modern_meta(call);
-    json_object_del(call->params, "task");
+    rpc_remove_key(call->params, "task");
     call->shim_id = chatshim_send(jail->shim, call->method->name, call->params,
                                   (int)client_table.settings.timeout_ms, call, &error);
     if (call->shim_id == 0) {
@@ -256,6 +258,13 @@ void calls_dispatch(struct jail *jail)
     }
 }
 
+/* A request of very many values would cost more than the whole quota. The cap lets a user have one
+ * such request open, with room left for its reply. */
+size_t call_memory_cost(const struct message *message)
+{
+    return MIN(message->memory_cost, (size_t)QUOTA_MOST_BYTES / 4 * 3);
+}
+
 void call_begin(struct user_plugin *user_plugin, struct jail *jail, struct exchange *exchange,
                 struct session *session, const struct message *message)
 {
@@ -271,12 +280,12 @@ void call_begin(struct user_plugin *user_plugin, struct jail *jail, struct excha
         .jail = jail,
         .session = session,
         .is_modern = message->is_modern,
-        .method = message->method,
-        .id = json_incref(message->id),
-        .params = message->params != NULL ? json_incref(message->params) : json_object(),
+        .method = message->rpc.method,
+        .id = json_incref(message->rpc.id),
+        .params = message->rpc.params != NULL ? json_incref(message->rpc.params) : json_object(),
         .client_capabilities = call_client_capabilities(session, message),
         .log_level = level >= 0 ? level : NO_LOG_LEVEL,
-        .memory_cost = message->memory_cost,
+        .memory_cost = call_memory_cost(message),
         .began_ns = clock_now_ns(),
     };
     if (session != NULL)
@@ -293,8 +302,8 @@ void call_begin(struct user_plugin *user_plugin, struct jail *jail, struct excha
 
 unsigned call_client_capabilities(const struct session *session, const struct message *message)
 {
-    if (message->method->handling == HANDLE_INITIALIZE)
-        return eras_parse_capabilities(json_object_get(message->params, "capabilities"));
+    if (rpc_method_id(message->rpc.method) == METHOD_INITIALIZE)
+        return eras_parse_capabilities(json_object_get(message->rpc.params, "capabilities"));
     if (session != NULL)
         return session->client_capabilities;
     return eras_parse_capabilities(json_object_get(message->meta, META_CLIENT_CAPABILITIES));
@@ -328,7 +337,7 @@ void call_handle_reply(struct call *call, const struct chatshim_event *event)
 {
     struct failure failure;
 
-    if (call->method->handling == HANDLE_SUBSCRIBE)
+    if (rpc_method_id(call->method) == METHOD_RESOURCES_SUBSCRIBE)
         note_subscription(call, event->error == NULL);
     if (event->error == NULL) {
         convert_result(call->user_plugin, call->jail->server, call->method, call->is_modern,
@@ -359,10 +368,10 @@ static bool is_continued_by(const struct call *call, const struct message *messa
 {
     const char *subject = call->method->subject;
 
-    return call->exchange == NULL && call->method == message->method &&
-           rpc_equals(json_object_get(message->params, "requestState"), call->resume_token) &&
+    return call->exchange == NULL && call->method == message->rpc.method &&
+           rpc_equals(json_object_get(message->rpc.params, "requestState"), call->resume_token) &&
            json_equal(json_object_get(call->params, subject),
-                      json_object_get(message->params, subject));
+                      json_object_get(message->rpc.params, subject));
 }
 
 bool call_continue(struct user_plugin *user_plugin, struct exchange *exchange,
@@ -370,7 +379,7 @@ bool call_continue(struct user_plugin *user_plugin, struct exchange *exchange,
 {
     struct call *call = TAILQ_FIRST(&user_plugin->calls);
 
-    if (!server_request_is_resume_token(json_object_get(message->params, "requestState")))
+    if (!server_request_is_resume_token(json_object_get(message->rpc.params, "requestState")))
         return false;
     while (call != NULL && !is_continued_by(call, message))
         call = TAILQ_NEXT(call, link);
@@ -381,7 +390,7 @@ bool call_continue(struct user_plugin *user_plugin, struct exchange *exchange,
     }
     call->resume_token[0] = '\0';
     attach_exchange(call, exchange, message);
-    server_requests_handle_responses(call, json_object_get(message->params, "inputResponses"));
+    server_requests_handle_responses(call, json_object_get(message->rpc.params, "inputResponses"));
 
     const json_t *held = call->held_reply;
 

@@ -16,7 +16,7 @@ struct call {
     struct exchange *exchange; /* NULL while no HTTP request waits for the reply */
     struct session *session;   /* NULL for a modern client, and after the session's end */
     bool is_modern;
-    const struct method *method;
+    const struct rpc_method *method;
     json_t *id;
     json_t *params;
     json_t *progress_token;
@@ -32,6 +32,9 @@ struct call {
     json_t *held_reply; /* {"status", and "result" or "error"} */
 };
 
+/* What a call of this request is charged to its user's quota. */
+size_t call_memory_cost(const struct message *message);
+
 /* Sends the request to the jail, now or once it is ready. The call will respond to the exchange. */
 void call_begin(struct user_plugin *user_plugin, struct jail *jail, struct exchange *exchange,
                 struct session *session, const struct message *message);
@@ -42,7 +45,7 @@ unsigned call_client_capabilities(const struct session *session, const struct me
 /* Answers a request from the plugin's handshake or pins (`server`), without asking the plugin.
  * False if the method needs more than that. */
 bool call_answer_from(const json_t *server, struct user_plugin *user_plugin,
-                      struct exchange *exchange, const struct method *method, json_t *params);
+                      struct exchange *exchange, const struct rpc_method *method, json_t *params);
 
 /* Sends the calls that waited for the jail's handshake. */
 void calls_dispatch(struct jail *jail);

@@ -30,7 +30,7 @@ struct request {
 static void debug_request(const struct request *request, const char *outcome)
 {
     journal_debug("plugin=%s instance=%s: %s: %s", request->user_plugin->plugin,
-                  request->user_plugin->user->instance, request->message.method->name, outcome);
+                  request->user_plugin->user->instance, request->message.rpc.method->name, outcome);
 }
 
 static const char *find_header(const void *exchange, const char *name)
@@ -95,12 +95,22 @@ static bool gather_variables(const struct request *request, char variables[MONIT
 static bool answer_from_pins(const struct request *request)
 {
     const struct message *message = &request->message;
-    const json_t *filter = json_object_get(message->params, "notifications");
+    const json_t *filter = json_object_get(message->rpc.params, "notifications");
 
     return request->config->pinned != NULL &&
            json_array_size(json_object_get(filter, "resourceSubscriptions")) == 0 &&
            call_answer_from(request->config->pinned, request->user_plugin, request->exchange,
-                            message->method, message->params);
+                            message->rpc.method, message->rpc.params);
+}
+
+/* The body is not counted, since it is freed once the call has begun. */
+static bool has_room_for_call(const struct request *request)
+{
+    const struct user *user = request->user_plugin->user;
+    size_t other_bytes = user->quota.bytes - request->exchange->body.length;
+
+    return user->calls < MOST_CALLS &&
+           other_bytes + call_memory_cost(&request->message) <= QUOTA_MOST_BYTES;
 }
 
 static bool pass_to_jail(const struct request *request, struct failure *failure)
@@ -116,8 +126,7 @@ static bool pass_to_jail(const struct request *request, struct failure *failure)
         debug_request(request, "answered from the pins, without a jail");
         return true;
     }
-    if (request->user_plugin->user->calls >= MOST_CALLS ||
-        request->exchange->quota->bytes + message->memory_cost > QUOTA_MOST_BYTES)
+    if (!has_room_for_call(request))
         return failure_set(failure, FAILURE_TOO_MANY,
                            "a user may have %d calls or %d MiB open; let some finish", MOST_CALLS,
                            QUOTA_MOST_BYTES >> 20);
@@ -134,7 +143,7 @@ static bool pass_to_jail(const struct request *request, struct failure *failure)
 
 static bool set_log_level(const struct request *request, struct failure *failure)
 {
-    int level = message_log_level(json_object_get(request->message.params, "level"));
+    int level = message_log_level(json_object_get(request->message.rpc.params, "level"));
 
     if (level < 0)
         return failure_set(failure, FAILURE_BAD_PARAMS, "'level' is not a log level");
@@ -145,7 +154,7 @@ static bool set_log_level(const struct request *request, struct failure *failure
 
 static bool subscribe(const struct request *request, struct failure *failure)
 {
-    const json_t *uri = json_object_get(request->message.params, "uri");
+    const json_t *uri = json_object_get(request->message.rpc.params, "uri");
 
     if (!notifications_add_resource(&request->session->watched, uri))
         return failure_set(failure, FAILURE_BAD_PARAMS,
@@ -159,23 +168,23 @@ static bool subscribe(const struct request *request, struct failure *failure)
 static bool serve_legacy_request(struct request *request, struct failure *failure)
 {
     const struct message *message = &request->message;
-    enum handling handling = message->method->handling;
+    enum rpc_method_id method = rpc_method_id(message->rpc.method);
 
-    if (handling == HANDLE_INITIALIZE) {
+    if (method == METHOD_INITIALIZE) {
         session_new_id(request->user_plugin, call_client_capabilities(NULL, message),
                        request->exchange->session_id);
         return pass_to_jail(request, failure);
     }
     if (!find_session(request, failure))
         return false;
-    if (handling == HANDLE_SET_LEVEL)
+    if (method == METHOD_LOGGING_SET_LEVEL)
         return set_log_level(request, failure);
-    if (handling == HANDLE_SUBSCRIBE)
+    if (method == METHOD_RESOURCES_SUBSCRIBE)
         return subscribe(request, failure);
-    if (handling == HANDLE_UNSUBSCRIBE) {
-        json_object_del(request->session->watched, rpc_member_text(message->params, "uri"));
+    if (method == METHOD_RESOURCES_UNSUBSCRIBE) {
+        json_object_del(request->session->watched, rpc_member_text(message->rpc.params, "uri"));
         notifications_update_watches(request->user_plugin);
-    } else if (handling != HANDLE_PING) {
+    } else if (method != METHOD_PING) {
         return pass_to_jail(request, failure);
     }
     response_result(request->exchange, json_object());
@@ -186,7 +195,7 @@ static bool serve_modern_request(const struct request *request, struct failure *
 {
     const struct message *message = &request->message;
 
-    if (strcmp(message->method->name, "tools/call") == 0 &&
+    if (rpc_method_id(message->rpc.method) == METHOD_TOOLS_CALL &&
         !param_headers_check(message, request->user_plugin->param_headers, &request->headers,
                              failure))
         return false;
@@ -200,17 +209,16 @@ static bool handle_reply_or_notification(struct request *request, struct failure
 {
     const struct message *message = &request->message;
 
-    if (message->is_modern && message->kind != RPC_NOTIFICATION)
+    if (message->is_modern && message->rpc.kind != RPC_NOTIFICATION)
         return failure_set(failure, FAILURE_BAD_REQUEST,
                            "in this revision answers go in a request's inputResponses");
     if (!message->is_modern && !find_session(request, failure))
         return false;
-    if (message->kind != RPC_NOTIFICATION) {
-        server_request_handle_reply(request->user_plugin, request->session, message->tree);
-    } else if (!message->is_modern &&
-               rpc_equals(json_object_get(message->tree, "method"), "notifications/cancelled")) {
+    if (message->rpc.kind != RPC_NOTIFICATION) {
+        server_request_handle_reply(request->user_plugin, request->session, message->rpc.tree);
+    } else if (!message->is_modern && rpc_method_id(message->rpc.method) == NOTIFY_CANCELLED) {
         struct call *call = call_find(request->user_plugin, request->session,
-                                      json_object_get(message->params, "requestId"));
+                                      json_object_get(message->rpc.params, "requestId"));
 
         if (call != NULL)
             call_cancel(call);
@@ -242,11 +250,11 @@ static bool serve_post(struct request *request, struct failure *failure)
     bool is_read = message_read(body, exchange->body.length, &request->headers, message, failure);
 
     exchange->is_legacy = !message->is_modern;
-    if (message->kind == RPC_REQUEST)
-        exchange->id = json_incref(message->id);
+    if (message->rpc.has_method)
+        exchange->id = json_incref(message->rpc.id);
     if (!is_read)
         return false;
-    if (message->kind != RPC_REQUEST)
+    if (message->rpc.kind != RPC_REQUEST)
         return handle_reply_or_notification(request, failure);
     debug_request(request, message->is_modern ? "from a modern client" : "from a legacy client");
     return message->is_modern ? serve_modern_request(request, failure)
@@ -314,5 +322,5 @@ void endpoint_serve(struct exchange *exchange, const struct client *client,
         refuse_version(&request, &failure);
     else if (!is_served)
         response_fail(exchange, &failure);
-    json_decref(request.message.tree);
+    rpc_message_free(&request.message.rpc);
 }

@@ -2,8 +2,6 @@
 
 #include "lib/base/strings.h"
 
-#include <string.h>
-
 #define TASKS_EXTENSION META_PREFIX "tasks"
 
 enum {
@@ -56,14 +54,19 @@ json_t *eras_capabilities_to_json(unsigned client_capabilities)
                      empty_object_if(client_capabilities & CAPABILITY_ROOTS));
 }
 
-unsigned eras_required_capability(const char *method, const json_t *params)
+unsigned eras_required_capability(const struct rpc_method *method, const json_t *params)
 {
-    if (strcmp(method, "sampling/createMessage") == 0)
+    switch (rpc_method_id(method)) {
+    case METHOD_SAMPLING_CREATE_MESSAGE:
         return json_object_get(params, "tools") ? CAPABILITY_SAMPLING_TOOLS : CAPABILITY_SAMPLING;
-    if (strcmp(method, "elicitation/create") == 0)
+    case METHOD_ELICITATION_CREATE:
         return rpc_equals(json_object_get(params, "mode"), "url") ? CAPABILITY_URL
                                                                   : CAPABILITY_FORM;
-    return strcmp(method, "roots/list") == 0 ? CAPABILITY_ROOTS : 0;
+    case METHOD_ROOTS_LIST:
+        return CAPABILITY_ROOTS;
+    default:
+        return 0;
+    }
 }
 
 json_t *eras_versions(void)
@@ -133,7 +136,7 @@ void eras_remove_modern_meta(json_t *params)
         json_object_del(params, "_meta");
 }
 
-void eras_result_for_modern(json_t *result, const struct method *method, const json_t *server)
+void eras_result_for_modern(json_t *result, const struct rpc_method *method, const json_t *server)
 {
     if (json_object_get(result, "resultType") == NULL)
         json_object_set_new(result, "resultType", json_string("complete"));
@@ -144,7 +147,8 @@ void eras_result_for_modern(json_t *result, const struct method *method, const j
 
     if (json_object_get(meta, META_SERVER_INFO) == NULL)
         json_object_set_new(meta, META_SERVER_INFO, identity_of(server));
-    if (!method->is_cacheable || !rpc_equals(json_object_get(result, "resultType"), "complete"))
+    if (!rpc_method_has(method, RPC_IS_CACHEABLE) ||
+        !rpc_equals(json_object_get(result, "resultType"), "complete"))
         return;
     if (json_object_get(result, "ttlMs") == NULL)
         json_object_set_new(result, "ttlMs", json_integer(0));
@@ -185,9 +189,9 @@ unsigned eras_error_for_modern(json_t *error)
     return code_of(error) == RPC_MISSING_CAPABILITY ? 400 : 200;
 }
 
-void eras_error_for_legacy(json_t *error, const struct method *method)
+void eras_error_for_legacy(json_t *error, const struct rpc_method *method)
 {
-    if (code_of(error) == RPC_INVALID_PARAMS && strcmp(method->name, "resources/read") == 0 &&
+    if (code_of(error) == RPC_INVALID_PARAMS && rpc_method_id(method) == METHOD_RESOURCES_READ &&
         json_object_get(json_object_get(error, "data"), "uri") != NULL)
         json_object_set_new(error, "code", json_integer(RPC_NO_SUCH_RESOURCE));
 }

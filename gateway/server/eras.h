@@ -19,7 +19,7 @@ json_t *eras_capabilities_to_json(unsigned client_capabilities);
 
 /* The capability that a client needs to answer this request of a plugin. 0 for an unknown
  * method. */
-unsigned eras_required_capability(const char *method, const json_t *params);
+unsigned eras_required_capability(const struct rpc_method *method, const json_t *params);
 
 /* The revisions that the gateway speaks, the newest first. */
 json_t *eras_versions(void);
@@ -33,9 +33,9 @@ json_t *eras_discover_result(const json_t *server);
 
 /* These change their first argument in place. */
 void eras_remove_modern_meta(json_t *params);
-void eras_result_for_modern(json_t *result, const struct method *method, const json_t *server);
+void eras_result_for_modern(json_t *result, const struct rpc_method *method, const json_t *server);
 void eras_result_for_legacy(json_t *result);
 
 /* Returns the HTTP status. */
 unsigned eras_error_for_modern(json_t *error);
-void eras_error_for_legacy(json_t *error, const struct method *method);
+void eras_error_for_legacy(json_t *error, const struct rpc_method *method);

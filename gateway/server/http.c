@@ -255,9 +255,9 @@ static void admit(struct exchange *exchange)
     http.settings.admit(exchange);
     if (exchange->has_response || exchange->stage == EXCHANGE_POSTPONED)
         return;
-    if (length != NULL && strtoull(length, NULL, 10) > HTTP_LARGEST_BODY)
+    if (length != NULL && strtoull(length, NULL, 10) > RPC_MAX_MESSAGE)
         response_refuse(exchange, FAILURE_TOO_LARGE, "a request may have at most %d MiB",
-                        HTTP_LARGEST_BODY >> 20);
+                        RPC_MAX_MESSAGE >> 20);
     else if (length != NULL && http_header(exchange, "Transfer-Encoding") != NULL)
         response_refuse(exchange, FAILURE_BAD_REQUEST,
                         "send Content-Length or Transfer-Encoding, not both");
@@ -269,7 +269,7 @@ static void admit(struct exchange *exchange)
 /* Only an authenticated user's body is kept. */
 static bool append_body(struct exchange *exchange, const char *bytes, size_t size)
 {
-    if (exchange->quota == NULL || exchange->body.length + size > HTTP_LARGEST_BODY) {
+    if (exchange->quota == NULL || exchange->body.length + size > RPC_MAX_MESSAGE) {
         metrics.failures[FAILURE_TOO_LARGE]++;
         send_bare(exchange->connection, BARE_RESPONSE("413 Content Too Large"));
         return false;

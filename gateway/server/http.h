@@ -4,15 +4,16 @@
 
 #include "gateway/server/failure.h"
 #include "lib/base/buffer.h"
+#include "lib/mcp/limits.h"
 #include "lib/policy/client.h"
 
 #include <sys/queue.h>
 #include <time.h>
 
 enum {
-    HTTP_LARGEST_BODY = 8 << 20,
+
     QUOTA_MOST_EXCHANGES = 512,
-    QUOTA_MOST_BYTES = 64 << 20,
+    QUOTA_MOST_BYTES = 2 * RPC_MAX_MESSAGE,
     SESSION_ID_SIZE = 53,
 };
 

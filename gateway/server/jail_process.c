@@ -12,7 +12,7 @@
 #include <sys/param.h>
 
 enum {
-    LARGEST_MESSAGE = 16 << 20,
+
     LARGEST_DESCRIPTION = 256 * 1024, /* it is kept for as long as the jail runs */
     HANDSHAKE_TIMEOUT_MS = 60 * 1000,
     COSTLY_REPLY_NS = 2 * 1000 * 1000, /* such a reply counts towards throttling if others wait */
@@ -164,7 +164,7 @@ bool jail_launch(struct jail *jail, struct failure *failure)
         CHATSHIM_OPTIONS(.starter = request_launch, .handler = handle_event, .context = jail,
                          .client_name = "switchboard-gateway", .capabilities = capabilities,
                          .era = jail->user_plugin->history.era, .timeout_ms = timeout_ms,
-                         .max_message = LARGEST_MESSAGE,
+                         .max_message = RPC_MAX_MESSAGE,
                          .flags = CHATSHIM_KEEP_NUMBERS | CHATSHIM_RELAY);
     struct chatshim_error error;
 

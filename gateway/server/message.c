@@ -1,34 +1,11 @@
 #include "gateway/server/message.h"
 
 #include "lib/base/problem.h"
-#include "lib/base/strings.h"
 
 #include <string.h>
-#include <strings.h>
 
 enum {
-    MOST_VALUES = 250000,
-    BYTES_PER_VALUE = 128, /* in the trees that a call keeps */
-    LONGEST_ID = 256,
-    BOTH_ERAS = ERA_LEGACY | ERA_MODERN,
-};
-
-static const struct method methods[] = {
-    {"tools/call", BOTH_ERAS, HANDLE_FORWARD, "name", false},
-    {"tools/list", BOTH_ERAS, HANDLE_LIST_TOOLS, NULL, true},
-    {"resources/read", BOTH_ERAS, HANDLE_FORWARD, "uri", true},
-    {"resources/list", BOTH_ERAS, HANDLE_FORWARD, NULL, true},
-    {"resources/templates/list", BOTH_ERAS, HANDLE_FORWARD, NULL, true},
-    {"prompts/get", BOTH_ERAS, HANDLE_FORWARD, "name", false},
-    {"prompts/list", BOTH_ERAS, HANDLE_FORWARD, NULL, true},
-    {"completion/complete", BOTH_ERAS, HANDLE_FORWARD, NULL, false},
-    {"server/discover", ERA_MODERN, HANDLE_DISCOVER, NULL, true},
-    {"subscriptions/listen", ERA_MODERN, HANDLE_LISTEN, NULL, false},
-    {"initialize", ERA_LEGACY, HANDLE_INITIALIZE, NULL, false},
-    {"ping", ERA_LEGACY, HANDLE_PING, NULL, false},
-    {"logging/setLevel", ERA_LEGACY, HANDLE_SET_LEVEL, NULL, false},
-    {"resources/subscribe", ERA_LEGACY, HANDLE_SUBSCRIBE, NULL, false},
-    {"resources/unsubscribe", ERA_LEGACY, HANDLE_UNSUBSCRIBE, NULL, false},
+    MEMORY_PER_VALUE = 128, /* in a parsed tree */
 };
 
 static const char *const log_levels[] = {"debug", "info",     "notice", "warning",
@@ -47,72 +24,32 @@ const char *message_log_level_name(int level)
     return log_levels[level];
 }
 
-static bool is_ascii_text(const char *text)
+static size_t estimate_memory(const char *text, size_t length)
 {
-    for (; *text != '\0'; text++)
-        if ((*text < ' ' && *text != '\t') || *text > '~')
-            return false;
-    return true;
+    return length + rpc_count_values(text, length) * MEMORY_PER_VALUE;
 }
 
-/* Go's JSON decoder reads "Name" as "name", and also folds some letters beyond ASCII. */
-static bool check_keys(json_t *object, const char *const *known, struct failure *failure)
+static enum failure_kind failure_kind_of(enum rpc_fault fault)
 {
-    for (void *next = json_object_iter(object); next; next = json_object_iter_next(object, next)) {
-        const char *key = json_object_iter_key(next);
-        bool is_lookalike = !is_ascii_text(key);
-
-        for (const char *const *word = known; *word != NULL; word++)
-            is_lookalike |= strcasecmp(key, *word) == 0 && strcmp(key, *word) != 0;
-        if (is_lookalike)
-            return failure_set(
-                failure, FAILURE_BAD_REQUEST,
-                "a plugin could take the key '%.80s' for another; spell it as MCP does", key);
-    }
-    return true;
+    if (fault == RPC_FAULT_TOO_LARGE)
+        return FAILURE_TOO_LARGE;
+    if (fault == RPC_FAULT_NO_MEMORY)
+        return FAILURE_BUSY;
+    return rpc_fault_code(fault) == RPC_PARSE_ERROR ? FAILURE_PARSE : FAILURE_BAD_REQUEST;
 }
 
-static bool parse(const char *body, size_t size, struct message *message, struct failure *failure)
+static bool parse_body(const char *body, size_t size, struct message *message,
+                       struct failure *failure)
 {
-    size_t values = rpc_count_values(body, size);
-    json_error_t error;
+    const struct rpc_line line = {.text = body, .length = size};
+    const struct rpc_read_options options = {.parse_options = RPC_KEEP_NUMBERS | RPC_MEND};
 
-    if (values > MOST_VALUES)
-        return failure_set(failure, FAILURE_TOO_LARGE, "a request may hold at most %d values",
-                           MOST_VALUES);
-    message->memory_cost = size + values * BYTES_PER_VALUE;
-    message->tree =
-        rpc_parse(body, size, RPC_KEEP_NUMBERS | RPC_REFUSE_REPEATED_KEYS | RPC_MEND, &error);
-    if (message->tree == NULL)
-        return failure_set(failure, FAILURE_PARSE, "the body is not JSON with each key once: %s",
-                           error.text);
-    if (json_is_array(message->tree))
-        return failure_set(failure, FAILURE_BAD_REQUEST,
-                           "batches are not accepted; send each message by itself");
+    if (!rpc_message_read(&line, &options, &message->rpc))
+        return failure_set(failure, failure_kind_of(message->rpc.fault), "the body was refused: %s",
+                           message->rpc.cause);
+    message->meta = json_object_get(message->rpc.params, "_meta");
+    message->memory_cost = estimate_memory(body, size);
     return true;
-}
-
-static bool read_envelope(struct message *message, struct failure *failure)
-{
-    json_t *id = json_object_get(message->tree, "id");
-
-    message->kind = rpc_classify(message->tree);
-    if (message->kind == RPC_NOT_A_MESSAGE || json_string_length(id) > LONGEST_ID)
-        return failure_set(failure, FAILURE_BAD_REQUEST,
-                           "the body is not a JSON-RPC 2.0 message with an ID of at most %d bytes",
-                           LONGEST_ID);
-    message->id = id;
-    message->params = json_object_get(message->tree, "params");
-    if (json_is_null(message->params))
-        message->params = NULL;
-    message->meta = json_object_get(message->params, "_meta");
-    if ((message->params != NULL && !json_is_object(message->params)) ||
-        (message->meta != NULL && !json_is_object(message->meta)))
-        return failure_set(failure, FAILURE_BAD_REQUEST, "params and _meta must be objects");
-    return check_keys(message->tree,
-                      STRINGS("jsonrpc", "id", "method", "params", "result", "error"), failure) &&
-           check_keys(message->params, STRINGS("name", "arguments", "uri", "cursor", "_meta"),
-                      failure);
 }
 
 static enum revision revision_in_header(const char *value)
@@ -134,15 +71,14 @@ static bool find_era(const struct headers *headers, struct message *message,
                      struct failure *failure)
 {
     const json_t *named = json_object_get(message->meta, META_PROTOCOL_VERSION);
-    const json_t *method = json_object_get(message->tree, "method");
 
     message->version = headers->find(headers->context, "MCP-Protocol-Version");
-    if (named == NULL && rpc_equals(method, "initialize"))
+    if (named == NULL && rpc_method_id(message->rpc.method) == METHOD_INITIALIZE)
         return true;
     if (named != NULL && !rpc_is_string(named))
         return failure_set(failure, FAILURE_BAD_PARAMS, META_PROTOCOL_VERSION " must be a string");
     if (named != NULL && !headers_check(headers, "MCP-Protocol-Version", named,
-                                        message->kind == RPC_REQUEST, failure))
+                                        message->rpc.kind == RPC_REQUEST, failure))
         return false;
 
     enum revision revision =
@@ -165,32 +101,35 @@ static bool check_modern_meta(const json_t *meta, struct failure *failure)
            failure_set(failure, FAILURE_BAD_PARAMS, META_LOG_LEVEL " is not a log level");
 }
 
+static bool is_served(const struct rpc_method *method, bool is_modern)
+{
+    return rpc_method_has(method, RPC_FROM_CLIENT | (is_modern ? RPC_IN_MODERN : RPC_IN_LEGACY)) &&
+           !rpc_method_has(method, RPC_IS_NOTIFICATION) &&
+           !rpc_method_has(method, RPC_IS_FOR_TASKS);
+}
+
 static bool read_request(const struct headers *headers, struct message *message,
                          struct failure *failure)
 {
-    const json_t *name = json_object_get(message->tree, "method");
+    const json_t *name = json_object_get(message->rpc.tree, "method");
     bool is_modern = message->is_modern;
 
     if (is_modern && !check_modern_meta(message->meta, failure))
         return false;
     if (!headers_check(headers, "Mcp-Method", name, is_modern, failure))
         return false;
-    for (size_t i = 0; i < COUNT(methods) && message->method == NULL; i++)
-        if (rpc_equals(name, methods[i].name) &&
-            (methods[i].eras & (is_modern ? ERA_MODERN : ERA_LEGACY)))
-            message->method = &methods[i];
-    if (message->method == NULL)
+    if (!is_served(message->rpc.method, is_modern))
         return failure_set(failure, FAILURE_NO_SUCH_METHOD,
                            "the gateway passes on no method '%.80s' in this revision",
                            json_string_value(name));
-    if (message->method->subject == NULL)
+    if (message->rpc.method->subject == NULL)
         return true;
 
-    const json_t *subject = json_object_get(message->params, message->method->subject);
+    const json_t *subject = json_object_get(message->rpc.params, message->rpc.method->subject);
 
     if (!rpc_is_string(subject))
         return failure_set(failure, FAILURE_BAD_PARAMS, "%s needs '%s', a string",
-                           message->method->name, message->method->subject);
+                           message->rpc.method->name, message->rpc.method->subject);
     return headers_check(headers, "Mcp-Name", subject, is_modern, failure);
 }
 
@@ -198,9 +137,8 @@ bool message_read(const char *body, size_t size, const struct headers *headers,
                   struct message *message, struct failure *failure)
 {
     *message = (struct message){0};
-    return parse(body, size, message, failure) && read_envelope(message, failure) &&
-           find_era(headers, message, failure) &&
-           (message->kind != RPC_REQUEST || read_request(headers, message, failure));
+    return parse_body(body, size, message, failure) && find_era(headers, message, failure) &&
+           (message->rpc.kind != RPC_REQUEST || read_request(headers, message, failure));
 }
 
 size_t message_memory_cost(const json_t *tree)
@@ -209,7 +147,7 @@ size_t message_memory_cost(const json_t *tree)
     size_t memory_cost = SIZE_MAX;
 
     if (rpc_dump(&text, tree))
-        memory_cost = text.length + rpc_count_values(text.bytes, text.length) * BYTES_PER_VALUE;
+        memory_cost = estimate_memory(text.bytes, text.length);
     buffer_free(&text);
     return memory_cost;
 }

@@ -1,48 +1,19 @@
-/* Parses and checks the JSON-RPC message in a POST. It changes no state, so it can be fuzzed
- * alone. */
+/* Reads the message in a POST. lib/mcp/message.h checks its shape; this adds what Streamable HTTP
+ * demands of it. It changes no state, so it can be fuzzed alone. */
 #pragma once
 
 #include "gateway/server/headers.h"
-#include "lib/mcp/protocol.h"
+#include "lib/mcp/message.h"
 
-enum handling {
-    HANDLE_INITIALIZE,
-    HANDLE_DISCOVER,
-    HANDLE_LISTEN,
-    HANDLE_PING,
-    HANDLE_SET_LEVEL,
-    HANDLE_SUBSCRIBE,
-    HANDLE_UNSUBSCRIBE,
-    HANDLE_LIST_TOOLS,
-    HANDLE_FORWARD,
-};
-
-enum {
-    ERA_LEGACY = 1,
-    ERA_MODERN = 2,
-};
-
-struct method {
-    const char *name;
-    unsigned eras; /* of the clients that may use it */
-    enum handling handling;
-    const char *subject; /* the param that Mcp-Name repeats; only such a method can ask questions */
-    bool is_cacheable;
-};
-
-/* `tree` is the caller's to release, whatever the outcome. The rest is borrowed from it. */
 struct message {
-    json_t *tree;
-    enum rpc_kind kind;
-    json_t *id;
-    json_t *params;              /* may be NULL */
-    json_t *meta;                /* may be NULL */
-    const struct method *method; /* of a request */
+    struct rpc_message rpc; /* release it with rpc_message_free, whatever the outcome */
+    json_t *meta;           /* borrowed from the params; may be NULL */
     bool is_modern;
     const char *version; /* as the client wrote it; may be NULL */
     size_t memory_cost;  /* an estimate, in bytes */
 };
 
+/* After success, a request has a method that the gateway serves in the client's era. */
 bool message_read(const char *body, size_t size, const struct headers *headers,
                   struct message *message, struct failure *failure);
 

@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define RESOURCE_UPDATED "notifications/resources/updated"
-
 enum {
     MOST_WATCHED = 128, /* resources, for a session or a stream */
     LONGEST_URI = 2048,
@@ -24,13 +22,13 @@ struct listener {
 };
 
 static const struct {
-    const char *method;
+    enum rpc_method_id method;
     const char *filter;
     const char *capability;
 } lists[] = {
-    {"notifications/tools/list_changed", "toolsListChanged", "tools"},
-    {"notifications/prompts/list_changed", "promptsListChanged", "prompts"},
-    {"notifications/resources/list_changed", "resourcesListChanged", "resources"},
+    {NOTIFY_TOOLS_LIST_CHANGED, "toolsListChanged", "tools"},
+    {NOTIFY_PROMPTS_LIST_CHANGED, "promptsListChanged", "prompts"},
+    {NOTIFY_RESOURCES_LIST_CHANGED, "resourcesListChanged", "resources"},
 };
 
 bool notifications_add_resource(json_t **set, const json_t *uri)
@@ -45,7 +43,7 @@ bool notifications_add_resource(json_t **set, const json_t *uri)
            (json_object_size(*set) < MOST_WATCHED && json_object_set(*set, text, json_true()) == 0);
 }
 
-static void send_for_each_missing(struct jail *jail, const char *method, json_t *set,
+static void send_for_each_missing(struct jail *jail, enum rpc_method_id method, json_t *set,
                                   const json_t *other)
 {
     for (void *next = json_object_iter(set); next != NULL;
@@ -55,7 +53,7 @@ static void send_for_each_missing(struct jail *jail, const char *method, json_t 
 
         json_t *params = json_pack("{ss}", "uri", json_object_iter_key(next));
 
-        chatshim_send(jail->shim, method, params, 0, NULL, NULL);
+        chatshim_send(jail->shim, rpc_methods[method].name, params, 0, NULL, NULL);
         json_decref(params);
     }
 }
@@ -75,8 +73,8 @@ void notifications_update_watches(struct user_plugin *user_plugin)
     json_object_update(wanted, session->watched);
     LIST_FOREACH(listener, &user_plugin->listeners, link)
     json_object_update(wanted, listener->watched);
-    send_for_each_missing(jail, "resources/unsubscribe", jail->watched, wanted);
-    send_for_each_missing(jail, "resources/subscribe", wanted, jail->watched);
+    send_for_each_missing(jail, METHOD_RESOURCES_UNSUBSCRIBE, jail->watched, wanted);
+    send_for_each_missing(jail, METHOD_RESOURCES_SUBSCRIBE, wanted, jail->watched);
     json_decref(jail->watched);
     jail->watched = wanted;
 }
@@ -118,9 +116,9 @@ void notifications_open_stream(struct user_plugin *user_plugin, struct exchange 
     response_event(exchange, NULL);
 }
 
-static bool send_notification(struct exchange *exchange, const char *method, json_t *params)
+static bool send_notification(struct exchange *exchange, enum rpc_method_id method, json_t *params)
 {
-    json_t *message = rpc_request(NULL, method, params);
+    json_t *message = rpc_request(NULL, rpc_methods[method].name, params);
     bool is_sent = message != NULL && response_event(exchange, message);
 
     json_decref(message);
@@ -137,7 +135,8 @@ static json_t *with_subscription_id(const struct listener *listener, json_t *par
     return copy;
 }
 
-static void send_to_listen(const struct listener *listener, const char *method, json_t *params)
+static void send_to_listen(const struct listener *listener, enum rpc_method_id method,
+                           json_t *params)
 {
     json_t *marked = with_subscription_id(listener, params);
 
@@ -179,7 +178,7 @@ void notifications_listen(struct user_plugin *user_plugin, struct exchange *exch
     if (params != NULL && listener->watched != NULL)
         json_object_set(granted, "resourceSubscriptions", granted_uris);
     notifications_update_watches(user_plugin);
-    send_to_listen(listener, "notifications/subscriptions/acknowledged", params);
+    send_to_listen(listener, NOTIFY_SUBSCRIPTIONS_ACKNOWLEDGED, params);
     json_decref(granted_uris);
     json_decref(params);
 }
@@ -241,7 +240,7 @@ static bool is_watched(json_t *set, const json_t *params)
 
 /* Sends it once: on the session's GET stream, or else on the stream of one of its open calls. */
 static void send_to_session(struct user_plugin *user_plugin, const struct session *session,
-                            const char *method, json_t *params)
+                            enum rpc_method_id method, json_t *params)
 {
     struct exchange *exchange = notifications_find_stream(user_plugin, session);
     const struct call *call;
@@ -253,16 +252,23 @@ static void send_to_session(struct user_plugin *user_plugin, const struct sessio
         send_notification(exchange, method, params);
 }
 
-void notifications_broadcast(struct user_plugin *user_plugin, const char *method, json_t *params)
+/* The bit in a listener's `lists` for this notification, or 0 if it is about no list. */
+static unsigned list_bit(enum rpc_method_id method)
 {
-    bool is_update = strcmp(method, RESOURCE_UPDATED) == 0;
-    unsigned list = 0;
+    for (size_t i = 0; i < COUNT(lists); i++)
+        if (method == lists[i].method)
+            return 1U << i;
+    return 0;
+}
+
+void notifications_broadcast(struct user_plugin *user_plugin, enum rpc_method_id method,
+                             json_t *params)
+{
+    bool is_update = method == NOTIFY_RESOURCES_UPDATED;
+    unsigned list = list_bit(method);
     const struct session *session;
     const struct listener *listener;
 
-    for (size_t i = 0; i < COUNT(lists); i++)
-        if (strcmp(method, lists[i].method) == 0)
-            list = 1U << i;
     TAILQ_FOREACH(session, &user_plugin->sessions, link)
     if (!is_update || is_watched(session->watched, params))
         send_to_session(user_plugin, session, method, params);
@@ -276,14 +282,14 @@ static void forward_progress(const struct call *call, json_t *params)
     if (call == NULL || call->exchange == NULL || call->progress_token == NULL)
         return;
     json_object_set(params, "progressToken", call->progress_token);
-    send_notification(call->exchange, "notifications/progress", params);
+    send_notification(call->exchange, NOTIFY_PROGRESS, params);
 }
 
 /* A log message carries no request ID. It is sent on the most recent open call whose level admits
  * it, or else on the sessions' GET streams. */
 static void forward_log(const struct jail *jail, json_t *params)
 {
-    const char *method = "notifications/message";
+    enum rpc_method_id method = NOTIFY_MESSAGE;
     int level = message_log_level(json_object_get(params, "level"));
     const struct call *call;
     const struct session *session;
@@ -303,16 +309,16 @@ static void forward_log(const struct jail *jail, json_t *params)
 void notifications_forward(struct jail *jail, const struct chatshim_event *event)
 {
     json_t *params = json_is_object(event->data) ? event->data : NULL;
+    enum rpc_method_id method = rpc_method_id(rpc_method_named(event->method));
 
     eras_remove_modern_meta(params);
     if (event->kind == CHATSHIM_EVENT_PROGRESS)
         forward_progress(event->tag, params);
     else if (event->kind == CHATSHIM_EVENT_LOG)
         forward_log(jail, params);
-    else if (strcmp(event->method, "notifications/cancelled") == 0)
+    else if (method == NOTIFY_CANCELLED)
         server_request_cancel(jail, event->id);
-    else if (string_is_among(event->method,
-                             STRINGS(lists[0].method, lists[1].method, lists[2].method,
-                                     RESOURCE_UPDATED, "notifications/elicitation/complete")))
-        notifications_broadcast(jail->user_plugin, event->method, params);
+    else if (list_bit(method) != 0 || method == NOTIFY_RESOURCES_UPDATED ||
+             method == NOTIFY_ELICITATION_COMPLETE)
+        notifications_broadcast(jail->user_plugin, method, params);
 }

@@ -3,6 +3,7 @@
 
 #include "gateway/server/jail.h"
 #include "gateway/server/session.h"
+#include "lib/mcp/methods.h"
 
 /* Opens a stream for a legacy client's GET. */
 void notifications_open_stream(struct user_plugin *user_plugin, struct exchange *exchange,
@@ -32,4 +33,5 @@ void notifications_update_watches(struct user_plugin *user_plugin);
 void notifications_forward(struct jail *jail, const struct chatshim_event *event);
 
 /* Sends a notification to every session and stream that has asked for its kind. */
-void notifications_broadcast(struct user_plugin *user_plugin, const char *method, json_t *params);
+void notifications_broadcast(struct user_plugin *user_plugin, enum rpc_method_id method,
+                             json_t *params);

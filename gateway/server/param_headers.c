@@ -53,11 +53,11 @@ void param_headers_learn(json_t *rules, const json_t *tools)
 bool param_headers_check(const struct message *message, const json_t *rules,
                          const struct headers *headers, struct failure *failure)
 {
-    json_t *found = json_object_get(rules, rpc_member_text(message->params, "name"));
+    json_t *found = json_object_get(rules, rpc_member_text(message->rpc.params, "name"));
 
     for (void *next = json_object_iter(found); next; next = json_object_iter_next(found, next)) {
         const json_t *path = json_object_iter_value(next);
-        const json_t *argument = json_object_get(message->params, "arguments");
+        const json_t *argument = json_object_get(message->rpc.params, "arguments");
         char header[sizeof "Mcp-Param-" + LONGEST_NAME];
 
         for (size_t i = 0; i < json_array_size(path); i++)

@@ -3,6 +3,7 @@
 #include "gateway/journal.h"
 #include "gateway/server/monitor_channel.h"
 #include "lib/mcp/pins.h"
+#include "lib/mcp/tool_filter.h"
 #include "lib/policy/access.h"
 #include "lib/policy/catalog.h"
 #include "lib/policy/plugin_files.h"
@@ -35,24 +36,12 @@ static void stamp_code(struct plugin_config *config)
         add_stamp(config, plugin_files_on_host(&config->arena, &files, code.items[i]));
 }
 
-/* What the guard would let through, if the plugin still is as it was pinned. */
-static json_t *apply_rules(const struct tool_rules *rules, const json_t *server)
+/* What the guard would show of the pinned description. NULL if memory runs out. */
+static json_t *filter_pins(const struct tool_rules *rules, json_t *server)
 {
-    json_t *pinned = json_deep_copy(server);
-    json_t *tools = json_object_get(pinned, "tools");
-
-    for (size_t i = json_array_size(tools); i-- > 0;) {
-        const json_t *tool = json_array_get(tools, i);
-        enum pin_state state = pins_is_read_only(tool) ? PIN_SAME_READ_ONLY : PIN_SAME;
-
-        if (tool_rules_judge(rules, rpc_member_text(tool, "name"), state).rule != NULL)
-            json_array_remove(tools, i);
-    }
-    for (enum feature feature = FEATURE_NONE + 1; feature < FEATURE_COUNT; feature++)
-        if (rules->withholds[feature])
-            json_object_del(json_object_get(pinned, "capabilities"),
-                            tool_rules_feature_name(feature));
-    return pinned;
+    tool_filter_capabilities(rules, json_object_get(server, "capabilities"));
+    return tool_filter_list(&(struct tool_filter){.rules = rules}, server) ? json_incref(server)
+                                                                           : NULL;
 }
 
 /* If the pins are missing or broken, requests go to a jail, whose guard says what is wrong. The
@@ -69,11 +58,11 @@ static void load_pins(struct plugin_config *config, const char *client)
         return;
 
     json_t *pins = pins_read(descriptor, path, &problem);
-    const json_t *modern = pins_of_era(pins, PINS_MODERN);
+    json_t *modern = pins_of_era(pins, PINS_MODERN);
 
     close(descriptor);
     if (pins != NULL)
-        config->pinned = apply_rules(&config->manifest.tools,
+        config->pinned = filter_pins(&config->manifest.tools,
                                      modern != NULL ? modern : pins_of_era(pins, PINS_LEGACY));
     json_decref(pins);
 }

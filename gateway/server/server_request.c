@@ -124,7 +124,7 @@ static void send_to_legacy_client(struct server_request *request, const char *me
             ? call->exchange
             : notifications_find_stream(request->jail->user_plugin, request->session);
 
-    if (eras_required_capability(method, params) == CAPABILITY_URL &&
+    if (eras_required_capability(rpc_method_named(method), params) == CAPABILITY_URL &&
         json_object_get(params, "elicitationId") == NULL)
         json_object_set(params, "elicitationId", request->id);
 
@@ -149,7 +149,7 @@ static void send_to_modern_client(struct server_request *request, const char *me
 
 void server_request_forward(struct jail *jail, const struct chatshim_event *event)
 {
-    unsigned capability = eras_required_capability(event->method, event->data);
+    unsigned capability = eras_required_capability(rpc_method_named(event->method), event->data);
     struct call *call = event->tag != NULL ? event->tag : guess_call(jail, capability);
     const struct session *session =
         call != NULL ? call->session : guess_session(jail->user_plugin, capability);
@@ -232,8 +232,9 @@ void server_request_handle_reply(struct user_plugin *user_plugin, const struct s
 static void cancel_request(struct server_request *request)
 {
     struct exchange *exchange = request->call != NULL ? request->call->exchange : NULL;
-    json_t *notification = json_pack("{ss ss s{sO}}", "jsonrpc", "2.0", "method",
-                                     "notifications/cancelled", "params", "requestId", request->id);
+    json_t *notification =
+        json_pack("{ss ss s{sO}}", "jsonrpc", "2.0", "method", rpc_methods[NOTIFY_CANCELLED].name,
+                  "params", "requestId", request->id);
 
     if (request->session != NULL && exchange == NULL)
         exchange = notifications_find_stream(request->jail->user_plugin, request->session);

@@ -126,7 +126,7 @@ static void follow_policy(struct user_plugin *user_plugin)
     if (user_plugin->jail != NULL && user_plugin->jail->version != version)
         jail_retire(user_plugin->jail, POLICY_CHANGED);
     if (user_plugin->version != version)
-        notifications_broadcast(user_plugin, "notifications/tools/list_changed", NULL);
+        notifications_broadcast(user_plugin, NOTIFY_TOOLS_LIST_CHANGED, NULL);
     user_plugin->version = version;
 }
 

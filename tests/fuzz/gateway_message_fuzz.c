@@ -34,10 +34,11 @@ static void use_request(const struct message *message, const struct headers *hea
 {
     const char *method = headers->find(headers->context, "Mcp-Method");
     json_t *rules = json_object();
-    json_t *said = message->params != NULL ? json_deep_copy(message->params) : json_object();
+    json_t *said =
+        message->rpc.params != NULL ? json_deep_copy(message->rpc.params) : json_object();
     struct failure failure;
 
-    assert(rpc_equals(json_object_get(message->tree, "method"), message->method->name));
+    assert(rpc_equals(json_object_get(message->rpc.tree, "method"), message->rpc.method->name));
     assert(method != NULL || !message->is_modern);
     param_headers_learn(rules, json_object_get(said, "tools"));
     if (!param_headers_check(message, rules, headers, &failure))
@@ -46,7 +47,7 @@ static void use_request(const struct message *message, const struct headers *hea
     check_writable(eras_capabilities_to_json(eras_parse_capabilities(said)));
     check_writable(eras_initialize_result(said, REVISION_LAST_LEGACY));
     check_writable(eras_discover_result(said));
-    eras_result_for_modern(said, message->method, message->params);
+    eras_result_for_modern(said, message->rpc.method, message->rpc.params);
     eras_result_for_legacy(said);
     check_writable(said);
 }
@@ -65,10 +66,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (rest != NULL) {
         if (!message_read(rest, size - (size_t)(rest - text), &headers, &message, &failure))
             check_writable(failure_to_json(&failure));
-        else if (message.kind == RPC_REQUEST)
+        else if (message.rpc.kind == RPC_REQUEST)
             use_request(&message, &headers);
     }
-    json_decref(message.tree);
+    rpc_message_free(&message.rpc);
     free(text);
     return 0;
 }

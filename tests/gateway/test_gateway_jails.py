@@ -205,7 +205,7 @@ INSISTENT = """
                   capabilities={"tools": {}})
         elif request["method"] == "tools/call" and request["params"]["name"] == "hoard":
             question = {"method": "elicitation/create", "params": {"message": "Well?"}}
-            reply(number, resultType="input_required", requestState="x" * (7 << 20),
+            reply(number, resultType="input_required", requestState="x" * (15 << 20),
                   inputRequests={"well": question})
         elif request["method"] == "tools/call":
             for more in range(1, 7):
@@ -221,7 +221,7 @@ def test_retries_do_not_pile_up_for_a_plugin_that_does_not_read_them(host):
     key = add_client(host, "chat", f"--plugin={plugin}")
     user = Gateway(host).user(plugin, key, era="legacy")
     user.initialize()
-    large = "x" * (7 << 20)
+    large = "x" * (15 << 20)
     assert user.call("read", text=large) == "done"
     assert "has not read" in user.error("guess", text=large)["message"]
 
@@ -302,7 +302,7 @@ def test_unread_answers_use_up_only_their_own_users_share(host):
     assert len(site.user("bob").call("large", size=1 << 20)) == 1 << 20
     for connection in unread:
         connection.close()
-    assert alice.error("large", size=17 << 20)["data"]["reason"] == "protocol"
+    assert alice.error("large", size=33 << 20)["data"]["reason"] == "protocol"
 
 
 DIARY = r'''
