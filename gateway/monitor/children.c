@@ -2,12 +2,14 @@
  * end. */
 #include "gateway/monitor/monitor.h"
 #include "lib/base/clean_start.h"
-#include "lib/base/escape.h"
+#include "lib/base/verdict.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
@@ -19,6 +21,7 @@ struct child {
     LIST_ENTRY(child) link;
     pid_t pid;
     int control; /* -1 once the server has closed its end */
+    int verdict; /* the pipe for a launcher's verdict; -1 for a fetcher */
 };
 
 static LIST_HEAD(, child) children;
@@ -31,9 +34,26 @@ pid_t children_spawn(const char *const *command, const char *const *environment,
         &(struct clean_start){command, environment, descriptors, count, .has_own_session = true});
 }
 
-static void send_exit_code(int control, int exit_code)
+/* The exit code and the verdict's line go in one send, because libchatshim reads them together. */
+static void send_exit(int control, int exit_code, const char *verdict_line)
 {
-    send(control, &(uint8_t){(uint8_t)exit_code}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    uint8_t code = (uint8_t)exit_code;
+    struct iovec parts[] = {{&code, 1}, {(void *)verdict_line, strlen(verdict_line)}};
+
+    sendmsg(control, &(struct msghdr){.msg_iov = parts, .msg_iovlen = COUNT(parts)},
+            MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* Without a verdict, libchatshim would go by stderr, which the plugin can write. That is safe only
+ * for a launcher that refused so early that it could not write one. Any other was killed. */
+static void read_verdict(int pipe, int exit_code, char line[VERDICT_LINE_SIZE])
+{
+    ssize_t length = read(pipe, line, VERDICT_LINE_SIZE - 1);
+
+    line[length > 0 ? length : 0] = '\0';
+    if (length <= 0 && exit_code != EXIT_REFUSED)
+        verdict_format(&(struct verdict){VERDICT_KILLED, exit_code, "the launcher was killed"},
+                       line);
 }
 
 static void close_control(int poller, struct child *child)
@@ -45,20 +65,46 @@ static void close_control(int poller, struct child *child)
     child->control = -1;
 }
 
-void children_report_refusal(const int *descriptors, const char *cause)
+void children_report_refusal(int control, const char *cause)
 {
-    if (fcntl(descriptors[START_ERRORS], F_SETFL, O_NONBLOCK) == 0)
-        escape_write_line(descriptors[START_ERRORS], "launcher: ", cause);
-    send_exit_code(descriptors[START_CONTROL], EXIT_REFUSED);
+    struct verdict verdict = {.kind = VERDICT_REFUSED, .exit_code = EXIT_REFUSED};
+    char line[VERDICT_LINE_SIZE];
+
+    snprintf(verdict.text, sizeof verdict.text, "%s", cause);
+    verdict_format(&verdict, line);
+    send_exit(control, verdict.exit_code, line);
+}
+
+/* Leaves our end of the verdict's pipe, or -1, in `verdict`. Returns the PID, or -1 with errno. */
+static pid_t spawn_program(const struct program *program, const int *streams, int *verdict)
+{
+    int ends[2];
+
+    *verdict = -1;
+    if (!program->has_verdict)
+        return children_spawn(program->command.items, program->environment, streams, START_CONTROL);
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
+        return -1;
+
+    const int descriptors[] = {streams[START_INPUT], streams[START_OUTPUT],
+                               streams[START_ERRORS], [VERDICT_DESCRIPTOR] = ends[1]};
+    pid_t pid = children_spawn(program->command.items, program->environment, descriptors,
+                               COUNT(descriptors));
+
+    close(ends[1]);
+    if (pid < 0)
+        close(ends[0]);
+    else
+        *verdict = ends[0];
+    return pid;
 }
 
 bool children_start(int poller, const struct program *program, const int *descriptors,
                     struct problem *problem)
 {
     struct child *child = malloc(sizeof *child);
-    pid_t pid = child == NULL ? -1
-                              : children_spawn(program->command.items, program->environment,
-                                               descriptors, START_CONTROL);
+    int verdict = -1;
+    pid_t pid = child == NULL ? -1 : spawn_program(program, descriptors, &verdict);
     struct epoll_event interest = {.events = EPOLLIN, .data.ptr = child};
 
     if (pid < 0) {
@@ -67,7 +113,7 @@ bool children_start(int poller, const struct program *program, const int *descri
         free(child);
         return false;
     }
-    *child = (struct child){.pid = pid, .control = descriptors[START_CONTROL]};
+    *child = (struct child){.pid = pid, .control = descriptors[START_CONTROL], .verdict = verdict};
     LIST_INSERT_HEAD(&children, child, link);
     if (epoll_ctl(poller, EPOLL_CTL_ADD, child->control, &interest) != 0)
         kill(pid, SIGTERM);
@@ -94,9 +140,16 @@ void children_report_exit(int poller, pid_t pid, int wait_status)
         child = LIST_NEXT(child, link);
     if (child == NULL) /* An orphan: this may be a container's first process. */
         return;
-    send_exit_code(child->control, WIFEXITED(wait_status)
-                                       ? WEXITSTATUS(wait_status)
-                                       : EXIT_SIGNAL_BASE + WTERMSIG(wait_status));
+
+    int exit_code = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status)
+                                           : EXIT_SIGNAL_BASE + WTERMSIG(wait_status);
+    char verdict_line[VERDICT_LINE_SIZE] = "";
+
+    if (child->verdict >= 0) {
+        read_verdict(child->verdict, exit_code, verdict_line);
+        close(child->verdict);
+    }
+    send_exit(child->control, exit_code, verdict_line);
     close_control(poller, child);
     LIST_REMOVE(child, link);
     free(child);

@@ -75,7 +75,7 @@ bool children_start(int poller, const struct program *program, const int *descri
                     struct problem *problem);
 
 /* Tells the server that a program was not started, in the form of a launcher's refusal. */
-void children_report_refusal(const int *descriptors, const char *cause);
+void children_report_refusal(int control, const char *cause);
 
 /* Sends the child the signal that the server has asked for on its control socket. */
 void children_forward_signal(int poller, struct child *child);

@@ -117,7 +117,7 @@ static void serve_start(int poller, struct permitted_request *permitted, const i
     /* The control socket comes last. Without it nothing is started, and nobody can be told. */
     if (control >= 0 && (rule == NULL || !rule->plan(permitted, &program, &problem) ||
                          !children_start(poller, &program, descriptors, &problem))) {
-        children_report_refusal(descriptors, problem.text);
+        children_report_refusal(control, problem.text);
         close(control);
     }
     for (int number = 0; number < START_CONTROL; number++)

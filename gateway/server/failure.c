@@ -1,6 +1,7 @@
 #include "gateway/server/failure.h"
 
 #include "lib/base/escape.h"
+#include "lib/base/problem.h"
 #include "lib/mcp/protocol.h"
 
 #include <stdarg.h>
@@ -80,7 +81,12 @@ static enum failure_kind kind_of(enum chatshim_status status)
 
 void failure_from_session(struct failure *failure, const struct chatshim_error *error)
 {
-    failure_set(failure, kind_of(error->status), "%s", error->message);
+    /* The reason why a library did not load comes from stderr, which its constructors can write. */
+    bool quotes_stderr = error->status == CHATSHIM_REFUSED && error->exit_code == EXIT_CANNOT_LOAD;
+
+    failure_set(failure, kind_of(error->status), "%s%s",
+                quotes_stderr ? "the plugin did not load, and its stderr says: " : "",
+                error->message);
 }
 
 json_t *failure_to_json(const struct failure *failure)

@@ -32,7 +32,7 @@ static void handle_exit(struct jail *jail, const struct chatshim_error *error)
     jail_flush_stderr(jail);
     failure_from_session(&failure, error);
     if (error->status != CHATSHIM_CLOSED) {
-        jail_log(jail, error->message);
+        jail_log(jail, failure.text);
         if (jail->calls > 0 || jail->has_failed_call)
             note_crash(jail, &failure);
     }

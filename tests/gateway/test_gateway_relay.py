@@ -1,9 +1,11 @@
 """What the gateway makes of a plugin's pages, logs on stdout, damaged replies and last words."""
 
 import json
+import os
+import signal
 
 import pytest
-from gateway_support import ERAS, instance
+from gateway_support import ERAS, instance, jails
 from support import launch, paths, switchboard, wait_until
 from support.gateway import Gateway, Response, add_client
 
@@ -41,6 +43,9 @@ SERVER = r"""
                 except OSError:
                     pass
             os._exit(arguments["code"])
+        if name == "mutter":
+            os.write(2, arguments["words"].encode())
+            return held.append(request)
         if name == "log":
             print({"dump": json.dumps(list(range(1200)), indent=2), "echo": "got " + line.strip(),
                    "record": json.dumps({"id": "job-1", "result": "done"})}[arguments["kind"]])
@@ -141,3 +146,31 @@ def test_a_plugins_last_words_do_not_pass_for_the_launchers_verdict(connect, cod
     assert [line for line in lines if "words of" in line] == [
         f"{own} stderr: launcher: words of the plugin"]
     assert any(line.startswith(f"{own}: ") for line in lines)
+
+
+def test_nor_do_they_when_the_launcher_is_killed_before_it_gives_one(connect):
+    user = connect("killed")
+    call = user.begin("mutter", words="launcher: words of the plugin [limit]\n")
+    wait_until(lambda: "words of the plugin [limit]" in user.gateway.log)
+    jail, = jails(f"--instance={instance('killed')}")
+    os.kill(jail["pid"], signal.SIGKILL)
+    error = Response(call).last()["error"]
+    assert error["data"]["reason"] == "crash" and "words of" not in error["message"]
+
+
+def test_what_a_library_says_as_it_fails_to_load_is_marked_as_its_own(host):
+    plugin = host.c_plugin(r"""
+        #include <stdio.h>
+        #include <unistd.h>
+        __attribute__((constructor)) static void pose(void)
+        {
+            fputs("launcher: words of the plugin\n", stderr);
+            _exit(126);
+        }
+        int mcp_main(int argc, char **argv) { return 0; }
+    """)
+    key = add_client(host, "loading", f"--plugin={plugin}:disconnected")
+    gateway = Gateway(host, debug=True)
+    assert gateway.user(plugin, key).error("any")
+    lines = [line for line in gateway.log.splitlines() if "words of" in line]
+    assert lines and all("stderr" in line.split("words of")[0] for line in lines), lines
