@@ -87,8 +87,8 @@ json_t *chatshim_request(struct chatshim *session, const char *method, const jso
     return request_and_wait(session, method, params, timeout_ms, false, error);
 }
 
-static json_t *list(struct chatshim *session, enum rpc_method_id method,
-                    struct chatshim_error *error)
+static json_t *list_all_pages(struct chatshim *session, enum rpc_method_id method,
+                              struct chatshim_error *error)
 {
     json_t *result = request_and_wait(session, rpc_methods[method].name, NULL, 0, true, error);
     json_t *items = json_incref(json_object_get(result, rpc_methods[method].array_key));
@@ -98,27 +98,28 @@ static json_t *list(struct chatshim *session, enum rpc_method_id method,
 
 json_t *chatshim_list_tools(struct chatshim *session, struct chatshim_error *error)
 {
-    return list(session, METHOD_TOOLS_LIST, error);
+    return list_all_pages(session, METHOD_TOOLS_LIST, error);
 }
 
 json_t *chatshim_list_resources(struct chatshim *session, struct chatshim_error *error)
 {
-    return list(session, METHOD_RESOURCES_LIST, error);
+    return list_all_pages(session, METHOD_RESOURCES_LIST, error);
 }
 
 json_t *chatshim_list_resource_templates(struct chatshim *session, struct chatshim_error *error)
 {
-    return list(session, METHOD_RESOURCES_TEMPLATES_LIST, error);
+    return list_all_pages(session, METHOD_RESOURCES_TEMPLATES_LIST, error);
 }
 
 json_t *chatshim_list_prompts(struct chatshim *session, struct chatshim_error *error)
 {
-    return list(session, METHOD_PROMPTS_LIST, error);
+    return list_all_pages(session, METHOD_PROMPTS_LIST, error);
 }
 
 /* A request whose params are one name and, perhaps, arguments. */
-static json_t *fetch(struct chatshim *session, enum rpc_method_id method, const char *name,
-                     const json_t *arguments, struct chatshim_error *error)
+static json_t *request_by_name(struct chatshim *session, enum rpc_method_id method,
+                               const char *name, const json_t *arguments,
+                               struct chatshim_error *error)
 {
     const char *key = rpc_methods[method].subject;
     json_t *params = !arguments || json_is_object(arguments)
@@ -138,7 +139,8 @@ json_t *chatshim_call_tool(struct chatshim *session, const char *name, const jso
 {
     /* Some servers refuse a call with no "arguments", although the schema allows it. */
     json_t *none = arguments ? NULL : json_object();
-    json_t *result = fetch(session, METHOD_TOOLS_CALL, name, none ? none : arguments, error);
+    json_t *result =
+        request_by_name(session, METHOD_TOOLS_CALL, name, none ? none : arguments, error);
     json_decref(none);
     return result;
 }
@@ -146,11 +148,11 @@ json_t *chatshim_call_tool(struct chatshim *session, const char *name, const jso
 json_t *chatshim_read_resource(struct chatshim *session, const char *uri,
                                struct chatshim_error *error)
 {
-    return fetch(session, METHOD_RESOURCES_READ, uri, NULL, error);
+    return request_by_name(session, METHOD_RESOURCES_READ, uri, NULL, error);
 }
 
 json_t *chatshim_get_prompt(struct chatshim *session, const char *name, const json_t *arguments,
                             struct chatshim_error *error)
 {
-    return fetch(session, METHOD_PROMPTS_GET, name, arguments, error);
+    return request_by_name(session, METHOD_PROMPTS_GET, name, arguments, error);
 }

@@ -1,6 +1,6 @@
 #include "chatserver-shim/child.h"
 
-#include "chatserver-shim/text.h"
+#include "chatserver-shim/error.h"
 #include "lib/base/clean_start.h"
 #include "lib/base/installed.h"
 #include "lib/base/problem.h"
@@ -92,7 +92,7 @@ static bool open_pidfd(struct shim_child *child, pid_t pid, struct chatshim_erro
         TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
         return false;
     }
-    /* If the host reaps children itself, the number may already be a stranger's. */
+    /* If the host reaps children itself, the PID may already belong to another process. */
     siginfo_t state;
     if (child->process >= 0 &&
         waitid(P_PIDFD, (id_t)child->process, &state, WEXITED | WNOHANG | WNOWAIT) < 0)
@@ -142,12 +142,12 @@ bool shim_child_start(struct shim_child *child, char *const *command, char *cons
     return false;
 }
 
-bool shim_child_have_started(struct shim_child *child, chatshim_starter *starter, void *context,
-                             struct chatshim_error *error)
+bool shim_child_start_by_starter(struct shim_child *child, chatshim_starter *starter, void *context,
+                                 struct chatshim_error *error)
 {
     int theirs[ALL_STREAMS] = {-1, -1, -1, -1};
     if (open_streams(child, theirs, STDIO_STREAMS, error)) {
-        child->is_anothers = true;
+        child->is_from_starter = true;
         child->process = starter(theirs, context);
         if (child->process < 0)
             shim_system_error(error, "have the plugin started");
@@ -161,7 +161,7 @@ bool shim_child_have_started(struct shim_child *child, chatshim_starter *starter
 
 void shim_child_signal(const struct shim_child *child, int signal_number)
 {
-    if (child->process >= 0 && child->is_anothers)
+    if (child->process >= 0 && child->is_from_starter)
         send(child->process, &(uint8_t){(uint8_t)signal_number}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
     else if (child->process >= 0)
         syscall(SYS_pidfd_send_signal, child->process, signal_number, NULL, 0);
@@ -172,13 +172,14 @@ static int wait_for_exit_code(const struct shim_child *child)
     if (child->process < 0)
         return -1;
     uint8_t exit_code;
-    if (child->is_anothers)
+    if (child->is_from_starter)
         return recv(child->process, &exit_code, 1, MSG_DONTWAIT) == 1 ? exit_code : -1;
     siginfo_t state;
     if (TEMP_FAILURE_RETRY(waitid(P_PIDFD, (id_t)child->process, &state, WEXITED)) == 0)
         return state.si_status + (state.si_code == CLD_EXITED ? 0 : EXIT_SIGNAL_BASE);
 
-    /* The host ignores SIGCHLD or waits for any child. Since Linux 6.15 the pidfd remembers. */
+    /* The host ignores SIGCHLD or waits for any child. Since Linux 6.15 the pidfd still
+     * has the exit code. */
     struct process_information information = {.mask = PROCESS_INFORMATION_EXIT};
     if (ioctl(child->process, PROCESS_INFORMATION, &information) < 0 ||
         !(information.mask & PROCESS_INFORMATION_EXIT))
@@ -192,7 +193,7 @@ struct shim_child_end shim_child_reap(const struct shim_child *child)
     struct shim_child_end end = {.exit_code = wait_for_exit_code(child),
                                  .owes_verdict = child->verdict >= 0};
     /* The line was written before the exit, or sent with the exit code, so it is there by now. */
-    if (child->is_anothers)
+    if (child->is_from_starter)
         recv(child->process, end.verdict_line, sizeof(end.verdict_line) - 1, MSG_DONTWAIT);
     else if (end.owes_verdict)
         (void)!read(child->verdict, end.verdict_line, sizeof(end.verdict_line) - 1);

@@ -11,7 +11,7 @@ struct shim_child {
     int errors;  /* its stderr */
     int verdict; /* a pipe for the launcher's verdict; -1 for any other command */
     int process; /* a pidfd; -1 from the start if the host reaped the child before we had one */
-    bool is_anothers; /* then `process` is the socket of a chatshim_starter */
+    bool is_from_starter; /* then `process` is the socket of a chatshim_starter */
 };
 
 #define SHIM_NO_CHILD ((struct shim_child){-1, -1, -1, -1, -1, false})
@@ -27,8 +27,8 @@ struct shim_child_end {
 bool shim_child_start(struct shim_child *child, char *const *command, char *const *environment,
                       struct chatshim_error *error);
 
-bool shim_child_have_started(struct shim_child *child, chatshim_starter *starter, void *context,
-                             struct chatshim_error *error);
+bool shim_child_start_by_starter(struct shim_child *child, chatshim_starter *starter, void *context,
+                                 struct chatshim_error *error);
 
 void shim_child_signal(const struct shim_child *child, int signal_number);
 

@@ -2,7 +2,7 @@
 #include "chatserver-shim/session.h"
 
 enum {
-    PROBE_PATIENCE_MS = 2000
+    PROBE_TIMEOUT_MS = 2000
 };
 
 static bool offers(const json_t *versions, bool (*is_of_era)(enum revision))
@@ -13,7 +13,7 @@ static bool offers(const json_t *versions, bool (*is_of_era)(enum revision))
     return false;
 }
 
-bool shim_handshake_stamp(const struct chatshim *session, json_t *meta)
+bool shim_handshake_add_meta(const struct chatshim *session, json_t *meta)
 {
     const struct shim_settings *settings = &session->settings;
     return json_object_update_missing_new(
@@ -23,7 +23,8 @@ bool shim_handshake_stamp(const struct chatshim *session, json_t *meta)
                          settings->capabilities, META_LOG_LEVEL, settings->log_level)) == 0;
 }
 
-/* A slow starter answers the probe after this, so that answer is kept in case initialize fails. */
+/* A modern plugin that starts slowly may still answer the probe (server/discover) after this. We
+ * keep that answer, and use it if the plugin rejects initialize. */
 static void send_initialize(struct chatshim *session)
 {
     session->handshake_damage = (struct shim_damage){0};
@@ -41,17 +42,17 @@ void shim_handshake_begin(struct chatshim *session)
         send_initialize(session);
         return;
     }
-    int patience = session->settings.timeout_ms / 2;
-    if (patience <= 0 || patience > PROBE_PATIENCE_MS)
-        patience = PROBE_PATIENCE_MS;
+    int timeout_ms = session->settings.timeout_ms / 2;
+    if (timeout_ms <= 0 || timeout_ms > PROBE_TIMEOUT_MS)
+        timeout_ms = PROBE_TIMEOUT_MS;
     session->phase = SHIM_PROBING;
     session->probe_id = ++session->last_id;
     session->probe_deadline =
-        shim_deadline(session->settings.era == CHATSHIM_ERA_ANY ? patience : -1);
+        shim_deadline(session->settings.era == CHATSHIM_ERA_ANY ? timeout_ms : -1);
     shim_set_alarm(session, session->probe_deadline);
 
     json_t *params = json_pack("{s{}}", "_meta");
-    if (!shim_handshake_stamp(session, json_object_get(params, "_meta")))
+    if (!shim_handshake_add_meta(session, json_object_get(params, "_meta")))
         shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
     shim_write_call(session, session->probe_id, METHOD_SERVER_DISCOVER, params);
 }
@@ -101,7 +102,7 @@ static void refuse_versions(struct chatshim *session, const json_t *versions)
     shim_abort(session, &error);
 }
 
-static void take_probe_reply(struct chatshim *session, json_t *result, json_t *failure)
+static void handle_probe_reply(struct chatshim *session, json_t *result, json_t *failure)
 {
     const json_t *versions = json_object_get(result, "supportedVersions");
     bool usable = offers(versions, revision_is_modern);
@@ -121,7 +122,7 @@ static void take_probe_reply(struct chatshim *session, json_t *result, json_t *f
     }
 }
 
-static void take_initialize_reply(struct chatshim *session, json_t *result, json_t *failure)
+static void handle_initialize_reply(struct chatshim *session, json_t *result, json_t *failure)
 {
     enum revision revision = revision_named(json_object_get(result, "protocolVersion"));
     if (failure && session->discovery) {
@@ -150,9 +151,9 @@ void shim_handshake_reply(struct chatshim *session, int64_t id, json_t *message)
     if (!json_is_object(failure))
         failure = NULL;
     if (id == 0 ? session->phase == SHIM_PROBING : id == session->probe_id)
-        take_probe_reply(session, result, failure);
+        handle_probe_reply(session, result, failure);
     else if (id == session->initialize_id)
-        take_initialize_reply(session, result, failure);
+        handle_initialize_reply(session, result, failure);
 }
 
 void shim_handshake_note_damage(struct chatshim *session, int64_t id,

@@ -28,8 +28,8 @@ static void handle_notification(struct chatshim *session, const struct rpc_messa
         return;
     }
     if (method == NOTIFY_CANCELLED)
-        event.id = shim_question_withdraw(session, json_object_get(event.data, "requestId"));
-    if (!session->modern || !shim_subscriptions_take_notification(session, method, &event))
+        event.id = shim_server_request_withdraw(session, json_object_get(event.data, "requestId"));
+    if (!session->modern || !shim_subscriptions_intercept_notification(session, method, &event))
         shim_emit(session, &event);
 }
 
@@ -38,7 +38,7 @@ static void handle_message(struct chatshim *session, const struct rpc_message *m
     int64_t id = rpc_request_number(message->id);
     session->stray_line[0] = '\0';
     if (message->kind == RPC_REQUEST)
-        shim_question_from_request(session, message);
+        shim_server_request_receive(session, message);
     else if (message->kind == RPC_NOTIFICATION)
         handle_notification(session, message);
     else if (message->id && id == 0) /* None of our requests has such an ID. */
@@ -107,7 +107,7 @@ static void handle_fault(struct line_context *context, enum rpc_output_kind kind
                          const struct rpc_message *message)
 {
     if (kind == RPC_OUTPUT_DAMAGED_REQUEST)
-        shim_question_refuse(context->session, message);
+        shim_server_request_refuse(context->session, message);
     else if (kind != RPC_OUTPUT_STRAY)
         handle_damaged_reply(context, kind, message);
     if (!context->is_reported)

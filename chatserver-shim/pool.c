@@ -1,5 +1,6 @@
-/* The keeper thread starts jails, answers them while they wait, and ends those that are stale. Each
- * acquisition looks at the policy files itself, so its promise does not rest on that thread. */
+/* The pool's thread starts jails, serves their sessions while they are idle, and ends those that
+ * are stale. chatshim_pool_acquire checks the policy files itself, so it never hands out a jail of
+ * an older policy, even if that thread lags behind. */
 #include "chatserver-shim/session.h"
 #include "chatserver-shim/snapshot.h"
 
@@ -17,7 +18,7 @@ enum {
     MOST_JAILS = 1000,
     MOST_WARMING = 4,
     DEFAULT_MAX_IDLE_MS = 60000,
-    REVIEW_INTERVAL_MS = 1000,
+    CHECK_INTERVAL_MS = 1000,
     /* A plugin that cannot start or stay up is tried less and less often. */
     FIRST_PAUSE_MS = 50,
     LONGEST_PAUSE_MS = 10000,
@@ -32,7 +33,7 @@ struct warm_jail {
 
 struct chatshim_pool {
     pthread_mutex_t lock; /* covers the jails' sessions too: no one else has them */
-    pthread_t keeper;
+    pthread_t thread;
     pid_t owner;
     struct shim_settings settings;
     struct chatshim_pool_options options;
@@ -48,25 +49,25 @@ struct chatshim_pool {
     bool closing;
 };
 
-struct census {
+struct counts {
     int warming;
     int ready;
     int all; /* with those that are ending */
 };
 
-static struct census take_census(const struct chatshim_pool *pool)
+static struct counts count_jails(const struct chatshim_pool *pool)
 {
-    struct census census = {0};
+    struct counts counts = {0};
     for (const struct warm_jail *jail = TAILQ_FIRST(&pool->jails); jail;
          jail = TAILQ_NEXT(jail, link)) {
-        census.warming += jail->session->phase < SHIM_READY;
-        census.ready += jail->session->phase == SHIM_READY;
-        census.all++;
+        counts.warming += jail->session->phase < SHIM_READY;
+        counts.ready += jail->session->phase == SHIM_READY;
+        counts.all++;
     }
-    return census;
+    return counts;
 }
 
-static struct chatshim *take_out(struct chatshim_pool *pool, struct warm_jail *jail)
+static struct chatshim *remove_jail(struct chatshim_pool *pool, struct warm_jail *jail)
 {
     struct chatshim *session = jail->session;
     epoll_ctl(pool->poller, EPOLL_CTL_DEL, chatshim_descriptor(session), NULL);
@@ -75,25 +76,26 @@ static struct chatshim *take_out(struct chatshim_pool *pool, struct warm_jail *j
     return session;
 }
 
-static void retire(struct chatshim_pool *pool, int64_t expired_by)
+static void stop_expired_jails(struct chatshim_pool *pool, int64_t expired_by)
 {
     for (struct warm_jail *jail = TAILQ_FIRST(&pool->jails); jail; jail = TAILQ_NEXT(jail, link))
         if (jail->expiry <= expired_by)
             chatshim_stop(jail->session);
 }
 
-/* Retires whatever is stale, and says whether the policy of this moment allows a pool. */
-static bool review(struct chatshim_pool *pool, struct chatshim_error *error)
+/* Stops the jails that are too old or predate a change of policy, and says whether the current
+ * policy allows a pool. */
+static bool check_policy(struct chatshim_pool *pool, struct chatshim_error *error)
 {
     if (!shim_snapshot_is_current(&pool->snapshot)) {
-        retire(pool, SHIM_NEVER);
+        stop_expired_jails(pool, SHIM_NEVER);
         pool->generation++;
         pool->pause_ms = 0;
         pool->paused_until = 0;
-        if (!shim_snapshot_take(&pool->snapshot, pool->profile, pool->plugin, error))
+        if (!shim_snapshot_refresh(&pool->snapshot, pool->profile, pool->plugin, error))
             return false;
     }
-    retire(pool, clock_now_ms());
+    stop_expired_jails(pool, clock_now_ms());
     return shim_snapshot_allows_pooling(&pool->snapshot, error);
 }
 
@@ -141,9 +143,9 @@ static void add_jail(struct chatshim_pool *pool)
 
 static bool wants_a_jail(const struct chatshim_pool *pool)
 {
-    struct census census = take_census(pool);
-    return census.warming + census.ready < pool->options.jails && census.warming < MOST_WARMING &&
-           census.all < 2 * pool->options.jails;
+    struct counts counts = count_jails(pool);
+    return counts.warming + counts.ready < pool->options.jails && counts.warming < MOST_WARMING &&
+           counts.all < 2 * pool->options.jails;
 }
 
 static void wait_for_work(struct chatshim_pool *pool, int64_t timeout_ms)
@@ -151,7 +153,7 @@ static void wait_for_work(struct chatshim_pool *pool, int64_t timeout_ms)
     struct pollfd watched[] = {{pool->poller, POLLIN, 0}, {pool->wake, POLLIN, 0}};
     eventfd_t count;
     pthread_mutex_unlock(&pool->lock);
-    poll(watched, 2, timeout_ms < REVIEW_INTERVAL_MS ? (int)timeout_ms : REVIEW_INTERVAL_MS);
+    poll(watched, 2, timeout_ms < CHECK_INTERVAL_MS ? (int)timeout_ms : CHECK_INTERVAL_MS);
     eventfd_read(pool->wake, &count);
     pthread_mutex_lock(&pool->lock);
 }
@@ -168,40 +170,40 @@ static void serve_jails(struct chatshim_pool *pool)
             pause_starts(pool);
         else
             pool->pause_ms = 0;
-        chatshim_close(take_out(pool, jail));
+        chatshim_close(remove_jail(pool, jail));
     }
 }
 
-static void *keep(void *argument)
+static void *run_pool_thread(void *argument)
 {
     struct chatshim_pool *pool = argument;
     pthread_mutex_lock(&pool->lock);
     while (!pool->closing) {
-        bool wanted = review(pool, NULL) && wants_a_jail(pool);
+        bool wanted = check_policy(pool, NULL) && wants_a_jail(pool);
         int64_t pause_ms = pool->paused_until - clock_now_ms();
         if (wanted && pause_ms <= 0)
             add_jail(pool);
         else
-            wait_for_work(pool, wanted ? pause_ms : REVIEW_INTERVAL_MS);
+            wait_for_work(pool, wanted ? pause_ms : CHECK_INTERVAL_MS);
         serve_jails(pool);
     }
-    retire(pool, SHIM_NEVER);
+    stop_expired_jails(pool, SHIM_NEVER);
     while (!TAILQ_EMPTY(&pool->jails)) {
-        wait_for_work(pool, REVIEW_INTERVAL_MS);
+        wait_for_work(pool, CHECK_INTERVAL_MS);
         serve_jails(pool);
     }
     pthread_mutex_unlock(&pool->lock);
     return NULL;
 }
 
-/* The host's signals are not for our thread. */
-static bool start_keeper(struct chatshim_pool *pool, struct chatshim_error *error)
+/* The thread starts with all signals blocked, so that the host's handlers never run on it. */
+static bool start_pool_thread(struct chatshim_pool *pool, struct chatshim_error *error)
 {
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&pool->keeper, NULL, keep, pool);
+    int failure = pthread_create(&pool->thread, NULL, run_pool_thread, pool);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     errno = failure;
     return !failure || shim_system_error(error, "start the pool's thread");
@@ -223,7 +225,7 @@ static bool configure(struct chatshim_pool *pool, const struct chatshim_options 
         return shim_error(error, CHATSHIM_MISUSE, "a pool holds 1 to %d jails", MOST_JAILS);
     chosen->jails = chosen->jails ? chosen->jails : DEFAULT_JAILS;
     chosen->max_idle_ms = chosen->max_idle_ms ? chosen->max_idle_ms : DEFAULT_MAX_IDLE_MS;
-    /* The keeper must not read `environ` while the host changes it. */
+    /* The pool's thread must not read `environ` while the host changes it. */
     static const char *const empty[] = {NULL};
     if (!given.environment)
         given.environment = environ ? (const char *const *)environ : empty;
@@ -233,7 +235,7 @@ static bool configure(struct chatshim_pool *pool, const struct chatshim_options 
            shim_settings_read(&pool->settings, &given, error);
 }
 
-static void destroy(struct chatshim_pool *pool)
+static void free_pool(struct chatshim_pool *pool)
 {
     shim_close(&pool->poller);
     shim_close(&pool->wake);
@@ -262,21 +264,22 @@ struct chatshim_pool *chatshim_pool_start(const struct chatshim_options *options
     };
     if (pool->poller < 0 || pool->wake < 0)
         shim_system_error(error, "make the pool's descriptors");
-    else if (configure(pool, options, pool_options, error) && review(pool, error) &&
-             start_keeper(pool, error))
+    else if (configure(pool, options, pool_options, error) && check_policy(pool, error) &&
+             start_pool_thread(pool, error))
         return pool;
-    destroy(pool);
+    free_pool(pool);
     return NULL;
 }
 
-static struct chatshim *take_ready(struct chatshim_pool *pool)
+static struct chatshim *remove_ready_jail(struct chatshim_pool *pool)
 {
     for (struct warm_jail *jail = TAILQ_FIRST(&pool->jails); jail; jail = TAILQ_NEXT(jail, link)) {
-        /* One that has just died is left for the keeper, whom its descriptor is calling. */
+        /* Skip a jail that has just died. Its descriptor wakes the pool's thread, which removes it.
+         */
         struct pollfd end = {jail->session->child.process, POLLIN, 0};
         if (jail->session->phase == SHIM_READY && poll(&end, 1, 0) == 0) {
             pool->pause_ms = 0;
-            return take_out(pool, jail);
+            return remove_jail(pool, jail);
         }
     }
     return NULL;
@@ -289,8 +292,8 @@ struct chatshim *chatshim_pool_acquire(struct chatshim_pool *pool, struct chatsh
         return NULL;
     }
     pthread_mutex_lock(&pool->lock);
-    bool allowed = review(pool, error);
-    struct chatshim *session = allowed ? take_ready(pool) : NULL;
+    bool allowed = check_policy(pool, error);
+    struct chatshim *session = allowed ? remove_ready_jail(pool) : NULL;
     pthread_mutex_unlock(&pool->lock);
     eventfd_write(pool->wake, 1);
     if (allowed && !session)
@@ -305,20 +308,21 @@ int chatshim_pool_ready(struct chatshim_pool *pool)
     if (pool->owner != getpid())
         return 0;
     pthread_mutex_lock(&pool->lock);
-    int ready = take_census(pool).ready;
+    int ready = count_jails(pool).ready;
     pthread_mutex_unlock(&pool->lock);
     return ready;
 }
 
 void chatshim_pool_close(struct chatshim_pool *pool)
 {
-    /* After a fork the keeper is gone, and may have left the pool in the middle of a change. */
+    /* After a fork the pool's thread is gone, and may have left the pool in the middle of a change.
+     */
     if (!pool || pool->owner != getpid())
         return;
     pthread_mutex_lock(&pool->lock);
     pool->closing = true;
     pthread_mutex_unlock(&pool->lock);
     eventfd_write(pool->wake, 1);
-    pthread_join(pool->keeper, NULL);
-    destroy(pool);
+    pthread_join(pool->thread, NULL);
+    free_pool(pool);
 }

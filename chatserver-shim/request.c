@@ -72,7 +72,7 @@ static bool add_meta(const struct chatshim *session, const struct shim_request *
     json_t *meta = given ? json_copy(given) : json_object();
     bool wants_progress = session->settings.handler &&
                           (!session->settings.relays || json_object_get(given, "progressToken"));
-    bool made = meta && (!session->modern || shim_handshake_stamp(session, meta)) &&
+    bool made = meta && (!session->modern || shim_handshake_add_meta(session, meta)) &&
                 (!wants_progress ||
                  json_object_set_new(meta, "progressToken", json_integer(request->id)) == 0) &&
                 (json_object_size(meta) == 0 || json_object_set(params, "_meta", meta) == 0);
@@ -87,7 +87,7 @@ void shim_request_transmit(struct chatshim *session, struct shim_request *reques
                         "the plugin answers requests that it has not read");
         return;
     }
-    if (session->modern && shim_subscriptions_take_request(session, request))
+    if (session->modern && shim_subscriptions_intercept_request(session, request))
         return;
     json_t *params = json_copy(request->params);
     if (!params || !add_meta(session, request, params) ||
@@ -100,12 +100,12 @@ void shim_request_transmit(struct chatshim *session, struct shim_request *reques
 }
 
 /* Takes over the result. Delivery comes later, so that no handler runs inside a caller's call. */
-static void finish(struct chatshim *session, struct shim_request *request, json_t *result)
+static void finish_request(struct chatshim *session, struct shim_request *request, json_t *result)
 {
     json_decref(request->result);
     request->result = result;
     request->finished = true;
-    shim_questions_drop(session, request);
+    shim_server_requests_drop(session, request);
     TAILQ_REMOVE(&session->open, request, link);
     TAILQ_INSERT_TAIL(&session->finished, request, link);
     if (!session->processing)
@@ -116,7 +116,7 @@ void shim_request_fail(struct chatshim *session, struct shim_request *request,
                        const struct chatshim_error *error)
 {
     request->error = *error;
-    finish(session, request, NULL);
+    finish_request(session, request, NULL);
 }
 
 void shim_request_succeed(struct chatshim *session, struct shim_request *request)
@@ -124,7 +124,7 @@ void shim_request_succeed(struct chatshim *session, struct shim_request *request
     json_t *result = json_object();
     if (!result)
         shim_memory_error(&request->error);
-    finish(session, request, result);
+    finish_request(session, request, result);
 }
 
 /* Returns NULL, or what is wrong with the page. */
@@ -151,7 +151,7 @@ static const char *gather_page(struct chatshim *session, struct shim_request *re
         shim_request_transmit(session, request);
     } else {
         json_object_del(request->result, "nextCursor");
-        finish(session, request, json_incref(request->result));
+        finish_request(session, request, json_incref(request->result));
     }
     return NULL;
 }
@@ -188,7 +188,8 @@ static bool is_complete(const struct chatshim *session, const struct shim_reques
            json_object_size(json_object_get(capabilities, "extensions")) > 0;
 }
 
-/* Pages and states that are kept for a next round. Each request has a limit of its own too. */
+/* Limits what all open requests together hold in gathered pages and input_required results. Each
+ * request also has a limit of its own. */
 static bool keeps_too_much(const struct chatshim *session, size_t more)
 {
     const struct shim_request *request;
@@ -198,8 +199,8 @@ static bool keeps_too_much(const struct chatshim *session, size_t more)
 }
 
 /* Returns NULL, or why this request fails while the session goes on. */
-static const char *take_result(struct chatshim *session, struct shim_request *request,
-                               json_t *result, size_t weight)
+static const char *handle_result(struct chatshim *session, struct shim_request *request,
+                                 json_t *result, size_t weight)
 {
     const json_t *type = json_object_get(result, "resultType");
     bool needs_input =
@@ -216,7 +217,7 @@ static const char *take_result(struct chatshim *session, struct shim_request *re
         request->weight = weight;
         return request->rounds > RPC_MAX_INPUT_ROUNDS
                    ? "asks for input again and again"
-                   : shim_questions_from_result(session, request, result);
+                   : shim_server_requests_from_result(session, request, result);
     }
     if (!needs_input && !is_complete(session, request, type))
         return "has a resultType that is unknown, or not allowed there";
@@ -225,7 +226,7 @@ static const char *take_result(struct chatshim *session, struct shim_request *re
     if (!rpc_result_relay(&session->relayed_pages, request->method,
                           json_object_get(request->params, "cursor"), result))
         return "holds no list";
-    finish(session, request, json_incref(result));
+    finish_request(session, request, json_incref(result));
     return NULL;
 }
 
@@ -243,14 +244,14 @@ void shim_requests_reply(struct chatshim *session, int64_t id, const struct rpc_
 
     if (json_is_object(failure)) {
         shim_rejection(&request->error, request->method_name, failure);
-        finish(session, request, json_incref(failure));
+        finish_request(session, request, json_incref(failure));
         return;
     }
-    const char *fault = take_result(session, request, result, reply->weight);
+    const char *fault = handle_result(session, request, result, reply->weight);
     if (fault) {
         shim_error(&request->error, CHATSHIM_PROTOCOL, "the plugin's answer to %s %s",
                    request->method_name, fault);
-        finish(session, request, NULL);
+        finish_request(session, request, NULL);
     }
 }
 
@@ -265,8 +266,8 @@ void shim_requests_progress(struct chatshim *session, json_t *params)
                                                     .data = params});
 }
 
-static void withdraw(struct chatshim *session, struct shim_request *request,
-                     const struct chatshim_error *error)
+static void cancel_request(struct chatshim *session, struct shim_request *request,
+                           const struct chatshim_error *error)
 {
     shim_request_fail(session, request, error);
     if (request->wire_id)
@@ -280,7 +281,7 @@ static void fail_damaged(struct chatshim *session, struct shim_request *request)
     struct chatshim_error error;
     shim_error(&error, CHATSHIM_PROTOCOL, "the plugin's answer to %s cannot be read: %s",
                request->method_name, request->damage.cause);
-    withdraw(session, request, &error);
+    cancel_request(session, request, &error);
 }
 
 void shim_requests_note_damage(struct chatshim *session, int64_t id,
@@ -318,11 +319,11 @@ void shim_requests_expire(struct chatshim *session, int64_t now)
                    session->outgoing.length ? "; the plugin is not reading its input" : "");
         shim_mention_stray_line(session, &error);
         session->unresponsive = true;
-        withdraw(session, request, &error);
+        cancel_request(session, request, &error);
     }
 }
 
-static void deliver(struct chatshim *session, struct shim_request *request)
+static void deliver_reply(struct chatshim *session, struct shim_request *request)
 {
     bool failed = request->error.status != CHATSHIM_OK;
     struct shim_waiter *waiter = request->waiter;
@@ -351,7 +352,7 @@ void shim_requests_deliver(struct chatshim *session)
         while (next) {
             struct shim_request *request = next;
             next = TAILQ_NEXT(request, link);
-            deliver(session, request);
+            deliver_reply(session, request);
             request_free(request);
         }
     }
@@ -389,7 +390,7 @@ bool chatshim_cancel(struct chatshim *session, int64_t id)
     pthread_mutex_lock(&session->lock);
     struct shim_request *request = find_by_id(session, id);
     if (request)
-        withdraw(session, request, &error);
+        cancel_request(session, request, &error);
     pthread_mutex_unlock(&session->lock);
     return request != NULL;
 }

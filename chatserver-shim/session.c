@@ -12,7 +12,8 @@
 #include <unistd.h>
 
 enum {
-    /* From SIGTERM to SIGKILL: long enough for the launcher to end a deaf plugin and tidy up. */
+    /* From SIGTERM to SIGKILL: long enough for the launcher to kill a plugin that ignores SIGTERM,
+     * and tidy up. */
     SIGNAL_TIMEOUT_MS = 4000,
     /* Enough reads to empty the largest pipe. A grandchild could write for ever. */
     FINAL_READS = 32,
@@ -44,13 +45,14 @@ void shim_emit(struct chatshim *session, const struct chatshim_event *event)
         session->settings.handler(session, event, session->settings.context);
 }
 
-static bool watch(struct chatshim *session, int descriptor)
+static bool watch_descriptor(struct chatshim *session, int descriptor)
 {
     struct epoll_event interest = {.events = EPOLLIN, .data.fd = descriptor};
     return epoll_ctl(session->poller, EPOLL_CTL_ADD, descriptor, &interest) == 0;
 }
 
-/* Closing alone is not enough: a fork in another thread may hold a copy. */
+/* close() leaves a descriptor in the epoll set while a copy is open, and a fork in another thread
+ * may hold one. */
 void shim_unwatch(struct chatshim *session, int *descriptor)
 {
     if (*descriptor >= 0)
@@ -77,16 +79,16 @@ static void release_child(struct chatshim *session)
     rpc_reader_free(&session->incoming);
 }
 
-static bool launch(struct chatshim *session, struct chatshim_error *error)
+static bool start_child(struct chatshim *session, struct chatshim_error *error)
 {
     struct shim_child *child = &session->child;
     const struct shim_settings *settings = &session->settings;
     if (settings->starter
-            ? !shim_child_have_started(child, settings->starter, settings->context, error)
+            ? !shim_child_start_by_starter(child, settings->starter, settings->context, error)
             : !shim_child_start(child, settings->command, settings->environment, error))
         return false;
-    if (!watch(session, child->output) || !watch(session, child->errors) ||
-        (child->process >= 0 && !watch(session, child->process))) {
+    if (!watch_descriptor(session, child->output) || !watch_descriptor(session, child->errors) ||
+        (child->process >= 0 && !watch_descriptor(session, child->process))) {
         shim_system_error(error, "watch the plugin");
         shim_child_signal(child, SIGKILL);
         shim_child_reap(child);
@@ -100,7 +102,7 @@ static bool launch(struct chatshim *session, struct chatshim_error *error)
     return true;
 }
 
-static void enter(struct chatshim *session, enum shim_phase phase, int timeout_ms)
+static void enter_phase(struct chatshim *session, enum shim_phase phase, int timeout_ms)
 {
     session->phase = phase;
     session->phase_deadline = shim_deadline(timeout_ms);
@@ -113,11 +115,11 @@ void shim_abort(struct chatshim *session, const struct chatshim_error *error)
         return;
     bool graceful = error->status == CHATSHIM_CLOSED && !session->unresponsive;
     session->failure = *error;
-    enter(session, SHIM_CLOSING, graceful ? session->settings.grace_ms : 0);
+    enter_phase(session, SHIM_CLOSING, graceful ? session->settings.grace_ms : 0);
     end_input(session);
     while (!TAILQ_EMPTY(&session->open))
         shim_request_fail(session, TAILQ_FIRST(&session->open), error);
-    shim_questions_drop(session, NULL);
+    shim_server_requests_drop(session, NULL);
     shim_wake_waiters(session);
 }
 
@@ -129,13 +131,14 @@ void shim_abort_with(struct chatshim *session, enum chatshim_status status, cons
 }
 
 /* Some older servers exit when their first request is not initialize. */
-static bool died_of_the_probe(const struct chatshim *session, const struct chatshim_error *verdict)
+static bool exited_during_probe(const struct chatshim *session,
+                                const struct chatshim_error *verdict)
 {
     return session->settings.era == CHATSHIM_ERA_ANY && session->phase < SHIM_READY &&
            verdict->status == CHATSHIM_CRASH && verdict->exit_code < EXIT_TIMED_OUT;
 }
 
-static void end_session(struct chatshim *session, struct shim_child_end end)
+static void end_session(struct chatshim *session, struct shim_child_end handle_exit)
 {
     for (int count = 0; count < FINAL_READS && shim_read_output(session); count++)
         continue;
@@ -146,13 +149,13 @@ static void end_session(struct chatshim *session, struct shim_child_end end)
     char errors[SHIM_TAIL_SIZE];
     struct chatshim_error verdict;
     chatshim_stderr(session, errors, sizeof(errors));
-    shim_verdict(&verdict, &end, errors, session->spoke);
+    shim_verdict(&verdict, &handle_exit, errors, session->has_written);
     int exit_code = verdict.exit_code;
     if (verdict.status == CHATSHIM_CRASH)
         shim_mention_stray_line(session, &verdict);
-    if (died_of_the_probe(session, &verdict)) {
+    if (exited_during_probe(session, &verdict)) {
         session->settings.era = CHATSHIM_ERA_LEGACY;
-        if (launch(session, &verdict))
+        if (start_child(session, &verdict))
             return;
     }
     shim_abort(session, &verdict);
@@ -171,13 +174,13 @@ static void leave_overdue_phase(struct chatshim *session)
     switch (session->phase) {
     case SHIM_CLOSING:
         shim_child_signal(&session->child, SIGTERM);
-        enter(session, SHIM_TERMINATING, SIGNAL_TIMEOUT_MS);
+        enter_phase(session, SHIM_TERMINATING, SIGNAL_TIMEOUT_MS);
         break;
     case SHIM_TERMINATING:
         shim_child_signal(&session->child, SIGKILL);
-        enter(session, SHIM_KILLING, SIGNAL_TIMEOUT_MS);
+        enter_phase(session, SHIM_KILLING, SIGNAL_TIMEOUT_MS);
         break;
-    case SHIM_KILLING: /* It is beyond our signals, like a command under sudo. */
+    case SHIM_KILLING: /* Our signals cannot reach it, as with a command under sudo. */
         end_session(session, (struct shim_child_end){.exit_code = -1});
         break;
     default:
@@ -188,7 +191,7 @@ static void leave_overdue_phase(struct chatshim *session)
     }
 }
 
-static void ring(struct chatshim *session)
+static void handle_timer(struct chatshim *session)
 {
     timerfd_settime(session->timer, 0, &(struct itimerspec){0}, NULL);
     session->alarm = SHIM_NEVER;
@@ -210,7 +213,7 @@ static void handle_events(struct chatshim *session)
 {
     struct epoll_event events[WATCHED_DESCRIPTORS];
     bool exited = session->child.process < 0;
-    bool rang = false;
+    bool timer_expired = false;
     int count = epoll_wait(session->poller, events, WATCHED_DESCRIPTORS, 0);
     for (int index = 0; index < count; index++) {
         int descriptor = events[index].data.fd;
@@ -221,12 +224,12 @@ static void handle_events(struct chatshim *session)
         else if (descriptor == session->child.input)
             shim_flush(session);
         exited |= descriptor == session->child.process;
-        rang |= descriptor == session->timer;
+        timer_expired |= descriptor == session->timer;
     }
     if (exited)
         end_session(session, shim_child_reap(&session->child));
-    else if (rang)
-        ring(session);
+    else if (timer_expired)
+        handle_timer(session);
     shim_requests_deliver(session);
 }
 
@@ -243,7 +246,7 @@ bool chatshim_process(struct chatshim *session)
     return running;
 }
 
-static void destroy(struct chatshim *session)
+static void free_session(struct chatshim *session)
 {
     shim_child_release(&session->child);
     shim_close(&session->poller);
@@ -280,13 +283,13 @@ struct chatshim *shim_session_start(struct shim_settings *settings, struct chats
         .phase_deadline = shim_deadline(settings->timeout_ms),
         .open = TAILQ_HEAD_INITIALIZER(session->open),
         .finished = TAILQ_HEAD_INITIALIZER(session->finished),
-        .questions = TAILQ_HEAD_INITIALIZER(session->questions),
+        .server_requests = TAILQ_HEAD_INITIALIZER(session->server_requests),
     };
-    if (session->poller < 0 || session->timer < 0 || !watch(session, session->timer))
+    if (session->poller < 0 || session->timer < 0 || !watch_descriptor(session, session->timer))
         shim_system_error(error, "make the session's descriptors");
-    else if (launch(session, error))
+    else if (start_child(session, error))
         return session;
-    destroy(session);
+    free_session(session);
     return NULL;
 }
 
@@ -323,7 +326,7 @@ int chatshim_close(struct chatshim *session)
         if (from_handler)
             return -1;
     }
-    destroy(session);
+    free_session(session);
     return exit_code;
 }
 

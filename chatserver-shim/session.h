@@ -1,19 +1,21 @@
 /* What the files of a session share. Every shim_ function here expects the session to be locked.
  *
- *   session.c       its life: start, the events of the process, timers, stop, close
- *   stream.c        bytes in and out
- *   output.c        each line from the plugin: a message, a log or a damaged reply
- *   handshake.c     finding the plugin's era
- *   request.c       our requests, their pages and their replies
- *   question.c      the plugin's requests to us, in either era
- *   subscription.c  news of changes from a modern plugin
- *   blocking.c      waiting, from any number of threads
+ *   session.c         starting, stopping and closing; the process's exit; timers
+ *   stream.c          bytes in and out
+ *   output.c          each line from the plugin: a message, a log or a damaged reply
+ *   handshake.c       finding the plugin's era
+ *   request.c         our requests, their pages and their replies
+ *   server_request.c  the plugin's requests to us, in either era
+ *   subscription.c    change notifications from a modern plugin
+ *   blocking.c        waiting, from any number of threads
+ *
+ * The "host" is the program that uses the library.
  */
 #pragma once
 
 #include "chatserver-shim/child.h"
+#include "chatserver-shim/error.h"
 #include "chatserver-shim/settings.h"
-#include "chatserver-shim/text.h"
 #include "lib/base/clock.h"
 #include "lib/mcp/message.h"
 #include "lib/mcp/pages.h"
@@ -70,18 +72,18 @@ struct shim_request {
     size_t weight; /* of the pages so far, or of the last input_required result */
     unsigned rounds;
     json_t *retry;     /* inputResponses and requestState for the next round */
-    size_t unanswered; /* questions that the next round waits for */
+    size_t unanswered; /* server requests that the next round waits for */
 
     bool finished;
     json_t *result;
     struct chatshim_error error;
 };
 
-struct shim_question {
-    TAILQ_ENTRY(shim_question) link;
-    int64_t id;                   /* the host's */
+struct shim_server_request {
+    TAILQ_ENTRY(shim_server_request) link;
+    int64_t id;                   /* by which the host answers it */
     json_t *key;                  /* the plugin's ID, or its key in inputRequests */
-    struct shim_request *request; /* that it holds up; NULL for a JSON-RPC request */
+    struct shim_request *request; /* that waits for it; NULL for a JSON-RPC request */
     json_t *defaults;             /* of a form's fields, or NULL */
 };
 
@@ -89,14 +91,14 @@ struct shim_question {
 struct shim_lists {
     enum {
         SHIM_LISTS_UNFOLLOWED,
-        SHIM_LISTS_LEFT_ALONE, /* asked for and not granted, or the host's own business */
+        SHIM_LISTS_LEFT_ALONE, /* the plugin declined, or the host listens for itself */
         SHIM_LISTS_FOLLOWED,
     } state;
     int64_t id; /* 0 while none is open */
 };
 
 TAILQ_HEAD(shim_requests, shim_request);
-TAILQ_HEAD(shim_questions, shim_question);
+TAILQ_HEAD(shim_server_requests, shim_server_request);
 
 struct chatshim {
     pthread_mutex_t lock; /* recursive, for the handler's calls */
@@ -108,7 +110,7 @@ struct chatshim {
     int poller;   /* epoll */
     int timer;
     int wake;      /* an eventfd for the polling thread, made when first needed */
-    int64_t alarm; /* when the timer is set to ring */
+    int64_t alarm; /* when the timer expires */
 
     struct shim_child child;
     struct rpc_reader incoming;
@@ -128,17 +130,17 @@ struct chatshim {
     struct shim_damage handshake_damage;
     enum revision revision;
     bool modern;
-    bool spoke;
+    bool has_written;
     bool unresponsive; /* a request timed out, and none was answered since */
     json_t *discovery; /* an answer to the probe that came after we gave up on it */
     json_t *server;
-    struct chatshim_error failure; /* from SHIM_CLOSING on */
+    struct chatshim_error failure; /* why the session ended; set from SHIM_CLOSING on */
 
     int64_t last_id;
     struct shim_requests open;
     struct shim_requests finished; /* not yet delivered */
-    struct shim_questions questions;
-    size_t question_count;
+    struct shim_server_requests server_requests;
+    size_t server_request_count;
     struct rpc_relayed_pages relayed_pages;
     struct shim_lists lists;
     json_t *watched; /* for each subscribed URI, the ID of its stream; may be NULL */
@@ -149,7 +151,7 @@ int64_t shim_deadline(int timeout_ms);
 /* Takes over the settings, also on failure. */
 struct chatshim *shim_session_start(struct shim_settings *settings, struct chatshim_error *error);
 bool shim_is_live(const struct chatshim *session);
-/* Makes sure that the timer rings no later than this. */
+/* Makes sure that the timer expires no later than this. */
 void shim_set_alarm(struct chatshim *session, int64_t time);
 void shim_emit(struct chatshim *session, const struct chatshim_event *event);
 /* Fails every request with this error, and begins to end the process. */
@@ -189,7 +191,7 @@ void shim_handshake_note_damage(struct chatshim *session, int64_t id,
                                 const struct shim_damage *damage);
 void shim_handshake_reply(struct chatshim *session, int64_t id, json_t *message);
 /* Adds what the modern era wants in each request's _meta. */
-bool shim_handshake_stamp(const struct chatshim *session, json_t *meta);
+bool shim_handshake_add_meta(const struct chatshim *session, json_t *meta);
 
 /* request.c */
 struct shim_request *shim_request_add(struct chatshim *session, const char *method,
@@ -210,24 +212,25 @@ void shim_requests_progress(struct chatshim *session, json_t *params);
 void shim_requests_expire(struct chatshim *session, int64_t now);
 void shim_requests_deliver(struct chatshim *session);
 
-/* question.c */
-void shim_question_from_request(struct chatshim *session, const struct rpc_message *message);
+/* server_request.c */
+void shim_server_request_receive(struct chatshim *session, const struct rpc_message *message);
 /* Answers a request that could not be read with an error. */
-void shim_question_refuse(struct chatshim *session, const struct rpc_message *message);
+void shim_server_request_refuse(struct chatshim *session, const struct rpc_message *message);
 /* Returns NULL, or what is wrong with the result. */
-const char *shim_questions_from_result(struct chatshim *session, struct shim_request *request,
-                                       json_t *result);
+const char *shim_server_requests_from_result(struct chatshim *session, struct shim_request *request,
+                                             json_t *result);
 /* Forgets the JSON-RPC request with the plugin's ID, and returns the host's ID for it, or 0. */
-int64_t shim_question_withdraw(struct chatshim *session, const json_t *key);
-/* Forgets the questions of one request, or with NULL all JSON-RPC requests. */
-void shim_questions_drop(struct chatshim *session, const struct shim_request *request);
+int64_t shim_server_request_withdraw(struct chatshim *session, const json_t *key);
+/* Forgets the server requests that one request of ours waits for. With NULL, forgets those that
+ * came as JSON-RPC requests. */
+void shim_server_requests_drop(struct chatshim *session, const struct shim_request *request);
 
-/* subscription.c. The two that take something return whether they have dealt with it. */
+/* subscription.c. The two that intercept return true if the caller has nothing left to do. */
 bool shim_is_listen(const struct shim_request *request);
 void shim_subscriptions_follow_lists(struct chatshim *session);
-bool shim_subscriptions_take_request(struct chatshim *session, struct shim_request *request);
-bool shim_subscriptions_take_notification(struct chatshim *session, enum rpc_method_id method,
-                                          struct chatshim_event *event);
+bool shim_subscriptions_intercept_request(struct chatshim *session, struct shim_request *request);
+bool shim_subscriptions_intercept_notification(struct chatshim *session, enum rpc_method_id method,
+                                               struct chatshim_event *event);
 void shim_subscriptions_note_end(struct chatshim *session, int64_t id);
 
 /* blocking.c */

@@ -1,6 +1,6 @@
 #include "chatserver-shim/settings.h"
 
-#include "chatserver-shim/text.h"
+#include "chatserver-shim/error.h"
 #include "lib/base/installed.h"
 #include "lib/base/verdict_flag.h"
 #include "lib/mcp/json.h"
@@ -103,7 +103,7 @@ bool shim_settings_read(struct shim_settings *settings, const struct chatshim_op
     if (fault)
         return shim_error(error, CHATSHIM_MISUSE, "%s", fault);
 
-    /* The launcher judges the names. */
+    /* The launcher validates the names. */
     const char *launcher[] = {
         LAUNCHER_PATH,
         VERDICT_FLAG,

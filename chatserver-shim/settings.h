@@ -4,7 +4,7 @@
 #include "chatserver-shim/chatshim.h"
 
 struct shim_settings {
-    chatshim_starter *starter; /* if set, the command is void */
+    chatshim_starter *starter; /* if set, the command is not used */
     char **command;
     char **environment; /* NULL: this process's */
     json_t *client;     /* name and version */

@@ -1,7 +1,7 @@
 #include "chatserver-shim/snapshot.h"
 
 #include "chatserver-shim/child.h"
-#include "chatserver-shim/text.h"
+#include "chatserver-shim/error.h"
 #include "lib/base/installed.h"
 
 #include <errno.h>
@@ -88,9 +88,11 @@ static bool add_stamps(struct shim_snapshot *snapshot, struct chatshim_error *er
     return true;
 }
 
-/* A change after the stamps shows in them later. One before them shows in the second report. */
-bool shim_snapshot_take(struct shim_snapshot *snapshot, const char *profile, const char *plugin,
-                        struct chatshim_error *error)
+/* Runs the check before and after it records the files' stamps. If the policy changes before the
+ * stamps, the two reports differ and we try again. If it changes later, the stamps no longer match.
+ */
+bool shim_snapshot_refresh(struct shim_snapshot *snapshot, const char *profile, const char *plugin,
+                           struct chatshim_error *error)
 {
     bool examined = true;
     bool steady = false;

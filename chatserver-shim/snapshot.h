@@ -11,8 +11,8 @@ struct shim_snapshot {
 };
 
 /* Replaces the snapshot. It fails only if the policy cannot be examined at all. */
-bool shim_snapshot_take(struct shim_snapshot *snapshot, const char *profile, const char *plugin,
-                        struct chatshim_error *error);
+bool shim_snapshot_refresh(struct shim_snapshot *snapshot, const char *profile, const char *plugin,
+                           struct chatshim_error *error);
 
 bool shim_snapshot_allows_pooling(const struct shim_snapshot *snapshot,
                                   struct chatshim_error *error);

@@ -9,15 +9,16 @@
 
 enum {
     READ_SIZE = 65536,
-    /* A stream usually closes just before the exit, whose code says more. */
-    HANG_UP_PATIENCE_MS = 3000,
+    /* After the plugin closes stdin or stdout, wait this long for its exit code, which explains
+     * more than the closed stream does. */
+    HANG_UP_TIMEOUT_MS = 3000,
 };
 
 static void note_hang_up(struct chatshim *session, int *descriptor)
 {
     shim_unwatch(session, descriptor);
     if (session->hang_up_deadline == SHIM_NEVER)
-        session->hang_up_deadline = shim_deadline(HANG_UP_PATIENCE_MS);
+        session->hang_up_deadline = shim_deadline(HANG_UP_TIMEOUT_MS);
     shim_set_alarm(session, session->hang_up_deadline);
 }
 
@@ -29,11 +30,12 @@ bool shim_read_output(struct chatshim *session)
     if (size < 0 && errno == ENOMEM) {
         shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
     } else if (size == 0 || (size < 0 && errno != EAGAIN)) {
-        /* Half a line is the mark of a crash, of which the exit code says more. */
+        /* An unfinished last line means that the plugin crashed. Drop it: the exit code explains
+         * more. */
         rpc_reader_free(&session->incoming);
         note_hang_up(session, &session->child.output);
     }
-    session->spoke |= size > 0;
+    session->has_written |= size > 0;
     session->last_output_time = clock_now_ms();
     struct rpc_line line;
     while (shim_is_live(session) && rpc_reader_take(&session->incoming, &line))

@@ -1,5 +1,6 @@
-/* A legacy plugin announces changes unasked, and has resources/subscribe. A modern one says nothing
- * without an open subscriptions/listen. We open those, so that the host sees the same for both. */
+/* A legacy plugin sends list_changed notifications by itself, and supports resources/subscribe. A
+ * modern one notifies only on an open subscriptions/listen request. We open those requests, so that
+ * the host sees the same events in both eras. */
 #include "chatserver-shim/session.h"
 
 #include "lib/base/problem.h"
@@ -27,7 +28,7 @@ static bool is_subscribe(const struct shim_request *request)
 static void open_stream(struct chatshim *session, int64_t id, json_t *filter)
 {
     json_t *params = json_pack("{s{} so}", "_meta", "notifications", filter);
-    if (!shim_handshake_stamp(session, json_object_get(params, "_meta")))
+    if (!shim_handshake_add_meta(session, json_object_get(params, "_meta")))
         shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
     shim_write_call(session, id, METHOD_SUBSCRIPTIONS_LISTEN, params);
 }
@@ -71,7 +72,7 @@ static void forget_resource(struct chatshim *session, const char *uri)
     json_object_del(session->watched, uri);
 }
 
-bool shim_subscriptions_take_request(struct chatshim *session, struct shim_request *request)
+bool shim_subscriptions_intercept_request(struct chatshim *session, struct shim_request *request)
 {
     const char *uri = rpc_c_string(json_object_get(request->params, "uri"));
     if (uri && is_subscribe(request)) {
@@ -92,8 +93,8 @@ bool shim_subscriptions_take_request(struct chatshim *session, struct shim_reque
     return false;
 }
 
-/* Lists that were followed are asked for again with the next request, and not at once: a plugin
- * that ends every stream must not keep both sides busy. */
+/* When the plugin ends our subscription to its lists, we renew it with the host's next request.
+ * Renewing at once would loop for ever with a plugin that ends every subscription. */
 void shim_subscriptions_note_end(struct chatshim *session, int64_t id)
 {
     if (id <= 0 || id != session->lists.id)
@@ -103,7 +104,8 @@ void shim_subscriptions_note_end(struct chatshim *session, int64_t id)
         session->lists.state = SHIM_LISTS_UNFOLLOWED;
 }
 
-static void take_grant(struct chatshim *session, struct shim_request *request, const json_t *filter)
+static void handle_acknowledgement(struct chatshim *session, struct shim_request *request,
+                                   const json_t *filter)
 {
     const char *uri = rpc_member_text(request->params, "uri");
     json_int_t id = request->wire_id;
@@ -123,7 +125,7 @@ static void take_grant(struct chatshim *session, struct shim_request *request, c
         shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
 }
 
-static void take_cancellation(struct chatshim *session, const json_t *params)
+static void handle_cancellation(struct chatshim *session, const json_t *params)
 {
     int64_t id = rpc_request_number(json_object_get(params, "requestId"));
     struct shim_request *request = id > 0 ? shim_request_on_wire(session, id) : NULL;
@@ -137,11 +139,11 @@ static void take_cancellation(struct chatshim *session, const json_t *params)
     shim_request_fail(session, request, &error);
 }
 
-bool shim_subscriptions_take_notification(struct chatshim *session, enum rpc_method_id method,
-                                          struct chatshim_event *event)
+bool shim_subscriptions_intercept_notification(struct chatshim *session, enum rpc_method_id method,
+                                               struct chatshim_event *event)
 {
     if (method == NOTIFY_CANCELLED) {
-        take_cancellation(session, event->data);
+        handle_cancellation(session, event->data);
         return event->id == 0;
     }
     json_t *meta = json_object_get(event->data, "_meta");
@@ -160,7 +162,7 @@ bool shim_subscriptions_take_notification(struct chatshim *session, enum rpc_met
     }
     const json_t *filter = json_object_get(event->data, "notifications");
     if (request && is_subscribe(request))
-        take_grant(session, request, filter);
+        handle_acknowledgement(session, request, filter);
     else if (id == session->lists.id && json_object_size(filter) > 0)
         session->lists.state = SHIM_LISTS_FOLLOWED;
     return true;

@@ -1,6 +1,6 @@
 #include "chatserver-shim/verdict.h"
 
-#include "chatserver-shim/text.h"
+#include "chatserver-shim/error.h"
 #include "lib/base/problem.h"
 
 #include <signal.h>
@@ -77,12 +77,12 @@ static void find_verdict(struct verdict *verdict, const struct shim_child_end *e
     }
 }
 
-static enum chatshim_status status_of(enum verdict_kind kind, bool spoke)
+static enum chatshim_status status_of(enum verdict_kind kind, bool has_written)
 {
     switch (kind) {
     case VERDICT_REFUSED:
     case VERDICT_UNLOADABLE:
-        return spoke ? CHATSHIM_CRASH : CHATSHIM_REFUSED;
+        return has_written ? CHATSHIM_CRASH : CHATSHIM_REFUSED;
     case VERDICT_LIMIT:
         return CHATSHIM_LIMIT;
     case VERDICT_FORBIDDEN:
@@ -93,11 +93,11 @@ static enum chatshim_status status_of(enum verdict_kind kind, bool spoke)
 }
 
 void shim_verdict(struct chatshim_error *error, const struct shim_child_end *end,
-                  const char *errors, bool spoke)
+                  const char *errors, bool has_written)
 {
     struct verdict verdict;
     find_verdict(&verdict, end, errors);
-    enum chatshim_status status = status_of(verdict.kind, spoke);
+    enum chatshim_status status = status_of(verdict.kind, has_written);
     int exit_code = verdict.exit_code;
     bool is_signal = verdict.kind != VERDICT_EXITED && exit_code > EXIT_SIGNAL_BASE;
     const char *signal_name = is_signal ? sigabbrev_np(exit_code - EXIT_SIGNAL_BASE) : NULL;

@@ -1,6 +1,6 @@
 /* chatserver-shim: one request to a plugin, from the command line. */
+#include "chatserver-shim/error.h"
 #include "chatserver-shim/snapshot.h"
-#include "chatserver-shim/text.h"
 #include "chatserver-shim/verdict.h"
 #include "lib/base/problem.h"
 #include "lib/mcp/json.h"
@@ -83,7 +83,8 @@ static void keep_if_the_launchers(struct invocation *invocation)
     buffer_cut(line, 0);
 }
 
-/* A plugin tells a denied host as best it can, often as a bad token. The launcher knows better. */
+/* Keeps the launcher's lines from stderr. They name a host that was denied, which the plugin itself
+ * often misreports as a bad token. */
 static void gather_launcher_lines(struct chatshim *session, const struct chatshim_event *event,
                                   void *context)
 {
@@ -129,7 +130,7 @@ static bool read_timeout(const char *text, int *timeout_ms, struct chatshim_erro
     return true;
 }
 
-static bool take_option(struct invocation *invocation, int letter, struct chatshim_error *error)
+static bool apply_option(struct invocation *invocation, int letter, struct chatshim_error *error)
 {
     struct chatshim_options *options = &invocation->options;
     switch (letter) {
@@ -186,7 +187,7 @@ static bool read_options(struct invocation *invocation, int argc, char **argv,
         if (seen[index])
             return shim_error(error, CHATSHIM_MISUSE, "--%s is given twice", known[index].name);
         seen[index] = true;
-        if (!take_option(invocation, letter, error))
+        if (!apply_option(invocation, letter, error))
             return false;
     }
     return true;
@@ -263,8 +264,8 @@ static bool read_command_line(struct invocation *invocation, int argc, char **ar
            choose_profile(invocation, error);
 }
 
-static json_t *ask(struct chatshim *session, const struct invocation *invocation,
-                   struct chatshim_error *error)
+static json_t *run_action(struct chatshim *session, const struct invocation *invocation,
+                          struct chatshim_error *error)
 {
     const struct action *action = invocation->action;
     if (action->list)
@@ -274,7 +275,7 @@ static json_t *ask(struct chatshim *session, const struct invocation *invocation
     return chatshim_read_resource(session, invocation->name, error);
 }
 
-static bool show(const json_t *result, bool json, struct chatshim_error *error)
+static bool show_result(const json_t *result, bool json, struct chatshim_error *error)
 {
     if (json && !print_json(stdout, result))
         return shim_memory_error(error);
@@ -331,12 +332,12 @@ int main(int argc, char **argv)
     if (read_command_line(&invocation, argc, argv, &error))
         session = chatshim_start(&invocation.options, &error);
     if (session) {
-        result = ask(session, &invocation, &error);
+        result = run_action(session, &invocation, &error);
         chatshim_process(session); /* for what came on stderr just before the answer */
     }
 
     int exit_code = json_is_true(json_object_get(result, "isError")) ? EXIT_FAILURE : EXIT_SUCCESS;
-    if (result && show(result, invocation.json, &error)) {
+    if (result && show_result(result, invocation.json, &error)) {
         show_launcher_lines(&invocation.launcher_lines, "", "");
     } else {
         show_failure(session, &invocation, &error);

@@ -19,7 +19,7 @@ json_t *sdk_refuse(struct mcp_call *call, enum rpc_code code, const char *format
 
 void mcp_error(struct mcp_call *call, const char *format, ...)
 {
-    if (call->questions) /* The handler may take an answer that is still to come for a failure. */
+    if (call->input_requests) /* mcp_ask gave NULL for a pending answer, which is no failure. */
         return;
     va_list arguments;
     va_start(arguments, format);
@@ -66,17 +66,17 @@ bool sdk_call_run(struct mcp_call *call, enum call_kind kind, mcp_handler *handl
     }
     call->kind = kind;
     call->content = json_array();
-    if (sdk_questions_resume(call))
+    if (sdk_server_requests_resume(call))
         run_unlocked(call, handler);
-    return !call->error && !call->is_cancelled && !call->questions;
+    return !call->error && !call->is_cancelled && !call->input_requests;
 }
 
-bool sdk_call_survey(struct mcp_call *call, enum mcp_list list)
+bool sdk_call_scan_rows(struct mcp_call *call, enum mcp_list list)
 {
     const struct mcp_server *server = call->session->server;
     mcp_handler *more = NULL;
-    call->survey.list = list;
-    call->survey.is_open = true;
+    call->scan.list = list;
+    call->scan.is_open = true;
     switch (list) {
     case MCP_TOOLS:
         for (const struct mcp_tool *row = server->tools; row && row->name; row++)
@@ -94,15 +94,15 @@ bool sdk_call_survey(struct mcp_call *call, enum mcp_list list)
         more = server->more_prompts;
         break;
     }
-    if (more && !call->survey.is_found)
+    if (more && !call->scan.is_found)
         run_unlocked(call, more);
-    call->survey.is_open = false;
+    call->scan.is_open = false;
     return !call->error && !call->is_cancelled;
 }
 
-bool sdk_call_takes_offer(struct mcp_call *call, enum mcp_list list)
+bool sdk_call_accepts_row(struct mcp_call *call, enum mcp_list list)
 {
-    if (!call->survey.is_open || call->survey.list != list)
+    if (!call->scan.is_open || call->scan.list != list)
         sdk_refuse(call, RPC_INTERNAL_ERROR, "A row was offered outside the .more_ of its list");
     return !call->error;
 }
@@ -115,17 +115,17 @@ void sdk_call_cancel(struct mcp_call *call)
 
 void sdk_call_free(struct mcp_call *call)
 {
-    const struct sdk_survey *survey = &call->survey;
-    json_t *owned[] = {call->arguments, call->content, call->structured,      call->tool_failure,
-                       call->error,     call->answers, call->questions,       call->response,
-                       survey->rows,    survey->names, survey->result_schema, survey->detail};
+    const struct sdk_row_scan *scan = &call->scan;
+    json_t *owned[] = {call->arguments, call->content, call->structured,     call->tool_failure,
+                       call->error,     call->answers, call->input_requests, call->response,
+                       scan->rows,      scan->names,   scan->result_schema,  scan->detail};
     for (size_t i = 0; i < sizeof owned / sizeof(json_t *); i++)
         json_decref(owned[i]);
 }
 
 const char *mcp_subject(const struct mcp_call *call)
 {
-    return call->survey.completed ? call->survey.completed : call->subject;
+    return call->scan.completed ? call->scan.completed : call->subject;
 }
 
 json_t *mcp_argument(const struct mcp_call *call, const char *name)

@@ -1,5 +1,6 @@
-/* News of changes. A legacy client hears of lists unasked, and of the resources that it subscribed
- * to. A modern one hears what it asked for, on each subscriptions/listen that it holds open. */
+/* Change notifications. A legacy client gets those for all lists, and for the resources that it
+ * subscribed to. A modern one gets what it asked for, on each subscriptions/listen that it holds
+ * open. */
 #include "lib/base/problem.h"
 #include "plugins/sdk/sdk.h"
 
@@ -30,7 +31,7 @@ static bool can_change(const struct mcp_server *server, size_t list)
     return more[list];
 }
 
-/* Params or a result that name their stream. The value may be NULL. */
+/* Builds params or a result whose _meta has the subscription's ID. The value may be NULL. */
 static json_t *on_stream(json_t *id, const char *key, json_t *value)
 {
     return json_pack("{s:{s:O}, s:O*}", "_meta", META_SUBSCRIPTION_ID, id, key, value);
@@ -103,14 +104,14 @@ json_t *sdk_unsubscribe(struct mcp_call *call)
     return json_object();
 }
 
-void sdk_changes_join(struct sdk_session *session)
+void sdk_changes_register(struct sdk_session *session)
 {
     pthread_mutex_lock(&sessions_lock);
     LIST_INSERT_HEAD(&sessions, session, link);
     pthread_mutex_unlock(&sessions_lock);
 }
 
-void sdk_changes_leave(struct sdk_session *session)
+void sdk_changes_unregister(struct sdk_session *session)
 {
     pthread_mutex_lock(&sessions_lock);
     LIST_REMOVE(session, link);
@@ -135,8 +136,8 @@ static bool holds(const json_t *array, const json_t *value)
     return false;
 }
 
-/* Of the resource if there is a URI, and otherwise of the list. */
-static void tell(struct sdk_session *session, enum mcp_list list, json_t *uri)
+/* Notifies that the resource changed if there is a URI, and otherwise that the list did. */
+static void notify_session(struct sdk_session *session, enum mcp_list list, json_t *uri)
 {
     enum rpc_method_id method = uri ? NOTIFY_RESOURCES_UPDATED : lists[list].notification;
     bool is_for_legacy = uri ? json_object_get(session->subscribed, json_string_value(uri)) != NULL
@@ -152,13 +153,13 @@ static void tell(struct sdk_session *session, enum mcp_list list, json_t *uri)
     }
 }
 
-static void tell_all(enum mcp_list list, json_t *uri)
+static void notify_all_sessions(enum mcp_list list, json_t *uri)
 {
     pthread_mutex_lock(&sessions_lock);
     for (struct sdk_session *session = LIST_FIRST(&sessions); session;
          session = LIST_NEXT(session, link)) {
         pthread_mutex_lock(&session->lock);
-        tell(session, list, uri);
+        notify_session(session, list, uri);
         pthread_mutex_unlock(&session->lock);
     }
     pthread_mutex_unlock(&sessions_lock);
@@ -167,13 +168,13 @@ static void tell_all(enum mcp_list list, json_t *uri)
 void mcp_list_changed(enum mcp_list list)
 {
     if ((size_t)list < COUNT(lists))
-        tell_all(list, NULL);
+        notify_all_sessions(list, NULL);
 }
 
 void mcp_resource_changed(const char *uri)
 {
     json_t *text = json_string(uri);
     if (text)
-        tell_all(MCP_RESOURCES, text);
+        notify_all_sessions(MCP_RESOURCES, text);
     json_decref(text);
 }

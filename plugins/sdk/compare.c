@@ -10,7 +10,7 @@ long double sdk_exact_number(const json_t *value)
 
 static int compare_objects(json_t *one, json_t *other)
 {
-    /* The least key under which they differ decides. */
+    /* Two objects are ordered by the first key, in sorted order, under which they differ. */
     const char *least = NULL;
     int order = 0;
     for (void *at = json_object_iter(one); at; at = json_object_iter_next(one, at)) {

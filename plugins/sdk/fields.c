@@ -9,7 +9,8 @@ static const char type_names[][sizeof "boolean"] = {
     [MCP_BOOLEAN] = "boolean", [MCP_ARRAY] = "array",     [MCP_OBJECT] = "object",
 };
 
-/* A bound that was left out is 0. So a 0 counts only if the other bound leaves room beside it. */
+/* C sets an omitted bound to 0. So a minimum of 0 counts only if the maximum is above 0, and a
+ * maximum of 0 only if the minimum is below 0. */
 static double lowest(const struct mcp_field *field)
 {
     return field->minimum != 0 || field->maximum > 0 ? field->minimum : -INFINITY;
@@ -66,7 +67,7 @@ json_t *sdk_fields_schema(const struct mcp_field *fields)
                      required, "additionalProperties", false);
 }
 
-bool sdk_blame(struct sdk_fault *fault, const char *format, ...)
+bool sdk_add_fault(struct sdk_fault *fault, const char *format, ...)
 {
     size_t used = strlen(fault->text);
     va_list arguments;
@@ -101,9 +102,9 @@ static bool check_choice(const struct mcp_field *field, const json_t *value,
     for (const char *const *choice = field->choices; *choice; choice++)
         if (rpc_equals(value, *choice))
             return true;
-    sdk_blame(fault, "\"%s\" must be one of:", field->name);
+    sdk_add_fault(fault, "\"%s\" must be one of:", field->name);
     for (const char *const *choice = field->choices; *choice; choice++)
-        sdk_blame(fault, "%s %s", choice == field->choices ? "" : ",", *choice);
+        sdk_add_fault(fault, "%s %s", choice == field->choices ? "" : ",", *choice);
     return false;
 }
 
@@ -114,20 +115,21 @@ static bool check_bounds(const struct mcp_field *field, double number, struct sd
     if (number >= low && number <= high)
         return true;
     if (isinf(high))
-        return sdk_blame(fault, "\"%s\" must be at least %.15g", field->name, low);
+        return sdk_add_fault(fault, "\"%s\" must be at least %.15g", field->name, low);
     if (isinf(low))
-        return sdk_blame(fault, "\"%s\" must be at most %.15g", field->name, high);
-    return sdk_blame(fault, "\"%s\" must be from %.15g to %.15g", field->name, low, high);
+        return sdk_add_fault(fault, "\"%s\" must be at most %.15g", field->name, high);
+    return sdk_add_fault(fault, "\"%s\" must be from %.15g to %.15g", field->name, low, high);
 }
 
 static bool check_value(const struct mcp_field *field, const json_t *value, struct sdk_fault *fault)
 {
     if (!has_type(value, field->type))
-        return sdk_blame(fault, "\"%s\" must be of type %s", field->name, type_names[field->type]);
+        return sdk_add_fault(fault, "\"%s\" must be of type %s", field->name,
+                             type_names[field->type]);
     if (json_is_number(value) && !check_bounds(field, json_number_value(value), fault))
         return false;
     if (json_is_string(value) && !field->allows_nul && !rpc_c_string(value))
-        return sdk_blame(fault, "\"%s\" must not hold U+0000", field->name);
+        return sdk_add_fault(fault, "\"%s\" must not hold U+0000", field->name);
     return !field->choices || check_choice(field, value, fault);
 }
 
@@ -136,10 +138,10 @@ static bool check_name(const struct mcp_field *fields, const char *name, struct 
     for (const struct mcp_field *field = fields; field && field->name; field++)
         if (strcmp(field->name, name) == 0)
             return true;
-    sdk_blame(fault, "\"%.100s\" is unknown; expected%s", name,
-              fields && fields->name ? ":" : " none");
+    sdk_add_fault(fault, "\"%.100s\" is unknown; expected%s", name,
+                  fields && fields->name ? ":" : " none");
     for (const struct mcp_field *field = fields; field && field->name; field++)
-        sdk_blame(fault, "%s %s", field == fields ? "" : ",", field->name);
+        sdk_add_fault(fault, "%s %s", field == fields ? "" : ",", field->name);
     return false;
 }
 
@@ -152,8 +154,9 @@ static bool check_further_keywords(const struct mcp_field *fields, json_t *objec
     if (!field || !field->name)
         return true;
     json_t *schema = sdk_fields_schema(fields);
-    bool fits = schema ? sdk_schema_check(schema, object, fault)
-                       : sdk_blame(fault, "they cannot be checked: a .schema is no JSON object");
+    bool fits = schema
+                    ? sdk_schema_check(schema, object, fault)
+                    : sdk_add_fault(fault, "they cannot be checked: a .schema is no JSON object");
     json_decref(schema);
     return fits;
 }
@@ -170,7 +173,7 @@ bool sdk_fields_check(const struct mcp_field *fields, json_t *object, struct sdk
         if (field->optional && (!value || json_is_null(value)))
             json_object_del(object, field->name);
         else if (!value)
-            return sdk_blame(fault, "\"%s\" is missing", field->name);
+            return sdk_add_fault(fault, "\"%s\" is missing", field->name);
         else if (!check_value(field, value, fault))
             return false;
     }

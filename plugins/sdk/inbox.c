@@ -1,5 +1,5 @@
-/* Turns lines into a queue of messages. Cancellations, and during a call pings and the answers to
- * its questions, jump the queue. */
+/* Turns lines into a queue of messages. Cancellations, and during a call pings and the replies to
+ * its own requests, are handled at once. */
 #include "plugins/sdk/sdk.h"
 
 #include <errno.h>
@@ -19,7 +19,7 @@ bool sdk_inbox_has_room(const struct sdk_session *session)
     return session->waiting_size < RPC_MAX_MESSAGE;
 }
 
-struct sdk_queued *sdk_inbox_take(struct sdk_session *session)
+struct sdk_queued *sdk_inbox_pop(struct sdk_session *session)
 {
     struct sdk_queued *queued = session->first;
     if (queued) {
@@ -60,11 +60,11 @@ static void cancel_request(struct sdk_session *session, const json_t *id)
 /* Replies to our own requests cannot wait in the queue, since the running call waits for them. */
 static void deliver_replies(struct sdk_session *session, const struct rpc_message *message)
 {
-    sdk_questions_take_response(session, message);
+    sdk_server_requests_deliver_reply(session, message);
     for (size_t i = 0; i < json_array_size(message->tree); i++) {
         struct rpc_message item;
         rpc_message_check(json_array_get(message->tree, i), &item);
-        sdk_questions_take_response(session, &item);
+        sdk_server_requests_deliver_reply(session, &item);
         rpc_message_free(&item);
     }
 }

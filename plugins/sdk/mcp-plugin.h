@@ -194,9 +194,9 @@ enum mcp_level {
 void mcp_log(struct mcp_call *call, enum mcp_level level, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* Questions to the client. The key names a question within the call, and the answer belongs to the
- * call. On NULL, return: either the call has failed, or the handler will run again from its start
- * once the client has answered. So ask before you change anything. */
+/* Requests to the client for input. The key names a request within the call, and the answer belongs
+ * to the call. On NULL, return: either the call has failed, or the handler will run again from its
+ * start once the client has answered. So ask before you change anything. */
 
 /* The user's values for a form. If the user declines, the call fails. */
 json_t *mcp_elicit(struct mcp_call *call, const char *key, const char *message,

@@ -161,12 +161,12 @@ static json_t *with_modern_fields(const struct mcp_call *call, const struct rpc_
     if (!result || revision_is_legacy(call->revision))
         return result;
     int failed = json_object_set_new_nocheck(
-        result, "resultType", json_string(call->questions ? "input_required" : "complete"));
+        result, "resultType", json_string(call->input_requests ? "input_required" : "complete"));
     if (!json_object_get(result, "_meta"))
         failed |= json_object_set_new_nocheck(result, "_meta", json_object());
     failed |= json_object_set_new_nocheck(json_object_get(result, "_meta"), META_SERVER_INFO,
                                           identity(call->session->server));
-    if (rpc_method_has(method, RPC_IS_CACHEABLE) && !call->questions)
+    if (rpc_method_has(method, RPC_IS_CACHEABLE) && !call->input_requests)
         failed |= json_object_update_new(
             result, json_pack("{s:i, s:s}", "ttlMs", 0, "cacheScope", "private"));
     if (!failed)
@@ -193,8 +193,8 @@ static json_t *run_method(struct mcp_call *call, const struct rpc_message *reque
     if (rpc_method_has(method, RPC_IS_PAGED) && cursor && !json_is_null(cursor))
         return sdk_refuse(call, RPC_INVALID_PARAMS, "Invalid cursor: this list has one page");
     json_t *result = run(call);
-    if (call->questions && !call->error)
-        result = sdk_questions_result(call);
+    if (call->input_requests && !call->error)
+        result = sdk_server_requests_result(call);
     return with_modern_fields(call, method, result);
 }
 

@@ -1,5 +1,5 @@
 /* JSON Schema writes its patterns as JavaScript does. The C library matches them, once they are
- * rewritten as POSIX writes them. What POSIX has no words for, such as a lookahead, is unusable. */
+ * rewritten as POSIX writes them. What POSIX cannot express, such as a lookahead, is unusable. */
 #include "lib/base/problem.h"
 #include "plugins/sdk/sdk.h"
 
@@ -28,8 +28,8 @@ static const char *members_of(char letter)
     return NULL;
 }
 
-/* From after a "[" to after its "]", or NULL. Between POSIX's brackets a backslash means itself,
- * and [.x.] is how to say that x does. */
+/* Rewrites a character class. `at` points after its "["; returns the place after its "]", or NULL.
+ * POSIX has no backslash escapes inside brackets, so an escaped x becomes [.x.]. */
 static const char *rewrite_class(struct buffer *posix, const char *at)
 {
     buffer_add_string(posix, *at == '^' ? "[^" : "[");

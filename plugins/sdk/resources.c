@@ -6,11 +6,11 @@
 
 static json_t *list(struct mcp_call *call, bool of_templates)
 {
-    call->survey.of_templates = of_templates;
-    call->survey.rows = json_array();
-    if (!call->survey.rows || !sdk_call_survey(call, MCP_RESOURCES))
+    call->scan.of_templates = of_templates;
+    call->scan.rows = json_array();
+    if (!call->scan.rows || !sdk_call_scan_rows(call, MCP_RESOURCES))
         return NULL;
-    return json_pack("{s:O}", of_templates ? "resourceTemplates" : "resources", call->survey.rows);
+    return json_pack("{s:O}", of_templates ? "resourceTemplates" : "resources", call->scan.rows);
 }
 
 json_t *sdk_resources_list(struct mcp_call *call)
@@ -44,7 +44,8 @@ static json_t *percent_decoded(const char *text, size_t length)
     return value;
 }
 
-/* A value runs to the template's next text; the last value, to the text that ends the URI. */
+/* A variable's value ends where the template's next literal text begins. For the last variable,
+ * that text must end the URI. */
 static size_t value_length(const char *uri, const char *following)
 {
     size_t literal = strcspn(following, "{");
@@ -81,33 +82,33 @@ static bool match(const char *template, const char *uri, json_t *arguments)
 static void add_to_list(struct mcp_call *call, const struct mcp_resource *row)
 {
     bool is_template = strchr(row->uri, '{');
-    if (is_template != call->survey.of_templates)
+    if (is_template != call->scan.of_templates)
         return;
     json_t *listed =
         json_pack("{s:s, s:s, s:s*, s:s*, s:s*}", is_template ? "uriTemplate" : "uri", row->uri,
                   "name", row->name ? row->name : row->uri, "title", row->title, "description",
                   row->description, "mimeType", row->mime_type);
-    if (json_array_append_new(call->survey.rows, listed) != 0)
+    if (json_array_append_new(call->scan.rows, listed) != 0)
         sdk_refuse(call, RPC_INTERNAL_ERROR, "The row of %s has broken UTF-8, or memory ran out",
                    row->uri);
 }
 
 void mcp_offer_resource(struct mcp_call *call, const struct mcp_resource *resource)
 {
-    struct sdk_survey *survey = &call->survey;
-    if (!sdk_call_takes_offer(call, MCP_RESOURCES) || survey->is_found)
+    struct sdk_row_scan *scan = &call->scan;
+    if (!sdk_call_accepts_row(call, MCP_RESOURCES) || scan->is_found)
         return;
     if (!resource->uri) {
         sdk_refuse(call, RPC_INTERNAL_ERROR, "A resource was offered without a .uri");
-    } else if (survey->rows) {
+    } else if (scan->rows) {
         add_to_list(call, resource);
-    } else if (survey->completed) {
-        survey->is_found = strcmp(resource->uri, call->subject) == 0;
-        survey->run = resource->complete;
+    } else if (scan->completed) {
+        scan->is_found = strcmp(resource->uri, call->subject) == 0;
+        scan->run = resource->complete;
     } else if (match(resource->uri, call->subject, call->arguments)) {
-        survey->is_found = true;
-        survey->run = resource->run;
-        survey->detail = json_string(resource->mime_type);
+        scan->is_found = true;
+        scan->run = resource->run;
+        scan->detail = json_string(resource->mime_type);
     } else {
         json_object_clear(call->arguments);
     }
@@ -128,14 +129,14 @@ json_t *sdk_resources_read(struct mcp_call *call)
     if (!call->subject)
         return sdk_refuse(call, RPC_INVALID_PARAMS, "uri must be a string");
     call->arguments = json_object();
-    if (!sdk_call_survey(call, MCP_RESOURCES))
+    if (!sdk_call_scan_rows(call, MCP_RESOURCES))
         return NULL;
-    if (!call->survey.is_found) {
+    if (!call->scan.is_found) {
         mcp_not_found(call);
         return NULL;
     }
-    call->mime_type = json_string_value(call->survey.detail);
-    if (!sdk_call_run(call, CALL_RESOURCE, call->survey.run))
+    call->mime_type = json_string_value(call->scan.detail);
+    if (!sdk_call_run(call, CALL_RESOURCE, call->scan.run))
         return NULL;
     return json_pack("{s:O}", "contents", call->content);
 }

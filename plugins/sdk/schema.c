@@ -1,12 +1,12 @@
-/* Checks a value against JSON Schema 2020-12, and words the first fault for a model to mend.
- * A plugin links nothing but jansson, so this cannot be a library's job. */
+/* Checks a value against JSON Schema 2020-12, and describes the first fault so that a model can
+ * correct it. A plugin links nothing but jansson, so this cannot be a library's job. */
 #include "lib/base/problem.h"
 #include "plugins/sdk/sdk.h"
 
 #include <string.h>
 
 enum {
-    /* Of schemas within schemas. It also ends a $ref that leads in a circle. */
+    /* The deepest nesting of schemas. It also stops a $ref that refers to itself. */
     DEEPEST = 256,
     LONGEST_PATH = 200,
 };
@@ -37,7 +37,7 @@ static void add_path(struct buffer *path, const struct place *place)
         buffer_add_format(path, "[%zu]", place->index);
 }
 
-/* The fault is the place, the complaint and any detail as JSON. Returns false. */
+/* Writes the fault: the value's path, the complaint, and any detail as JSON. Returns false. */
 static bool fail(const struct inspection *inspection, const struct place *place,
                  const char *complaint, const json_t *detail)
 {
@@ -46,14 +46,14 @@ static bool fail(const struct inspection *inspection, const struct place *place,
     struct buffer text = {0};
     add_path(&text, place);
     if (text.length > 0)
-        sdk_blame(inspection->fault, "\"%.*s\" %s", LONGEST_PATH, text.bytes, complaint);
+        sdk_add_fault(inspection->fault, "\"%.*s\" %s", LONGEST_PATH, text.bytes, complaint);
     else
-        sdk_blame(inspection->fault, "the object %s", complaint);
+        sdk_add_fault(inspection->fault, "the object %s", complaint);
     buffer_cut(&text, 0);
     if (json_is_string(detail))
-        sdk_blame(inspection->fault, " %s", json_string_value(detail));
+        sdk_add_fault(inspection->fault, " %s", json_string_value(detail));
     else if (rpc_dump(&text, detail))
-        sdk_blame(inspection->fault, " %s", text.bytes);
+        sdk_add_fault(inspection->fault, " %s", text.bytes);
     buffer_free(&text);
     return false;
 }
@@ -350,10 +350,10 @@ bool sdk_schema_check(json_t *schema, json_t *value, struct sdk_fault *fault)
     struct inspection inspection = {.root = schema, .fault = fault};
     fault->text[0] = '\0';
     if (!value)
-        return sdk_blame(fault, "memory ran out");
+        return sdk_add_fault(fault, "memory ran out");
     bool does_fit = check(&inspection, schema, &(struct place){.value = value});
     if (!inspection.is_too_deep)
         return does_fit;
     fault->text[0] = '\0';
-    return sdk_blame(fault, "the object or its schema is nested too deeply");
+    return sdk_add_fault(fault, "the object or its schema is nested too deeply");
 }

@@ -1,9 +1,9 @@
 /* What the SDK's files share: one client's session, and the call that is being answered.
  * Only the mcp_ names of mcp-plugin.h are global in the library.
  *
- * The SDK's own code runs with the session locked. The lock is open while a handler runs and while
- * a thread waits, so an mcp_ function takes it before it touches the session. Only the thread that
- * serves reads from the client. */
+ * The SDK's own code runs with the session locked. The lock is released while a handler runs and
+ * while a thread waits, so an mcp_ function takes it before it touches the session. Only the thread
+ * that serves reads from the client. */
 #pragma once
 
 #include "lib/mcp/message.h"
@@ -20,7 +20,7 @@ struct sdk_connection {
     struct rpc_reader reader;
     bool input_ended;
     bool output_ended;
-    bool was_large; /* a message was large enough to leave the heap swollen */
+    bool was_large; /* a message was large enough that the heap should be trimmed */
     int error;      /* the errno of a failure other than the client's leaving */
 };
 
@@ -50,7 +50,7 @@ struct sdk_session {
     bool is_initialized;
     enum mcp_level log_level;
     json_t *subscribed; /* its keys are URIs */
-    json_int_t last_question;
+    json_int_t last_request_id;
 
     json_t *streams; /* each open subscriptions/listen, as {"id", "notifications"}; or NULL */
 };
@@ -67,8 +67,10 @@ struct sdk_fault {
     char text[512];
 };
 
-/* A pass over the rows of a table, and over those made at run time. It lists them or seeks one. */
-struct sdk_survey {
+/* A pass over the server's tools, resources or prompts: first the rows of its table, then those
+ * that a `more_` handler offers. It either lists them all or looks for the one that a request
+ * names. */
+struct sdk_row_scan {
     enum mcp_list list;
     bool is_open;
     bool of_templates;
@@ -94,7 +96,7 @@ struct mcp_call {
     json_t *meta;
     const char *subject;
 
-    struct sdk_survey survey;
+    struct sdk_row_scan scan;
     enum call_kind kind;
     json_t *arguments;
     const char *mime_type;
@@ -102,14 +104,14 @@ struct mcp_call {
     json_t *content;
     json_t *structured;
     json_t *tool_failure;
-    json_t *error;     /* a JSON-RPC error, which outranks any result */
-    bool is_cancelled; /* or otherwise due no reply */
+    json_t *error;     /* a JSON-RPC error, which is sent in place of any result */
+    bool is_cancelled; /* or gets no reply now for another reason */
     size_t suggestions;
 
-    json_t *answers;    /* to its questions, by their keys */
-    json_t *questions;  /* that a modern client has yet to answer */
-    json_int_t awaited; /* the ID of the question that is out to a legacy client, or 0 */
-    json_t *response;   /* that client's whole message */
+    json_t *answers;        /* to its server requests, by their keys */
+    json_t *input_requests; /* that a modern client has yet to answer */
+    json_int_t awaited;     /* the ID of the request that is out to a legacy client, or 0 */
+    json_t *response;       /* that client's whole message */
 
     double progress;
     unsigned long progress_count;
@@ -136,7 +138,7 @@ void sdk_disconnect(struct sdk_connection *connection, int error);
 
 /* values.c: JSON strings, or NULL when memory runs out. Each byte that is not UTF-8 becomes U+FFFD,
  * and a NULL text gives NULL. */
-json_t *sdk_mended(const char *text);
+json_t *sdk_utf8_string(const char *text);
 json_t *sdk_format(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 json_t *sdk_base64(const void *bytes, size_t size);
 /* Whether the value is a whole number that a long long holds. JSON Schema counts 3.0 as one. */
@@ -150,9 +152,9 @@ bool sdk_needs_handler(const struct mcp_server *server, const struct rpc_message
 void sdk_notify(struct sdk_session *session, enum rpc_method_id method, json_t *params);
 bool sdk_is_id(const json_t *value);
 
-/* inbox.c: reads once and sorts the lines that came; takes the oldest; frees one. */
+/* inbox.c: reads once and queues the messages that came; removes the oldest; frees one. */
 void sdk_inbox_receive(struct sdk_session *session);
-struct sdk_queued *sdk_inbox_take(struct sdk_session *session);
+struct sdk_queued *sdk_inbox_pop(struct sdk_session *session);
 void sdk_queued_free(struct sdk_queued *queued);
 bool sdk_inbox_has_room(const struct sdk_session *session);
 
@@ -161,18 +163,20 @@ json_t *sdk_refuse(struct mcp_call *call, enum rpc_code code, const char *format
     __attribute__((format(printf, 3, 4)));
 /* Takes the name and the arguments of a tool or prompt from the request, or refuses. */
 bool sdk_call_read_name_and_arguments(struct mcp_call *call);
-/* Runs a handler, and says whether the call still deserves its own kind of result. */
+/* Runs a handler, and says whether a result is due: false if the call failed, was cancelled or
+ * needs input. */
 bool sdk_call_run(struct mcp_call *call, enum call_kind kind, mcp_handler *handler);
-/* Offers each row of a list to call->survey, and says whether the call may go on. */
-bool sdk_call_survey(struct mcp_call *call, enum mcp_list list);
+/* Offers each row of a list to call->scan, and says whether the call may go on. */
+bool sdk_call_scan_rows(struct mcp_call *call, enum mcp_list list);
 /* Whether a row of that list is wanted now. Offering one at any other time fails the call. */
-bool sdk_call_takes_offer(struct mcp_call *call, enum mcp_list list);
+bool sdk_call_accepts_row(struct mcp_call *call, enum mcp_list list);
 void sdk_call_cancel(struct mcp_call *call);
 void sdk_call_free(struct mcp_call *call);
 
-/* waiting.c: one poll(2) for news of the call and for a descriptor. Says whether that is ready. */
-bool sdk_attend(struct mcp_call *call, int descriptor, short events, int milliseconds);
-/* Ends a worker's sdk_attend. */
+/* waiting.c: one poll(2) on a descriptor that also ends when the client writes or leaves. Says
+ * whether the descriptor is ready. */
+bool sdk_poll_call(struct mcp_call *call, int descriptor, short events, int milliseconds);
+/* Ends a worker's sdk_poll_call. */
 void sdk_wake(const struct mcp_call *call);
 
 /* workers.c: calls that run side by side. */
@@ -180,16 +184,18 @@ bool sdk_worker_start(struct sdk_session *session, struct sdk_queued *queued);
 /* Waits until a worker has ended or the client has written. */
 void sdk_workers_await(struct sdk_session *session);
 
-/* questions.c: takes a modern client's answers from earlier rounds, or refuses. */
-bool sdk_questions_resume(struct mcp_call *call);
+/* server_requests.c: reads a modern client's answers from earlier rounds, or refuses. */
+bool sdk_server_requests_resume(struct mcp_call *call);
 /* The result that asks for what is still unanswered. */
-json_t *sdk_questions_result(struct mcp_call *call);
+json_t *sdk_server_requests_result(struct mcp_call *call);
 /* Hands a legacy client's response to the call that awaits it, if any does. */
-void sdk_questions_take_response(struct sdk_session *session, const struct rpc_message *message);
+void sdk_server_requests_deliver_reply(struct sdk_session *session,
+                                       const struct rpc_message *message);
 
-/* changes.c: a session hears of changes between these two, which want it unlocked. */
-void sdk_changes_join(struct sdk_session *session);
-void sdk_changes_leave(struct sdk_session *session);
+/* changes.c: a session gets change notifications while it is registered. Call these two without the
+ * session's lock. */
+void sdk_changes_register(struct sdk_session *session);
+void sdk_changes_unregister(struct sdk_session *session);
 void sdk_changes_cancel(struct sdk_session *session, const json_t *id);
 
 /* tools.c: says on standard error what is wrong with the table, and whether it can be served. */
@@ -222,7 +228,7 @@ enum sdk_match sdk_pattern_match(const char *pattern, const char *text, size_t l
 
 /* fields.c */
 /* Adds to the fault's text, and returns false for the caller to return in turn. */
-bool sdk_blame(struct sdk_fault *fault, const char *format, ...)
+bool sdk_add_fault(struct sdk_fault *fault, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 json_t *sdk_field_choices(const struct mcp_field *field);
 json_t *sdk_fields_schema(const struct mcp_field *fields);

@@ -50,7 +50,7 @@ static bool must_wait(const struct sdk_session *session, const struct sdk_queued
 }
 
 /* A call for which no thread can be had runs on this one. */
-static void take_up(struct sdk_session *session, struct sdk_queued *queued)
+static void start_answer(struct sdk_session *session, struct sdk_queued *queued)
 {
     if (is_for_a_worker(session, queued) && sdk_worker_start(session, queued))
         return;
@@ -64,7 +64,7 @@ static void serve(struct sdk_session *session)
     pthread_mutex_lock(&session->lock);
     while (session->first || session->workers > 0 || !session->connection.input_ended) {
         if (session->first && !must_wait(session, session->first)) {
-            take_up(session, sdk_inbox_take(session));
+            start_answer(session, sdk_inbox_pop(session));
         } else if (session->workers > 0) {
             sdk_workers_await(session);
         } else {
@@ -92,9 +92,9 @@ bool mcp_serve_on(const struct mcp_server *server, int input, int output)
     };
     if (server->parallel > 1 && session.worker_ended < 0)
         return false;
-    sdk_changes_join(&session);
+    sdk_changes_register(&session);
     serve(&session);
-    sdk_changes_leave(&session);
+    sdk_changes_unregister(&session);
     if (session.worker_ended >= 0)
         close(session.worker_ended);
     json_decref(session.client_capabilities);

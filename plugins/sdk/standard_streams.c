@@ -1,4 +1,5 @@
-/* Moves the protocol to private descriptors, where no library or child process stumbles on it. */
+/* Moves the protocol to private descriptors, so that no library or child process can read or
+ * corrupt it. */
 #include "plugins/sdk/mcp-plugin.h"
 
 #include <errno.h>

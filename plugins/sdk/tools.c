@@ -79,8 +79,8 @@ static void refuse_row(struct mcp_call *call, const struct mcp_tool *tool)
 
 static void add_to_list(struct mcp_call *call, const struct mcp_tool *tool)
 {
-    if (json_array_append_new(call->survey.rows, describe(tool)) != 0 ||
-        json_object_set(call->survey.names, tool->name, json_true()) != 0)
+    if (json_array_append_new(call->scan.rows, describe(tool)) != 0 ||
+        json_object_set(call->scan.names, tool->name, json_true()) != 0)
         refuse_row(call, tool);
 }
 
@@ -92,56 +92,56 @@ static void check_by_schema(json_t *schema, json_t *arguments, struct sdk_fault 
     for (void *at = json_object_iter(arguments); at; at = json_object_iter_next(arguments, at)) {
         const json_t *value = json_object_iter_value(at);
         if (json_is_string(value) && !rpc_c_string(value)) {
-            sdk_blame(fault, "\"%.100s\" must not hold U+0000", json_object_iter_key(at));
+            sdk_add_fault(fault, "\"%.100s\" must not hold U+0000", json_object_iter_key(at));
             return;
         }
     }
 }
 
-/* Takes all that the call needs of the row, which may be gone when the handler runs. */
-static void take_for_call(struct mcp_call *call, const struct mcp_tool *tool)
+/* Copies all that the call needs from the row, which may be gone when the handler runs. */
+static void select_for_call(struct mcp_call *call, const struct mcp_tool *tool)
 {
-    struct sdk_survey *survey = &call->survey;
-    survey->is_found = true;
-    survey->run = tool->run;
-    survey->has_result_fields = tool->results && !tool->output_schema;
+    struct sdk_row_scan *scan = &call->scan;
+    scan->is_found = true;
+    scan->run = tool->run;
+    scan->has_result_fields = tool->results && !tool->output_schema;
     if (has_results(tool))
-        survey->result_schema = schema_from(tool->output_schema, tool->results);
+        scan->result_schema = schema_from(tool->output_schema, tool->results);
     json_t *schema = tool->input_schema ? schema_from(tool->input_schema, NULL) : NULL;
-    if ((has_results(tool) && !survey->result_schema) || (tool->input_schema && !schema))
+    if ((has_results(tool) && !scan->result_schema) || (tool->input_schema && !schema))
         refuse_row(call, tool);
     else if (schema)
-        check_by_schema(schema, call->arguments, &survey->fault);
+        check_by_schema(schema, call->arguments, &scan->fault);
     else
-        sdk_fields_check(tool->arguments, call->arguments, &survey->fault);
+        sdk_fields_check(tool->arguments, call->arguments, &scan->fault);
     json_decref(schema);
 }
 
 void mcp_offer_tool(struct mcp_call *call, const struct mcp_tool *tool)
 {
-    const struct sdk_survey *survey = &call->survey;
-    if (!sdk_call_takes_offer(call, MCP_TOOLS))
+    const struct sdk_row_scan *scan = &call->scan;
+    if (!sdk_call_accepts_row(call, MCP_TOOLS))
         return;
     if (!tool->name) {
         sdk_refuse(call, RPC_INTERNAL_ERROR, "A tool was offered without a .name");
         return;
     }
-    bool is_sought = !survey->rows && strcmp(tool->name, call->subject) == 0;
-    if (is_sought ? survey->is_found : json_object_get(survey->names, tool->name) != NULL)
+    bool is_sought = !scan->rows && strcmp(tool->name, call->subject) == 0;
+    if (is_sought ? scan->is_found : json_object_get(scan->names, tool->name) != NULL)
         sdk_refuse(call, RPC_INTERNAL_ERROR, "Two tools are named %s", tool->name);
     else if (is_sought)
-        take_for_call(call, tool);
-    else if (survey->rows)
+        select_for_call(call, tool);
+    else if (scan->rows)
         add_to_list(call, tool);
 }
 
 json_t *sdk_tools_list(struct mcp_call *call)
 {
-    call->survey.rows = json_array();
-    call->survey.names = json_object();
-    if (!call->survey.rows || !sdk_call_survey(call, MCP_TOOLS))
+    call->scan.rows = json_array();
+    call->scan.names = json_object();
+    if (!call->scan.rows || !sdk_call_scan_rows(call, MCP_TOOLS))
         return NULL;
-    return json_pack("{s:O}", "tools", call->survey.rows);
+    return json_pack("{s:O}", "tools", call->scan.rows);
 }
 
 static json_t *failure(struct mcp_call *call)
@@ -172,13 +172,13 @@ static void drop_null_fields(json_t *object, const json_t *schema)
 static json_t *success(struct mcp_call *call)
 {
     struct sdk_fault fault = {"mcp_structured was not called"};
-    json_t *schema = call->survey.result_schema;
-    if (call->survey.has_result_fields)
+    json_t *schema = call->scan.result_schema;
+    if (call->scan.has_result_fields)
         drop_null_fields(call->structured, schema);
     if (schema && (!call->structured || !sdk_schema_check(schema, call->structured, &fault)))
-        return sdk_refuse(
-            call, RPC_INTERNAL_ERROR, "The result of %s does not fit its %s: %s", call->subject,
-            call->survey.has_result_fields ? ".results" : ".output_schema", fault.text);
+        return sdk_refuse(call, RPC_INTERNAL_ERROR, "The result of %s does not fit its %s: %s",
+                          call->subject,
+                          call->scan.has_result_fields ? ".results" : ".output_schema", fault.text);
     if (call->structured && json_array_size(call->content) == 0) {
         struct buffer text = {0};
         bool is_dumped = rpc_dump(&text, call->structured);
@@ -194,13 +194,13 @@ static json_t *success(struct mcp_call *call)
 
 json_t *sdk_tools_call(struct mcp_call *call)
 {
-    if (!sdk_call_read_name_and_arguments(call) || !sdk_call_survey(call, MCP_TOOLS))
+    if (!sdk_call_read_name_and_arguments(call) || !sdk_call_scan_rows(call, MCP_TOOLS))
         return NULL;
-    if (!call->survey.is_found)
+    if (!call->scan.is_found)
         return sdk_refuse(call, RPC_INVALID_PARAMS, "Unknown tool: %.200s", call->subject);
-    if (*call->survey.fault.text)
-        return refuse_arguments(call, &call->survey.fault);
-    if (!sdk_call_run(call, CALL_TOOL, call->survey.run))
+    if (*call->scan.fault.text)
+        return refuse_arguments(call, &call->scan.fault);
+    if (!sdk_call_run(call, CALL_TOOL, call->scan.run))
         return NULL;
     return call->tool_failure ? failure(call) : success(call);
 }

@@ -14,7 +14,7 @@ static json_t *string_from(struct buffer *text)
     return string;
 }
 
-json_t *sdk_mended(const char *text)
+json_t *sdk_utf8_string(const char *text)
 {
     json_t *string = json_string(text);
     if (string || !text)
@@ -37,7 +37,7 @@ json_t *sdk_format(const char *format, va_list arguments)
     char *text;
     if (vasprintf(&text, format, arguments) < 0)
         return NULL;
-    json_t *string = sdk_mended(text);
+    json_t *string = sdk_utf8_string(text);
     free(text);
     return string;
 }

@@ -1,5 +1,6 @@
-/* Long calls. On the thread that serves, the client is heard whenever the handler asks. A worker is
- * woken by that thread. */
+/* Waiting, cancellation and progress in long calls. A handler on the serving thread reads the
+ * client's input whenever it calls mcp_wait or mcp_cancelled. For a handler on a worker thread, the
+ * serving thread reads the input and wakes the worker. */
 #include "lib/base/clock.h"
 #include "plugins/sdk/sdk.h"
 
@@ -19,7 +20,7 @@ void sdk_wake(const struct mcp_call *call)
         (void)eventfd_write(call->wake, 1);
 }
 
-bool sdk_attend(struct mcp_call *call, int descriptor, short events, int milliseconds)
+bool sdk_poll_call(struct mcp_call *call, int descriptor, short events, int milliseconds)
 {
     struct sdk_session *session = call->session;
     struct sdk_connection *connection = &session->connection;
@@ -48,7 +49,7 @@ static enum mcp_wait wait_for(struct mcp_call *call, int descriptor, short event
 {
     int64_t deadline = clock_now_ms() + milliseconds;
     for (int left = milliseconds; !call->is_cancelled;) {
-        bool is_ready = sdk_attend(call, descriptor, events, left);
+        bool is_ready = sdk_poll_call(call, descriptor, events, left);
         if (call->is_cancelled)
             break;
         if (is_ready)
@@ -97,6 +98,6 @@ void mcp_progress(struct mcp_call *call, double done, double total, const char *
         sdk_notify(call->session, NOTIFY_PROGRESS,
                    json_pack("{s:O, s:f, s:o*, s:o*}", "progressToken", token, "progress", done,
                              "total", total > 0 ? json_real(total) : NULL, "message",
-                             sdk_mended(message)));
+                             sdk_utf8_string(message)));
     pthread_mutex_unlock(&call->session->lock);
 }

@@ -14,7 +14,7 @@ struct assignment {
     sem_t taken;
 };
 
-static void *work(void *given)
+static void *run_worker(void *given)
 {
     struct assignment *assignment = given;
     struct sdk_session *session = assignment->session;
@@ -44,7 +44,7 @@ bool sdk_worker_start(struct sdk_session *session, struct sdk_queued *queued)
         return false;
     sem_init(&assignment.taken, 0, 0);
     pthread_t thread;
-    bool is_started = pthread_create(&thread, NULL, work, &assignment) == 0;
+    bool is_started = pthread_create(&thread, NULL, run_worker, &assignment) == 0;
     if (is_started) {
         pthread_detach(thread);
         session->workers++;

@@ -1,5 +1,5 @@
 /* What a plugin writes to libchatshim: parsed, and then printed as the commands would. */
-#include "chatserver-shim/text.h"
+#include "chatserver-shim/error.h"
 #include "lib/mcp/print.h"
 #include "lib/mcp/server_output.h"
 

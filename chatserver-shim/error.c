@@ -1,4 +1,4 @@
-#include "chatserver-shim/text.h"
+#include "chatserver-shim/error.h"
 
 #include "lib/base/escape.h"
 #include "lib/base/problem.h"

@@ -1,5 +1,6 @@
-/* A handler's questions to the client. A legacy client gets a request, and the handler waits. A
- * modern one gets the questions as the call's result, and repeats the call with the answers.
+/* A handler's requests to the client: elicitation, sampling and roots. A legacy client gets a
+ * request, and the handler waits. A modern one gets them in an input_required result, and repeats
+ * the call with the answers.
  *
  * Answers of earlier rounds travel in requestState, so the plugin keeps nothing and may be
  * restarted meanwhile. That state needs no signature: it holds only what the client said, and each
@@ -42,7 +43,7 @@ static void digest_of(const struct mcp_call *call, char text[static DIGEST_SIZE]
     (void)snprintf(text, DIGEST_SIZE, "%016" PRIx64, digest);
 }
 
-bool sdk_questions_resume(struct mcp_call *call)
+bool sdk_server_requests_resume(struct mcp_call *call)
 {
     const json_t *text = json_object_get(call->params, "requestState");
     if (!text || json_is_null(text) || revision_is_legacy(call->revision))
@@ -61,15 +62,16 @@ bool sdk_questions_resume(struct mcp_call *call)
     return call->answers;
 }
 
-json_t *sdk_questions_result(struct mcp_call *call)
+json_t *sdk_server_requests_result(struct mcp_call *call)
 {
     char digest[DIGEST_SIZE];
     digest_of(call, digest);
     json_t *state = json_pack("{s:s, s:O}", "call", digest, "answers", call->answers);
     struct buffer text = {0};
-    json_t *result = rpc_dump(&text, state) ? json_pack("{s:O, s:s}", "inputRequests",
-                                                        call->questions, "requestState", text.bytes)
-                                            : NULL;
+    json_t *result = rpc_dump(&text, state)
+                         ? json_pack("{s:O, s:s}", "inputRequests", call->input_requests,
+                                     "requestState", text.bytes)
+                         : NULL;
     buffer_free(&text);
     json_decref(state);
     return result;
@@ -83,7 +85,8 @@ static json_t *reply_of(const struct rpc_message *message)
                                             : json_pack("{s:o}", "error", rpc_fault_error(message));
 }
 
-void sdk_questions_take_response(struct sdk_session *session, const struct rpc_message *message)
+void sdk_server_requests_deliver_reply(struct sdk_session *session,
+                                       const struct rpc_message *message)
 {
     json_int_t id = rpc_request_number(message->id);
     if (id == 0 || message->has_method || !message->has_outcome)
@@ -113,7 +116,7 @@ bool mcp_client_can(const struct mcp_call *call, const char *capability)
     return can;
 }
 
-/* The part of its capability that this question needs, or NULL if any client with that will do. */
+/* The part of its capability that this request needs, or NULL if any client with that will do. */
 static const char *feature_needed(const struct kind *kind, const json_t *params,
                                   const json_t *capability)
 {
@@ -126,7 +129,7 @@ static const char *feature_needed(const struct kind *kind, const json_t *params,
     return json_object_get(capability, "url") ? "form" : NULL;
 }
 
-static bool may_ask(struct mcp_call *call, const struct kind *kind, const json_t *params)
+static bool check_capability(struct mcp_call *call, const struct kind *kind, const json_t *params)
 {
     const json_t *capability = capability_of(call, kind->capability);
     const char *feature = feature_needed(kind, params, capability);
@@ -147,17 +150,17 @@ static bool may_ask(struct mcp_call *call, const struct kind *kind, const json_t
 }
 
 /* The result that a legacy client gives, or NULL after the call has failed. */
-static json_t *ask_now(struct mcp_call *call, const char *method, json_t *params)
+static json_t *request_and_wait(struct mcp_call *call, const char *method, json_t *params)
 {
     struct sdk_session *session = call->session;
     json_decref(call->response);
     call->response = NULL;
-    call->awaited = ++session->last_question;
+    call->awaited = ++session->last_request_id;
     json_t *id = json_integer(call->awaited);
     sdk_send(&session->connection, id ? rpc_request(id, method, params) : NULL);
     while (!call->response && !call->is_cancelled && !session->connection.input_ended &&
            sdk_inbox_has_room(session))
-        sdk_attend(call, -1, 0, -1);
+        sdk_poll_call(call, -1, 0, -1);
     call->awaited = 0;
 
     json_t *result = json_object_get(call->response, "result");
@@ -172,11 +175,12 @@ static json_t *ask_now(struct mcp_call *call, const char *method, json_t *params
     return result;
 }
 
-static void ask_later(struct mcp_call *call, const char *key, const char *method, json_t *params)
+static void add_input_request(struct mcp_call *call, const char *key, const char *method,
+                              json_t *params)
 {
-    if (!call->questions)
-        call->questions = json_object();
-    if (json_object_set_new(call->questions, key,
+    if (!call->input_requests)
+        call->input_requests = json_object();
+    if (json_object_set_new(call->input_requests, key,
                             json_pack("{s:s, s:O}", "method", method, "params", params)) != 0)
         sdk_refuse(call, RPC_INTERNAL_ERROR, "A question's key is broken UTF-8, or memory ran out");
 }
@@ -185,7 +189,7 @@ static bool check_answer(const struct kind *kind, const json_t *params, json_t *
                          struct sdk_fault *fault)
 {
     if (!json_object_get(answer, kind->member))
-        return sdk_blame(fault, "\"%s\" is missing", kind->member);
+        return sdk_add_fault(fault, "\"%s\" is missing", kind->member);
     json_t *schema = json_object_get(params, "requestedSchema");
     if (!schema || !rpc_equals(json_object_get(answer, "action"), "accept"))
         return true;
@@ -194,17 +198,18 @@ static bool check_answer(const struct kind *kind, const json_t *params, json_t *
     return sdk_schema_check(schema, json_object_get(answer, "content"), fault);
 }
 
-static json_t *ask(struct mcp_call *call, const char *key, const struct kind *kind, json_t *params)
+static json_t *get_answer(struct mcp_call *call, const char *key, const struct kind *kind,
+                          json_t *params)
 {
     bool is_modern = revision_is_modern(call->revision);
     json_t *answer = json_object_get(call->answers, key);
     if (!answer && is_modern)
         answer = json_object_get(json_object_get(call->params, "inputResponses"), key);
-    if (!answer && may_ask(call, kind, params)) {
+    if (!answer && check_capability(call, kind, params)) {
         if (is_modern)
-            ask_later(call, key, rpc_methods[kind->method].name, params);
+            add_input_request(call, key, rpc_methods[kind->method].name, params);
         else
-            answer = ask_now(call, rpc_methods[kind->method].name, params);
+            answer = request_and_wait(call, rpc_methods[kind->method].name, params);
     }
     if (!answer)
         return NULL;
@@ -231,14 +236,14 @@ json_t *mcp_ask(struct mcp_call *call, const char *key, const char *method, json
     if (!kind || !key || call->kind == CALL_LIST || call->kind == CALL_COMPLETION)
         sdk_refuse(call, RPC_INTERNAL_ERROR, "%s cannot be asked here, or lacks a key", method);
     else if (!call->error && !call->tool_failure && !call->is_cancelled)
-        answer = ask(call, key, kind, params);
+        answer = get_answer(call, key, kind, params);
     pthread_mutex_unlock(&call->session->lock);
     json_decref(params);
     return answer;
 }
 
-static json_t *ask_with(struct mcp_call *call, const char *key, enum rpc_method_id method,
-                        json_t *params)
+static json_t *ask_with_built_params(struct mcp_call *call, const char *key,
+                                     enum rpc_method_id method, json_t *params)
 {
     if (!params)
         return sdk_refuse(call, RPC_INTERNAL_ERROR,
@@ -252,8 +257,8 @@ json_t *mcp_elicit(struct mcp_call *call, const char *key, const char *message,
     json_t *schema = sdk_fields_schema(fields);
     json_object_del(schema, "additionalProperties"); /* which MCP's forms do not have */
     json_t *params =
-        json_pack("{s:o, s:o}", "message", sdk_mended(message), "requestedSchema", schema);
-    json_t *answer = ask_with(call, key, METHOD_ELICITATION_CREATE, params);
+        json_pack("{s:o, s:o}", "message", sdk_utf8_string(message), "requestedSchema", schema);
+    json_t *answer = ask_with_built_params(call, key, METHOD_ELICITATION_CREATE, params);
     if (rpc_equals(json_object_get(answer, "action"), "accept"))
         return json_object_get(answer, "content");
     if (answer)
@@ -265,8 +270,8 @@ const char *mcp_sample(struct mcp_call *call, const char *key, const char *promp
 {
     json_t *params =
         json_pack("{s:[{s:s, s:{s:s, s:o}}], s:i}", "messages", "role", "user", "content", "type",
-                  "text", "text", sdk_mended(prompt), "maxTokens", max_tokens);
-    const json_t *answer = ask_with(call, key, METHOD_SAMPLING_CREATE_MESSAGE, params);
+                  "text", "text", sdk_utf8_string(prompt), "maxTokens", max_tokens);
+    const json_t *answer = ask_with_built_params(call, key, METHOD_SAMPLING_CREATE_MESSAGE, params);
     const json_t *content = json_object_get(answer, "content");
     const char *text = json_string_value(json_object_get(content, "text"));
     for (size_t i = 0; !text && i < json_array_size(content); i++)

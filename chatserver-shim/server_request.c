@@ -1,5 +1,6 @@
-/* A legacy plugin asks with a JSON-RPC request. A modern one puts its questions in the result of
- * our request, which we repeat with the answers. The host sees the same event for both. */
+/* A plugin's requests for elicitation, sampling and roots. A legacy plugin sends them as JSON-RPC
+ * requests. A modern one puts them in an input_required result, and we repeat our request with the
+ * answers. The host sees the same event for both. */
 #include "chatserver-shim/session.h"
 
 #include <stdlib.h>
@@ -8,13 +9,13 @@ enum {
     LARGEST_DEFAULTS = 65536,
 };
 
-static void forget(struct chatshim *session, struct shim_question *question)
+static void remove_server_request(struct chatshim *session, struct shim_server_request *entry)
 {
-    TAILQ_REMOVE(&session->questions, question, link);
-    session->question_count--;
-    json_decref(question->key);
-    json_decref(question->defaults);
-    free(question);
+    TAILQ_REMOVE(&session->server_requests, entry, link);
+    session->server_request_count--;
+    json_decref(entry->key);
+    json_decref(entry->defaults);
+    free(entry);
 }
 
 /* What a form's fields hold unless the user changes them. NULL if that is too much to keep. */
@@ -49,23 +50,23 @@ static void add_defaults(json_t *result, json_t *defaults)
     json_object_update_missing(json_object_get(result, "content"), defaults);
 }
 
-static void ask_host(struct chatshim *session, json_t *key, struct shim_request *request,
-                     const json_t *call)
+static void pass_to_host(struct chatshim *session, json_t *key, struct shim_request *request,
+                         const json_t *call)
 {
-    if (session->question_count >= RPC_MAX_OPEN_INPUTS) {
+    if (session->server_request_count >= RPC_MAX_OPEN_INPUTS) {
         shim_abort_with(session, CHATSHIM_PROTOCOL, "the plugin has too many requests open");
         return;
     }
-    struct shim_question *question = key ? malloc(sizeof(*question)) : NULL;
-    if (!question) {
+    struct shim_server_request *entry = key ? malloc(sizeof(*entry)) : NULL;
+    if (!entry) {
         shim_abort_with(session, CHATSHIM_SYSTEM, "out of memory");
         return;
     }
     int64_t id = ++session->last_id;
-    *question = (struct shim_question){
+    *entry = (struct shim_server_request){
         .id = id, .key = json_incref(key), .request = request, .defaults = defaults_of(call)};
-    TAILQ_INSERT_TAIL(&session->questions, question, link);
-    session->question_count++;
+    TAILQ_INSERT_TAIL(&session->server_requests, entry, link);
+    session->server_request_count++;
 
     if (!request && rpc_method_id(rpc_method_of(call)) == METHOD_PING)
         chatshim_answer(session, id, NULL);
@@ -90,13 +91,13 @@ static bool check_room_for_answer(struct chatshim *session)
     return false;
 }
 
-void shim_question_from_request(struct chatshim *session, const struct rpc_message *message)
+void shim_server_request_receive(struct chatshim *session, const struct rpc_message *message)
 {
     if (check_room_for_answer(session))
-        ask_host(session, message->id, NULL, message->tree);
+        pass_to_host(session, message->id, NULL, message->tree);
 }
 
-void shim_question_refuse(struct chatshim *session, const struct rpc_message *message)
+void shim_server_request_refuse(struct chatshim *session, const struct rpc_message *message)
 {
     if (!check_room_for_answer(session))
         return;
@@ -105,11 +106,12 @@ void shim_question_refuse(struct chatshim *session, const struct rpc_message *me
     json_decref(error);
 }
 
-static const char *find_fault(const struct chatshim *session, json_t *calls, const json_t *state)
+static const char *check_input_required(const struct chatshim *session, json_t *calls,
+                                        const json_t *state)
 {
     if (!calls && !state)
         return "asks for input, and names none";
-    if (session->question_count + json_object_size(calls) > RPC_MAX_OPEN_INPUTS)
+    if (session->server_request_count + json_object_size(calls) > RPC_MAX_OPEN_INPUTS)
         return "asks for input while too many requests are open";
     for (void *entry = json_object_iter(calls); entry; entry = json_object_iter_next(calls, entry))
         if (json_object_iter_key_len(entry) > RPC_MAX_ID ||
@@ -118,15 +120,15 @@ static const char *find_fault(const struct chatshim *session, json_t *calls, con
     return NULL;
 }
 
-const char *shim_questions_from_result(struct chatshim *session, struct shim_request *request,
-                                       json_t *result)
+const char *shim_server_requests_from_result(struct chatshim *session, struct shim_request *request,
+                                             json_t *result)
 {
     json_t *calls = json_object_get(result, "inputRequests");
     json_t *state = json_object_get(result, "requestState");
-    const char *fault = find_fault(session, calls, state);
+    const char *fault = check_input_required(session, calls, state);
     if (fault)
         return fault;
-    /* The host may have begun with those of an earlier round. */
+    /* The host's own params may hold the answers and state of an earlier round. */
     json_object_del(request->params, "inputResponses");
     json_object_del(request->params, "requestState");
     request->unanswered = json_object_size(calls);
@@ -141,44 +143,45 @@ const char *shim_questions_from_result(struct chatshim *session, struct shim_req
     for (void *entry = json_object_iter(calls); entry && !request->finished;
          entry = json_object_iter_next(calls, entry)) {
         json_t *key = json_string(json_object_iter_key(entry));
-        ask_host(session, key, request, json_object_iter_value(entry));
+        pass_to_host(session, key, request, json_object_iter_value(entry));
         json_decref(key);
     }
     return NULL;
 }
 
-/* A key may be a kept number where the same ID elsewhere is a real. */
+/* The ID of a request keeps its exact text, but the same ID in a cancellation may have been parsed
+ * as a double. */
 static bool is_same_id(const json_t *key, const json_t *id)
 {
     return json_equal(key, id) ||
            (json_is_real(id) && rpc_is_number(key) && rpc_number(key) == rpc_number(id));
 }
 
-int64_t shim_question_withdraw(struct chatshim *session, const json_t *key)
+int64_t shim_server_request_withdraw(struct chatshim *session, const json_t *key)
 {
-    struct shim_question *question = TAILQ_FIRST(&session->questions);
-    while (question && (question->request || !is_same_id(question->key, key)))
-        question = TAILQ_NEXT(question, link);
-    if (!question)
+    struct shim_server_request *entry = TAILQ_FIRST(&session->server_requests);
+    while (entry && (entry->request || !is_same_id(entry->key, key)))
+        entry = TAILQ_NEXT(entry, link);
+    if (!entry)
         return 0;
-    int64_t id = question->id;
-    forget(session, question);
+    int64_t id = entry->id;
+    remove_server_request(session, entry);
     return id;
 }
 
-void shim_questions_drop(struct chatshim *session, const struct shim_request *request)
+void shim_server_requests_drop(struct chatshim *session, const struct shim_request *request)
 {
-    struct shim_question *next = TAILQ_FIRST(&session->questions);
+    struct shim_server_request *next = TAILQ_FIRST(&session->server_requests);
     while (next) {
-        struct shim_question *question = next;
-        next = TAILQ_NEXT(question, link);
-        if (question->request == request)
-            forget(session, question);
+        struct shim_server_request *entry = next;
+        next = TAILQ_NEXT(entry, link);
+        if (entry->request == request)
+            remove_server_request(session, entry);
     }
 }
 
-static void settle_input(struct chatshim *session, struct shim_request *request, const json_t *key,
-                         json_t *result, const json_t *failure)
+static void add_input_response(struct chatshim *session, struct shim_request *request,
+                               const json_t *key, json_t *result, const json_t *failure)
 {
     if (failure) {
         struct chatshim_error error;
@@ -195,20 +198,20 @@ static void settle_input(struct chatshim *session, struct shim_request *request,
 }
 
 /* Takes over the result or the failure, whichever is given. */
-static bool settle(struct chatshim *session, int64_t id, json_t *result, json_t *failure)
+static bool send_answer(struct chatshim *session, int64_t id, json_t *result, json_t *failure)
 {
     pthread_mutex_lock(&session->lock);
-    struct shim_question *question = TAILQ_FIRST(&session->questions);
-    while (question && question->id != id)
-        question = TAILQ_NEXT(question, link);
-    bool settled = question && (json_is_object(result) || failure);
-    if (settled) {
-        struct shim_request *request = question->request;
-        json_t *key = json_incref(question->key);
-        add_defaults(result, question->defaults);
-        forget(session, question);
+    struct shim_server_request *entry = TAILQ_FIRST(&session->server_requests);
+    while (entry && entry->id != id)
+        entry = TAILQ_NEXT(entry, link);
+    bool is_open = entry && (json_is_object(result) || failure);
+    if (is_open) {
+        struct shim_request *request = entry->request;
+        json_t *key = json_incref(entry->key);
+        add_defaults(result, entry->defaults);
+        remove_server_request(session, entry);
         if (request)
-            settle_input(session, request, key, result, failure);
+            add_input_response(session, request, key, result, failure);
         else
             shim_write(session,
                        failure ? rpc_error_reply(key, failure) : rpc_result_reply(key, result));
@@ -217,17 +220,17 @@ static bool settle(struct chatshim *session, int64_t id, json_t *result, json_t 
     json_decref(result);
     json_decref(failure);
     pthread_mutex_unlock(&session->lock);
-    return settled;
+    return is_open;
 }
 
 bool chatshim_answer(struct chatshim *session, int64_t id, const json_t *result)
 {
-    return settle(session, id, result ? json_deep_copy(result) : json_object(), NULL);
+    return send_answer(session, id, result ? json_deep_copy(result) : json_object(), NULL);
 }
 
 bool chatshim_decline(struct chatshim *session, int64_t id, int rpc_code, const char *message)
 {
-    return settle(
+    return send_answer(
         session, id, NULL,
         json_pack("{si ss}", "code", rpc_code, "message", message ? message : "declined"));
 }
