@@ -113,8 +113,9 @@ static bool open_user_files(struct arena *arena, struct handoff *handoff,
         int flags;
         bool is_needed;
     } files[] = {
-        {SLOT_RECORD_SHARE, "record-share", O_RDWR | O_APPEND, true},
-        {SLOT_RATE, arena_format(arena, "%s.rate", request->plugin), O_RDWR, decision->has_rate},
+        {SLOT_RECORD_SHARE, RECORD_SHARE_FILE, O_RDWR | O_APPEND, true},
+        {SLOT_RATE, arena_format(arena, "%s" RATE_FILE_SUFFIX, request->plugin), O_RDWR,
+         decision->has_rate},
     };
     const char *path = USERS_DIR;
 

@@ -5,6 +5,7 @@
 #include "admin/cli/timestamp.h"
 #include "admin/record/changes.h"
 #include "admin/record/merged.h"
+#include "admin/record/user_store.h"
 #include "admin/sources/json_fields.h"
 #include "lib/base/strings.h"
 #include "lib/policy/paths.h"
@@ -15,9 +16,9 @@
 #include <unistd.h>
 
 #define DEFAULT_KEEP "90d"
-#define EVENTS                                                                              \
-    STRINGS("launch", "refusal", "exit", "call", "result", "withheld", "blocked", "denied", \
-            "contacted", "change", "done")
+#define EVENTS                                                                               \
+    STRINGS("launch", "refusal", "exit", "call", "result", "withheld", "blocked", "summary", \
+            "denied", "contacted", "change", "done")
 
 enum {
     FOLLOW_PAUSE_MS = 200
@@ -165,7 +166,7 @@ static bool prune(struct arena *arena, time_t before, struct problem *problem)
     output_line("Deleted the lines from before %.19sZ, which freed %s.", days_stamp(before).text,
                 output_cell(arena, amount, CELL_BYTES));
     json_decref(amount);
-    return good;
+    return good && user_store_prune(problem);
 }
 
 /* Returns what is wrong with the flags, or NULL. The moment is that of --since or --keep. */

@@ -21,10 +21,10 @@ json_t *rules_describe(const struct tool_rules *rules)
                                                    "tool", rule->tool, "argument", rule->argument,
                                                    "values", output_strings(&rule->values)));
     }
-    return json_pack("{so so sb sb so ss? ss so}", "allow",
+    return json_pack("{so so sb sb sb so ss? ss so}", "allow",
                      rules->has_allow ? output_strings(&rules->allow) : json_null(), "deny",
                      output_strings(&rules->deny), "read_only", rules->read_only, "pin", rules->pin,
-                     "withhold", withheld, "rate", rules->rate_text, "log",
+                     "serial", rules->serial, "withhold", withheld, "rate", rules->rate_text, "log",
                      rules->logs_arguments ? "arguments" : "names", "arguments", arguments);
 }
 
@@ -34,8 +34,8 @@ void rules_print(struct arena *arena, const json_t *description)
         const char *key;
         const char *if_null;
     } rows[] = {
-        {"allow", "every tool"}, {"deny", NULL},       {"read_only", NULL}, {"pin", NULL},
-        {"withhold", NULL},      {"rate", "no limit"}, {"log", NULL},
+        {"allow", "every tool"}, {"deny", NULL},     {"read_only", NULL},  {"pin", NULL},
+        {"serial", NULL},        {"withhold", NULL}, {"rate", "no limit"}, {"log", NULL},
     };
     const json_t *arguments = json_object_get(description, "arguments");
 

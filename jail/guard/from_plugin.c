@@ -1,6 +1,16 @@
 #include "jail/guard/guard.h"
 
-#include <string.h>
+#include "lib/base/clock.h"
+#include "lib/base/escape.h"
+#include "lib/mcp/server_output.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+static bool is_subscription(const struct open_request *request)
+{
+    return rpc_method_id(request->method) == METHOD_SUBSCRIPTIONS_LISTEN;
+}
 
 /* Puts the caller's own ID in the place of ours. False if the member names no open subscription. */
 static bool restore_subscription(const struct guard *guard, json_t *object, const char *key)
@@ -8,11 +18,12 @@ static bool restore_subscription(const struct guard *guard, json_t *object, cons
     const struct open_request *request =
         requests_find_by_plugin_id(guard, json_object_get(object, key));
 
-    return request != NULL && request->role == ROLE_LISTEN &&
+    return request != NULL && is_subscription(request) &&
            json_object_set(object, key, request->id) == 0;
 }
 
-/* False for what belongs to a subscription that has ended, since our ID could be another's. */
+/* False for what belongs to a subscription that has ended: the caller may have used our ID for
+ * another of its requests. */
 static bool restore_meta(const struct guard *guard, const json_t *body)
 {
     json_t *meta = json_object_get(body, "_meta");
@@ -21,150 +32,150 @@ static bool restore_meta(const struct guard *guard, const json_t *body)
            restore_subscription(guard, meta, META_SUBSCRIPTION_ID);
 }
 
-/* A plugin cancels a request of its own in the legacy era, and a subscription in the modern. */
-static bool take_cancellation(struct guard *guard, json_t *params)
+/* A plugin cancels a request of its own in the legacy era, and a subscription in the modern. The
+ * subscription stays open, for the result that may follow. */
+static bool restore_cancellation(struct guard *guard, json_t *params)
 {
-    const json_t *id = json_object_get(params, "requestId");
-    struct open_request *request = requests_find_by_plugin_id(guard, id);
-
-    if (requests_close_question(guard, id))
-        return true;
-    /* It stays open, for the result that may follow. */
-    return request != NULL && restore_subscription(guard, params, "requestId");
+    return server_request_close(guard, json_object_get(params, "requestId")) ||
+           restore_subscription(guard, params, "requestId");
 }
 
-static bool take_method(struct guard *guard, json_t *message, struct refusal *refusal)
+static bool forward_method(struct guard *guard, const struct rpc_message *message,
+                           struct refusal *refusal)
 {
-    const struct method *method = methods_admit(guard, SIDE_PLUGIN, message, refusal);
-    json_t *params = json_object_get(message, "params");
-    const json_t *id = json_object_get(message, "id");
+    enum rpc_method_id method = rpc_method_id(message->method);
 
-    if (method == NULL || !withhold_check_demands(&guard->rules, message, refusal))
+    if (!check_method_from(guard, SIDE_PLUGIN, message->method, message->id != NULL, refusal) ||
+        !withhold_check_input_requests(&guard->rules, message->tree, refusal))
         return false;
-    if (id != NULL && !requests_open_question(guard, id, refusal))
-        return false;
-    if (method->role == ROLE_LIST_CHANGED) {
+    if (method == NOTIFY_TOOLS_LIST_CHANGED) {
+        guard_debug(guard, "the plugin announced that its tools have changed");
         guard->pinned.generation++;
-        pinned_doubt(&guard->pinned);
+        pinned_forget_list(&guard->pinned);
     }
-    if (restore_meta(guard, params) &&
-        (method->role != ROLE_CANCEL || take_cancellation(guard, params)))
-        guard_send(guard, SIDE_CALLER, message);
-    return true;
-}
-
-static bool filter_result(struct guard *guard, const struct open_request *request, json_t *result,
-                          struct refusal *refusal)
-{
-    if (guard->is_tool_listing)
+    if (!restore_meta(guard, message->params) ||
+        (method == NOTIFY_CANCELLED && !restore_cancellation(guard, message->params)))
         return true;
-    if (request->role == ROLE_HANDSHAKE) {
-        withhold_capabilities(&guard->rules, json_object_get(result, "capabilities"));
-        pinned_filter_instructions(guard, result);
-    }
-    if (request->role == ROLE_LIST && !pinned_filter_page(guard, result, request->occasion))
-        return guard_refuse(refusal, RPC_INTERNAL_ERROR, NULL, "its list of tools is no array");
+    if (message->id != NULL && !server_request_open(guard, message->id, refusal))
+        return false;
+    guard_send(guard, SIDE_CALLER, message->tree);
     return true;
 }
 
-/* Ends a request of the guard's own. */
-static void give_to_inventory(struct guard *guard, struct open_request *request, json_t *result)
-{
-    const struct occasion occasion = request->occasion;
-
-    requests_close(guard, request, "");
-    inventory_take_page(guard, result, occasion);
-}
-
-/* A reply may cross a cancellation, so one to no open request is dropped without a word. */
-static bool take_reply(struct guard *guard, json_t *message, struct refusal *refusal)
-{
-    struct open_request *request =
-        requests_find_by_plugin_id(guard, json_object_get(message, "id"));
-    json_t *result = json_object_get(message, "result");
-
-    if (request == NULL)
-        return json_is_integer(json_object_get(message, "id")) ||
-               guard_refuse(refusal, RPC_INTERNAL_ERROR, NULL, "a reply has no request's ID");
-    if (request->id == NULL) {
-        give_to_inventory(guard, request, result);
-        return true;
-    }
-    if (!withhold_check_demands(&guard->rules, message, refusal))
-        return false;
-    if (result != NULL && !filter_result(guard, request, result, refusal))
-        return false;
-    restore_meta(guard, result);
-    json_object_set(message, "id", request->id);
-    guard_send(guard, SIDE_CALLER, message);
-
-    bool has_failed = result == NULL || json_is_true(json_object_get(result, "isError"));
-
-    requests_close(guard, request, has_failed ? "error" : "ok");
-    return true;
-}
-
-static void fail_request(struct guard *guard, struct open_request *request,
-                         const struct refusal *cause)
+static void handle_method(struct guard *guard, const struct rpc_message *message)
 {
     struct refusal refusal;
 
-    if (request->id == NULL) {
-        give_to_inventory(guard, request, NULL);
+    if (forward_method(guard, message, &refusal))
+        return;
+    recording_add_blocked(guard, SIDE_PLUGIN, message->tree, &refusal);
+    if (message->id != NULL)
+        guard_send_refusal(guard, SIDE_PLUGIN, message->id, &refusal);
+}
+
+static void forward_reply(struct guard *guard, struct open_request *request, json_t *reply)
+{
+    const json_t *result = json_object_get(reply, "result");
+    bool has_failed = result == NULL || json_is_true(json_object_get(result, "isError"));
+    struct refusal refusal;
+
+    if (!phases_run_result(guard, request, reply, &refusal)) {
+        recording_add_blocked(guard, SIDE_PLUGIN, reply, &refusal);
+        requests_fail(guard, request, &refusal);
         return;
     }
-    guard_refuse(&refusal, RPC_INTERNAL_ERROR, cause->rule,
-                 "the plugin's reply was stopped: %.900s", cause->text);
-    guard_send_refusal(guard, SIDE_CALLER, request->id, &refusal);
-    requests_close(guard, request, "error");
+    guard_debug(guard, "passed on the %s of request %lld", has_failed ? "error" : "result",
+                (long long)request->number);
+    restore_meta(guard, result);
+    json_object_set(reply, "id", request->id);
+    guard_send(guard, SIDE_CALLER, reply);
+    requests_close(guard, request, has_failed ? "error" : "ok");
 }
 
-/* Tells a message that is too large or broken from a stray printf. */
-static bool was_meant_as_message(const struct rpc_line *line)
+/* A reply may cross a cancellation, so one to no open request is dropped without a word. */
+static void handle_reply(struct guard *guard, const struct rpc_message *message)
 {
-    static const char mark[] = "\"jsonrpc\"";
+    struct open_request *request = message->id == NULL && guard->open.count == 1
+                                       ? &guard->open.items[0]
+                                       : requests_find_by_plugin_id(guard, message->id);
 
-    return line->text == NULL || (line->length > 0 && line->text[0] == '{' &&
-                                  memmem(line->text, line->length, mark, strlen(mark)) != NULL);
+    if (request == NULL)
+        return;
+    if (request->id == NULL) {
+        const struct list_origin origin = request->origin;
+
+        requests_close(guard, request, "");
+        tool_refresh_add_page(guard, json_object_get(message->tree, "result"), message->weight,
+                              origin);
+    } else if (request->state == REQUEST_CANCELLED) {
+        requests_close(guard, request, "");
+    } else {
+        forward_reply(guard, request, message->tree);
+    }
 }
 
-/* A message that cannot be read may be the reply to any request. */
-static void fail_all(struct guard *guard, const struct refusal *cause)
+static void fail_all_requests(struct guard *guard, const struct refusal *cause)
 {
-    for (size_t i = guard->open_count; i-- > 0;)
-        if (guard->open[i].role != ROLE_LISTEN)
-            fail_request(guard, &guard->open[i], cause);
+    for (size_t i = guard->open.count; i-- > 0;)
+        if (!is_subscription(&guard->open.items[i]))
+            requests_fail(guard, &guard->open.items[i], cause);
 }
 
-/* Leaves nobody waiting for what was stopped. */
-static void answer(struct guard *guard, const json_t *message, const struct refusal *refusal)
-{
-    json_t *id = json_object_get(message, "id");
-    struct open_request *request = requests_find_by_plugin_id(guard, id);
+struct plugin_line {
+    struct guard *guard;
+    const struct rpc_line *line;
+};
 
-    if (json_object_get(message, "method") == NULL && request != NULL)
-        fail_request(guard, request, refusal);
-    else if (rpc_classify(message) == RPC_REQUEST)
-        guard_send_refusal(guard, SIDE_PLUGIN, id, refusal);
+/* Without a guard, libchatshim shows such a line as a piece of stderr too. */
+static void print_stray_line(const struct plugin_line *source)
+{
+    char text[LINE_SIZE / 4];
+
+    if (source->line->text == NULL)
+        return;
+    snprintf(text, sizeof text, "%.*s", (int)MIN(source->line->length, sizeof text - 1),
+             source->line->text);
+    guard_print(source->guard, "", text);
 }
 
-static bool take(struct guard *guard, json_t *message, struct refusal *refusal)
+static void handle_output(enum rpc_output_kind kind, struct rpc_message *message, void *context)
 {
-    return json_object_get(message, "method") != NULL ? take_method(guard, message, refusal)
-                                                      : take_reply(guard, message, refusal);
+    const struct plugin_line *source = context;
+    struct guard *guard = source->guard;
+    struct refusal refusal;
+
+    if (kind == RPC_OUTPUT_MESSAGE) {
+        (message->has_method ? handle_method : handle_reply)(guard, message);
+        return;
+    }
+
+    struct open_request *request = requests_find_by_plugin_id(guard, message->id);
+
+    guard_refuse_faulty(&refusal, message);
+    recording_add_blocked(guard, SIDE_PLUGIN, message->tree, &refusal);
+    if (kind == RPC_OUTPUT_UNREADABLE) {
+        fail_all_requests(guard, &refusal);
+    } else if (kind == RPC_OUTPUT_DAMAGED_REQUEST) {
+        guard_send_refusal(guard, SIDE_PLUGIN, message->id, &refusal);
+    } else if (kind == RPC_OUTPUT_STRAY || request == NULL) {
+        print_stray_line(source);
+    } else if (kind == RPC_OUTPUT_DAMAGED_REPLY) {
+        requests_fail(guard, request, &refusal);
+    } else if (request->state == REQUEST_WAITING) {
+        request->state = REQUEST_SUSPECT;
+        request->deadline_ms = guard_note_deadline(guard, clock_now_ms() + RPC_DAMAGE_GRACE_MS);
+    }
 }
 
 void from_plugin(struct guard *guard, const struct rpc_line *line)
 {
-    struct refusal refusal;
-    json_t *message;
+    const struct rpc_output_reader reader = {
+        .parse_options = RPC_KEEP_NUMBERS | RPC_MEND,
+        .revision = guard->revision,
+        .handler = handle_output,
+        .context = &(struct plugin_line){guard, line},
+    };
 
-    if (!message_read(line, &message, &refusal) || !take(guard, message, &refusal)) {
-        guard_record_blocked(guard, SIDE_PLUGIN, message, &refusal);
-        if (message != NULL)
-            answer(guard, message, &refusal);
-        else if (was_meant_as_message(line))
-            fail_all(guard, &refusal);
-    }
-    json_decref(message);
+    rpc_output_read(&reader, line);
+    held_release(guard);
 }

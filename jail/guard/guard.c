@@ -1,34 +1,47 @@
 #include "jail/guard/guard.h"
 
+#include "lib/base/escape.h"
+
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
-
-/* So that a plugin cannot fill the record, and have older lines rotated away. */
-enum {
-    MAX_PLUGIN_FAULTS = 100
-};
+#include <sys/param.h>
 
 void guard_begin(struct guard *guard, struct arena *arena, const json_t *pins)
 {
-    guard->questions = json_object();
-    guard->inventory.waiting = json_array();
-    guard->call_times_ms = arena_allocate(arena, guard->rules.rate * sizeof(int64_t));
+    guard->next_deadline_ms = GUARD_NO_DEADLINE;
+    guard->open.from_plugin = json_object();
+    TAILQ_INIT(&guard->held.queue);
     pinned_load(&guard->pinned, arena, pins);
 }
 
 void guard_end(struct guard *guard)
 {
-    while (guard->open_count > 0)
-        requests_close(guard, &guard->open[guard->open_count - 1], "unanswered");
-    while (json_array_size(guard->inventory.waiting) > 0)
-        inventory_cancel(guard, json_array_get(json_array_get(guard->inventory.waiting, 0), 0));
-    json_decref(guard->questions);
-    json_decref(guard->inventory.waiting);
-    json_decref(guard->inventory.params);
+    while (guard->open.count > 0)
+        requests_close(guard, &guard->open.items[guard->open.count - 1], "unanswered");
+    held_drop_all(guard);
+    recording_summarize(guard, GUARD_NO_DEADLINE);
+    json_decref(guard->open.from_plugin);
     json_decref(guard->pinned.instructions);
     json_decref(guard->pinned.reported);
-    guard->inventory = (struct inventory){0};
+}
+
+int64_t guard_note_deadline(struct guard *guard, int64_t deadline_ms)
+{
+    guard->next_deadline_ms = MIN(guard->next_deadline_ms, deadline_ms);
+    return deadline_ms;
+}
+
+/* Each part notes again those of its deadlines that are still to come. */
+void guard_expire(struct guard *guard, int64_t now_ms)
+{
+    if (now_ms < guard->next_deadline_ms)
+        return;
+    guard->next_deadline_ms = GUARD_NO_DEADLINE;
+    requests_expire(guard, now_ms);
+    held_expire(guard, now_ms);
+    held_release(guard);
+    recording_summarize(guard, now_ms);
 }
 
 bool guard_refuse(struct refusal *refusal, int code, const char *rule, const char *format, ...)
@@ -43,6 +56,14 @@ bool guard_refuse(struct refusal *refusal, int code, const char *rule, const cha
     return false;
 }
 
+void guard_refuse_faulty(struct refusal *refusal, const struct rpc_message *message)
+{
+    bool is_too_large = message->fault == RPC_FAULT_TOO_LARGE;
+
+    guard_refuse(refusal, is_too_large ? GUARD_TOO_MANY : rpc_fault_code(message->fault), NULL,
+                 "%s", message->cause);
+}
+
 void guard_send(struct guard *guard, enum side to, const json_t *message)
 {
     if (!rpc_dump_line(&guard->output[to], message))
@@ -53,7 +74,7 @@ void guard_send_refusal(struct guard *guard, enum side to, json_t *id,
                         const struct refusal *refusal)
 {
     /* A plugin that keeps asking and never reads must not use the memory up. */
-    if (to == SIDE_PLUGIN && guard->output[to].length > GUARD_MAX_QUEUE)
+    if (to == SIDE_PLUGIN && guard->output[to].length > GUARD_MAX_OUTPUT)
         return;
 
     json_t *text = json_sprintf("Refused by MCP Switchboard: %s", refusal->text);
@@ -68,17 +89,24 @@ void guard_send_refusal(struct guard *guard, enum side to, json_t *id,
     json_decref(error);
 }
 
-void guard_record_blocked(struct guard *guard, enum side from, const json_t *message,
-                          const struct refusal *refusal)
+/* Other processes share the caller's stderr, so it cannot be made non-blocking. */
+void guard_print(const struct guard *guard, const char *prefix, const char *text)
 {
-    const char *cause = refusal->text;
+    if (poll(&(struct pollfd){.fd = guard->errors, .events = POLLOUT}, 1, 0) == 1)
+        escape_write_line(guard->errors, prefix, text);
+}
 
-    if (from == SIDE_PLUGIN) {
-        if (guard->plugin_faults > MAX_PLUGIN_FAULTS)
-            return;
-        if (guard->plugin_faults++ == MAX_PLUGIN_FAULTS)
-            cause = "too many messages were blocked; further ones are not recorded";
-    }
-    RECORD(&guard->record, "blocked", {"from", from == SIDE_CALLER ? "caller" : "plugin", 0},
-           {"method", rpc_member_text(message, "method"), 0}, {"cause", cause, 0});
+void guard_debug(const struct guard *guard, const char *format, ...)
+{
+    char prefix[sizeof guard->line_prefix + sizeof "guard: "];
+    char text[LINE_SIZE / 2];
+    va_list arguments;
+
+    if (!guard->is_verbose)
+        return;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    snprintf(prefix, sizeof prefix, "%sguard: ", guard->line_prefix);
+    guard_print(guard, prefix, text);
 }

@@ -1,6 +1,9 @@
-/* Stands between the caller and a plugin whose manifest has [tools] or [arguments]. It runs as the
- * profile's user in an empty jail of its own, and trusts neither side. If it ends, so does the
- * plugin's jail: that is how it fails closed. */
+/* The guard. A jail limits what a plugin can reach, but not which of its tools a caller may use.
+ * So where the manifest has [tools] or [arguments], or the caller passes --guard, this process sits
+ * between the two and judges every message.
+ *
+ * It parses text from both sides and trusts neither, so it runs as the profile's user in an empty
+ * jail of its own. If it ends, so does the plugin's jail: that is how it fails closed. */
 #include "jail/guard/guard.h"
 
 #include "lib/base/escape.h"
@@ -14,6 +17,7 @@
 #include <stdlib.h>
 #include <stdnoreturn.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -40,6 +44,19 @@ static bool read_setup(struct guard_setup *setup, struct problem *problem)
            problem_set(problem, "it is of another release than the builder; launch again");
 }
 
+/* A trial has no record and no per-user store. Its `rate` counts for that one jail. */
+static bool use_files(struct guard *guard, const struct guard_setup *setup, struct problem *problem)
+{
+    int record = setup->has_record ? GUARD_RECORD : -1;
+
+    record_begin(&guard->recording.record, record, &setup->subject);
+    guard->recording.share = (struct record_share){
+        .file = setup->has_record_share ? GUARD_RECORD_SHARE : -1, .record_file = record};
+    if (guard->rules.rate != 0)
+        guard->rate.file = setup->has_rate ? GUARD_RATE : memfd_create("rate", MFD_CLOEXEC);
+    return guard->rate.file >= 0 || problem_set(problem, "it cannot count calls for 'rate': %m");
+}
+
 static bool prepare(struct guard *guard, struct arena *arena, struct problem *problem)
 {
     struct guard_setup setup;
@@ -54,6 +71,8 @@ static bool prepare(struct guard *guard, struct arena *arena, struct problem *pr
     if (!ini_read(arena, GUARD_RULES, "the manifest", schema_manifest, &rules, problem) ||
         !tool_rules_read(arena, &rules, &guard->rules, problem))
         return false;
+    if (!use_files(guard, &setup, problem))
+        return false;
     if (setup.has_pins) {
         pins = pins_read(GUARD_PINS, tool_rules_pins_path(arena, setup.subject.request.plugin),
                          problem);
@@ -61,7 +80,9 @@ static bool prepare(struct guard *guard, struct arena *arena, struct problem *pr
             return false;
     }
     guard->is_tool_listing = setup.is_tool_listing;
-    record_begin(&guard->record, setup.has_record ? GUARD_RECORD : -1, &setup.subject);
+    guard->is_verbose = setup.subject.request.verbose;
+    guard->errors = STDERR_FILENO;
+    audit_prefix(&setup.subject.request, guard->line_prefix);
     guard_begin(guard, arena, pins);
     json_decref(pins);
     close_range(GUARD_SETUP, GUARD_PINS, 0);

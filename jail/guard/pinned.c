@@ -1,12 +1,13 @@
 #include "jail/guard/guard.h"
 
 #include "lib/base/clock.h"
+#include "lib/mcp/tool_filter.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    MAX_REPORTED = 1000, /* so that a plugin cannot fill the record with new names */
+    MAX_REPORTED = 1000, /* names that have no pin; it bounds the memory that they take */
     SHORTEST_TRUST_MS = 1000,
     LONGEST_TRUST_MS = 60000,
 };
@@ -69,7 +70,7 @@ enum pin_state pinned_state(const struct pinned_tool *tool)
     return tool->is_read_only ? PIN_SAME_READ_ONLY : PIN_SAME;
 }
 
-void pinned_doubt(struct pinned *pinned)
+void pinned_forget_list(struct pinned *pinned)
 {
     for (size_t i = 0; i < pinned->count; i++)
         pinned->tools[i].confirmed_until_ms = 0;
@@ -90,7 +91,8 @@ static bool is_approved(const struct pinned_tool *tool, const json_t *definition
 }
 
 /* Once for each name. A pinned tool's change is recorded whatever came before it. */
-static void report(struct guard *guard, const char *name, const char *cause, bool is_pinned)
+static void report_withheld(struct guard *guard, const char *name, const char *cause,
+                            bool is_pinned)
 {
     json_t *reported = guard->pinned.reported;
 
@@ -98,7 +100,7 @@ static void report(struct guard *guard, const char *name, const char *cause, boo
         (!is_pinned && json_object_size(reported) >= MAX_REPORTED))
         return;
     json_object_set_new(reported, name, json_true());
-    RECORD(&guard->record, "withheld", {"tool", name, 0}, {"cause", cause, 0});
+    recording_add_withheld(guard, name, cause, is_pinned);
 }
 
 /* A legacy plugin announces each change. A modern one tells only subscribers, and instead says how
@@ -115,50 +117,48 @@ static int64_t trusted_until_ms(const json_t *result, bool is_modern)
     return clock_now_ms() + (span_ms > LONGEST_TRUST_MS ? LONGEST_TRUST_MS : (int64_t)span_ms);
 }
 
+struct page_check {
+    struct guard *guard;
+    int64_t trusted_until_ms; /* 0 if the page proves nothing */
+};
+
 /* A tool that has once differed stays withheld, even if it changes back. */
-static bool may_list(struct guard *guard, const json_t *definition, int64_t until_ms)
+static enum pin_state compare_with_pin(const char *name, const json_t *definition, void *context)
 {
-    const char *name = rpc_c_string(json_object_get(definition, "name"));
-
-    if (name == NULL || message_has_twin(definition, "name"))
-        return false;
-
-    struct pinned_tool *tool = pinned_find(&guard->pinned, name);
+    const struct page_check *check = context;
+    struct pinned_tool *tool = pinned_find(&check->guard->pinned, name);
 
     if (tool != NULL) {
         tool->has_changed = tool->has_changed || !is_approved(tool, definition);
-        if (until_ms != 0)
-            tool->confirmed_until_ms = until_ms;
+        if (check->trusted_until_ms != 0)
+            tool->confirmed_until_ms = check->trusted_until_ms;
     }
-
-    struct tool_verdict verdict = tool_rules_judge(&guard->rules, name, pinned_state(tool));
-
-    if (verdict.rule != NULL && strcmp(verdict.rule, "pin") == 0)
-        report(guard, name, verdict.reason, tool != NULL);
-    return verdict.rule == NULL;
+    return pinned_state(tool);
 }
 
-bool pinned_filter_page(struct guard *guard, json_t *result, struct occasion occasion)
+static void note_removal(const char *name, struct tool_verdict verdict, void *context)
 {
-    const json_t *tools = json_object_get(result, "tools");
+    struct guard *guard = ((const struct page_check *)context)->guard;
+
+    guard_debug(guard, "left '%.*s' out of the list: it %s (the rule '%s' under [tools])",
+                TOOL_RULES_MAX_NAME, name, verdict.reason, verdict.rule);
+    if (strcmp(verdict.rule, "pin") == 0)
+        report_withheld(guard, name, verdict.reason, pinned_find(&guard->pinned, name) != NULL);
+}
+
+bool pinned_filter_page(struct guard *guard, json_t *page, struct list_origin origin)
+{
     /* A page that was asked for before a change proves nothing of the time after it. */
-    int64_t until_ms = occasion.generation == guard->pinned.generation
-                           ? trusted_until_ms(result, occasion.is_modern)
-                           : 0;
+    bool is_current = origin.generation == guard->pinned.generation;
+    struct page_check check = {guard, is_current ? trusted_until_ms(page, origin.is_modern) : 0};
 
-    if (!json_is_array(tools))
-        return false;
-
-    json_t *kept = json_array();
-
-    for (size_t i = 0; i < json_array_size(tools); i++)
-        if (may_list(guard, json_array_get(tools, i), until_ms))
-            json_array_append(kept, json_array_get(tools, i));
-    return json_object_set_new(result, "tools", kept) == 0;
+    return tool_filter_list(
+        &(struct tool_filter){&guard->rules, compare_with_pin, note_removal, &check}, page);
 }
 
-void pinned_filter_instructions(struct guard *guard, json_t *result)
+static void filter_instructions(struct guard *guard, json_t *result)
 {
+    static const char cause[] = "the server's instructions are not the pinned ones";
     const json_t *instructions = json_object_get(result, "instructions");
     const json_t *approved = guard->pinned.instructions;
 
@@ -168,5 +168,30 @@ void pinned_filter_instructions(struct guard *guard, json_t *result)
         if (json_equal(json_array_get(approved, i), instructions))
             return;
     json_object_del(result, "instructions");
-    report(guard, "", "the server's instructions are not the pinned ones", true);
+    guard_debug(guard, "%s, and are left out", cause);
+    report_withheld(guard, "", cause, true);
+}
+
+bool pinned_filter_reply(struct guard *guard, const struct open_request *request, json_t *reply,
+                         struct refusal *refusal)
+{
+    enum rpc_method_id method = rpc_method_id(request->method);
+    json_t *result = json_object_get(reply, "result");
+
+    if (result == NULL || guard->is_tool_listing)
+        return true;
+    if (method == METHOD_INITIALIZE || method == METHOD_SERVER_DISCOVER)
+        filter_instructions(guard, result);
+    return method != METHOD_TOOLS_LIST || pinned_filter_page(guard, result, request->origin) ||
+           guard_refuse(refusal, RPC_INTERNAL_ERROR, NULL, "its list of tools cannot be filtered");
+}
+
+bool pinned_check_listed(struct guard *guard, struct request_in_phase *call,
+                         struct refusal *refusal)
+{
+    return !guard->rules.pin || pinned_find(&guard->pinned, call->tool)->confirmed_until_ms != 0 ||
+           guard_refuse(refusal, RPC_INVALID_PARAMS, "pin",
+                        "the plugin does not list the tool '%s', so it cannot be compared with its "
+                        "pin (the rule 'pin' under [tools])",
+                        call->tool);
 }

@@ -1,7 +1,8 @@
-/* Each side sees the other's pace, and the end of its input or output, as it would with no guard.
- */
+/* The guard's loop. It reads from one side only as fast as the other side reads, and passes the
+ * end of either stream on, so both sides see what they would see without a guard. */
 #include "jail/guard/guard.h"
 
+#include "lib/base/clock.h"
 #include "lib/wire/guard_setup.h"
 
 #include <errno.h>
@@ -20,7 +21,7 @@ struct peer {
     int input;
     int output;
     struct rpc_reader reader;
-    void (*take)(struct guard *guard, const struct rpc_line *line);
+    void (*handle_line)(struct guard *guard, const struct rpc_line *line);
 };
 
 struct relay {
@@ -34,7 +35,7 @@ static enum side other(enum side side)
     return side == SIDE_CALLER ? SIDE_PLUGIN : SIDE_CALLER;
 }
 
-static void shut(int *descriptor)
+static void close_end(int *descriptor)
 {
     if (*descriptor >= 0)
         close(*descriptor);
@@ -47,7 +48,7 @@ static bool may_read(const struct relay *relay, enum side side)
     const struct buffer *output = relay->guard->output;
 
     return output[other(side)].length < BACKLOG &&
-           (side == SIDE_PLUGIN || output[side].length < GUARD_MAX_QUEUE);
+           (side == SIDE_PLUGIN || output[side].length < GUARD_MAX_OUTPUT);
 }
 
 static bool receive(struct relay *relay, enum side side)
@@ -59,11 +60,11 @@ static bool receive(struct relay *relay, enum side side)
     if (count < 0 && errno == ENOMEM)
         return false;
     while (rpc_reader_take(&peer->reader, &line))
-        peer->take(relay->guard, &line);
+        peer->handle_line(relay->guard, &line);
     if (count > 0)
         relay->bytes_since_trim += (size_t)count;
     else if (count == 0 || (errno != EAGAIN && errno != EINTR))
-        shut(&peer->input);
+        close_end(&peer->input);
     return true;
 }
 
@@ -77,8 +78,8 @@ static void transmit(struct relay *relay, enum side side)
     if (count >= 0) {
         buffer_drop(output, (size_t)count);
     } else if (errno != EAGAIN && errno != EINTR) {
-        shut(&relay->peers[side].output);
-        shut(&relay->peers[other(side)].input);
+        close_end(&relay->peers[side].output);
+        close_end(&relay->peers[other(side)].input);
     }
 }
 
@@ -86,11 +87,10 @@ static void transmit(struct relay *relay, enum side side)
 static void pass_end_on(struct relay *relay, enum side side)
 {
     struct buffer *output = &relay->guard->output[side];
-    bool has_waiting_calls =
-        side == SIDE_PLUGIN && json_array_size(relay->guard->inventory.waiting) > 0;
+    bool has_waiting_calls = side == SIDE_PLUGIN && relay->guard->held.count > 0;
 
     if (output->length == 0 && relay->peers[other(side)].input < 0 && !has_waiting_calls)
-        shut(&relay->peers[side].output);
+        close_end(&relay->peers[side].output);
     if (output->length == 0 || relay->peers[side].output < 0)
         buffer_free(output);
 }
@@ -107,6 +107,13 @@ static void trim_memory(struct relay *relay)
     }
 }
 
+static int poll_timeout_ms(const struct guard *guard)
+{
+    if (guard->next_deadline_ms == GUARD_NO_DEADLINE)
+        return -1;
+    return (int)MIN(MAX(guard->next_deadline_ms - clock_now_ms(), 0), INT_MAX);
+}
+
 static bool step(struct relay *relay)
 {
     struct buffer *output = relay->guard->output;
@@ -118,11 +125,12 @@ static bool step(struct relay *relay)
         watch[side][0] = (struct pollfd){may_read(relay, side) ? peer->input : -1, POLLIN, 0};
         watch[side][1] = (struct pollfd){output[side].length > 0 ? peer->output : -1, POLLOUT, 0};
     }
-    if (poll(watch[0], sizeof watch / sizeof watch[0][0], -1) < 0)
+    if (poll(watch[0], sizeof watch / sizeof watch[0][0], poll_timeout_ms(relay->guard)) < 0)
         return errno == EINTR;
     for (enum side side = 0; side < SIDE_COUNT; side++)
         if (watch[side][0].revents != 0 && !receive(relay, side))
             return false;
+    guard_expire(relay->guard, clock_now_ms());
     if (output[SIDE_CALLER].has_failed || output[SIDE_PLUGIN].has_failed) {
         errno = ENOMEM;
         return false;
@@ -143,9 +151,9 @@ void relay_run(struct guard *guard)
         .peers =
             {
                 [SIDE_CALLER] =
-                    {STDIN_FILENO, STDOUT_FILENO, {.limit = GUARD_MAX_MESSAGE}, from_caller},
+                    {STDIN_FILENO, STDOUT_FILENO, {.limit = RPC_MAX_MESSAGE}, from_caller},
                 [SIDE_PLUGIN] =
-                    {GUARD_FROM_PLUGIN, GUARD_TO_PLUGIN, {.limit = GUARD_MAX_MESSAGE}, from_plugin},
+                    {GUARD_FROM_PLUGIN, GUARD_TO_PLUGIN, {.limit = RPC_MAX_MESSAGE}, from_plugin},
             },
     };
 
@@ -153,8 +161,8 @@ void relay_run(struct guard *guard)
         if (!step(&relay))
             return;
     /* With no way for a reply, the plugin is sent the end of its input too. */
-    shut(&relay.peers[SIDE_CALLER].input);
-    shut(&relay.peers[SIDE_PLUGIN].output);
+    close_end(&relay.peers[SIDE_CALLER].input);
+    close_end(&relay.peers[SIDE_PLUGIN].output);
     guard_end(guard);
     if (write(GUARD_LIVENESS_PIPE, "\n", 1) != 1)
         return;

@@ -70,9 +70,10 @@ static bool apply_setup_record(struct proxy *proxy, const struct setup_record *r
         return true;
     case SETUP_RECORD:
         record_begin(&proxy->notifier.record, record->descriptor, &proxy->notifier.subject);
+        proxy->notifier.share.record_file = record->descriptor;
         return true;
     case SETUP_RECORD_SHARE:
-        proxy->notifier.record_share = record->descriptor;
+        proxy->notifier.share.file = record->descriptor;
         return true;
     case SETUP_DENIED:
         proxy->notifier.denied = record->descriptor;
@@ -119,7 +120,7 @@ bool proxy_configure(struct proxy *proxy, int socket, struct problem *problem)
     struct pending_setup pending = {.login_file = -1};
     struct setup_record record;
     proxy->notifier =
-        (struct notifier){.audit = -1, .denied = -1, .record_share = -1, .record.file = -1};
+        (struct notifier){.audit = -1, .denied = -1, .share.file = -1, .record.file = -1};
     proxy->verifier.bundle = -1;
     const bool has_subject = recv(socket, &proxy->notifier.subject, sizeof(struct audit_subject),
                                   MSG_TRUNC) == sizeof(struct audit_subject);

@@ -37,6 +37,18 @@ static void list_denial(const struct notifier *notifier, const char *key)
     escape_write_line(notifier->denied, "", line);
 }
 
+/* Once in a launch, the record is told that lines of this kind are missing from it. */
+static bool has_room(struct notifier *notifier, enum share_kind kind, const char *event)
+{
+    if (record_share_check(&notifier->share, kind) == SHARE_HAS_ROOM)
+        return true;
+    if (!notifier->has_met_share[kind])
+        RECORD(&notifier->record, event,
+               {"cause", "the user's share of the record is spent, so hosts are left out", 0});
+    notifier->has_met_share[kind] = true;
+    return false;
+}
+
 void notifier_tell_denial(struct notifier *notifier, const struct destination *destination,
                           const char *reason, const char *sentence)
 {
@@ -45,8 +57,11 @@ void notifier_tell_denial(struct notifier *notifier, const struct destination *d
     snprintf(text, sizeof text, "%s %s", reason, destination_format(destination, 0, host));
     if (!is_news(notifier, &notifier->denials, NOTIFIER_MAX_LINES, text))
         return;
-    list_denial(notifier, text);
-    RECORD(&notifier->record, "denied", {"host", host, 0}, {"reason", reason, 0});
+    if (has_room(notifier, SHARE_REFUSALS, "denied")) {
+        list_denial(notifier, text);
+        size_t size = RECORD(&notifier->record, "denied", {"host", host, 0}, {"reason", reason, 0});
+        record_share_charge(&notifier->share, SHARE_REFUSALS, size);
+    }
     audit_send(notifier->audit, &notifier->subject, LOG_WARNING, "denied", text);
     snprintf(text, sizeof text, "denied %s: %s", host, sentence);
     tell(notifier, text);
@@ -64,7 +79,9 @@ void notifier_tell_contact(struct notifier *notifier, const struct destination *
     destination_format(destination, 0, host);
     if (!is_news(notifier, &notifier->contacts, NOTIFIER_MAX_CONTACTS, host))
         return;
-    RECORD(&notifier->record, "contacted", {"host", host, 0});
+    if (has_room(notifier, SHARE_ACTIVITY, "contacted"))
+        record_share_charge(&notifier->share, SHARE_ACTIVITY,
+                            RECORD(&notifier->record, "contacted", {"host", host, 0}));
     if (notifier->contacts.count == NOTIFIER_MAX_CONTACTS)
         RECORD(&notifier->record, "contacted",
                {"cause", "further hosts in this launch are not recorded", 0});

@@ -4,7 +4,7 @@
 
 #include "jail/proxy/destination.h"
 #include "lib/base/list.h"
-#include "lib/wire/record.h"
+#include "lib/wire/record_share.h"
 
 enum {
     NOTIFIER_MAX_LINES = 64, /* of denials, and as many of notices */
@@ -15,8 +15,9 @@ struct notifier {
     struct audit_subject subject;
     int audit; /* each descriptor may be -1 */
     int denied;
-    int record_share;
     struct record record;
+    struct record_share share;
+    bool has_met_share[SHARE_KIND_COUNT];
     struct arena arena;
     struct list contacts;
     struct list denials;

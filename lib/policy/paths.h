@@ -19,6 +19,8 @@
 #define DEFAULT_INSTANCE "_default"
 /* USERS_DIR/CALLER_UID/INSTANCE holds the files that follow a user from one jail to the next. */
 #define USERS_DIR VARIABLE_DIR "/users"
+#define RECORD_SHARE_FILE "record-share"
+#define RATE_FILE_SUFFIX ".rate" /* after the plugin's name */
 /* DENIED_DIR/PLUGIN lists the hosts that the proxy refused that plugin. */
 #define DENIED_DIR VARIABLE_DIR "/denied"
 /* RECORD_DIR/DAY holds the lines of the launches and commands that began on that day, in UTC. */

@@ -56,6 +56,7 @@ const struct ini_key schema_manifest[] = {
     {"tools", "read_only"},
     {"tools", "pin"},
     {"tools", "withhold"},
+    {"tools", "serial"},
     {"tools", "rate"},
     {"tools", "log"},
     {"arguments", NULL},

@@ -199,6 +199,7 @@ bool tool_rules_read(struct arena *arena, const struct ini *manifest, struct too
            read_patterns(arena, ini_find(manifest, "tools", "deny"), &rules->deny, problem) &&
            read_pinning(manifest, rules, problem) &&
            read_withheld(arena, ini_find(manifest, "tools", "withhold"), rules, problem) &&
+           values_read_boolean(ini_find(manifest, "tools", "serial"), &rules->serial, problem) &&
            read_rate(arena, ini_find(manifest, "tools", "rate"), rules, problem) &&
            read_log(ini_find(manifest, "tools", "log"), rules, problem) &&
            read_argument_rules(arena, manifest, rules, problem);

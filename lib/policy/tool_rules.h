@@ -31,6 +31,7 @@ struct tool_rules {
     bool read_only;
     bool pin; /* also set by read_only */
     bool withholds[FEATURE_COUNT];
+    bool serial;   /* one call at a time */
     uint32_t rate; /* calls in each period; 0: no limit */
     int64_t rate_period_ms;
     const char *rate_text; /* such as "60/m" */

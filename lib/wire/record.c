@@ -85,14 +85,11 @@ static char *put_time(char *next)
     return next + sprintf(next, ".%06ldZ\"", now.tv_nsec / 1000);
 }
 
-bool record_write(const struct record *record, const char *event, const struct record_field *fields,
-                  size_t count)
+size_t record_write(const struct record *record, const char *event,
+                    const struct record_field *fields, size_t count)
 {
     char line[FRAME_SIZE + RECORD_MAX_FIELDS * FIELD_SIZE];
     bool is_cut = count > RECORD_MAX_FIELDS;
-
-    if (record->file < 0)
-        return true;
 
     char *next = put_time(stpcpy(line, RECORD_LINE_START));
 
@@ -101,6 +98,9 @@ bool record_write(const struct record *record, const char *event, const struct r
     for (size_t i = 0; i < count && i < RECORD_MAX_FIELDS; i++)
         next = put_field(next, &fields[i], RECORD_MAX_TEXT, &is_cut);
     next = stpcpy(next, is_cut ? ",\"cut\":true}\n" : "}\n");
+
+    size_t size = (size_t)(next - line);
+
     errno = ENOSPC; /* a short write sets none */
-    return write(record->file, line, (size_t)(next - line)) == next - line;
+    return record->file < 0 || write(record->file, line, size) == (ssize_t)size ? size : 0;
 }

@@ -33,10 +33,11 @@ struct record_field {
 /* Words the fields that every line has: caller, uid, pid, profile, plugin and instance. */
 void record_begin(struct record *record, int file, const struct audit_subject *subject);
 
-/* Appends a line. False, with errno, unless all of it was written: what had to be recorded first
- * must then not happen. docs/record.md lists the events and their fields. */
-bool record_write(const struct record *record, const char *event, const struct record_field *fields,
-                  size_t count);
+/* Appends a line, and returns its size. That is 0, with errno, unless all of it was written: what
+ * had to be recorded first must then not happen. docs/record.md lists the events and their fields.
+ */
+size_t record_write(const struct record *record, const char *event,
+                    const struct record_field *fields, size_t count);
 
 /* RECORD(&record, "call", {"tool", name, 0}, {"call", NULL, 7}) */
 #define RECORD(record, event, ...)                                          \

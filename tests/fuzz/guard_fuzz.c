@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define RULES                                                        \
     "[arguments]\nours = issue owner acme\n"                         \
@@ -104,7 +106,7 @@ static void check_for_caller(const struct witness *witness, json_t *message, con
         require(!begins(member(demand, "method"), "sampling/"));
     for (size_t i = 0; result != NULL && i < json_array_size(witness->lists); i++)
         if (rpc_number(json_array_get(witness->lists, i)) ==
-            rpc_number(json_object_get(cause, "id")))
+            (double)rpc_request_number(json_object_get(cause, "id")))
             check_listed(witness, member(result, "tools"));
 }
 
@@ -132,7 +134,7 @@ static void check_output(struct witness *witness, struct guard *guard, const jso
 }
 
 /* The policy is read once, and lasts for all runs. */
-static void begin(struct guard *guard, struct arena *arena, bool with_pins)
+static void begin(struct guard *guard, struct arena *arena, bool with_pins, bool is_serial)
 {
     static struct arena lasting;
     static struct tool_rules rules;
@@ -149,7 +151,9 @@ static void begin(struct guard *guard, struct arena *arena, bool with_pins)
     }
     guard->rules = rules;
     guard->rules.pin = with_pins;
-    guard->record.file = -1;
+    guard->rules.serial = is_serial;
+    guard->errors = guard->recording.record.file = guard->recording.share.file = -1;
+    guard->rate.file = memfd_create("rate", 0);
     guard_begin(guard, arena, with_pins ? pins : NULL);
 }
 
@@ -159,12 +163,12 @@ static void run_session(const char *text, size_t size, bool with_pins)
     struct guard guard = {0};
     struct witness witness = {.pins = with_pins, .lists = json_array()};
 
-    begin(&guard, &arena, with_pins);
+    begin(&guard, &arena, with_pins, size % 2 == 1);
     for (size_t at = 0; at < size;) {
         const char *newline = memchr(text + at, '\n', size - at);
         size_t end = newline == NULL ? size : (size_t)(newline - text);
         size_t mark = text[at] == '<';
-        const struct rpc_line line = {text + at + mark, end - at - mark};
+        const struct rpc_line line = {.text = text + at + mark, .length = end - at - mark};
         json_t *cause = mark ? rpc_parse(line.text, line.length, RPC_KEEP_NUMBERS, NULL) : NULL;
 
         (mark ? from_plugin : from_caller)(&guard, &line);
@@ -172,7 +176,10 @@ static void run_session(const char *text, size_t size, bool with_pins)
         json_decref(cause);
         at = end + 1;
     }
+    guard_expire(&guard, GUARD_NO_DEADLINE - 1);
+    check_output(&witness, &guard, NULL);
     guard_end(&guard);
+    close(guard.rate.file);
     json_decref(witness.lists);
     arena_free(&arena);
 }

@@ -3,6 +3,7 @@
 import json
 import os
 import select
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,7 @@ class Wire:
     """A launch whose plugin copies its input to one FIFO, and another to its output."""
 
     def __init__(self, host: Host, rules: str, pins: list[Json] | None = None,
-                 instructions: str | None = None) -> None:
+                 instructions: str | None = None, flags: Sequence[str] = ()) -> None:
         folder = host.folder(owner="mcp-disconnected")
         self._unread = bytearray()
         for name in ("heard", "said"):
@@ -77,7 +78,17 @@ class Wire:
             if instructions:
                 era["instructions"] = instructions
             host.write(PINS / f"{self.plugin}.json", json.dumps({"format": 1, "legacy": era}))
-        self.caller = host.enter_context(Session(launcher("disconnected", self.plugin)))
+        self._host = host
+        self._launch(flags)
+
+    def _launch(self, flags: Sequence[str]) -> None:
+        self.caller = self._host.enter_context(
+            Session(launcher("disconnected", self.plugin, *flags)))
+
+    def relaunch(self, *flags: str) -> None:
+        """Ends this jail, and starts another of the same plugin."""
+        assert self.caller.close() == 0
+        self._launch(flags)
 
     def say(self, message: Json | bytes) -> None:
         """Sends as the plugin: a message as one line, or bytes as they are."""

@@ -151,12 +151,17 @@ def test_a_list_that_cannot_be_filtered_does_not_pass(wire):
 def test_a_plugin_cannot_slip_a_list_past_as_another_message(wire):
     number = wire.forward(request(7, "tools/list"))["id"]
     whole = reply(number, tools=[tool("merge")])
-    for trick in [{**whole, "id": str(number)}, {**whole, "id": float(number)}, {**whole, "id": 7},
-                  [whole], {**notification("message"), "result": whole["result"], "ID": 7},
+    for trick in [{**whole, "id": 7}, {**notification("message"), "result": whole["result"], "ID": 7},
                   b"a stray " + json.dumps(whole).encode() + b"\n",
                   notification("made/up"), whole, whole]:
         wire.say(trick)
     assert wire.caller.receive() == reply(7, tools=[])
+    for spell in (str, float):
+        number = wire.forward(request(7, "tools/list"))["id"]
+        wire.say({**whole, "id": spell(number)})
+        assert wire.caller.receive() == reply(7, tools=[])
+    wire.say([{**whole, "id": wire.forward(request(7, "tools/list"))["id"]}])
+    assert "batch" in wire.caller.receive()["error"]["message"]
     wire.say(call("q", "merge"))
     assert wire.hear()["error"]["code"] == -32601
     wire.expect_silence()
@@ -240,7 +245,7 @@ def test_the_rate_counts_the_calls_that_pass_in_any_period(host):
     assert "result" in quick.exchange(call(3, "get_a"))
 
 
-@pytest.mark.parametrize("rules", [EVERYTHING, "[tools]"], ids=["withheld", "twin"])
+@pytest.mark.parametrize("rules", [EVERYTHING, "[tools]"], ids=["withheld", "control"])
 def test_what_is_withheld_is_absent_from_both_sides_capabilities(host, rules):
     wire, is_withheld = Wire(host, rules), rules == EVERYTHING
     client = {"sampling": {}, "Sampling": {}, "elicitation": {}, "roots": {}, "experimental": {},
@@ -270,13 +275,13 @@ def test_what_is_withheld_is_absent_from_both_sides_capabilities(host, rules):
 ], ids=["resources", "prompts"])
 def test_a_caller_cannot_use_what_is_withheld(host, feature, requests, news):
     wire = Wire(host, f"[tools]\nwithhold = {feature}")
-    twin = Wire(host, f"[tools]\nwithhold = {'prompts' if feature == 'resources' else 'resources'}")
+    control = Wire(host, f"[tools]\nwithhold = {'prompts' if feature == 'resources' else 'resources'}")
     for message in requests:
         assert rule_of(wire.refused(message)) == "withhold"
-        assert "result" in twin.exchange(message)
-    for each in (wire, twin):
+        assert "result" in control.exchange(message, resources=[], resourceTemplates=[], prompts=[])
+    for each in (wire, control):
         each.say(notification(news))
-    assert twin.caller.receive() == notification(news)
+    assert control.caller.receive() == notification(news)
     wire.expect_silence()
 
 
@@ -286,21 +291,21 @@ def test_a_caller_cannot_use_what_is_withheld(host, feature, requests, news):
     ("roots", "roots/list", {"roots": []}),
 ])
 def test_a_plugin_cannot_ask_for_what_is_withheld_in_either_era(host, feature, method, answer):
-    wire, twin = Wire(host, f"[tools]\nwithhold = {feature}"), Wire(host, "[tools]")
-    for each in (wire, twin):
+    wire, control = Wire(host, f"[tools]\nwithhold = {feature}"), Wire(host, "[tools]")
+    for each in (wire, control):
         each.say(request("q", method))
     assert rule_of(wire.hear()) == "withhold"
-    assert twin.caller.receive() == request("q", method)
+    assert control.caller.receive() == request("q", method)
     demand = {"resultType": "input_required", "inputRequests": {"a": {"method": method}}}
     retry = request(2, "tools/call", name="t", inputResponses={"a": answer})
     for asked in (call(1, "t"), request(1, "tasks/get")):
         assert rule_of(wire.exchange(asked, **demand)) == "withhold"
-        assert twin.exchange(asked, **demand)["result"] == demand
+        assert control.exchange(asked, **demand)["result"] == demand
     assert "error" in wire.exchange(call(1, "t"), InputRequests=demand["inputRequests"])
     assert "error" in wire.exchange(call(1, "t"), inputRequests={"a": {"Method": method}})
     wire.say(notification("tasks", **demand))
     assert rule_of(wire.refused(retry)) == "withhold"
-    assert twin.forward(retry)["params"] == retry["params"]
+    assert control.forward(retry)["params"] == retry["params"]
 
 
 def test_withheld_elicitation_does_not_come_as_an_error_with_a_url(host):
@@ -366,6 +371,6 @@ def test_explain_shows_the_rules(host):
         "values": ["acme", "acme-*", "two words"]}
     assert described["tools"] == {
         "allow": ["get_*", "create_issue"], "deny": ["get_secret*"], "read_only": False,
-        "pin": False, "withhold": ["roots"], "rate": "60/m", "log": "names"}
+        "pin": False, "serial": False, "withhold": ["roots"], "rate": "60/m", "log": "names"}
     text = switchboard(*words, check=True).stdout
     assert all(part in text for part in ("get_secret*", "60/m", "owner of create_*", "roots"))

@@ -1,8 +1,9 @@
 """The official clients and the reference servers, with the guard between them."""
 
+import guard_support
 import pytest
 from guard_support import PINS, Listing, names, recorded, tool
-from support import launcher, official_client, paths, switchboard
+from support import Session, launcher, official_client, paths, switchboard
 
 
 def call(name, **arguments):
@@ -69,3 +70,17 @@ def test_the_modern_client_pages_past_a_page_that_was_emptied(host):
     plugin = Listing(host, "[tools]\ndeny = b*", [tool(name) for name in "a b1 b2 b3 c".split()])
     listed, refused = official_client("modern", plugin.command, [["listTools"], call("b2")])
     assert names(listed) == ["a", "c"] and "deny = b*" in refused["error"]["message"]
+
+
+def test_the_memory_server_keeps_every_parallel_write_under_its_recipes_rules(host):
+    recipe = (paths.DATA / "recipes/memory.ini").read_text()
+    plugin = pinned_server(host, "memory", "", "state = yes\n" + recipe[recipe.index("[tools]"):])
+    host.callback(switchboard, "state", "remove", plugin)
+    with Session(launcher("disconnected", plugin)) as session:
+        session.initialize()
+        for number in range(30):
+            entity = {"name": f"e{number}", "entityType": "test", "observations": []}
+            session.send(guard_support.call(f"w{number}", "create_entities", entities=[entity]))
+        assert all("result" in session.receive() for _ in range(30))
+        graph = session.result("tools/call", {"name": "read_graph", "arguments": {}})
+    assert len(graph["structuredContent"]["entities"]) == 30

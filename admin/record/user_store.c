@@ -1,0 +1,105 @@
+#include "admin/record/user_store.h"
+
+#include "admin/store/lock.h"
+#include "admin/store/pause.h"
+#include "lib/base/strings.h"
+#include "lib/os/file.h"
+#include "lib/policy/paths.h"
+#include "lib/wire/record_share.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    STALE_SECONDS = 24 * 60 * 60,
+};
+
+/* A jail may be appending, so the entries of earlier days become a hole and nothing moves. */
+static bool clear_earlier_days(int file, const struct stat *status)
+{
+    struct share_entry entry;
+    off_t end = status->st_size - status->st_size % status->st_blksize;
+
+    /* Whole blocks only, since no less frees any space. */
+    while (end > 0 && pread(file, &entry, sizeof entry, end - (off_t)sizeof entry) > 0 &&
+           entry.day >= record_share_today())
+        end -= status->st_blksize;
+    return end == 0 || fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, end) == 0 ||
+           errno == EOPNOTSUPP;
+}
+
+static bool is_stale(const struct stat *status)
+{
+    return status->st_mtime < time(NULL) - STALE_SECONDS;
+}
+
+/* The kernel grants the lease only while no other process has the file open. */
+static bool remove_if_unused(const char *path, struct problem *problem)
+{
+    int file = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    bool good = file >= 0 && fstat(file, &status) == 0;
+
+    signal(SIGIO, SIG_IGN);
+    if (good && is_stale(&status) && fcntl(file, F_SETLEASE, F_WRLCK) == 0)
+        good = unlink(path) == 0;
+    file_close(file);
+    return good || problem_set(problem, "cannot prune %s: %m", path);
+}
+
+/* Launches wait meanwhile, or one could lose a folder or file that it is about to use. */
+static bool remove_counts(struct arena *arena, const char *folder, struct problem *problem)
+{
+    struct list names;
+    int pause;
+
+    if (!pause_begin(&pause, problem))
+        return false;
+
+    bool good = file_list_folder(arena, folder, &names, problem);
+
+    for (size_t i = 0; good && i < names.count; i++)
+        if (strcmp(names.items[i], RECORD_SHARE_FILE) == 0 ||
+            string_ends_with(names.items[i], RATE_FILE_SUFFIX))
+            good = remove_if_unused(arena_format(arena, "%s/%s", folder, names.items[i]), problem);
+    rmdir(folder); /* fails unless it is empty */
+    pause_end(pause);
+    return good;
+}
+
+static bool prune_user(struct arena *arena, const char *folder, struct problem *problem)
+{
+    const char *path = arena_format(arena, "%s/" RECORD_SHARE_FILE, folder);
+    int share = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    bool is_active = share >= 0 && fstat(share, &status) == 0 && !is_stale(&status);
+    bool good = !is_active || clear_earlier_days(share, &status) ||
+                problem_set(problem, "cannot prune %s: %m", path);
+
+    file_close(share);
+    return good && (is_active || remove_counts(arena, folder, problem));
+}
+
+bool user_store_prune(struct problem *problem)
+{
+    struct arena arena = {0};
+    struct list callers;
+    bool good = lock_take(problem) && file_list_folder(&arena, USERS_DIR, &callers, problem);
+
+    for (size_t i = 0; good && i < callers.count; i++) {
+        const char *caller = arena_format(&arena, USERS_DIR "/%s", callers.items[i]);
+        struct list instances;
+
+        good = file_list_folder(&arena, caller, &instances, problem);
+        for (size_t j = 0; good && j < instances.count; j++)
+            good = prune_user(&arena, arena_format(&arena, "%s/%s", caller, instances.items[j]),
+                              problem);
+    }
+    arena_free(&arena);
+    return good;
+}
