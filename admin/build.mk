@@ -4,7 +4,7 @@ ADMIN_OBJECTS = $(call objects,$(ADMIN_SOURCES) $(wildcard iptables/*.c) $(CHATS
 
 $(BUILD)/bin/switchboard: $(ADMIN_OBJECTS) $(call archives,mcp plan wire os policy base)
 	@mkdir -p $(@D)
-	$(LINK_PROGRAM) -o $@ $^ $(POLICY_LIBS) -ljansson -lseccomp -lmd -ldw -pthread
+	$(LINK_PROGRAM) -o $@ $^ $(POLICY_LIBS) -ljansson -lseccomp -lmd -ldw -lelf -pthread
 
 ALL += $(BUILD)/bin/switchboard
 INSTALL += install-admin

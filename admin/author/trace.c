@@ -2,6 +2,7 @@
 #include "admin/author/trace.h"
 
 #include "admin/author/tracee.h"
+#include "admin/parser/backtrace.h"
 #include "lib/wire/filter.h"
 
 #include <errno.h>

@@ -17,11 +17,6 @@ bool tracee_is_plugins(pid_t thread);
 /* Whether it handles or ignores the signal. */
 bool tracee_survives(pid_t thread, int signal_number);
 
-/* --- backtrace.c */
-
-/* The occasion completes "the plugin ...". */
-void backtrace_print(pid_t thread, const char *occasion);
-
 /* --- file_watch.c: The files that were missing or denied. */
 
 struct file_watch *file_watch_begin(struct arena *arena);

@@ -3,11 +3,9 @@
 #include "admin/author/try_request.h"
 #include "admin/cli/command.h"
 #include "admin/commands/plugin_flags.h"
-#include "chatserver-shim/chatshim.h"
+#include "admin/parser/session.h"
 #include "lib/mcp/print.h"
 #include "lib/mcp/protocol.h"
-
-#include <poll.h>
 
 static void show_event(struct chatshim *session, const struct chatshim_event *event,
                        void *has_spoken)
@@ -22,24 +20,24 @@ static void show_event(struct chatshim *session, const struct chatshim_event *ev
     }
 }
 
-static bool list_everything(struct chatshim *session, struct chatshim_error *error)
+static bool list_everything(struct session *session, struct chatshim_error *error)
 {
     static const struct {
         const char *capability;
         const char *heading;
-        json_t *(*list)(struct chatshim *, struct chatshim_error *);
+        enum session_call call;
     } kinds[] = {
-        {"tools", "Tools", chatshim_list_tools},
-        {"resources", "Resources", chatshim_list_resources},
-        {"resources", "Resource templates", chatshim_list_resource_templates},
-        {"prompts", "Prompts", chatshim_list_prompts},
+        {"tools", "Tools", SESSION_LIST_TOOLS},
+        {"resources", "Resources", SESSION_LIST_RESOURCES},
+        {"resources", "Resource templates", SESSION_LIST_RESOURCE_TEMPLATES},
+        {"prompts", "Prompts", SESSION_LIST_PROMPTS},
     };
-    json_t *server = chatshim_server(session, error);
+    json_t *server = session_call(session, SESSION_SERVER, NULL, NULL, error);
     bool is_listed = server;
     for (size_t i = 0; is_listed && i < COUNT(kinds); i++) {
         if (!json_object_get(json_object_get(server, "capabilities"), kinds[i].capability))
             continue;
-        json_t *items = kinds[i].list(session, error);
+        json_t *items = session_call(session, kinds[i].call, NULL, NULL, error);
         is_listed = items || error->rpc_code == RPC_METHOD_NOT_FOUND; /* templates are optional */
         if (json_array_size(items) > 0) {
             printf("%s:\n", kinds[i].heading);
@@ -51,28 +49,18 @@ static bool list_everything(struct chatshim *session, struct chatshim_error *err
     return is_listed;
 }
 
-/* Closing at once would lose what the plugin and the tracer say last. */
-static void hear_out(struct chatshim *session)
-{
-    struct pollfd work = {.fd = chatshim_descriptor(session), .events = POLLIN};
-    fflush(stdout);
-    chatshim_stop(session);
-    while (chatshim_process(session))
-        poll(&work, 1, -1);
-    chatshim_close(session);
-}
-
-static json_t *ask(struct chatshim *session, const struct try_request *request,
-                   struct chatshim_error *error)
+static json_t *send_request(struct session *session, const struct try_request *request,
+                            struct chatshim_error *error)
 {
     if (request->resource)
-        return chatshim_read_resource(session, request->resource, error);
+        return session_call(session, SESSION_READ_RESOURCE, request->resource, NULL, error);
     if (request->prompt)
-        return chatshim_get_prompt(session, request->prompt, request->arguments, error);
-    return chatshim_call_tool(session, request->tool, request->arguments, error);
+        return session_call(session, SESSION_GET_PROMPT, request->prompt, request->arguments,
+                            error);
+    return session_call(session, SESSION_CALL_TOOL, request->tool, request->arguments, error);
 }
 
-static int converse(struct arena *arena, const struct try_request *request)
+static int run_client(struct arena *arena, const struct try_request *request)
 {
     const struct list server = try_request_server_command(arena, request);
     bool has_spoken = false;
@@ -80,20 +68,20 @@ static int converse(struct arena *arena, const struct try_request *request)
         CHATSHIM_OPTIONS(.command = server.items, .handler = show_event, .context = &has_spoken,
                          .timeout_ms = request->timeout_ms);
     struct chatshim_error error;
-    struct chatshim *session = chatshim_start(&options, &error);
+    struct session *session = session_start(&options);
     bool is_answered = false;
     int code = COMMAND_OK;
-    if (session && !request->tool && !request->prompt && !request->resource) {
+    if (!request->tool && !request->prompt && !request->resource) {
         is_answered = list_everything(session, &error);
-    } else if (session) {
-        json_t *result = ask(session, request, &error);
+    } else {
+        json_t *result = send_request(session, request, &error);
         is_answered = result;
         if (result && !print_result(stdout, result))
             code = COMMAND_FAILED;
         json_decref(result);
     }
-    if (session)
-        hear_out(session);
+    fflush(stdout);
+    session_close(session);
     if (is_answered)
         return code;
     /* These verdicts only repeat the launcher's own line, which has just been shown. */
@@ -118,7 +106,7 @@ static int fetch_and_run(struct arena *arena, struct try_request *request)
         if (trial->fetched)
             trial_remove_afterwards(trial->fetched);
     }
-    return request->is_stdio ? trial_run(arena, trial) : converse(arena, request);
+    return request->is_stdio ? trial_run(arena, trial) : run_client(arena, request);
 }
 
 static int run_try(int argc, char **argv)

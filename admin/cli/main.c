@@ -1,8 +1,10 @@
 /* The switchboard command: finds the command that the arguments name, and runs it. */
 #include "admin/cli/command.h"
+#include "admin/parser/parser.h"
 #include "admin/record/changes.h"
 #include "lib/base/escape.h"
 
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -105,8 +107,20 @@ static int dispatch(int argc, char **argv)
     return COMMAND_MISUSED;
 }
 
+/* Otherwise a file that we open could take the number of a closed stdin, stdout or stderr, and be
+ * lost when a child's streams are set up. Writing to these placeholders still fails. */
+static void reserve_closed_streams(void)
+{
+    for (int number = STDIN_FILENO; number <= STDERR_FILENO; number++)
+        if (fcntl(number, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != number)
+            abort();
+}
+
 int main(int argc, char **argv)
 {
+    if (argc > 1 && strcmp(argv[1], PARSER_FLAG) == 0)
+        return parser_main(argc - 2, argv + 2);
+    reserve_closed_streams();
     if (__stop_commands - __start_commands > 0)
         qsort(__start_commands, (size_t)(__stop_commands - __start_commands), sizeof(void *),
               compare_names);

@@ -3,9 +3,9 @@
 #include "admin/cli/options.h"
 #include "admin/diagnose/examine.h"
 #include "admin/diagnose/host.h"
+#include "admin/parser/session.h"
 #include "admin/store/lock.h"
 #include "admin/store/store.h"
-#include "chatserver-shim/chatshim.h"
 #include "iptables/firewall.h"
 #include "lib/os/file.h"
 #include "lib/policy/catalog.h"
@@ -67,10 +67,9 @@ static void try_launch(struct findings *findings, const char *profile, const str
         CHATSHIM_OPTIONS(.command = command->items, .client_name = "switchboard-doctor",
                          .client_version = VERSION);
     struct chatshim_error error = {0};
-    struct chatshim *session = chatshim_start(&options, &error);
+    struct session *session = session_start(&options);
     json_t *arguments = json_pack("{ss}", "text", SAMPLE);
-    json_t *result =
-        session == NULL ? NULL : chatshim_call_tool(session, "sha256", arguments, &error);
+    json_t *result = session_call(session, SESSION_CALL_TOOL, "sha256", arguments, &error);
     const char *answer = json_string_value(
         json_object_get(json_array_get(json_object_get(result, "content"), 0), "text"));
     char digest[SHA256_DIGEST_STRING_LENGTH];
@@ -86,7 +85,7 @@ static void try_launch(struct findings *findings, const char *profile, const str
         findings_add(findings, LEVEL_OK, "a jailed plugin answered under %s", profile);
     json_decref(result);
     json_decref(arguments);
-    chatshim_close(session);
+    session_close(session);
 }
 
 static bool is_shipped_example(struct arena *arena, const char *name)

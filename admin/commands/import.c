@@ -3,10 +3,10 @@
 #include "admin/cli/options.h"
 #include "admin/import/host_files.h"
 #include "admin/import/preflight.h"
-#include "admin/import/relaxed_json.h"
 #include "admin/import/replacement.h"
 #include "admin/import/server.h"
-#include "admin/import/toml.h"
+#include "admin/parser/document.h"
+#include "admin/parser/toml.h"
 #include "admin/recipes/recipe.h"
 #include "admin/sources/sources.h"
 #include "admin/store/compose.h"
@@ -291,8 +291,9 @@ static int import_file(struct import *import, const char *path)
     if (file_read_descriptor(&import->arena, descriptor, path, CONFIG_LIMIT, &bytes, &size,
                              &import->problem)) {
         import->is_toml = is_toml(path, bytes);
-        document = (import->is_toml ? toml_parse : relaxed_json_parse)(&import->arena, bytes, size,
-                                                                       path, &import->problem);
+        document = import->is_toml
+                       ? toml_parse(&import->arena, bytes, size, path, &import->problem)
+                       : document_parse(TASK_RELAXED_JSON, bytes, size, path, &import->problem);
     }
     file_close(descriptor);
     if (document == NULL)

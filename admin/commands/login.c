@@ -3,8 +3,8 @@
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
 #include "admin/cli/output.h"
+#include "admin/parser/session.h"
 #include "admin/record/changes.h"
-#include "chatserver-shim/chatshim.h"
 #include "lib/base/clock.h"
 #include "lib/mcp/print.h"
 #include "lib/policy/profile.h"
@@ -12,7 +12,6 @@
 
 #include <bsd/stdlib.h>
 #include <poll.h>
-#include <sys/param.h>
 
 enum {
     DEFAULT_SECONDS = 600,
@@ -34,7 +33,7 @@ struct login {
     struct problem *problem;
 };
 
-static void take_reply(struct login *login, const struct chatshim_event *event)
+static void handle_reply(struct login *login, const struct chatshim_event *event)
 {
     if (event->error != NULL && event->error->status != CHATSHIM_REJECTED) {
         login->has_failed = !problem_set(login->problem, "%s", event->error->message);
@@ -51,7 +50,8 @@ static void take_reply(struct login *login, const struct chatshim_event *event)
     fflush(stdout);
 }
 
-static void take_event(struct chatshim *session, const struct chatshim_event *event, void *context)
+static void handle_event(struct chatshim *session, const struct chatshim_event *event,
+                         void *context)
 {
     (void)session;
     if (event->kind == CHATSHIM_EVENT_STDERR)
@@ -59,10 +59,10 @@ static void take_event(struct chatshim *session, const struct chatshim_event *ev
     else if (event->kind == CHATSHIM_EVENT_LOG)
         print_json(stderr, event->data);
     else if (event->kind == CHATSHIM_EVENT_REPLY)
-        take_reply(context, event);
+        handle_reply(context, event);
 }
 
-static void take_callback(struct login *login, int listener)
+static void relay_callback(struct login *login, int listener)
 {
     admin_launch_relay(listener, login->port, &login->selection);
     login->has_callback = true;
@@ -70,43 +70,34 @@ static void take_callback(struct login *login, int listener)
         login->end_ms = clock_now_ms() + EXCHANGE_MS;
 }
 
-static void attend(struct login *login, struct chatshim *session)
+static void await_sign_in(struct login *login, struct session *session)
 {
-    struct pollfd sources[] = {{login->listeners[0], POLLIN, 0},
-                               {login->listeners[1], POLLIN, 0},
-                               {chatshim_descriptor(session), POLLIN, 0}};
+    struct pollfd listeners[] = {{login->listeners[0], POLLIN, 0},
+                                 {login->listeners[1], POLLIN, 0}};
 
-    while (chatshim_process(session) && !login->has_failed && clock_now_ms() < login->end_ms) {
-        poll(sources, COUNT(sources), (int)MAX(login->end_ms - clock_now_ms(), 0));
-        for (size_t index = 0; index < ADMIN_LAUNCH_LISTENERS; index++)
-            if (sources[index].revents != 0)
-                take_callback(login, sources[index].fd);
-    }
+    while (
+        !login->has_failed && clock_now_ms() < login->end_ms &&
+        session_poll(session, listeners, COUNT(listeners), (int)(login->end_ms - clock_now_ms())))
+        for (size_t index = 0; index < COUNT(listeners); index++)
+            if (listeners[index].revents != 0)
+                relay_callback(login, listeners[index].fd);
 }
 
-static bool converse(struct login *login, const struct list *command)
+static bool run_session(struct login *login, const struct list *command)
 {
     struct chatshim_options options =
-        CHATSHIM_OPTIONS(.command = command->items, .handler = take_event, .context = login,
+        CHATSHIM_OPTIONS(.command = command->items, .handler = handle_event, .context = login,
                          .client_name = "switchboard", .client_version = VERSION,
                          .timeout_ms = 2 * login->timeout_ms);
-    struct chatshim_error error;
-    struct chatshim *session = chatshim_start(&options, &error);
-    json_t *call =
-        login->tool == NULL ? NULL : json_pack("{ss s{}}", "name", login->tool, "arguments");
-    bool is_sent =
-        session != NULL && chatshim_send(session, call == NULL ? "tools/list" : "tools/call", call,
-                                         0, NULL, &error) != 0;
+    struct session *session = session_start(&options);
+    json_t *arguments = json_object();
 
-    json_decref(call);
     login->end_ms = clock_now_ms() + login->timeout_ms;
-    if (is_sent)
-        attend(login, session);
-    if (session != NULL)
-        chatshim_set_handler(session, NULL, NULL);
-    chatshim_close(session);
-    if (!is_sent)
-        return problem_set(login->problem, "%s", error.message);
+    session_send(session, login->tool == NULL ? SESSION_LIST_TOOLS : SESSION_CALL_TOOL, login->tool,
+                 arguments);
+    json_decref(arguments);
+    await_sign_in(login, session);
+    session_close(session);
     if (login->has_failed)
         return false;
     if (!login->has_callback)
@@ -153,7 +144,7 @@ static bool log_in(struct arena *arena, struct login *login)
     output_line("Port %u of this host's loopback leads to %s until it has signed in.", login->port,
                 manifest.name);
     fflush(stdout);
-    if (!converse(login, &command))
+    if (!run_session(login, &command))
         return false;
     output_line("The browser has called and the server answers. What it saved is in %s's state.",
                 login->selection.caller);

@@ -1,6 +1,7 @@
 /* switchboard plugin list */
 #include "admin/cli/command.h"
 #include "admin/cli/output.h"
+#include "admin/parser/document.h"
 #include "admin/store/compose.h"
 #include "admin/store/redact.h"
 #include "admin/store/store.h"
@@ -30,7 +31,8 @@ static json_t *read_source(struct arena *arena, const struct manifest *manifest,
         return NULL;
 
     const char *path = path_join(arena, folder, "source.json");
-    json_t *record = json_load_file(path, 0, NULL);
+    struct problem ignored;
+    json_t *record = document_parse_file(TASK_JSON, path, &ignored);
     json_t *source = json_pack("{sO sO sO}", "kind", json_object_get(record, "kind"), "package",
                                json_object_get(record, "package"), "version",
                                json_object_get(record, "version"));

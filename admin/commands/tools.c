@@ -6,6 +6,7 @@
 #include "admin/cli/output.h"
 #include "admin/store/lock.h"
 #include "admin/store/store.h"
+#include "lib/mcp/tool_filter.h"
 
 #define USAGE "NAME [--profile=P] [--instance=I] [--json]"
 
@@ -46,6 +47,39 @@ static bool read_both(struct task *task, json_t **pins, json_t **offer)
     return *offer != NULL;
 }
 
+struct judgement {
+    enum pin_state state;
+    const char *rule; /* that withholds the tool, or NULL */
+};
+
+static enum pin_state give_pin_state(const char *name, const json_t *definition, void *judgement)
+{
+    (void)name, (void)definition;
+    return ((struct judgement *)judgement)->state;
+}
+
+static void note_rule(const char *name, struct tool_verdict verdict, void *judgement)
+{
+    (void)name;
+    ((struct judgement *)judgement)->rule = verdict.rule;
+}
+
+/* The rule by which the guard's filter would remove one of a tool's definitions, or NULL. */
+static const char *find_withholding_rule(const struct tool_rules *rules, const json_t *definitions,
+                                         enum pin_state state)
+{
+    /* The filter names no rule for a definition whose name is ambiguous. */
+    struct judgement judgement = {state, "name"};
+    const struct tool_filter filter = {rules, give_pin_state, note_rule, &judgement};
+    json_t *page = json_pack("{sO}", "tools", definitions);
+    bool is_listed = !rules->enabled || (tool_filter_list(&filter, page) &&
+                                         json_array_size(json_object_get(page, "tools")) ==
+                                             json_array_size(definitions));
+
+    json_decref(page);
+    return is_listed ? NULL : judgement.rule;
+}
+
 static json_t *describe_tool(struct task *task, const char *name, const json_t *approved,
                              const json_t *offered)
 {
@@ -55,7 +89,7 @@ static json_t *describe_tool(struct task *task, const char *name, const json_t *
                                          [PIN_SAME_READ_ONLY] = "same"};
     const struct tool_rules *rules = &task->manifest.tools;
     enum pin_state state = approval_state(approved, offered);
-    struct tool_verdict verdict = tool_rules_judge(rules, name, state);
+    const char *rule = find_withholding_rule(rules, offered, state);
     struct list labels = {0};
 
     for (size_t index = 0; index < rules->argument_count; index++)
@@ -63,9 +97,9 @@ static json_t *describe_tool(struct task *task, const char *name, const json_t *
             list_append(&task->arena, &labels, rules->arguments[index].entry->key);
     return json_pack("{ss ss ss? ss sb so}", "name",
                      task->as_json ? name : reveal_name(&task->arena, name), "verdict",
-                     verdict.rule == NULL ? "allowed" : "refused", "rule", verdict.rule, "pin",
-                     states[state], "read_only", pins_is_read_only(json_array_get(offered, 0)),
-                     "arguments", output_strings(&labels));
+                     rule == NULL ? "allowed" : "refused", "rule", rule, "pin", states[state],
+                     "read_only", pins_is_read_only(json_array_get(offered, 0)), "arguments",
+                     output_strings(&labels));
 }
 
 static bool list(struct task *task)

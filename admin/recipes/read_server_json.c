@@ -2,7 +2,7 @@
  * what the server should reach. */
 #include "admin/recipes/recipe.h"
 
-#include "admin/import/relaxed_json.h"
+#include "admin/parser/document.h"
 #include "lib/base/strings.h"
 #include "lib/os/file.h"
 #include "lib/policy/text.h"
@@ -312,7 +312,7 @@ bool recipe_read_server_json(struct arena *arena, int descriptor,
                               problem))
         return false;
 
-    json_t *document = relaxed_json_parse(arena, bytes, size, recipe->path, problem);
+    json_t *document = document_parse(TASK_RELAXED_JSON, bytes, size, recipe->path, problem);
     /* The registry's own replies wrap it. */
     const json_t *wrapped = json_object_get(document, "server");
     bool good =

@@ -1,4 +1,5 @@
 /* OCI images: fetched by skopeo, checked against their digest, and unpacked by umoci. */
+#include "admin/parser/document.h"
 #include "admin/sources/image_name.h"
 #include "admin/sources/json_fields.h"
 #include "admin/sources/kinds.h"
@@ -41,20 +42,32 @@ static const char *digest_of(struct arena *arena, const char *bytes, size_t size
     return arena_format(arena, "sha256:%s", SHA256Data((const uint8_t *)bytes, size, digits));
 }
 
-/* Whether the digest is that of the manifest, or of a platform's image that it lists. */
-static bool vouches_for(struct arena *arena, const char *manifest, const char *digest)
+/* The digest must be that of the manifest, or of a platform's image that it lists. */
+static bool check_digest(struct job *job, const char *manifest, const char *digest)
 {
-    json_t *index = json_loads(manifest, 0, NULL);
-    const json_t *images = json_object_get(index, "manifests");
-    bool found = strcmp(digest_of(arena, manifest, strlen(manifest)), digest) == 0;
+    const char *expected = digest_of(job->arena, manifest, strlen(manifest));
 
+    if (strcmp(expected, digest) == 0)
+        return true;
+
+    json_t *index =
+        document_parse(TASK_JSON, manifest, strlen(manifest), "the image's index", job->problem);
+    const json_t *images = json_object_get(index, "manifests");
+    bool found = false;
+
+    if (index == NULL && !document_is_at_fault(job->problem))
+        return false;
     for (size_t at = 0; !found && at < json_array_size(images); at++) {
         const char *listed = json_text(json_array_get(images, at), "digest");
 
         found = listed != NULL && strcmp(listed, digest) == 0;
     }
     json_decref(index);
-    return found;
+    return found ||
+           problem_set(job->problem,
+                       "what arrived is not the image %s, so nothing was changed; if its tag has "
+                       "just moved, try again",
+                       expected);
 }
 
 /* skopeo takes a digest only for a registry, and then without a tag. */
@@ -128,11 +141,7 @@ static bool fetch(struct job *job, const char *skopeo, struct image_name *name,
     if (!step_run(job, &step) ||
         !job_read(job, JOB_BUILD, "fetched/manifest.json", &arrived, &size))
         return false;
-    return vouches_for(arena, named, digest_of(arena, arrived, size)) ||
-           problem_set(job->problem,
-                       "what arrived is not the image %s, so nothing was changed; if its tag has "
-                       "just moved, try again",
-                       release->version);
+    return check_digest(job, named, digest_of(arena, arrived, size));
 }
 
 /* umoci reads only OCI layouts, and no zstd. The signature policy has had its say, and knows
@@ -153,7 +162,9 @@ static json_t *read_json(struct job *job, const char *path)
     char *text;
     size_t size;
 
-    return job_read(job, JOB_BUILD, path, &text, &size) ? json_loadb(text, size, 0, NULL) : NULL;
+    return job_read(job, JOB_BUILD, path, &text, &size)
+               ? document_parse(TASK_JSON, text, size, path, job->problem)
+               : NULL;
 }
 
 /* Takes the parent, and returns the blob that a descriptor in it names. */

@@ -1,4 +1,5 @@
 /* npm packages: downloaded with scripts off, and then built with the network off. */
+#include "admin/parser/document.h"
 #include "admin/sources/json_fields.h"
 #include "admin/sources/kinds.h"
 #include "admin/sources/package.h"
@@ -11,6 +12,7 @@
 #include "lib/policy/variables.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -69,11 +71,9 @@ static json_t *read_package_json(struct job *job, const char *path)
     if (!job_read(job, JOB_APP, path, &text, &size))
         return NULL;
 
-    /* npm itself accepts a byte-order mark and repeated keys. */
-    size_t skipped = string_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
-    json_t *description = json_loadb(text + skipped, size - skipped, JSON_ALLOW_NUL, NULL);
+    json_t *description = document_parse(TASK_PACKAGE_JSON, text, size, path, job->problem);
 
-    if (description == NULL)
+    if (description == NULL && document_is_at_fault(job->problem))
         problem_set(job->problem, "%s is not JSON; tell the package's authors", path);
     return description;
 }
@@ -103,6 +103,8 @@ static bool inspect(struct job *job, struct release *release, struct list *progr
     void *first = json_object_iter(json_object_get(project, "dependencies"));
     const char *folder = first ? arena_format(arena, "%s", json_object_iter_key(first)) : NULL;
 
+    if (project == NULL && job->problem->error_number != ENOENT)
+        return false;
     json_decref(project);
     if (folder == NULL)
         return problem_set(job->problem, "npm installed nothing; look for 'dry-run' in your npmrc");
@@ -130,7 +132,9 @@ static long major_version(struct arena *arena, const struct runtime *runtime)
         return 0;
 
     const char *folder = string_folder(arena, string_folder(arena, real));
-    json_t *description = json_load_file(path_join(arena, folder, "package.json"), 0, NULL);
+    struct problem ignored;
+    json_t *description =
+        document_parse_file(TASK_JSON, path_join(arena, folder, "package.json"), &ignored);
     const char *version = json_text(description, "version");
     long major = version != NULL ? strtol(version, NULL, 10) : 0;
 

@@ -1,5 +1,6 @@
 /* Python packages. python_steps.py does each step's work with pip; this decides what it may reach.
  */
+#include "admin/parser/document.h"
 #include "admin/sources/json_fields.h"
 #include "admin/sources/kinds.h"
 #include "admin/sources/package.h"
@@ -73,7 +74,12 @@ static bool install(const struct python *python, struct release *release)
     if (!run(python, "install", (struct step){.title = "installing", .output = &output}))
         return false;
 
-    json_t *report = json_loads(output, 0, NULL);
+    json_t *report =
+        document_parse(TASK_JSON, output, strlen(output), "pip's report", job->problem);
+
+    if (report == NULL && !document_is_at_fault(job->problem))
+        return false;
+
     const char *package = json_text(report, "package");
     const char *version = json_text(report, "version");
     struct list programs = json_to_list(job->arena, json_object_get(report, "programs"));

@@ -1,5 +1,6 @@
 #include "admin/sources/release.h"
 
+#include "admin/parser/document.h"
 #include "admin/sources/json_fields.h"
 #include "admin/sources/kinds.h"
 #include "admin/sources/tool_settings.h"
@@ -106,8 +107,9 @@ bool release_load(struct arena *arena, const char *folder, struct release *relea
                   struct problem *problem)
 {
     const char *path = path_join(arena, folder, RECORD_NAME);
-    json_t *record = json_load_file(path, 0, NULL);
+    json_t *record = document_parse_file(TASK_JSON, path, problem);
     const char *kind = copy_text(arena, record, "kind");
+    bool has_parser_failed = record == NULL && !document_is_at_fault(problem);
 
     *release = (struct release){
         .source.reference = copy_text(arena, record, "reference"),
@@ -132,5 +134,5 @@ bool release_load(struct arena *arena, const char *folder, struct release *relea
             release->package != NULL && release->version != NULL)
             return true;
     }
-    return problem_set(problem, "%s is missing or damaged", path);
+    return !has_parser_failed && problem_set(problem, "%s is missing or damaged", path);
 }

@@ -1,5 +1,6 @@
 /* The host's signature policy, registries, certificates and logins, moved to where skopeo looks
  * for an ordinary user's. */
+#include "admin/parser/document.h"
 #include "admin/sources/tool_settings.h"
 #include "lib/base/strings.h"
 #include "lib/os/file.h"
@@ -74,8 +75,8 @@ static void move_scopes(struct arena *arena, json_t *transports)
 static bool copy_policy(struct job *job)
 {
     const char *path = config_path(job->arena, "policy.json");
-    json_error_t error;
-    json_t *policy = json_load_file(path, JSON_REJECT_DUPLICATES, &error);
+    struct problem error;
+    json_t *policy = document_parse_file(TASK_JSON_UNIQUE_KEYS, path, &error);
 
     if (policy == NULL)
         return problem_set(job->problem,

@@ -1,5 +1,6 @@
 #include "admin/store/clients.h"
 
+#include "admin/parser/document.h"
 #include "admin/store/store.h"
 #include "lib/os/file.h"
 #include "lib/policy/gateway.h"
@@ -87,9 +88,11 @@ static bool check_plugin(struct arena *arena, const struct client *client,
 
 static bool check_key_set(const char *path, const char *text, struct problem *problem)
 {
-    json_t *set = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
+    json_t *set = document_parse(TASK_JSON_UNIQUE_KEYS, text, strlen(text), path, problem);
     bool has_keys = json_array_size(json_object_get(set, "keys")) > 0;
 
+    if (set == NULL && !document_is_at_fault(problem))
+        return false;
     json_decref(set);
     return has_keys ||
            problem_set(problem, "%s is not a key set; it must read {\"keys\": [...]}", path);

@@ -1,10 +1,13 @@
 #include "admin/store/library_needs.h"
 
+#include "admin/parser/library.h"
 #include "admin/store/library_check.h"
 #include "lib/base/strings.h"
+#include "lib/os/file.h"
 #include "lib/os/process.h"
 #include "lib/policy/path.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 enum {
@@ -17,7 +20,7 @@ static const char *const system_folders[] = {"/usr", "/lib", "/lib32", "/lib64",
 struct found {
     const char *name;
     const char *inside;
-    struct library_links links;
+    struct library links;
     struct list inherited; /* the run paths that those which need it hand on */
 };
 
@@ -82,8 +85,8 @@ static struct list run_path(struct arena *arena, const struct found *library)
     static const char *const origins[] = {"$ORIGIN", "${ORIGIN}"};
     struct list folders = {0};
 
-    for (size_t index = 0; index < library->links.folders.count; index++) {
-        const char *folder = library->links.folders.items[index];
+    for (size_t index = 0; index < library->links.run_path.count; index++) {
+        const char *folder = library->links.run_path.items[index];
 
         for (size_t form = 0; form < COUNT(origins); form++)
             if (string_starts_with(folder, origins[form]))
@@ -91,7 +94,7 @@ static struct list run_path(struct arena *arena, const struct found *library)
                                       folder + strlen(origins[form]));
         list_append(arena, &folders, folder);
     }
-    if (library->links.hands_folders_on)
+    if (!library->links.has_runpath_entry)
         strings_append_all(arena, &folders, &library->inherited, 0);
     return folders;
 }
@@ -127,12 +130,24 @@ static void remember(struct search *search, struct found library)
     search->found[search->count++] = library;
 }
 
-static bool find(struct search *search, const struct found *user, const char *name)
+/* Leaves LIBRARY_NOT_ELF for a file that cannot be opened. Fails only if the parser does. */
+static bool inspect_path(struct arena *arena, const char *path, struct library *library,
+                         struct problem *problem)
+{
+    int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    bool good = library_inspect(arena, descriptor, library, problem);
+
+    file_close(descriptor);
+    return good;
+}
+
+static bool find_needed(struct search *search, const struct found *user, const char *name,
+                        struct problem *problem)
 {
     struct list folders = run_path(search->arena, user);
     struct list paths = candidates(search, &folders, name);
     struct found library = {.name = name,
-                            .inherited = user->links.hands_folders_on ? folders : user->inherited};
+                            .inherited = user->links.has_runpath_entry ? user->inherited : folders};
 
     for (size_t index = 0; index < search->count; index++)
         if (strcmp(search->found[index].name, name) == 0)
@@ -141,12 +156,20 @@ static bool find(struct search *search, const struct found *user, const char *na
         const char *host = on_host(search, paths.items[index]);
 
         library.inside = paths.items[index];
-        if (host != NULL && library_read_links(search->arena, host, &library.links)) {
+        if (host == NULL)
+            continue;
+        if (!inspect_path(search->arena, host, &library.links, problem))
+            return false;
+        if (library.links.fault >= LIBRARY_CUT_SHORT) {
             remember(search, library);
             return true;
         }
     }
-    return false;
+    return problem_set(problem,
+                       "%s needs %s, which its jail would lack; install that under /usr "
+                       "and run ldconfig, or add a folder that holds it beside plugin.so, "
+                       "linked with -Wl,-rpath,'$ORIGIN'",
+                       user->name, name);
 }
 
 bool library_needs_check(struct arena *arena, const char *library, const char *folder,
@@ -155,7 +178,9 @@ bool library_needs_check(struct arena *arena, const char *library, const char *f
     struct search search = {.arena = arena, .folder = folder, .manifest = manifest};
     struct found plugin = {.name = library, .inside = "/app/plugin.so"};
 
-    if (!library_read_links(arena, library, &plugin.links))
+    if (!inspect_path(arena, library, &plugin.links, problem))
+        return false;
+    if (plugin.links.fault < LIBRARY_CUT_SHORT)
         return library_check(library, problem);
     if (!read_cache(&search, problem))
         return false;
@@ -164,13 +189,8 @@ bool library_needs_check(struct arena *arena, const char *library, const char *f
         struct found user = search.found[next];
 
         for (size_t index = 0; index < user.links.needed.count; index++)
-            if (!find(&search, &user, user.links.needed.items[index]))
-                return problem_set(
-                    problem,
-                    "%s needs %s, which its jail would lack; install that under /usr "
-                    "and run ldconfig, or add a folder that holds it beside plugin.so, "
-                    "linked with -Wl,-rpath,'$ORIGIN'",
-                    user.name, user.links.needed.items[index]);
+            if (!find_needed(&search, &user, user.links.needed.items[index], problem))
+                return false;
     }
     return true;
 }

@@ -1,5 +1,6 @@
 #include "admin/tools/tools.h"
 
+#include "admin/parser/document.h"
 #include "admin/store/mounted.h"
 #include "lib/os/file.h"
 #include "lib/os/swap.h"
@@ -27,7 +28,8 @@ bool approval_load(struct arena *arena, const char *plugin, json_t **pins, struc
         return false;
     if (descriptor < 0)
         return true;
-    *pins = pins_read(descriptor, tool_rules_pins_path(arena, plugin), problem);
+    *pins = document_parse_descriptor(TASK_PINS, descriptor, tool_rules_pins_path(arena, plugin),
+                                      problem);
     file_close(descriptor);
     return *pins != NULL && approval_keep(arena, *pins) != NULL;
 }

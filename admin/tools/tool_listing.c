@@ -1,8 +1,10 @@
 #include "admin/tools/tools.h"
 
-#include "chatserver-shim/chatshim.h"
+#include "admin/parser/session.h"
 #include "lib/base/clock.h"
+#include "lib/base/installed.h"
 #include "lib/base/strings.h"
+#include "lib/base/verdict_flag.h"
 
 #include <unistd.h>
 
@@ -26,11 +28,25 @@ static const char *const *environment(struct arena *arena)
     return variables.items;
 }
 
+static const char *const *launch_command(struct arena *arena, const struct tool_listing *listing)
+{
+    const struct list *profiles = &listing->manifest->profiles;
+    const char *usual_profile = profiles->count > 0 ? profiles->items[0] : "disconnected";
+    struct list command = WORDS(
+        arena, LAUNCHER_PATH, VERDICT_FLAG,
+        arena_format(arena, "--profile=%s", listing->profile ? listing->profile : usual_profile),
+        arena_format(arena, "--plugin=%s", listing->manifest->name));
+
+    if (listing->instance != NULL)
+        list_append(arena, &command, arena_format(arena, "--instance=%s", listing->instance));
+    return command.items;
+}
+
 /* The guard lists no tool that has no name, so there is nothing to approve in one. */
-static json_t *list_named_tools(struct chatshim *session, const json_t *server,
+static json_t *list_named_tools(struct session *session, const json_t *server,
                                 struct chatshim_error *error)
 {
-    json_t *listed = chatshim_list_tools(session, error);
+    json_t *listed = session_call(session, SESSION_LIST_TOOLS, NULL, NULL, error);
     bool has_tools = json_object_get(json_object_get(server, "capabilities"), "tools") != NULL;
 
     if (listed == NULL)
@@ -50,10 +66,11 @@ static bool take_era(struct chatshim_options *options, enum pins_era era, json_t
 
     options->era = era == PINS_MODERN ? CHATSHIM_ERA_MODERN : CHATSHIM_ERA_LEGACY;
 
-    struct chatshim *session = chatshim_start(options, &error);
-    json_t *server = session == NULL ? NULL : chatshim_server(session, &error);
+    struct session *session = session_start(options);
+    json_t *server = session_call(session, SESSION_SERVER, NULL, NULL, &error);
     json_t *tools = server == NULL ? NULL : list_named_tools(session, server, &error);
-    bool may_go_on = tools != NULL || (server == NULL && error.status != CHATSHIM_REFUSED);
+    bool may_go_on = tools != NULL || (server == NULL && error.status != CHATSHIM_REFUSED &&
+                                       error.status != CHATSHIM_SYSTEM);
 
     if (tools != NULL) {
         json_t *entry = json_copy(server);
@@ -64,16 +81,13 @@ static bool take_era(struct chatshim_options *options, enum pins_era era, json_t
         problem_set(problem, "cannot list the tools of %s: %s", options->plugin, error.message);
     }
     json_decref(server);
-    chatshim_close(session);
+    session_close(session);
     return may_go_on;
 }
 
 json_t *tool_listing_run(struct arena *arena, const struct tool_listing *listing,
                          struct problem *problem)
 {
-    const struct list *profiles = &listing->manifest->profiles;
-    const char *usual_profile = profiles->count > 0 ? profiles->items[0] : "disconnected";
-
     if (geteuid() != 0) {
         problem_set(problem, "only root sees a plugin's tools unfiltered; run this with sudo");
         return NULL;
@@ -81,10 +95,9 @@ json_t *tool_listing_run(struct arena *arena, const struct tool_listing *listing
 
     json_t *offer = approval_keep(arena, json_pack("{si}", "format", PINS_FORMAT));
     struct chatshim_options options =
-        CHATSHIM_OPTIONS(.profile = listing->profile != NULL ? listing->profile : usual_profile,
-                         .plugin = listing->manifest->name, .instance = listing->instance,
-                         .environment = environment(arena), .client_name = "switchboard",
-                         .client_version = VERSION,
+        CHATSHIM_OPTIONS(.command = launch_command(arena, listing),
+                         .plugin = listing->manifest->name, .environment = environment(arena),
+                         .client_name = "switchboard", .client_version = VERSION,
                          .capabilities = approval_keep(arena, all_capabilities()),
                          .timeout_ms = PATIENCE_MS, .max_message = PINS_MAX_SIZE,
                          .flags = CHATSHIM_KEEP_NUMBERS);

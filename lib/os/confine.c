@@ -1,5 +1,6 @@
 #include "lib/os/confine.h"
 
+#include "lib/base/installed.h"
 #include "lib/os/landlock.h"
 
 #include <errno.h>
@@ -17,6 +18,10 @@
 static const char *const fetcher_reads[] = {
     "/usr",       "/lib",          "/etc/ld.so.cache", "/etc/ssl/certs",     "/etc/ssl/openssl.cnf",
     "/etc/hosts", "/etc/gai.conf", "/etc/resolv.conf", "/etc/nsswitch.conf", NULL,
+};
+
+static const char *const system_reads[] = {
+    "/usr", "/lib", "/lib64", "/etc/ld.so.cache", (DATA_DIR), NULL,
 };
 
 /* clang-format off */
@@ -38,9 +43,20 @@ static const int common_calls[] = {
     CALL(fstat), CALL(newfstatat), CALL(statx),
 };
 
-static const int server_calls[] = {
-    CALL(accept4), CALL(epoll_create1), CALL(epoll_ctl), CALL(epoll_wait), CALL(epoll_pwait),
+static const int event_loop_calls[] = {
+    CALL(epoll_create1), CALL(epoll_ctl), CALL(epoll_wait), CALL(epoll_pwait),
     CALL(timerfd_create), CALL(timerfd_settime),
+};
+
+static const int server_calls[] = {CALL(accept4)};
+
+/* libdw opens a plugin's files below its jail's root. */
+static const int unwinder_calls[] = {CALL(openat), CALL(openat2), CALL(readlink), CALL(readlinkat)};
+
+/* What the dynamic linker and Python need in order to start. It can make no second process. */
+static const int interpreter_calls[] = {
+    CALL(execve), CALL(openat), CALL(getdents64), CALL(readlink), CALL(readlinkat), CALL(mmap),
+    CALL(mprotect), CALL(arch_prctl), CALL(set_tid_address), CALL(set_robust_list), CALL(rseq),
 };
 
 /* libcurl looks names up in a thread, through modules of the C library. */
@@ -88,10 +104,26 @@ static bool allow_common(scmp_filter_ctx filter)
            allow_call_if(filter, CALL(socketpair), 1, socket_type, SOCK_STREAM);
 }
 
+static bool allow_parser(scmp_filter_ctx filter)
+{
+    return allow_calls(filter, event_loop_calls, COUNT(event_loop_calls)) &&
+           allow_call_if(filter, CALL(mmap), 2, PROT_EXEC, 0);
+}
+
 static bool allow_server(scmp_filter_ctx filter)
 {
-    return allow_calls(filter, server_calls, COUNT(server_calls)) &&
-           allow_call_if(filter, CALL(mmap), 2, PROT_EXEC, 0);
+    return allow_parser(filter) && allow_calls(filter, server_calls, COUNT(server_calls));
+}
+
+static bool allow_unwinder(scmp_filter_ctx filter)
+{
+    return allow_parser(filter) && allow_calls(filter, unwinder_calls, COUNT(unwinder_calls));
+}
+
+static bool allow_interpreter(scmp_filter_ctx filter)
+{
+    return allow_calls(filter, interpreter_calls, COUNT(interpreter_calls)) &&
+           allow_call_if(filter, CALL(ioctl), 1, UINT32_MAX, FIOCLEX);
 }
 
 static bool allow_fetcher(scmp_filter_ctx filter)
@@ -107,26 +139,31 @@ static bool allow_fetcher(scmp_filter_ctx filter)
 static const struct allowance {
     bool (*allow_calls)(scmp_filter_ctx filter);
     const char *const *reads; /* files and folders, ending with NULL; or NULL for none */
+    uint64_t access;          /* Landlock's rights to them */
     bool is_network_client;
 } allowances[] = {
-    [CONFINE_SERVER] = {.allow_calls = allow_server},
-    [CONFINE_FETCHER] = {allow_fetcher, fetcher_reads, .is_network_client = true},
+    [CONFINE_SERVER] = {allow_server, NULL, 0, false},
+    [CONFINE_FETCHER] = {allow_fetcher, fetcher_reads, FS(READ_FILE), true},
+    [CONFINE_PARSER] = {allow_parser, NULL, 0, false},
+    [CONFINE_UNWINDER] = {allow_unwinder, system_reads, FS(READ_FILE), false},
+    [CONFINE_INTERPRETER] = {allow_interpreter, system_reads,
+                             FS(READ_FILE) | FS(READ_DIR) | FS(EXECUTE), false},
 };
 
-static bool allow_reading(int ruleset, const char *path)
+static bool allow_path(int ruleset, const char *path, uint64_t access)
 {
     int file = open(path, O_PATH | O_CLOEXEC);
 
     if (file < 0)
         return errno == ENOENT;
 
-    bool is_allowed = landlock_allow(ruleset, file, FS(READ_FILE));
+    bool is_allowed = landlock_allow(ruleset, file, access);
 
     close(file);
     return is_allowed;
 }
 
-static bool apply_landlock(const struct allowance *allowance, struct problem *problem)
+static bool apply_landlock(const struct allowance *allowance, int folder, struct problem *problem)
 {
     long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
     struct landlock_rights denied = landlock_rights_of((int)abi);
@@ -140,8 +177,10 @@ static bool apply_landlock(const struct allowance *allowance, struct problem *pr
         return problem_set(problem,
                            "cannot create a Landlock ruleset: %m; run 'switchboard doctor'");
     for (const char *const *path = allowance->reads; path != NULL && *path != NULL; path++)
-        if (!allow_reading(ruleset, *path))
+        if (!allow_path(ruleset, *path, allowance->access))
             return problem_set(problem, "cannot add the Landlock rule for %s: %m", *path);
+    if (folder >= 0 && !landlock_allow(ruleset, folder, FS(READ_FILE)))
+        return problem_set(problem, "cannot add the Landlock rule for a folder: %m");
     if (allowance->is_network_client && (denied.network & NET_BIND_UDP) &&
         !landlock_allow_udp_clients(ruleset))
         return problem_set(problem, "cannot add the Landlock rule for UDP: %m");
@@ -161,11 +200,16 @@ static bool apply_filter(const struct allowance *allowance, struct problem *prob
            problem_set(problem, "cannot load the system-call filter; run 'switchboard doctor'");
 }
 
-bool confine(enum confinement confinement, struct problem *problem)
+bool confine_with_folder(enum confinement confinement, int folder, struct problem *problem)
 {
     /* Not dumpable: it leaves no core file, and other processes of its user cannot trace it. */
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) != 0)
         return problem_set(problem, "cannot give up new privileges: %m");
-    return apply_landlock(&allowances[confinement], problem) &&
+    return apply_landlock(&allowances[confinement], folder, problem) &&
            apply_filter(&allowances[confinement], problem);
+}
+
+bool confine(enum confinement confinement, struct problem *problem)
+{
+    return confine_with_folder(confinement, -1, problem);
 }

@@ -58,9 +58,14 @@ bool file_copy_content(int source, int destination)
 
 int file_in_memory(const char *text)
 {
+    return file_in_memory_of_size(text, strlen(text));
+}
+
+int file_in_memory_of_size(const char *bytes, size_t size)
+{
     int descriptor = memfd_create("switchboard", MFD_CLOEXEC);
 
-    if (descriptor >= 0 && write_all(descriptor, text, strlen(text)) &&
+    if (descriptor >= 0 && write_all(descriptor, bytes, size) &&
         lseek(descriptor, 0, SEEK_SET) == 0)
         return descriptor;
     file_close(descriptor);

@@ -40,6 +40,7 @@ bool file_copy_content(int source, int destination);
 
 /* A nameless file that holds the text, open at its start, or -1. */
 int file_in_memory(const char *text);
+int file_in_memory_of_size(const char *bytes, size_t size);
 
 /* Closes a descriptor unless it is -1, and keeps errno. */
 void file_close(int descriptor);

@@ -1,4 +1,4 @@
-/* confined none|server|fetcher [SOCKET]: confines itself as that part of the gateway does, and
+/* confined none|KIND [SOCKET]: confines itself as that kind of helper does, and
  * prints the names of the attempts that still succeed. SOCKET is a Unix datagram socket of the
  * test's.
  *
@@ -54,11 +54,16 @@ static bool can_fork(void)
 
 static void confine_as(const char *part)
 {
+    static const char *const names[] = {
+        [CONFINE_SERVER] = "server",           [CONFINE_FETCHER] = "fetcher",
+        [CONFINE_PARSER] = "parser",           [CONFINE_UNWINDER] = "unwinder",
+        [CONFINE_INTERPRETER] = "interpreter",
+    };
     struct problem problem;
 
-    if (strcmp(part, "none") != 0 &&
-        !confine(strcmp(part, "server") == 0 ? CONFINE_SERVER : CONFINE_FETCHER, &problem))
-        exit(EXIT_FAILURE);
+    for (enum confinement kind = 0; kind < COUNT(names); kind++)
+        if (strcmp(part, names[kind]) == 0 && !confine(kind, &problem))
+            exit(EXIT_FAILURE);
 }
 
 struct route {

@@ -43,6 +43,9 @@ def test_no_process_keeps_root_and_the_one_that_reads_the_network_is_confined(ho
     ("none", "certificates policy write socket datagram fastopen owner signal fork code run"),
     ("server", ""),
     ("fetcher", "certificates socket code"),
+    ("parser", ""),
+    ("unwinder", ""),
+    ("interpreter", "code run"),
 ])
 def test_a_confined_part_can_open_run_and_reach_only_what_it_needs(host, part, allowed):
     path = str(host.folder() / "socket")

@@ -241,3 +241,8 @@ def test_check_warns_of_a_rule_that_matches_no_pinned_tool(host):
     lost, wrote, odd, none = warnings()
     assert "'lost*' matches no pinned tool" in lost and "did you mean 'write'" in wrote
     assert "no argument 'ownr'" in odd and "'x*'" in none
+
+
+def test_the_list_of_verdicts_refuses_a_tool_whose_name_is_given_twice(host):
+    listing = Listing(host, "[tools]\ndeny = drop", [tool("read"), tool("write", Name="drop")])
+    assert listing.verdicts() == {"read": None, "write": "name"}

@@ -51,7 +51,8 @@ MAY_INCLUDE = {
     "plugins/examples/": "mcp-plugin.h curl/ postgresql/ sha2.h",
 
     "admin/": "lib/ iptables/ chatserver-shim/chatshim.h bsd/ sha2.h jansson.h seccomp.h",
-    "admin/author/backtrace.c": "elfutils/",
+    "admin/parser/backtrace_task.c": "elfutils/",
+    "admin/parser/library_task.c": "gelf.h",
     "admin/diagnose/preview.c": "launcher/owned.h",
 }
 

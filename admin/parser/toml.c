@@ -1,33 +1,23 @@
-#include "admin/import/toml.h"
+#include "admin/parser/toml.h"
 
+#include "admin/parser/document.h"
 #include "lib/base/buffer.h"
-#include "lib/base/installed.h"
 #include "lib/base/strings.h"
-#include "lib/os/process.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
-
-#define PYTHON "/usr/bin/python3"
-
-enum {
-    TIME_LIMIT_SECONDS = 60
-};
 
 static bool convert(struct arena *arena, const char *action, const char *input, const char *path,
                     const char **output, struct problem *problem)
 {
-    const struct process process = {
-        .argv = STRINGS(PYTHON, "-I", (DATA_DIR "/toml_bridge.py"), action),
-        .environment = process_system_environment,
-        .input = input,
-        .output = PROCESS_CAPTURE_ALL,
-        .errors = PROCESS_CAPTURE,
-        .timeout_seconds = TIME_LIMIT_SECONDS,
-    };
+    struct process process = parser_process(arena, TASK_TOML, action);
     struct process_result result;
 
-    if (access(PYTHON, X_OK) != 0)
+    process.input = input;
+    process.output = PROCESS_CAPTURE_ALL;
+    process.errors = PROCESS_CAPTURE;
+    if (access(TOML_PYTHON, X_OK) != 0)
         return problem_set(problem, "%s is TOML, which Python reads; run 'apt install python3'",
                            path);
     if (!process_run(arena, &process, &result, problem))
@@ -48,13 +38,22 @@ json_t *toml_parse(struct arena *arena, const char *bytes, size_t length, const 
 
     bool good = encoded.has_failed ? problem_set(problem, "%s is too large for the memory", path)
                                    : convert(arena, "read", encoded.bytes, path, &text, problem);
-    json_t *document = good ? json_loads(text, 0, NULL) : NULL;
+    json_t *document = good ? document_parse(TASK_JSON, text, strlen(text), path, problem) : NULL;
 
     buffer_free(&encoded);
-    if (good && document == NULL)
+    if (good && document == NULL && document_is_at_fault(problem))
         problem_set(problem, "%s holds \\u0000 or a number that no program can be given; remove it",
                     path);
     return document;
+}
+
+/* The text goes to the administrator's terminal, and the parser could have put anything in it. */
+static bool is_printable_ascii(const char *text)
+{
+    for (; *text != '\0'; text++)
+        if (*text != '\n' && (*text < ' ' || *text > '~'))
+            return false;
+    return true;
 }
 
 bool toml_write(struct arena *arena, const json_t *document, const char **text,
@@ -64,5 +63,5 @@ bool toml_write(struct arena *arena, const json_t *document, const char **text,
     bool good = convert(arena, "write", input, "the new entries", text, problem);
 
     free(input);
-    return good;
+    return good && (is_printable_ascii(*text) || parser_refuse_message(problem));
 }

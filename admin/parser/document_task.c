@@ -1,0 +1,86 @@
+/* Inside the parser: reads one document from stdin, and sends its tree or its fault. */
+#include "admin/parser/tasks.h"
+
+#include "admin/import/relaxed_json.h"
+#include "admin/parser/toml.h"
+#include "lib/base/installed.h"
+#include "lib/base/strings.h"
+#include "lib/mcp/pins.h"
+#include "lib/os/file.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void answer(json_t *document, const char *fault)
+{
+    if (document == NULL)
+        message_send_text(PARSER_CHANNEL, MESSAGE_REJECTED, fault);
+    else
+        message_send_tree(PARSER_CHANNEL, MESSAGE_TREE, document);
+    json_decref(document);
+}
+
+/* The parent has limited the input's size already. */
+static const char *read_input(const char *name, size_t *size)
+{
+    static struct arena arena;
+    struct problem problem;
+    char *bytes;
+
+    if (file_read_descriptor(&arena, STDIN_FILENO, name, PARSER_MAX_MESSAGE, &bytes, size,
+                             &problem))
+        return bytes;
+    answer(NULL, problem.text);
+    exit(EXIT_FAILURE);
+}
+
+static void parse_strictly(const char *name, size_t flags, const char *ignored_prefix)
+{
+    size_t size;
+    const char *bytes = read_input(name, &size);
+    size_t skipped = string_starts_with(bytes, ignored_prefix) ? strlen(ignored_prefix) : 0;
+    json_error_t error;
+
+    answer(json_loadb(bytes + skipped, size - skipped, flags, &error), error.text);
+}
+
+void task_json(const char *name)
+{
+    parse_strictly(name, 0, "");
+}
+
+void task_json_unique_keys(const char *name)
+{
+    parse_strictly(name, JSON_REJECT_DUPLICATES, "");
+}
+
+/* npm itself accepts a byte-order mark and repeated keys. */
+void task_package_json(const char *name)
+{
+    parse_strictly(name, JSON_ALLOW_NUL, "\xef\xbb\xbf");
+}
+
+void task_relaxed_json(const char *name)
+{
+    struct arena arena = {0};
+    struct problem problem;
+    size_t size;
+    const char *bytes = read_input(name, &size);
+
+    answer(relaxed_json_parse(&arena, bytes, size, name, &problem), problem.text);
+    arena_free(&arena);
+}
+
+void task_pins(const char *name)
+{
+    struct problem problem;
+
+    answer(pins_read(STDIN_FILENO, name, &problem), problem.text);
+}
+
+void task_toml(const char *action)
+{
+    execl(TOML_PYTHON, TOML_PYTHON, "-I", "-S", DATA_DIR "/toml_bridge.py", action, NULL);
+    fprintf(stderr, "cannot run " TOML_PYTHON ": %m\n");
+    exit(EXIT_FAILURE);
+}
