@@ -18,9 +18,8 @@ void jail_debug(const struct jail *jail, const char *event, const char *reason)
                   jail->user_plugin->user->instance, event, reason);
 }
 
-/* The word "stderr" comes before the first colon, where no text of the plugin's can be. So nothing
- * that a plugin writes looks like a line of jail_log, which is where the launcher's verdict goes.
- */
+/* The word "stderr" comes before any text of the plugin's. So nothing that a plugin writes can pass
+ * for a line of jail_log, which is where the launcher's verdict goes. */
 void jail_flush_stderr(struct jail *jail)
 {
     if (jail->stderr_line.length > 0 && jail->stderr_lines++ < STDERR_LINES_PER_SECOND)

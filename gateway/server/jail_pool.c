@@ -236,7 +236,6 @@ static struct jail *add_jail(struct user_plugin *user_plugin, const struct plugi
                           .client_capabilities = user_plugin->client_capabilities,
                           .has_state = config->manifest.state,
                           .is_exclusive = config->manifest.exclusive,
-
                           .log_level = NO_LOG_LEVEL,
                           .used_ms = clock_now_ms()};
     TAILQ_INSERT_TAIL(&jails.all, jail, by_use);

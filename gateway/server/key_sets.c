@@ -46,7 +46,9 @@ static void end_fetch(struct key_set *set)
         set->keys = keys;
         set->fetched_ms = set->tried_ms;
     } else {
-        journal_write("%s gave no key set with an RSA or EC key: %.300s", set->url, text);
+        /* The text is the fetcher's error, or else the body. JSON may hold a secret key. */
+        journal_write("%s gave no key set with an RSA or EC key: %.300s", set->url,
+                      strchr(text, '{') == NULL ? text : "(its JSON is not shown)");
     }
     loop_unwatch(set->output);
     close(set->output);

@@ -1,5 +1,7 @@
 #include "lib/mcp/pins.h"
 
+#include "lib/mcp/limits.h"
+
 #include <unistd.h>
 
 #define CURE "run 'switchboard tools pin' for the plugin"
@@ -39,6 +41,12 @@ static bool is_well_formed(const json_t *pins)
 
 json_t *pins_parse(const char *text, size_t length, const char *path, struct problem *problem)
 {
+    /* Parsed, 16 MiB of "{}," would take more than a gigabyte. */
+    if (rpc_count_values(text, length) > (size_t)PINS_ERA_COUNT * RPC_MAX_VALUES) {
+        problem_set(problem, "%s holds more values than any list of tools may; " CURE, path);
+        return NULL;
+    }
+
     json_error_t error;
     json_t *pins = rpc_parse(text, length, RPC_KEEP_NUMBERS | RPC_REFUSE_REPEATED_KEYS, &error);
     if (is_well_formed(pins))

@@ -1,8 +1,10 @@
 /* The input is four lines, the values of a request's MCP headers, and then its body. The body also
- * stands in for what a plugin says. */
+ * stands in for what a plugin says, and for a file of pins. */
 #include "gateway/server/eras.h"
 #include "gateway/server/param_headers.h"
 #include "lib/base/problem.h"
+#include "lib/mcp/pins.h"
+#include "lib/mcp/tool_filter.h"
 #include "tests/fuzz/input.h"
 
 #include <assert.h>
@@ -52,6 +54,33 @@ static void use_request(const struct message *message, const struct headers *hea
     check_writable(said);
 }
 
+/* As the gateway answers a handshake and a tool list from pins. */
+static void use_as_pins(const char *text, size_t length)
+{
+    const struct tool_rules rules = {
+        .withholds = {[FEATURE_RESOURCES] = true, [FEATURE_PROMPTS] = true}};
+    struct problem problem;
+    json_t *pins = pins_parse(text, length, "fuzz.json", &problem);
+
+    for (enum pins_era era = 0; era < PINS_ERA_COUNT; era++) {
+        json_t *server = pins_of_era(pins, era);
+
+        if (server == NULL)
+            continue;
+
+        json_t *learnt = json_object();
+
+        tool_filter_capabilities(&rules, json_object_get(server, "capabilities"));
+        assert(tool_filter_list(&(struct tool_filter){.rules = &rules}, server));
+        param_headers_learn(learnt, json_object_get(server, "tools"));
+        check_writable(learnt);
+        check_writable(eras_initialize_result(server, REVISION_LAST_LEGACY));
+        check_writable(eras_discover_result(server));
+        eras_result_for_legacy(server);
+    }
+    json_decref(pins);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *text = calloc(1, size + 1);
@@ -64,6 +93,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; i < COUNT(names); i++)
         values[i] = strsep(&rest, "\n");
     if (rest != NULL) {
+        use_as_pins(rest, size - (size_t)(rest - text));
         if (!message_read(rest, size - (size_t)(rest - text), &headers, &message, &failure))
             check_writable(failure_to_json(&failure));
         else if (message.rpc.kind == RPC_REQUEST)

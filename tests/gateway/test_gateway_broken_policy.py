@@ -10,6 +10,7 @@ import pytest
 from gateway_tokens import AUDIENCE, ISSUER, encode, key_set, token
 from support import paths, switchboard
 from support.gateway import CLIENTS, SETTINGS, Gateway, add_client
+from support.jails import statuses
 
 KEYS = paths.POLICY / "keys.json"
 FILES = {
@@ -153,6 +154,14 @@ def test_a_key_set_with_no_usable_key_shuts_out_its_own_client_and_is_logged(cli
         assert f"{KEYS} is not a key set" in clients.gateway.log[before:], text
 
 
+def test_pins_of_millions_of_values_are_not_parsed(clients):
+    with replaced(FILES["pins"], b"[" + b"{}," * (5 << 20) + b"{}]"):
+        assert not clients.use_sso()
+        clients.use_chat()
+    peak_kib = int(statuses()[clients.gateway.server_pid]["VmHWM"].split()[0])
+    assert peak_kib < 600 << 10
+
+
 def test_a_key_nested_in_another_signs_nothing(clients):
     decoy = {**RSA, "n": RSA["n"][::-1], "keys": [RSA]}
     for key, status in (RSA, 200), (decoy, 401):
@@ -162,7 +171,7 @@ def test_a_key_nested_in_another_signs_nothing(clients):
 
 
 def test_a_broken_key_set_at_a_url_harms_no_other_client(clients, host, servers):
-    bodies = ["", "{", "[" * 100_000, "x" * (1 << 20), *USELESS_KEY_SETS[3:6], key_set("RS256")]
+    bodies = ["", "{", "[" * 100_000, "x" * (1 << 20), *USELESS_KEY_SETS[-3:], key_set("RS256")]
     fetched = []
 
     def serve(exchange):
@@ -177,3 +186,4 @@ def test_a_broken_key_set_at_a_url_harms_no_other_client(clients, host, servers)
         user = clients.gateway.user("fragile", token("RS256", aud="other"))
         assert user.request("tools/list").status == (200 if body is bodies[-1] else 503)
         clients.use_chat()
+    assert encode(b"x" * 32) not in clients.gateway.log, "a secret key that was fetched"

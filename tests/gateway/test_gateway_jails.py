@@ -178,7 +178,7 @@ def test_each_failure_has_its_own_error_with_the_cause(host):
     assert site.gateway.metric('errors_total{reason="crash"}') == 1
 
 
-def test_replies_that_wait_for_their_client_count_against_its_share(host):
+def test_replies_that_wait_for_their_client_count_against_its_quota(host):
     site = Site(host)
     user = site.user(plugin="legacy", capabilities={"elicitation": {}})
     params = {"name": "hurry", "arguments": {"size": 14 << 20}}
@@ -293,7 +293,7 @@ def test_a_flood_to_a_stalled_reader_is_cut_off_while_a_neighbour_answers(host):
     switchboard("stop", "legacy", check=True)
 
 
-def test_unread_answers_use_up_only_their_own_users_share(host):
+def test_unread_answers_use_up_only_their_own_users_quota(host):
     site = Site(host, manifest="[limits]\nnice = 0")
     alice = site.user()
     alice.call("life")

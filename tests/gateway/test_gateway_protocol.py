@@ -236,7 +236,7 @@ def test_a_header_that_differs_from_the_body_is_refused(site, headers):
     assert (response.status, response.last()["error"]["code"]) == (400, -32020)
 
 
-def test_mirrored_names_and_arguments_are_compared_after_decoding(site):
+def test_names_and_arguments_in_headers_are_compared_after_decoding(site):
     def status(region, header):
         params = {"name": "echo", "arguments": {"region": region}}
         return user.request("tools/call", params, {"Mcp-Param-Region": header}).status
