@@ -20,6 +20,7 @@ STAGES = {
 
 
 @pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.unsanitized("the injected failures would hit ASan's own system calls")
 def test_no_failing_call_lets_the_plugin_run_unguarded(host, tmp_path, stage):
     chosen, vital = STAGES[stage]
     marks = host.folder(owner="mcp-disconnected")

@@ -36,6 +36,7 @@ def test_only_the_guard_holds_the_callers_stdin_and_stdout(host):
     assert [pid for pid in family(process.pid) if open_files(pid) & ends] == [guard_of(wire.caller)]
 
 
+@pytest.mark.unsanitized("the guard's jail has libraries, and its memory is too large to read")
 def test_the_guard_has_no_network_secret_or_grant(host):
     granted = host.folder()
     plugin = host.shell_plugin(f"echo '{NEWS}'; cat", "state = yes\npass_env = GIVEN\n[tools]\n"
@@ -89,8 +90,8 @@ def test_a_plugin_that_keeps_the_loader_from_watching_its_guard_is_killed(host):
     plugin = host.shell_plugin(script.format(0, 600), "[tools]")
     with Session(launcher("disconnected", plugin)) as session:
         assert session.process.wait(20) == 125 and "can no longer watch" in session.stderr
-    twin = launch("disconnected", host.shell_plugin(script.format(16, 0.1), "[tools]"))
-    assert twin.returncode == 0, twin.stderr
+    control = launch("disconnected", host.shell_plugin(script.format(16, 0.1), "[tools]"))
+    assert control.returncode == 0, control.stderr
 
 
 @pytest.mark.parametrize("fault, cause", [
@@ -139,6 +140,7 @@ def test_a_plugin_that_closes_its_output_may_finish_its_work(host):
     assert (done.returncode, done.stderr) == (5, "")
 
 
+@pytest.mark.unsanitized("the guard takes more memory")
 def test_a_flood_that_nobody_reads_does_not_grow_the_guard(host):
     plugin = host.shell_plugin(f"yes '{NEWS}'", "[tools]")
     with Session(launcher("disconnected", plugin)) as session:

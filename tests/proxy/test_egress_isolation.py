@@ -53,6 +53,7 @@ def memory_of(pid):
                 yield memory.read(end - start)
 
 
+@pytest.mark.unsanitized("the proxy's memory is too large to read")
 def test_only_the_proxy_has_the_secret_in_its_memory(host):
     jail = Jail(host, API, WITH_TOKEN)
     everyone = [jail.launcher.pid, *descendants(jail.launcher.pid)]
@@ -131,6 +132,7 @@ def test_the_proxy_still_serves_while_the_plugin_handles_sigterm(host):
     assert process.stdout.read().startswith("127.")
 
 
+@pytest.mark.unsanitized("the proxy's jail has no memory limit")
 def test_the_proxy_has_a_jail_of_its_own(host):
     grant = host.folder()
     jail = Jail(host, API, f"[read]\ndata = {grant}:/data\n{WITH_TOKEN}", plugin="state = yes")

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from egress_support import API, TIMEOUT, WITH_TOKEN, Jail, Recorder, read_all, read_until
 from support import network, wait_until
+from support.sanitizers import IS_SANITIZED
 
 MIB = 1 << 20
 HEAD = f"POST http://{API}/ HTTP/1.1\r\nHost: {API}\r\n"
@@ -92,6 +93,8 @@ def test_large_bodies_pass_both_ways_in_bounded_memory(jail, servers):
     client = jail.https()
     client.request("POST", "/", body, jail.bearer())
     assert hashlib.sha1(client.getresponse().read()).digest() == hashlib.sha1(body).digest()
+    if IS_SANITIZED:
+        pytest.skip("under a sanitizer, the proxy takes more memory")
     assert int(jail.proxy_status("VmHWM")) * 1024 < 16 * MIB
 
 

@@ -7,6 +7,7 @@ import re
 import pytest
 from bench.probes import jail_processes
 from support import CALLER, OUTSIDER, ROOT, paths, run, wait_until
+from support.sanitizers import IS_SANITIZED
 
 PUPPET = ROOT / "tests/shim/fixtures/puppet.py"
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -21,7 +22,7 @@ def shim(action, plugin, *words, profile="disconnected", user=CALLER, prefix=(),
 def provoke(plugin, *words, seconds, **options):
     """Calls a tool in 200 MiB of memory, with more time if a busy machine delays the start."""
     done = shim("call", plugin, f"--timeout={seconds}", *words,
-                prefix=["prlimit", f"--data={200 << 20}"], **options)
+                prefix=[] if IS_SANITIZED else ["prlimit", f"--data={200 << 20}"], **options)
     if "no answer to the handshake" in done.stderr and seconds < 20:
         return provoke(plugin, *words, seconds=seconds * 3, **options)
     return done
