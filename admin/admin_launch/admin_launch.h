@@ -33,6 +33,6 @@ void admin_launch_relay(int listener, uint16_t port, const struct selection *sel
 
 /* --- copy.c */
 
-/* Copies between two pairs of descriptors until the far side has said all. Calls `interrupted`,
- * unless NULL, after each signal. */
+/* Copies from near_input to `far`, and from `far` to near_output, until `far` reaches its end.
+ * Calls `interrupted`, unless it is NULL, after each signal. */
 void admin_launch_copy(int near_input, int near_output, int far, void (*interrupted)(int far));

@@ -22,7 +22,7 @@ static struct pollfd next_step(const struct flow *flow)
     return (struct pollfd){.fd = flow->from, .events = POLLIN};
 }
 
-static void take_step(struct flow *flow)
+static void copy_once(struct flow *flow)
 {
     bool is_writing = flow->written < flow->length;
     ssize_t count = is_writing
@@ -55,8 +55,8 @@ void admin_launch_copy(int near_input, int near_output, int far, void (*interrup
         if (poll(steps, COUNT(steps), -1) < 0 && interrupted != NULL)
             interrupted(far);
         if (steps[0].revents != 0)
-            take_step(&inward);
+            copy_once(&inward);
         if (steps[1].revents != 0)
-            take_step(&outward);
+            copy_once(&outward);
     }
 }

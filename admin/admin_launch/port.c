@@ -40,7 +40,8 @@ bool admin_launch_listen(uint16_t port, int listeners[ADMIN_LAUNCH_LISTENERS],
 {
     listeners[0] = open_loopback(AF_INET, port, true);
     listeners[1] = listeners[0] < 0 ? -1 : open_loopback(AF_INET6, port, true);
-    /* Whoever held the port for IPv6 alone would get the browser's code. */
+    /* If another program held the port on IPv6, the browser could send the authorization code to
+     * it. */
     if (listeners[0] < 0 || (listeners[1] < 0 && errno == EADDRINUSE))
         return problem_set(
             problem,
@@ -84,7 +85,7 @@ static bool relay(int browser, uint16_t port, const struct selection *selection,
 {
     if (!enter_network(selection, starter, problem))
         return false;
-    /* A change of user clears this, so it comes after. */
+    /* Changing the UID clears the parent-death signal, so it is set afterwards. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != starter)
         return true;
 
@@ -108,7 +109,8 @@ void admin_launch_relay(int listener, uint16_t port, const struct selection *sel
     struct problem problem;
 
     if (browser >= 0 && fork() == 0) {
-        /* The plugin must see the end of its input, and the port must close, when we say so. */
+        /* The relay closes all other descriptors. Its copies would keep the listeners and the
+         * session open after the parent has closed them. */
         dup2(browser, STDIN_FILENO);
         closefrom(STDERR_FILENO + 1);
         _exit(relay(STDIN_FILENO, port, selection, starter, &problem)

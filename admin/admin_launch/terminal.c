@@ -40,7 +40,8 @@ bool admin_launch_in_terminal(const struct list *command, int *code, struct prob
     signal(SIGWINCH, interrupt);
     tcsetattr(STDIN_FILENO, TCSADRAIN, &raw);
     admin_launch_copy(STDIN_FILENO, STDOUT_FILENO, ours, copy_size);
-    /* What the jail made this terminal type must not reach root's own shell. */
+    /* A jail can make the terminal send input, by a query's escape sequence. TCSAFLUSH discards
+     * that input before root's shell reads it. */
     tcsetattr(STDIN_FILENO, TCSAFLUSH, &usual);
     close(ours);
     return process_wait(&process, child, code, problem);

@@ -1,4 +1,5 @@
-/* Runtimes look for many files that no host has, so only the jail's own doing is named at once. */
+/* Reports the files that a plugin could not open. Runtimes look for many files that exist nowhere,
+ * so only failures that the jail caused are reported at once. */
 #include "admin/author/tracee.h"
 
 #include "admin/cli/command.h"
@@ -34,7 +35,7 @@ static const struct {
     {"truncate", false},  {"chmod", false},    {"fchmodat", true},   {"statfs", false},
 };
 
-/* A call that a thread is in. */
+/* A system call that a thread has entered and not yet left. */
 struct attempt {
     pid_t thread; /* 0: this place is free */
     int folder;
@@ -115,7 +116,7 @@ static bool remember(struct file_watch *watch, struct list *list, const char *te
     return true;
 }
 
-/* What the jail did to the path, or NULL if it is simply not there. */
+/* How the jail caused the failure, or NULL if the host lacks the path too. */
 static const char *blame(const char *path, int error)
 {
     if (error == EROFS)

@@ -21,7 +21,7 @@ enum {
 };
 
 struct tracer {
-    const struct trace_wishes *wishes;
+    const struct trace_options *options;
     struct arena arena;
     struct list named;
     struct file_watch *files;
@@ -35,9 +35,9 @@ bool trace_attach(pid_t child)
     return ptrace(PTRACE_SEIZE, child, 0L, options) == 0;
 }
 
-static void give_backtrace(struct tracer *tracer, pid_t thread, const char *occasion)
+static void print_backtrace(struct tracer *tracer, pid_t thread, const char *occasion)
 {
-    if (tracer->wishes->gives_backtraces && tracer->backtrace_count++ < MOST_BACKTRACES)
+    if (tracer->options->gives_backtraces && tracer->backtrace_count++ < MOST_BACKTRACES)
         backtrace_print(thread, occasion);
 }
 
@@ -71,12 +71,12 @@ static void judge_call(struct tracer *tracer, pid_t thread)
     struct seccomp_data call = {.nr = (int)info.entry.nr, .arch = info.arch};
     memcpy(call.args, info.entry.args, sizeof call.args);
     file_watch_enter(tracer->files, thread, &call);
-    uint32_t verdict = filter_evaluate(tracer->wishes->filter, &call);
+    uint32_t verdict = filter_evaluate(tracer->options->filter, &call);
     if (verdict == SECCOMP_RET_ALLOW || !tracee_is_plugins(thread))
         return;
     name_denial(tracer, &call, verdict);
     if ((verdict & SECCOMP_RET_ACTION_FULL) != SECCOMP_RET_ERRNO)
-        give_backtrace(tracer, thread, "made that call");
+        print_backtrace(tracer, thread, "made that call");
 }
 
 /* Runtimes such as Java's fault on purpose, and handle it. */
@@ -88,7 +88,7 @@ static void judge_signal(struct tracer *tracer, pid_t thread, int number)
         return;
     char occasion[64];
     snprintf(occasion, sizeof occasion, "crashed with SIG%s", sigabbrev_np(number));
-    give_backtrace(tracer, thread, occasion);
+    print_backtrace(tracer, thread, occasion);
 }
 
 static void resume(struct tracer *tracer, pid_t thread, int status)
@@ -101,15 +101,15 @@ static void resume(struct tracer *tracer, pid_t thread, int status)
         judge_call(tracer, thread);
     if (is_delivery)
         judge_signal(tracer, thread, signal_number);
-    enum __ptrace_request go_on = tracer->wishes->filter ? PTRACE_SYSCALL : PTRACE_CONT;
+    enum __ptrace_request go_on = tracer->options->filter ? PTRACE_SYSCALL : PTRACE_CONT;
     /* This fails only for a thread that has just been killed, whose end is reported next. */
     ptrace(is_job_control ? PTRACE_LISTEN : go_on, thread, 0L,
            is_delivery ? (long)signal_number : 0L);
 }
 
-bool trace_follow(pid_t child, const struct trace_wishes *wishes, int *status)
+bool trace_follow(pid_t child, const struct trace_options *options, int *status)
 {
-    struct tracer tracer = {.wishes = wishes};
+    struct tracer tracer = {.options = options};
     pid_t thread;
     tracer.files = file_watch_begin(&tracer.arena);
     do {
@@ -117,8 +117,8 @@ bool trace_follow(pid_t child, const struct trace_wishes *wishes, int *status)
         if (thread > 0 && WIFSTOPPED(*status))
             resume(&tracer, thread, *status);
     } while (thread < 0 ? errno == EINTR : thread != child || WIFSTOPPED(*status));
-    if (thread > 0 && wishes->filter) {
-        file_watch_report(tracer.files, wishes->lists_every_file);
+    if (thread > 0 && options->filter) {
+        file_watch_report(tracer.files, options->lists_every_file);
         if (tracer.named.count == 0)
             fputs("switchboard: the filter denied nothing\n", stderr);
     }

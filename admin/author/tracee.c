@@ -43,7 +43,8 @@ static bool runs(pid_t thread, const char *program)
            own.st_ino == other.st_ino;
 }
 
-/* A container may have put a filter on the tracer already. */
+/* A plugin's threads have more seccomp filters than the tracer, which may have one from a
+ * container. */
 bool tracee_is_plugins(pid_t thread)
 {
     const char *key = "Seccomp_filters:";

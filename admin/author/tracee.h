@@ -25,5 +25,6 @@ struct file_watch *file_watch_begin(struct arena *arena);
 void file_watch_enter(struct file_watch *watch, pid_t thread, const struct seccomp_data *call);
 void file_watch_leave(struct file_watch *watch, pid_t thread, int error);
 
-/* What is the jail's doing has been named at once. This names the other missing files. */
+/* Failures that the jail caused were reported as they happened. This lists the other missing
+ * files. */
 void file_watch_report(const struct file_watch *watch, bool lists_every_file);

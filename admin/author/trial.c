@@ -74,7 +74,8 @@ static bool leave_root(const struct trial_setup *setup, struct problem *problem)
     return geteuid() != 0 || identity_become(&setup->user, problem);
 }
 
-/* Waits at the gate, so that a tracer misses nothing. */
+/* Waits for a byte on the pipe before it executes the launcher, so that the tracer can attach
+ * first. */
 __attribute__((noreturn)) static void become_launcher(const struct trial *trial,
                                                       const struct trial_setup *setup, int gate)
 {
@@ -124,7 +125,8 @@ static bool start(const struct trial *trial, const struct trial_setup *setup, pi
     return is_started;
 }
 
-/* The filter is the first thing that a plan settles. What fails later, the launch will report. */
+/* Finds the seccomp filter that the jail will get. The plan chooses it first, so any later error is
+ * ignored here; the launch reports it. */
 static const struct sock_fprog *find_filter(struct arena *arena, const struct trial *trial,
                                             const struct trial_setup *setup)
 {
@@ -140,12 +142,12 @@ static const struct sock_fprog *find_filter(struct arena *arena, const struct tr
     return filter_program(plan.denies_unix_sockets);
 }
 
-static int wait_for(pid_t child, const struct trace_wishes *wishes)
+static int wait_for(pid_t child, const struct trace_options *options)
 {
     int status;
     pass_signals_to(child);
-    bool has_ended = wishes ? trace_follow(child, wishes, &status)
-                            : TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child;
+    bool has_ended = options ? trace_follow(child, options, &status)
+                             : TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child;
     signal_target = 0;
     return has_ended ? exit_code_of(status) : EXIT_REFUSED;
 }
@@ -153,7 +155,7 @@ static int wait_for(pid_t child, const struct trace_wishes *wishes)
 static int launch_and_watch(struct arena *arena, const struct trial *trial,
                             const struct trial_setup *setup)
 {
-    const struct trace_wishes wishes = {
+    const struct trace_options options = {
         .filter = trial->traces ? find_filter(arena, trial, setup) : NULL,
         .gives_backtraces = !trial->skips_backtrace,
         .lists_every_file = trial->is_verbose,
@@ -163,7 +165,7 @@ static int launch_and_watch(struct arena *arena, const struct trial *trial,
     bool is_traced = false;
     if (!start(trial, setup, &child, &is_traced, &problem))
         return refuse(&problem);
-    return wait_for(child, is_traced ? &wishes : NULL);
+    return wait_for(child, is_traced ? &options : NULL);
 }
 
 /* Root stays behind, to remove its copies afterwards. */

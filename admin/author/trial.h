@@ -1,5 +1,5 @@
-/* Runs a plugin in the real jail under this process's eye: one that is not installed with this
- * user's own rights, or for root an installed one as it is. */
+/* Runs a plugin in the real jail, as a child of this process. A plugin that is not installed runs
+ * with this user's rights. Root can also run an installed plugin as it is. */
 #pragma once
 
 #include "admin/sources/request.h"
@@ -23,9 +23,10 @@ struct trial {
 /* Builds the published server that the flags or the recipe name, if any, and sets `fetched`. */
 bool trial_fetch(struct arena *arena, struct trial *trial, struct problem *problem);
 
-/* Goes on in a child. This process passes signals on, removes the folder however the child ends,
- * and exits with its code. */
+/* Forks, and returns only in the child. The parent passes signals on, removes the folder however
+ * the child ends, and exits with the child's code. */
 void trial_remove_afterwards(const char *folder);
 
-/* Lends the plugin descriptors 0 to 2 and waits for it. Returns a launcher's exit code. */
+/* Gives the plugin descriptors 0 to 2 and waits for it. Returns the exit code that the launcher
+ * would. */
 int trial_run(struct arena *arena, const struct trial *trial);

@@ -24,8 +24,8 @@ static bool open_up(const char *path, struct problem *problem)
            walk_tree(path, &(struct walk){"open up", open_to_owner, NULL, NULL}, problem);
 }
 
-/* Leaves the version alone in the draft, where the plugin's user can reach it. */
-static bool clear_workshop(struct job *job)
+/* Removes all but the finished files from the draft, and lets the plugin's user reach those. */
+static bool remove_scratch(struct job *job)
 {
     const char *const scratch[] = {JOB_REGISTRY, JOB_BUILD, JOB_GIVEN};
     for (size_t i = 0; i < COUNT(scratch); i++)
@@ -48,8 +48,8 @@ bool trial_fetch(struct arena *arena, struct trial *trial, struct problem *probl
         return false;
     if (!release.source.reference)
         return true;
-    bool is_built = job_begin_aside(&job) && release_build(&job, &release) &&
-                    clear_workshop(&job) && job_goes_on(&job);
+    bool is_built = job_begin_for_trial(&job) && release_build(&job, &release) &&
+                    remove_scratch(&job) && job_check_interrupt(&job);
     if (is_built) {
         trial->fetched = job.draft;
         job.draft = NULL;

@@ -91,7 +91,8 @@ static bool load_model(struct writer *writer)
             profile_load(writer->arena, names->items[0], &writer->model, writer->problem));
 }
 
-/* Only an installed plugin has approved definitions, and without any all tools are withheld. */
+/* Drops the rules that need pins. Only an installed plugin has pins, and without them those rules
+ * would withhold every tool. */
 static void leave_out_pins(struct writer *writer)
 {
     struct list kept = {0};
@@ -145,8 +146,8 @@ static bool write_manifest(struct writer *writer, const char *code, struct list 
     return compose_manifest(writer->arena, TRIAL_NAME, draft, text, writer->problem);
 }
 
-/* The proxy holds a plugin to its hosts and to the profile by itself. All else would take the
- * firewall, which knows only the profiles' users. */
+/* The proxy enforces a plugin's hosts and its profile without the firewall. Any other network
+ * access needs the firewall, whose rules cover only the profiles' users. */
 static bool has_network(const struct writer *writer)
 {
     const struct trial *trial = writer->trial;

@@ -33,7 +33,7 @@ bool trial_variable_steers_linker(const char *variable)
     return string_starts_with(variable, "LD_");
 }
 
-static bool take_user(const struct passwd *entry, struct account *user, struct problem *problem)
+static bool choose_user(const struct passwd *entry, struct account *user, struct problem *problem)
 {
     if (!entry)
         return problem_set(problem,
@@ -43,7 +43,7 @@ static bool take_user(const struct passwd *entry, struct account *user, struct p
     return true;
 }
 
-/* The user who stands in for root may be unable to reach root's own files. */
+/* Root's trial runs as `nobody`, who may be unable to read root's files, so they are copied. */
 static bool copy_code(struct arena *arena, int source, const char **code, struct trial_setup *setup,
                       struct problem *problem)
 {
@@ -101,9 +101,9 @@ static bool provide_state(struct arena *arena, const char *folder, struct trial_
     return true;
 }
 
-/* Puts the text in a file in memory, and that on the command line. */
-static bool hand_down(struct arena *arena, const char *text, int *descriptor,
-                      struct trial_setup *setup, struct problem *problem)
+/* Puts the text in a memfd, and adds that descriptor's path to the command line. */
+static bool pass_in_memfd(struct arena *arena, const char *text, int *descriptor,
+                          struct trial_setup *setup, struct problem *problem)
 {
     *descriptor = file_in_memory(text);
     if (*descriptor < 0 || fcntl(*descriptor, F_SETFD, 0) != 0)
@@ -120,15 +120,15 @@ static bool set_up_uninstalled(struct arena *arena, const struct trial *trial,
     int profile;
     int manifest;
     setup->command = WORDS(arena, TRIAL_PATH);
-    if (!take_user(geteuid() == 0 ? getpwnam(ROOT_STAND_IN) : getpwuid(geteuid()), &setup->user,
-                   problem))
+    if (!choose_user(geteuid() == 0 ? getpwnam(ROOT_STAND_IN) : getpwuid(geteuid()), &setup->user,
+                     problem))
         return false;
     if (trial->path && !provide_code(arena, trial->path, &code, setup, problem))
         return false;
     if (!trial_policy_write(arena, trial, code, setup, &policy, problem))
         return false;
-    if (!hand_down(arena, policy.profile, &profile, setup, problem) ||
-        !hand_down(arena, policy.manifest, &manifest, setup, problem) ||
+    if (!pass_in_memfd(arena, policy.profile, &profile, setup, problem) ||
+        !pass_in_memfd(arena, policy.manifest, &manifest, setup, problem) ||
         !profile_read(arena, profile, "the trial's profile", "trial", &setup->profile, problem))
         return false;
     if (trial->state_folder && !provide_state(arena, trial->state_folder, setup, problem))

@@ -39,5 +39,6 @@ bool trial_policy_find_source(struct arena *arena, const struct trial *trial,
 
 bool trial_path_is_folder(const char *path);
 
-/* Those that the dynamic linker reads must not be in the environment outside the jail. */
+/* Whether the dynamic linker reads the variable. Such a variable must be set only inside the
+ * jail. */
 bool trial_variable_steers_linker(const char *variable);

@@ -70,7 +70,7 @@ static bool is_library(const char *path)
 
 /* A library takes no command, so there "--" only ends the flags. A command or a recipe needs no
  * path, and a published server takes none. Leaves the operands that say what to call. */
-static void take_path(struct arena *arena, struct trial *trial, struct list *operands)
+static void parse_path_operand(struct arena *arena, struct trial *trial, struct list *operands)
 {
     struct list *command = &trial->draft.command;
     const struct list *first = operands->count > 0 ? operands : command;
@@ -169,7 +169,7 @@ static bool read_values(struct arena *arena, struct list *operands, const char *
     if (origins + (trial->source.reference && names_path) > 1)
         return problem_set(problem,
                            "give only one of a path, --plugin, --npm, --python and --image");
-    take_path(arena, trial, operands);
+    parse_path_operand(arena, trial, operands);
     if (request->is_stdio && timeout)
         return problem_set(problem, "--stdio leaves the calls to you; give no --timeout");
     if (timeout && !read_timeout(timeout, &request->timeout_ms, problem))
@@ -190,7 +190,8 @@ bool try_request_read(struct arena *arena, int argc, char **argv, struct try_req
         {"python", .value = &request->references[SOURCE_PYTHON]},
         {"image", .value = &request->references[SOURCE_IMAGE]},
         SOURCE_FLAGS(&trial->source),
-        {"fetched", .value = &trial->fetched}, /* only from a client to its own server */
+        {"fetched",
+         .value = &trial->fetched}, /* private: `try` passes it to its own `try --stdio` */
         {"instance", .value = &trial->instance},
         {"state-folder", .value = &trial->state_folder},
         {"net", .given = &trial->uses_network},

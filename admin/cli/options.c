@@ -32,8 +32,8 @@ static bool refuse_unknown(struct arena *arena, const struct flag *flags, const 
 }
 
 /* Takes the flag at **cursor, and moves the cursor to the last word that it used. */
-static bool take_flag(struct arena *arena, const struct flag *flags, char ***cursor, char **end,
-                      struct problem *problem)
+static bool parse_flag(struct arena *arena, const struct flag *flags, char ***cursor, char **end,
+                       struct problem *problem)
 {
     const char *word = **cursor;
     size_t length = strcspn(word, "=");
@@ -68,7 +68,7 @@ static bool parse(struct arena *arena, char **word, char **end, const struct opt
     for (; word < end && strcmp(*word, "--") != 0; word++) {
         if ((*word)[0] != '-' || (*word)[1] == '\0')
             list_append(arena, operands, *word);
-        else if (!take_flag(arena, options->flags, &word, end, problem))
+        else if (!parse_flag(arena, options->flags, &word, end, problem))
             return false;
     }
     while (word < end && ++word < end)
@@ -77,7 +77,8 @@ static bool parse(struct arena *arena, char **word, char **end, const struct opt
         changes_note_operand(operands->items[index]);
     if (options->rest != NULL && options->rest->count > 0)
         changes_note_rest();
-    /* A spare word is not quoted, since it may be a secret that was meant for stdin. */
+    /* An extra operand is not shown in the message, since it may be a secret that was meant for
+     * stdin. */
     if (operands->count < options->least || operands->count > options->most)
         return problem_set(problem, "too %s arguments; --help shows how the command is written",
                            operands->count < options->least ? "few" : "many");
@@ -130,7 +131,8 @@ bool options_parse_selection(struct arena *arena, int argc, char **argv, const c
     return options_parse_selection_with(arena, argc, argv, own, selection);
 }
 
-/* The gateway keeps no user's ID, so its jails are found by their instance. */
+/* The gateway does not store users' IDs, so a user's jails are selected by the instance name that
+ * is derived from the ID. */
 static bool choose_gateway_user(struct arena *arena, const char *name, const char *user,
                                 struct selection *selection, struct problem *problem)
 {

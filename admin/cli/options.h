@@ -20,7 +20,7 @@ struct options {
     struct list *rest; /* if set, takes the words after `--`; otherwise they are operands */
 };
 
-/* One table of the rows of two, which are not both empty. */
+/* Joins two tables of flags. At least one must have a row. */
 const struct flag *options_join(struct arena *arena, const struct flag *first,
                                 const struct flag *second);
 

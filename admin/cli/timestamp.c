@@ -11,7 +11,7 @@ enum {
     MOST_DIGITS = 9
 };
 
-bool timestamp_read_age(const char *text, time_t *moment)
+bool timestamp_read_age(const char *text, time_t *timestamp)
 {
     static const struct {
         const char *name;
@@ -24,7 +24,7 @@ bool timestamp_read_age(const char *text, time_t *moment)
         time_t age = strtol(text, NULL, 10) * units[index].seconds;
 
         if (strcmp(text + digits, units[index].name) == 0) {
-            *moment = age < now ? now - age : 0;
+            *timestamp = age < now ? now - age : 0;
             return true;
         }
     }
@@ -53,7 +53,7 @@ static const char *read_clock(const char *text, struct tm *parts)
     return text;
 }
 
-static bool read_date(const char *text, time_t *moment)
+static bool read_date(const char *text, time_t *timestamp)
 {
     struct tm parts = {.tm_isdst = -1};
     struct tm zone = {0};
@@ -69,15 +69,15 @@ static bool read_date(const char *text, time_t *moment)
 
     if (has_zone)
         rest = strptime(rest, "%z", &zone);
-    *moment = has_zone ? timegm(&parts) - zone.tm_gmtoff : mktime(&parts);
-    /* Both would make March of 30 February. */
+    *timestamp = has_zone ? timegm(&parts) - zone.tm_gmtoff : mktime(&parts);
+    /* mktime and timegm turn 30 February into a day in March, so the day is compared afterwards. */
     return rest != NULL && *rest == '\0' && parts.tm_mday == day;
 }
 
-bool timestamp_read(const char *text, time_t *moment)
+bool timestamp_read(const char *text, time_t *timestamp)
 {
     if (strcmp(text, "today") != 0 && strcmp(text, "yesterday") != 0)
-        return timestamp_read_age(text, moment) || read_date(text, moment);
-    *moment = midnight(strcmp(text, "today") == 0 ? 0 : 1);
+        return timestamp_read_age(text, timestamp) || read_date(text, timestamp);
+    *timestamp = midnight(strcmp(text, "today") == 0 ? 0 : 1);
     return true;
 }

@@ -24,7 +24,7 @@ enum {
     KEY_BYTES = 32
 };
 
-struct wishes {
+struct client_flags {
     struct list plugins;
     struct list variables;
     const char *user_header;
@@ -69,7 +69,7 @@ static bool save(struct arena *arena, const char *name, const char *text, struct
            file_replace(client_path(arena, name), text, 0644, problem);
 }
 
-/* No flag may end its line, or turn the rest of it into a comment. */
+/* Refuses a value that would end its line, or turn the rest of it into a comment. */
 static bool add_line(struct buffer *text, const char *key, const char *before, const char *value,
                      struct problem *problem)
 {
@@ -96,39 +96,40 @@ static bool add_variable(struct arena *arena, struct buffer *text, const char *w
     return add_line(text, name, "", wish + strlen(name) + 1, problem);
 }
 
-static bool compose(struct arena *arena, const struct wishes *wishes, const char *digest,
-                    struct buffer *text, struct problem *problem)
+static bool compose(struct arena *arena, const struct client_flags *client_flags,
+                    const char *digest, struct buffer *text, struct problem *problem)
 {
     buffer_add_string(text, "[client]\n");
-    if (!add_line(text, "plugins", "", strings_join(arena, &wishes->plugins, ", "), problem) ||
+    if (!add_line(text, "plugins", "", strings_join(arena, &client_flags->plugins, ", "),
+                  problem) ||
         !add_line(text, "key_sha256", "", digest, problem) ||
-        !add_line(text, "user", "header:", wishes->user_header, problem))
+        !add_line(text, "user", "header:", client_flags->user_header, problem))
         return false;
-    if (wishes->jwt_keys != NULL)
+    if (client_flags->jwt_keys != NULL)
         buffer_add_string(text, "user = jwt\n\n[jwt]\n");
-    if (!add_line(text, "header", "", wishes->jwt_header, problem) ||
-        !add_line(text, "issuer", "", wishes->jwt_issuer, problem) ||
-        !add_line(text, "audience", "", wishes->jwt_audience, problem) ||
-        !add_line(text, "keys", "", wishes->jwt_keys, problem))
+    if (!add_line(text, "header", "", client_flags->jwt_header, problem) ||
+        !add_line(text, "issuer", "", client_flags->jwt_issuer, problem) ||
+        !add_line(text, "audience", "", client_flags->jwt_audience, problem) ||
+        !add_line(text, "keys", "", client_flags->jwt_keys, problem))
         return false;
-    if (wishes->variables.count > 0)
+    if (client_flags->variables.count > 0)
         buffer_add_string(text, "\n[env]\n");
-    for (size_t index = 0; index < wishes->variables.count; index++)
-        if (!add_variable(arena, text, wishes->variables.items[index], problem))
+    for (size_t index = 0; index < client_flags->variables.count; index++)
+        if (!add_variable(arena, text, client_flags->variables.items[index], problem))
             return false;
     return !text->has_failed || problem_set(problem, "out of memory");
 }
 
-static bool check_wishes(const struct wishes *wishes, struct problem *problem)
+static bool check_flags(const struct client_flags *client_flags, struct problem *problem)
 {
-    bool has_jwt = wishes->jwt_keys != NULL || wishes->jwt_issuer != NULL ||
-                   wishes->jwt_audience != NULL || wishes->jwt_header != NULL;
+    bool has_jwt = client_flags->jwt_keys != NULL || client_flags->jwt_issuer != NULL ||
+                   client_flags->jwt_audience != NULL || client_flags->jwt_header != NULL;
 
-    if (wishes->plugins.count == 0)
+    if (client_flags->plugins.count == 0)
         return problem_set(problem, "name the plugins that it may use, each with --plugin=NAME");
-    if (has_jwt && wishes->user_header != NULL)
+    if (has_jwt && client_flags->user_header != NULL)
         return problem_set(problem, "a user is named by --user-header or by a JWT; keep one");
-    if (has_jwt && (wishes->jwt_keys == NULL || wishes->jwt_issuer == NULL))
+    if (has_jwt && (client_flags->jwt_keys == NULL || client_flags->jwt_issuer == NULL))
         return problem_set(problem, "a JWT needs both --jwt-keys and --jwt-issuer");
     return true;
 }
@@ -185,13 +186,13 @@ static void show(struct arena *arena, const struct client *client, const char *k
         output_line("It counts as one user, so all its users share each plugin's jail and state.");
 }
 
-static bool add(struct arena *arena, const char *name, const struct wishes *wishes,
+static bool add(struct arena *arena, const char *name, const struct client_flags *client_flags,
                 struct buffer *text, struct problem *problem)
 {
-    /* A JWT that comes as Authorization leaves no room for a key. */
-    bool has_key =
-        wishes->jwt_keys == NULL ||
-        (wishes->jwt_header != NULL && strcasecmp(wishes->jwt_header, "Authorization") != 0);
+    /* A client whose users send a JWT in the Authorization header cannot also send a key there. */
+    bool has_key = client_flags->jwt_keys == NULL ||
+                   (client_flags->jwt_header != NULL &&
+                    strcasecmp(client_flags->jwt_header, "Authorization") != 0);
     char digest[CLIENT_DIGEST_SIZE];
     const char *key = has_key ? make_key(arena, digest) : NULL;
     struct client client;
@@ -201,12 +202,12 @@ static bool add(struct arena *arena, const char *name, const struct wishes *wish
     if (file_exists(client_path(arena, name)))
         return problem_set(problem, "the client '%s' exists; edit %s, or remove it first", name,
                            client_path(arena, name));
-    if (!compose(arena, wishes, has_key ? digest : NULL, text, problem) ||
+    if (!compose(arena, client_flags, has_key ? digest : NULL, text, problem) ||
         !read_text(arena, name, text->bytes, &client, problem))
         return false;
     if (!clients_check(arena, &client, problem) || !save(arena, name, text->bytes, problem))
         return false;
-    show(arena, &client, key, wishes->as_json);
+    show(arena, &client, key, client_flags->as_json);
     return true;
 }
 
@@ -214,30 +215,30 @@ static int run_add(int argc, char **argv)
 {
     struct arena arena = {0};
     struct problem problem;
-    struct wishes wishes = {0};
+    struct client_flags client_flags = {0};
     struct buffer text = {0};
     struct list operands;
     const struct flag flags[] = {
-        {"plugin", .values = &wishes.plugins},
-        {"user-header", .value = &wishes.user_header},
-        {"env", .values = &wishes.variables},
-        {"jwt-keys", .value = &wishes.jwt_keys},
-        {"jwt-issuer", .value = &wishes.jwt_issuer},
-        {"jwt-audience", .value = &wishes.jwt_audience},
-        {"jwt-header", .value = &wishes.jwt_header},
-        {"json", .given = &wishes.as_json},
+        {"plugin", .values = &client_flags.plugins},
+        {"user-header", .value = &client_flags.user_header},
+        {"env", .values = &client_flags.variables},
+        {"jwt-keys", .value = &client_flags.jwt_keys},
+        {"jwt-issuer", .value = &client_flags.jwt_issuer},
+        {"jwt-audience", .value = &client_flags.jwt_audience},
+        {"jwt-header", .value = &client_flags.jwt_header},
+        {"json", .given = &client_flags.as_json},
         {0},
     };
 
     if (!options_parse(&arena, argc, argv, &(struct options){.flags = flags, .least = 1, .most = 1},
                        &operands))
         return COMMAND_MISUSED;
-    if (!check_wishes(&wishes, &problem)) {
+    if (!check_flags(&client_flags, &problem)) {
         command_fail("%s", problem.text);
         return COMMAND_MISUSED;
     }
 
-    bool good = add(&arena, operands.items[0], &wishes, &text, &problem);
+    bool good = add(&arena, operands.items[0], &client_flags, &text, &problem);
 
     buffer_free(&text);
     return output_finish(&arena, good, &problem);
@@ -283,7 +284,8 @@ static bool rotate(struct arena *arena, const char *name, bool as_json, struct p
         !trust_resolve(client_path(arena, name), TRUST_ROOT_ONLY, &found, problem) ||
         !file_read(arena, found.path, TEXT_MAX_FILE, &text, NULL, problem))
         return false;
-    /* What the old file lacks may be just the key, so only the new one must pass. */
+    /* The old file may be invalid only because it has no key, so its errors are ignored here. The
+     * new text is checked below. */
     if (read_text(arena, name, text, &client, problem) && client.users == CLIENT_USER_IN_JWT &&
         strcasecmp(client.user_header, "Authorization") == 0)
         return problem_set(problem, "'%s' has no key: its users come with their issuer's tokens",

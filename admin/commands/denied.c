@@ -28,10 +28,10 @@ static const struct column columns[] = {
 static bool format_time(const char *seconds, char text[TIME_SIZE])
 {
     const char *error;
-    time_t moment = (time_t)strtonum(seconds, 0, UINT32_MAX, &error);
+    time_t timestamp = (time_t)strtonum(seconds, 0, UINT32_MAX, &error);
     struct tm parts;
 
-    return error == NULL && gmtime_r(&moment, &parts) != NULL &&
+    return error == NULL && gmtime_r(&timestamp, &parts) != NULL &&
            strftime(text, TIME_SIZE, "%Y-%m-%dT%H:%M:%SZ", &parts) > 0;
 }
 
@@ -51,7 +51,8 @@ static json_t *make_row(const char *plugin, char *rest)
                      "");
 }
 
-/* A launch writes each denial once, after the time in seconds. A torn line is passed over. */
+/* Each line is a time in seconds and one denial, written once per launch. An incomplete line is
+ * skipped. */
 static void count_line(struct arena *arena, const char *plugin, char *line, json_t *known,
                        json_t *rows)
 {

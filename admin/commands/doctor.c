@@ -19,7 +19,7 @@
 /* The example that needs nothing and contacts no one. */
 #define SHIPPED_LIBRARY DATA_DIR "/examples/hash.so"
 #define INSTALLED_NAME "hash"
-/* Its name for the length of the check, where the example was removed or changed. */
+/* The name under which it is installed during the check, if the example was removed or changed. */
 #define TEMPORARY_NAME "switchboard-doctor"
 #define SAMPLE "switchboard doctor"
 

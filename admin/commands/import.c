@@ -42,15 +42,15 @@ struct import {
     struct list failed; /* those of them that stay unjailed */
 };
 
-static void say_names(struct arena *arena, const char *label, const char *title,
-                      const struct list *variables)
+static void report_names(struct arena *arena, const char *label, const char *title,
+                         const struct list *variables)
 {
     struct list names = {0};
 
     for (size_t index = 0; index < variables->count; index++)
         list_append(arena, &names, string_before(arena, variables->items[index], "="));
     if (names.count > 0)
-        job_say(label, "%s: %s", title, strings_join(arena, &names, ", "));
+        job_report(label, "%s: %s", title, strings_join(arena, &names, ", "));
 }
 
 static void describe(struct arena *arena, const struct server *server, const struct list *arguments,
@@ -60,37 +60,38 @@ static void describe(struct arena *arena, const struct server *server, const str
     const char *label = server->label;
 
     if (server->form == SERVER_PUBLISHED)
-        job_say(label, "becomes the plugin '%s', from --%s %s", request->name,
-                release_kind_name(request->kind), request->reference);
+        job_report(label, "becomes the plugin '%s', from --%s %s", request->name,
+                   release_kind_name(request->kind), request->reference);
     else
-        job_say(label, "becomes the plugin '%s', a program of this host", request->name);
+        job_report(label, "becomes the plugin '%s', a program of this host", request->name);
     if (strcmp(server->place.items[0], "projects") == 0)
-        job_say(label, "project: %s", server->place.items[1]);
+        job_report(label, "project: %s", server->place.items[1]);
     if (request->extras.count > 0)
-        job_say(label, "with: %s", strings_join(arena, &request->extras, ", "));
+        job_report(label, "with: %s", strings_join(arena, &request->extras, ", "));
     if (request->entry != NULL)
-        job_say(label, "entry: %s", request->entry);
+        job_report(label, "entry: %s", request->entry);
     if (arguments->count > 0)
-        job_say(label, "%s: %s", server->form == SERVER_PLAIN ? "command" : "arguments",
-                compose_command(arena, arguments));
+        job_report(label, "%s: %s", server->form == SERVER_PLAIN ? "command" : "arguments",
+                   compose_command(arena, arguments));
     if (server->request.settings.workdir != NULL)
-        job_say(label, "working folder: %s", server->request.settings.workdir);
-    say_names(arena, label, "secrets", &server->secrets);
-    say_names(arena, label, "passed on from the client", &server->request.settings.pass_env);
+        job_report(label, "working folder: %s", server->request.settings.workdir);
+    report_names(arena, label, "secrets", &server->secrets);
+    report_names(arena, label, "passed on from the client", &server->request.settings.pass_env);
     for (size_t index = 0; index < server->notes.count; index++)
-        job_say(label, "note: %s", server->notes.items[index]);
+        job_report(label, "note: %s", server->notes.items[index]);
     for (size_t index = 0, heading = 0; index < proposals->count; index++) {
         if (proposals->items[index][0] == '[')
             heading = index;
         else
-            job_say(label, "proposed, not granted: %s %s", proposals->items[heading],
-                    proposals->items[index]);
+            job_report(label, "proposed, not granted: %s %s", proposals->items[heading],
+                       proposals->items[index]);
     }
     if (proposals->count > 0)
-        job_say(label, "grants go in %s", catalog_manifest_path(arena, request->name));
+        job_report(label, "grants go in %s", catalog_manifest_path(arena, request->name));
 }
 
-/* The proposals as comments that work once their semicolons are removed. */
+/* Formats the proposed grants as manifest comments, which take effect when the semicolons are
+ * removed. */
 static const char *remarks(struct arena *arena, const struct list *proposals)
 {
     if (proposals->count == 0)
@@ -122,9 +123,9 @@ static bool convert(struct import *import, struct server *server)
     if (!sources_add(arena, &addition, &release, &import->problem))
         return server_refuse(server, arena_format(arena, "%s", import->problem.text));
     if (server->form == SERVER_PUBLISHED)
-        job_say(server->label, "added %s@%s", release.package, release.version);
+        job_report(server->label, "added %s@%s", release.package, release.version);
     else
-        job_say(server->label, "added");
+        job_report(server->label, "added");
     return true;
 }
 
@@ -169,8 +170,9 @@ static bool import_server(struct import *import, struct server *server)
                                           "another plugin is called '%s'; rename the entry, "
                                           "or remove that plugin",
                                           request->name));
-    job_say(server->label, "was imported before; the plugin '%s' and its secrets stay as they are",
-            request->name);
+    job_report(server->label,
+               "was imported before; the plugin '%s' and its secrets stay as they are",
+               request->name);
     return true;
 }
 
@@ -180,7 +182,7 @@ static void advise(struct arena *arena, const struct server *server)
         server->request.reference != NULL ? recipe_advice(arena, &server->request) : NULL;
 
     if (advice != NULL)
-        job_say(server->label, "note: %s", advice);
+        job_report(server->label, "note: %s", advice);
 }
 
 static json_t *import_servers(struct import *import, const struct client_config *config)
@@ -199,7 +201,7 @@ static json_t *import_servers(struct import *import, const struct client_config 
         list_append(&import->arena, &import->kept, server->label);
         if (!is_chosen)
             continue;
-        job_say(server->label, "not converted: %s", server->reason);
+        job_report(server->label, "not converted: %s", server->reason);
         advise(&import->arena, server);
         if (server->form == SERVER_REFUSED)
             list_append(&import->arena, &import->failed, server->label);
@@ -248,7 +250,7 @@ static int import_document(struct import *import, const json_t *document, const 
     char real[PATH_MAX];
     struct client_config config;
 
-    /* A pipe has no place. */
+    /* A pipe has no real path. */
     if (realpath(path, real) == NULL)
         snprintf(real, sizeof real, "%s", path);
     if (!client_config_read(arena, document, real, home, &config, &import->problem) ||
@@ -258,17 +260,18 @@ static int import_document(struct import *import, const json_t *document, const 
         !print_replacement(import, import_servers(import, &config)))
         return command_fail("%s", import->problem.text);
     if (import->kept.count > 0)
-        job_say("switchboard", "the output leaves out these entries; keep them as they are: %s",
-                strings_join(arena, &import->kept, ", "));
+        job_report("switchboard", "the output leaves out these entries; keep them as they are: %s",
+                   strings_join(arena, &import->kept, ", "));
     if (import->dry_run)
-        job_say("switchboard", "this was a dry run, so nothing was changed");
+        job_report("switchboard", "this was a dry run, so nothing was changed");
     if (import->failed.count == 0)
         return COMMAND_OK;
     return command_fail("these stay unjailed, for the reasons above: %s",
                         strings_join(arena, &import->failed, ", "));
 }
 
-/* A copy or a pipe may lack the name, but no line of JSON begins as Codex's tables do. */
+/* A copy or a pipe may lack the .toml suffix, so this also looks for Codex's table heading, with
+ * which no line of JSON can begin. */
 static bool is_toml(const char *path, const char *text)
 {
     return string_ends_with(path, ".toml") || string_starts_with(text, "[mcp_servers") ||

@@ -90,7 +90,8 @@ static bool add_published(struct arena *arena, const struct add_arguments *given
     return true;
 }
 
-/* Only what was typed can hold a secret, and not what a recipe added to it. */
+/* Only the administrator's flags can hold a secret, so this looks at them before the recipe is
+ * merged in. */
 static bool add(struct arena *arena, struct add_arguments *given,
                 const struct manifest_draft *typed, struct problem *problem)
 {
@@ -100,7 +101,7 @@ static bool add(struct arena *arena, struct add_arguments *given,
         output_line("This was a dry run, so nothing was changed.");
         return true;
     }
-    if (has_recipe && !plugin_add_ask(arena, given, problem))
+    if (has_recipe && !plugin_add_prompt(arena, given, problem))
         return false;
     if (!(given->source.reference != NULL ? add_published(arena, given, typed, problem)
                                           : plugin_add_local(arena, given, problem)))

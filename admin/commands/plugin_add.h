@@ -29,6 +29,6 @@ bool plugin_add_load_recipe(struct arena *arena, struct add_arguments *given,
                             struct problem *problem);
 bool plugin_add_apply_recipe(struct arena *arena, struct add_arguments *given,
                              struct problem *problem);
-bool plugin_add_ask(struct arena *arena, struct add_arguments *given, struct problem *problem);
+bool plugin_add_prompt(struct arena *arena, struct add_arguments *given, struct problem *problem);
 bool plugin_add_store_secrets(struct arena *arena, const struct add_arguments *given,
                               struct problem *problem);

@@ -143,7 +143,8 @@ static bool check_library(struct arena *arena, const char *library, const struct
     return library_needs_check(arena, library, manifest->directory, manifest, problem);
 }
 
-/* Links are copied as links, so one that led out of the folder no longer finds the library. */
+/* Checks the copy too. Links are copied as links, so one that pointed outside the folder is now
+ * broken. */
 static bool check_copy(struct arena *arena, const char *draft, const struct manifest *manifest,
                        struct problem *problem)
 {

@@ -1,9 +1,9 @@
 /* What `plugin add` does with a recipe: shows it, asks, and stores the secrets that were typed. */
 #include "admin/commands/plugin_add.h"
 
-#include "admin/cli/ask.h"
 #include "admin/cli/command.h"
 #include "admin/cli/output.h"
+#include "admin/cli/prompt.h"
 #include "admin/commands/plugin_flags.h"
 #include "admin/sources/release.h"
 #include "admin/store/lock.h"
@@ -59,11 +59,12 @@ static void show_pairs(struct arena *arena, const char *title, const struct list
     }
 }
 
-/* For the flags alone: what was typed may be secret, and nothing of the recipe's may be hidden. */
+/* Redacts the administrator's flags, which may hold secrets. It is not applied to the recipe, all
+ * of which must be shown. */
 static struct manifest_draft without_secrets(struct arena *arena, struct manifest_draft draft)
 {
     struct list env = {0};
-    bool any_hidden;
+    bool any_redacted;
 
     for (size_t index = 0; index < draft.env.count; index++) {
         const char *variable = draft.env.items[index];
@@ -73,7 +74,7 @@ static struct manifest_draft without_secrets(struct arena *arena, struct manifes
         list_append(arena, &env, variable);
     }
     draft.env = env;
-    draft.command = redact_arguments(arena, &draft.command, &(struct list){0}, &any_hidden);
+    draft.command = redact_arguments(arena, &draft.command, &(struct list){0}, &any_redacted);
     return draft;
 }
 
@@ -103,7 +104,7 @@ static void show_source(struct arena *arena, const struct source_request *source
         output_line("  arguments: %s", compose_command(arena, arguments));
 }
 
-/* A dry run may lack a flag that the recipe needs, and still shows all that there is. */
+/* In a dry run, the recipe is shown in full even if a flag that it requires is missing. */
 static bool show(struct arena *arena, const struct add_arguments *given, struct problem *problem)
 {
     const struct recipe *recipe = &given->recipe;
@@ -184,7 +185,7 @@ static bool find_missing(struct arena *arena, const struct add_arguments *given,
     return true;
 }
 
-bool plugin_add_ask(struct arena *arena, struct add_arguments *given, struct problem *problem)
+bool plugin_add_prompt(struct arena *arena, struct add_arguments *given, struct problem *problem)
 {
     struct list missing = {0};
     struct list secrets;
@@ -194,7 +195,7 @@ bool plugin_add_ask(struct arena *arena, struct add_arguments *given, struct pro
         return false;
     if (given->yes || !isatty(STDIN_FILENO))
         return true;
-    if (!ask_yes("Add it so? [y/N] "))
+    if (!prompt_confirm("Add it so? [y/N] "))
         return problem_set(problem, "nothing was changed");
     if (!find_missing(arena, given, &secrets, &missing, problem))
         return false;
@@ -203,7 +204,7 @@ bool plugin_add_ask(struct arena *arena, struct add_arguments *given, struct pro
     for (size_t index = 0; index < missing.count; index++) {
         char *value;
 
-        if (!ask_secret(arena, missing.items[index], &value, problem))
+        if (!prompt_secret(arena, missing.items[index], &value, problem))
             return false;
         if (*value != '\0')
             variables_set(arena, &given->typed_secrets, missing.items[index], value);
@@ -211,7 +212,8 @@ bool plugin_add_ask(struct arena *arena, struct add_arguments *given, struct pro
     return compose_secrets(arena, &given->typed_secrets, &text, problem);
 }
 
-/* They are written only once the plugin is there, so a killed command leaves none without one. */
+/* Secrets are written after the plugin is installed, so a killed command leaves no orphaned
+ * secrets. */
 bool plugin_add_store_secrets(struct arena *arena, const struct add_arguments *given,
                               struct problem *problem)
 {

@@ -20,8 +20,8 @@ static const struct column columns[] = {
     {0},
 };
 
-/* The record that `plugin add --npm` and its kin leave beside the files, or NULL. Where the folder
- * itself is the plugin's, a file of that name is its author's, and may be a link to anything. */
+/* Reads the source.json of a published server, or returns NULL. For a plugin that was added from a
+ * folder, a file of that name is the author's and may be a link to anything, so it is not read. */
 static json_t *read_source(struct arena *arena, const struct manifest *manifest, const char *name)
 {
     const char *files = manifest->rootfs != NULL ? manifest->rootfs : manifest->directory;
@@ -59,17 +59,18 @@ static const char *find_files(struct arena *arena, const struct manifest *manife
     return NULL;
 }
 
-/* A manifest is kept from other users for what its command may hold. */
+/* If the manifest is not world-readable, its command may hold a secret, and so it is redacted. */
 static const char *show_command(struct arena *arena, const struct manifest *manifest)
 {
     struct stat status;
-    bool any_hidden;
+    bool any_redacted;
 
     if (stat(catalog_manifest_path(arena, manifest->name), &status) == 0 &&
         (status.st_mode & S_IROTH))
         return compose_command(arena, &manifest->command);
 
-    struct list shown = redact_arguments(arena, &manifest->command, &(struct list){0}, &any_hidden);
+    struct list shown =
+        redact_arguments(arena, &manifest->command, &(struct list){0}, &any_redacted);
 
     return strings_join(arena, &shown, " ");
 }

@@ -51,7 +51,7 @@ static bool check_unshared(struct arena *arena, const char *name, struct problem
     return true;
 }
 
-/* Secrets and state go last, so they may be all that a killed removal has left. */
+/* Secrets and state are removed last, so they may be all that a killed removal has left. */
 static bool has_remains(struct arena *arena, const char *name, bool purge)
 {
     struct problem ignored;

@@ -75,7 +75,8 @@ static bool read_installed(struct edit *edit, const struct set_arguments *given)
             "'%s' has no manifest yet, and a manifest names its profiles; add --profile=PROFILE",
             given->update.name);
 
-    /* Writing it anew would make root the owner of what someone else may have written. */
+    /* The manifest must be trusted already. Rewriting it makes root its owner, which would turn
+     * someone else's text into policy. */
     struct trusted_path found;
 
     if (file_exists(path) &&
@@ -105,8 +106,8 @@ static bool make_edit(const struct set_arguments *given, struct edit *before, st
            overlay_draft(after, name, &draft);
 }
 
-/* A variable's value and the command may be secret. */
-static void tell_entry(const char *verb, const struct ini_entry *entry)
+/* Prints one changed entry, without the value of a variable or the command, which may be secret. */
+static void print_entry(const char *verb, const struct ini_entry *entry)
 {
     if (entry->key == NULL)
         output_line("%s [%s]", verb, entry->section);
@@ -116,18 +117,18 @@ static void tell_entry(const char *verb, const struct ini_entry *entry)
         output_line("%s %s.%s = %s", verb, entry->section, entry->key, entry->raw);
 }
 
-static void tell_difference(const struct ini *before, const struct ini *after)
+static void print_difference(const struct ini *before, const struct ini *after)
 {
     for (const struct ini_entry *old = before->entries; old < before->entries + before->count;
          old++)
         if (ini_find(after, old->section, old->key) == NULL)
-            tell_entry("Removed", old);
+            print_entry("Removed", old);
     for (const struct ini_entry *new = after->entries; new < after->entries + after->count;
          new ++) {
         const struct ini_entry *old = ini_find(before, new->section, new->key);
 
         if (new->key != NULL && (old == NULL || strcmp(old->raw, new->raw) != 0))
-            tell_entry(old == NULL ? "Added" : "Changed", new);
+            print_entry(old == NULL ? "Added" : "Changed", new);
     }
 }
 
@@ -169,7 +170,7 @@ static bool set_plugin(struct arena *arena, const struct set_arguments *given,
     }
     if (!store_commit(arena, &change, problem))
         return false;
-    tell_difference(&before.ini, &after.ini);
+    print_difference(&before.ini, &after.ini);
     output_line("The next launch of %s uses this. Jails that are running keep what they had.",
                 name);
     return true;

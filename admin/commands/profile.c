@@ -63,7 +63,8 @@ static bool change_profile(struct arena *arena, const char *name, const char *te
         (text == NULL || file_replace(aside, text, 0644, problem)) && swap_apply(&swap, problem);
     bool good = is_changed && firewall_apply(problem);
 
-    /* One family's rules may have been loaded before the other's failed. */
+    /* Restores the old file and rules: the IPv4 rules may have been loaded before those for IPv6
+     * failed. */
     if (is_changed && !good && swap_apply(&swap, &ignored))
         firewall_apply(&ignored);
     swap_end(&swap);
@@ -96,7 +97,8 @@ static bool compose_profile(struct arena *arena, const struct profile_draft *dra
     return good;
 }
 
-/* The rules bind every process of the user, so a person's account would lose its network. */
+/* The firewall rules apply to every process of the user, so a person's own account would lose its
+ * network. */
 static bool choose_user(struct arena *arena, struct profile_draft *draft, struct problem *problem)
 {
     if (draft->user == NULL)
@@ -117,7 +119,8 @@ static bool choose_user(struct arena *arena, struct profile_draft *draft, struct
     return true;
 }
 
-/* An earlier run may have been killed between the file and the rules. */
+/* The profile exists already. The firewall is applied again, in case an earlier run was killed
+ * after it wrote the file. */
 static bool confirm_profile(const char *path, struct problem *problem)
 {
     const enum firewall_state before = firewall_compare(problem);

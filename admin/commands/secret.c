@@ -1,8 +1,8 @@
 /* switchboard secret set, secret list, secret remove */
-#include "admin/cli/ask.h"
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
 #include "admin/cli/output.h"
+#include "admin/cli/prompt.h"
 #include "admin/store/lock.h"
 #include "admin/store/secrets.h"
 #include "admin/store/store.h"
@@ -62,7 +62,7 @@ static bool set_secret(struct arena *arena, const char *plugin, const char *name
                            "'switchboard plugin add %s --profile=PROFILE'",
                            plugin, plugin);
     /* The value is read first, so that a slow typist does not hold the lock. */
-    if (!(isatty(STDIN_FILENO) ? ask_secret(arena, name, &value, problem)
+    if (!(isatty(STDIN_FILENO) ? prompt_secret(arena, name, &value, problem)
                                : read_value(arena, &value, problem)))
         return false;
     if (!lock_take(problem) || !store_check_installed(arena, plugin, problem) ||

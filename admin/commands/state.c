@@ -25,7 +25,7 @@ static json_t *describe(struct arena *arena, const char *path, const struct runn
     uint64_t bytes;
 
     json_object_set_new(row, "path", output_string(path));
-    /* A running plugin can upset the count, but not the listing. */
+    /* Measuring can fail while a plugin changes its files. The size is then null. */
     json_object_set_new(row, "size_bytes",
                         tree_measure(path, &bytes, &ignored) ? json_integer((json_int_t)bytes)
                                                              : json_null());

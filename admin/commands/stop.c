@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 enum {
-    /* Longer than the supervisor's own, so that it normally ends the jail itself. */
+    /* Longer than the supervisor's own grace period, so that it normally ends the jail itself. */
     GRACE_MS = 5000,
     KILL_MS = 30000,
 };
@@ -65,7 +65,7 @@ static bool stop_jails(const struct running_jails *jails, struct problem *proble
                                "cannot signal the jail with PID %d; root needs CAP_KILL for that, "
                                "and no security module in the way",
                                jail->pid);
-        /* The caller may have stopped its supervisor. */
+        /* The caller may have suspended the supervisor with SIGSTOP. */
         send_signal(jail->pid, jail->started, SIGCONT);
     }
     for (const struct running_jail *jail = jails->items; jail < end; jail++) {

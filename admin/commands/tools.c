@@ -14,16 +14,16 @@ struct task {
     struct arena arena;
     struct problem problem;
     struct manifest manifest;
-    struct tool_listing listing;
+    struct listing_request request;
     bool as_json;
 };
 
-static int run(int argc, char **argv, bool (*act)(struct task *))
+static int run_action(int argc, char **argv, bool (*act)(struct task *))
 {
-    struct task task = {.listing.manifest = &task.manifest};
+    struct task task = {.request.manifest = &task.manifest};
     struct list operands;
-    const struct flag flags[] = {{"profile", .value = &task.listing.profile},
-                                 {"instance", .value = &task.listing.instance},
+    const struct flag flags[] = {{"profile", .value = &task.request.profile},
+                                 {"instance", .value = &task.request.instance},
                                  {"json", .given = &task.as_json},
                                  {0}};
 
@@ -39,12 +39,12 @@ static int run(int argc, char **argv, bool (*act)(struct task *))
     return output_finish(&task.arena, good, &task.problem);
 }
 
-static bool read_both(struct task *task, json_t **pins, json_t **offer)
+static bool read_both(struct task *task, json_t **pins, json_t **listing)
 {
     if (!approval_load(&task->arena, task->manifest.name, pins, &task->problem))
         return false;
-    *offer = tool_listing_run(&task->arena, &task->listing, &task->problem);
-    return *offer != NULL;
+    *listing = tool_listing_run(&task->arena, &task->request, &task->problem);
+    return *listing != NULL;
 }
 
 struct judgement {
@@ -81,15 +81,15 @@ static const char *find_withholding_rule(const struct tool_rules *rules, const j
 }
 
 static json_t *describe_tool(struct task *task, const char *name, const json_t *approved,
-                             const json_t *offered)
+                             const json_t *listed)
 {
     static const char *const states[] = {[PIN_NEW] = "new",
                                          [PIN_CHANGED] = "changed",
                                          [PIN_SAME] = "same",
                                          [PIN_SAME_READ_ONLY] = "same"};
     const struct tool_rules *rules = &task->manifest.tools;
-    enum pin_state state = approval_state(approved, offered);
-    const char *rule = find_withholding_rule(rules, offered, state);
+    enum pin_state state = approval_state(approved, listed);
+    const char *rule = find_withholding_rule(rules, listed, state);
     struct list labels = {0};
 
     for (size_t index = 0; index < rules->argument_count; index++)
@@ -98,7 +98,7 @@ static json_t *describe_tool(struct task *task, const char *name, const json_t *
     return json_pack("{ss ss ss? ss sb so}", "name",
                      task->as_json ? name : reveal_name(&task->arena, name), "verdict",
                      rule == NULL ? "allowed" : "refused", "rule", rule, "pin", states[state],
-                     "read_only", pins_is_read_only(json_array_get(offered, 0)), "arguments",
+                     "read_only", pins_is_read_only(json_array_get(listed, 0)), "arguments",
                      output_strings(&labels));
 }
 
@@ -114,18 +114,18 @@ static bool list(struct task *task)
         {0},
     };
     json_t *pins;
-    json_t *offer;
+    json_t *listing;
 
-    if (!read_both(task, &pins, &offer))
+    if (!read_both(task, &pins, &listing))
         return false;
 
     const json_t *approved = approval_tools(&task->arena, pins);
-    json_t *offered = approval_tools(&task->arena, offer);
+    json_t *listed = approval_tools(&task->arena, listing);
     json_t *rows = json_array();
     const char *name;
     json_t *definitions;
 
-    json_object_foreach(offered, name, definitions) json_array_append_new(
+    json_object_foreach(listed, name, definitions) json_array_append_new(
         rows, describe_tool(task, name, json_object_get(approved, name), definitions));
     output_listing(&task->arena, rows, columns, task->as_json);
     return true;
@@ -141,14 +141,14 @@ static void print_definitions(struct arena *arena, const char *heading, const js
         output_line("  %s", lines.items[index]);
 }
 
-static void print_approval(struct task *task, const json_t *offer)
+static void print_approval(struct task *task, const json_t *listing)
 {
     struct arena *arena = &task->arena;
-    json_t *tools = approval_tools(arena, offer);
+    json_t *tools = approval_tools(arena, listing);
     const char *name;
     json_t *definitions;
 
-    print_definitions(arena, "The server's instructions", approval_instructions(arena, offer));
+    print_definitions(arena, "The server's instructions", approval_instructions(arena, listing));
     json_object_foreach(tools, name, definitions)
         print_definitions(arena, reveal_name(arena, name), definitions);
     output_line("Pinned %zu tool%s in %s.", json_object_size(tools),
@@ -163,26 +163,27 @@ static bool pin(struct task *task)
     if (!lock_take(&task->problem))
         return false;
 
-    const json_t *offer = tool_listing_run(&task->arena, &task->listing, &task->problem);
+    const json_t *listing = tool_listing_run(&task->arena, &task->request, &task->problem);
 
-    if (offer == NULL || !approval_save(&task->arena, task->manifest.name, offer, &task->problem))
+    if (listing == NULL ||
+        !approval_save(&task->arena, task->manifest.name, listing, &task->problem))
         return false;
     if (task->as_json)
-        fputs(reveal_document(&task->arena, offer), stdout);
+        fputs(reveal_document(&task->arena, listing), stdout);
     else
-        print_approval(task, offer);
+        print_approval(task, listing);
     return true;
 }
 
 static bool diff(struct task *task)
 {
     json_t *pins;
-    json_t *offer;
+    json_t *listing;
 
-    if (!read_both(task, &pins, &offer))
+    if (!read_both(task, &pins, &listing))
         return false;
 
-    const json_t *changes = difference_find(&task->arena, pins, offer);
+    const json_t *changes = difference_find(&task->arena, pins, listing);
 
     if (task->as_json)
         fputs(reveal_document(&task->arena, changes), stdout);
@@ -195,17 +196,17 @@ static bool diff(struct task *task)
 
 static int run_list(int argc, char **argv)
 {
-    return run(argc, argv, list);
+    return run_action(argc, argv, list);
 }
 
 static int run_pin(int argc, char **argv)
 {
-    return run(argc, argv, pin);
+    return run_action(argc, argv, pin);
 }
 
 static int run_diff(int argc, char **argv)
 {
-    return run(argc, argv, diff);
+    return run_action(argc, argv, diff);
 }
 
 COMMAND(run_list, "tools list", USAGE, "Show each tool that a plugin offers, with its verdict.");

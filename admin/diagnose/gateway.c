@@ -13,7 +13,7 @@
 #define UNIT "mcp-switchboard-gateway"
 
 enum {
-    PATIENCE_SECONDS = 3
+    TIMEOUT_SECONDS = 3
 };
 
 static void examine_clients(struct findings *findings, const struct list *names)
@@ -67,18 +67,19 @@ static bool is_local(const struct gateway_address *address)
     return address->socket.ss_family == AF_UNIX || IN6_IS_ADDR_LOOPBACK(&six->sin6_addr);
 }
 
-/* This program speaks no TLS, so with that it only sees whether something listens. */
+/* Asks for /healthz. This program has no TLS, so for a TLS gateway it only checks that the port
+ * accepts a connection. */
 static bool answers(const struct gateway_address *address, bool has_tls)
 {
     const char request[] = "GET /healthz HTTP/1.0\r\n\r\n";
-    const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
+    const struct timeval timeout = {.tv_sec = TIMEOUT_SECONDS};
     char response[sizeof "HTTP/1.1 200"] = "";
     int probe = socket(address->socket.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
     if (probe < 0)
         return false;
-    setsockopt(probe, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    setsockopt(probe, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    setsockopt(probe, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+    setsockopt(probe, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
 
     bool connects = connect(probe, (const struct sockaddr *)&address->socket, address->size) == 0;
 

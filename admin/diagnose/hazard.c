@@ -1,4 +1,4 @@
-/* Grants that undo the jail. */
+/* Finds grants that would let a plugin escape its jail, such as Docker's socket. */
 #include "admin/diagnose/preview.h"
 
 #include "lib/policy/path.h"
@@ -88,7 +88,7 @@ static unsigned char type_of(DIR *folder, const struct dirent *entry)
     return (unsigned char)IFTODT(status.st_mode);
 }
 
-/* Level by level, so that the bound falls on what is deepest. */
+/* The search is breadth-first, so that its limit cuts off the deepest folders. */
 static void search_level(struct search *search, const struct list *folders, struct list *below)
 {
     for (size_t index = 0; index < folders->count; index++) {

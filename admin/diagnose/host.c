@@ -34,7 +34,7 @@ enum {
     SETTING_LIMIT = 4096,
 };
 
-/* How far the trial of namespaces came: its exit code. */
+/* The exit code of the child that tests namespaces. */
 enum namespace_outcome {
     NAMESPACES_WORK,
     NAMESPACES_REFUSED,
@@ -65,7 +65,7 @@ static void examine_privileges(struct findings *findings)
         int number;
         const char *name;
         const char *purpose;
-        bool is_for_commands; /* a caller's service can do without it */
+        bool is_for_commands; /* only `switchboard` needs it; a launch does not */
     } needed[] = {
         {CAP_SYS_ADMIN, "SYS_ADMIN", "make a jail's pid namespace", false},
         {CAP_NET_ADMIN, "NET_ADMIN", "load the firewall", false},
@@ -113,14 +113,14 @@ static enum namespace_outcome try_as_bwrap(void)
         return NAMESPACES_REFUSED;
     if (mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) != 0)
         return NAMESPACES_WITHOUT_MOUNTS;
-    /* A call that is let through finds no such folder. */
+    /* With empty paths, pivot_root fails with ENOENT unless a filter denies it. */
     if (syscall(SYS_pivot_root, "", "") != 0 && errno != ENOENT)
         return NAMESPACES_WITHOUT_PIVOT;
     return NAMESPACES_WORK;
 }
 
-/* The launcher makes a fresh /proc while it is root, so a masked one seldom matters, and only root
- * can tell whether it does. */
+/* A masked /proc seldom matters, because the launcher mounts a fresh one while it is root. So only
+ * root can test this faithfully. */
 static enum namespace_outcome try_namespaces(void)
 {
     struct problem ignored;
@@ -196,7 +196,8 @@ static void report_namespaces(struct findings *findings, enum namespace_outcome 
 static void examine_namespaces(struct findings *findings)
 {
     findings->topic = "namespaces";
-    /* AppArmor exempts each unconfined program by its path, so only a launch can tell. */
+    /* AppArmor's limit on user namespaces has exceptions by program path, so only a real launch can
+     * test it. */
     if (enforced_profile(findings->arena) == NULL &&
         setting_is(findings->arena, "/proc/sys/kernel/apparmor_restrict_unprivileged_userns",
                    "1")) {
@@ -247,16 +248,16 @@ static void examine_filters(struct findings *findings)
 
 static void examine_cgroups(struct findings *findings)
 {
-    struct controllers offered;
+    struct controllers available;
     struct problem problem;
     unsigned warnings = findings->counts[LEVEL_WARNING];
 
     findings->topic = "cgroups";
-    if (!cgroup_foresee(&offered, &problem)) {
+    if (!cgroup_foresee(&available, &problem)) {
         findings_add(findings, LEVEL_ERROR, "%s", problem.text);
         return;
     }
-    if (!offered.memory) {
+    if (!available.memory) {
         findings_add(
             findings, LEVEL_WARNING,
             "no writable cgroup v2 offers the memory controller; mount cgroup2 on " CGROUP_ROOT
@@ -268,7 +269,7 @@ static void examine_cgroups(struct findings *findings)
     const struct {
         const char *name;
         bool is_offered;
-    } others[] = {{"cpu", offered.cpu}, {"pids", offered.pids}, {"io", offered.io}};
+    } others[] = {{"cpu", available.cpu}, {"pids", available.pids}, {"io", available.io}};
 
     for (size_t index = 0; index < COUNT(others); index++)
         if (!others[index].is_offered)

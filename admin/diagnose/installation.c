@@ -22,7 +22,8 @@ enum {
     BWRAP_SECONDS = 30,
 };
 
-/* Beyond these bits, each must be root's and writable by no one else. */
+/* Installed files, with the mode bits that each needs. Each must also belong to root, and be
+ * writable by no one else. */
 static const struct {
     const char *path;
     mode_t needs;
@@ -144,7 +145,7 @@ static void examine_callers(struct findings *findings, const char *caller)
         findings_add(findings, LEVEL_OK, "%s may launch", caller);
 }
 
-/* A profile that cannot be read is the policy review's to report. */
+/* A profile that cannot be read is skipped here, since review_policy reports it. */
 static void examine_user(struct findings *findings, const char *name)
 {
     struct profile profile;
@@ -174,7 +175,7 @@ static void examine_user(struct findings *findings, const char *name)
         findings_add(findings, LEVEL_OK, "%s serves '%s'", account.name, name);
 }
 
-static bool ask_bwrap(struct findings *findings, const char *flag, const char **answer)
+static bool query_bwrap(struct findings *findings, const char *flag, const char **answer)
 {
     const struct process process = {.argv = (const char *const[]){BWRAP_PATH, flag, NULL},
                                     .output = PROCESS_CAPTURE,
@@ -198,7 +199,7 @@ static void examine_bwrap(struct findings *findings)
 
     findings->topic = "bwrap";
     if (!find_trusted(findings, BWRAP_PATH, "install the package bubblewrap", &found) ||
-        !ask_bwrap(findings, "--version", &version) || !ask_bwrap(findings, "--help", &help))
+        !query_bwrap(findings, "--version", &version) || !query_bwrap(findings, "--help", &help))
         return;
     if (strstr(help, "--disable-userns") == NULL)
         findings_add(findings, LEVEL_ERROR,

@@ -32,7 +32,7 @@ static const struct {
     {"state", {"yes", "no"}},
 };
 
-/* Words that people bring from other tools, and that no spelling would lead from. */
+/* Words from other tools, which are too unlike ours for a spelling suggestion. */
 static const struct {
     const char *typed;
     const char *meant;
@@ -44,14 +44,15 @@ static const struct {
     {"volumes", "write"},     {"secrets", "credentials"}, {"domains", "hosts"},
 };
 
-/* Other lines are refused for the lack of these, so the review ends where one must be dropped. */
+/* Without one of these keys, other lines would be refused too. So the review stops when it would
+ * have to drop one. */
 static const char *const needed_keys[] = {"user", "network", "profiles", "command", "hosts"};
 
 struct mistake {
     struct problem problem;
     struct ini ini;     /* as far as it was read */
     const char *hint;   /* or NULL */
-    const char *mended; /* what stands in for the line; NULL ends the review */
+    const char *mended; /* the corrected line; NULL ends the review */
 };
 
 static const char *guess(const char *typed, const struct list *words)
@@ -106,7 +107,8 @@ static void guess_name(struct arena *arena, enum policy_kind kind, struct mistak
     } else {
         cure = arena_format(arena, "use one of %s", strings_join(arena, &names, ", "));
     }
-    /* The reader's own cure is to run this command. */
+    /* The reader's message would tell the user to run `switchboard check`, which is already
+     * running. */
     ini_refuse_unknown(typed, cure, &mistake->problem);
 }
 

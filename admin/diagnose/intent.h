@@ -8,7 +8,8 @@ enum policy_kind {
     POLICY_MANIFEST,
 };
 
-/* Reports the reader's refusal of an open file, then mends or drops that line in memory and reads
- * on, for as long as what follows cannot be an echo of it. Returns whether the file is valid. */
+/* Reports why the reader refuses an open file. It then corrects or drops that line in memory and
+ * reads again, until further errors could be consequences of an earlier one. Returns whether the
+ * file is valid. */
 bool intent_review(struct findings *findings, enum policy_kind kind, int descriptor,
                    const char *path, const char *name);

@@ -1,5 +1,5 @@
-/* A container cannot tell that a public address is its node's, so its engine names such addresses.
- */
+/* A container cannot tell that a public address belongs to its host, so the engine names such
+ * addresses in the environment. This checks that no `external` profile reaches them. */
 #include "admin/diagnose/examine.h"
 
 #include "lib/policy/catalog.h"
@@ -12,8 +12,8 @@
 
 #define VARIABLE "SWITCHBOARD_LOCAL_ADDRESSES"
 
-/* What `allow` opens was meant. A rule about some ports leaves the others open, and does not match
- * port 0. */
+/* Whether an `external` profile reaches the address by default. Its `allow` rules are deliberate,
+ * and so are ignored. Port 0 is tested because it matches no rule that covers only some ports. */
 static bool counts_as_internet(struct profile profile, const struct range *place)
 {
     profile.allow.count = 0;

@@ -15,8 +15,9 @@
 
 #include <unistd.h>
 
-/* Whoever calls may set these or not. A stand-in keeps our own environment out of the plan. */
-static struct list imagine_caller(struct arena *arena, const struct manifest *manifest)
+/* A caller may or may not set these variables. Placeholders keep our own environment out of the
+ * plan. */
+static struct list add_placeholder_variables(struct arena *arena, const struct manifest *manifest)
 {
     struct list environment = {0};
 
@@ -44,7 +45,7 @@ static bool confirm_firewall(struct arena *arena, struct preview *preview, struc
     return true;
 }
 
-/* The plugin starts without such a credential, and fails later in its own way. */
+/* A plugin starts even if such a credential is unset, and then fails with an error of its own. */
 static void warn_of_unset_credentials(struct arena *arena, const struct plan_input *input,
                                       struct list *warnings)
 {
@@ -131,7 +132,7 @@ static bool make(struct arena *arena, const char *profile, const char *plugin, c
     hazard_find(arena, manifest, &preview->warnings);
     if (manifest->exists && !admission_check_profile(arena, &manifest->ini, profile, problem))
         return false;
-    input.caller_environment = imagine_caller(arena, manifest);
+    input.caller_environment = add_placeholder_variables(arena, manifest);
     if (geteuid() != 0) {
         list_append(arena, &preview->notes,
                     arena_format(arena,

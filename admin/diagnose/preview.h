@@ -33,5 +33,6 @@ void preview_advise(struct arena *arena, const char *plugin);
 /* The JSON that `explain` prints, with no secret's value. docs/switchboard.md lists the fields. */
 json_t *describe_preview(const struct preview *preview);
 
-/* Adds a sentence for each socket that amounts to root and that a grant is, holds or would hold. */
+/* Adds a warning for each grant that is, holds or would hold a socket that gives root's power, such
+ * as Docker's. */
 void hazard_find(struct arena *arena, const struct manifest *manifest, struct list *warnings);

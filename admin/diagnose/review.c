@@ -49,7 +49,8 @@ static void review_proxy_login(struct review *review, const char *profile)
                      path);
 }
 
-/* A manifest under a wrong name is worse than a wrong one: the plugin then runs unrestricted. */
+/* Also reports misnamed files. A manifest under a wrong name is ignored, so its plugin runs without
+ * its rules. */
 static struct list list_files(struct review *review, const char *folder, const char *suffix)
 {
     struct problem problem;
@@ -145,7 +146,8 @@ static void review_profiles(struct review *review)
             !profile_load(arena, name, profile, &problem))
             continue;
         review_allowed(review, profile);
-        /* Checking a new profile comes before applying it, which creates its user. */
+        /* The account may not exist yet: a new profile is checked before `firewall apply` creates
+         * its user. */
         if (account_of_profile(&profile->ini, &account, &problem))
             list_append(arena, &review->sound_profiles, name);
         else
@@ -213,7 +215,8 @@ static bool note_stray(const struct walk_entry *entry, void *context)
     return true;
 }
 
-/* A launch has time to check only the folder and those above it. */
+/* Checks the ownership of the whole tree. For speed, a launch checks only the folder and its
+ * parents. */
 static void review_folder(struct review *review, const char *path)
 {
     struct strays strays = {.arena = review->arena};
@@ -236,10 +239,10 @@ static void review_folder(struct review *review, const char *path)
     }
 }
 
-/* A grant that is missing just now, like the socket of a stopped database, is no fault of policy.
- * Without root, a refusal may be for our own lack of rights. */
-static enum level weigh(struct arena *arena, const struct manifest *manifest,
-                        const struct problem *refusal)
+/* Decides whether a refusal is an error. A grant that is missing just now, like the socket of a
+ * stopped database, is not. Nor is a refusal that may come only from our running without root. */
+static enum level report_refusal(struct arena *arena, const struct manifest *manifest,
+                                 const struct problem *refusal)
 {
     for (size_t index = 0; index < manifest->grant_count && refusal->error_number == ENOENT;
          index++) {
@@ -263,15 +266,16 @@ static void review_launches(struct review *review, const struct manifest *manife
 
         if ((!manifest->exists || list_contains(&manifest->profiles, profile)) &&
             !preview_make(&arena, profile, manifest->name, PREVIEW_FILES, &preview, &problem))
-            findings_add(review->findings, weigh(&arena, manifest, &problem), "%s", problem.text);
+            findings_add(review->findings, report_refusal(&arena, manifest, &problem), "%s",
+                         problem.text);
         for (size_t warning = 0; warning < preview.warnings.count; warning++)
             findings_add(review->findings, LEVEL_WARNING, "%s", preview.warnings.items[warning]);
         arena_free(&arena);
     }
 }
 
-/* Under its own name, a library in the plugins' folder is a bare plugin, which anyone may launch.
- */
+/* A library in the plugins' folder can also be launched under its own name, with no manifest and so
+ * by any caller. */
 static void review_library(struct review *review, const struct manifest *manifest)
 {
     const char *library = manifest->library;

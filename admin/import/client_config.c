@@ -18,7 +18,7 @@ static const char *const places[][3] = {
     {"mcp"},             /* opencode */
 };
 
-/* A file of this name, or in a folder of this name, is for the folder that holds it. */
+/* A file with one of these names, or in a folder with one, belongs to the project that holds it. */
 static const char *const project_files[] = {".mcp.json", "opencode.json", "opencode.jsonc", NULL};
 static const char *const project_folders[] = {".vscode", ".cursor", ".gemini",   ".zed",
                                               ".codex",  ".roo",    ".opencode", NULL};
@@ -53,7 +53,8 @@ static bool is_convertible(const struct server *server)
     return server->form == SERVER_PUBLISHED || server->form == SERVER_PLAIN;
 }
 
-/* Of two entries that come to one name, the one that spells it exactly wins, or else the first. */
+/* If two entries give the same plugin name, the one whose label is exactly that name wins, or else
+ * the first. */
 static void refuse_clashes(struct arena *arena, struct client_config *config)
 {
     for (size_t later = 0; later < config->count; later++) {
@@ -81,7 +82,7 @@ static bool is_taken(const struct client_config *config, const char *name)
     return false;
 }
 
-/* Under "mcp", other clients than opencode keep settings that are no servers. */
+/* Clients other than opencode keep settings under "mcp" that are not servers. */
 static bool is_entry(const struct list *place, const json_t *value)
 {
     return strcmp(place->items[place->count - 1], "mcp") != 0 || json_text(value, "type") != NULL ||
@@ -131,7 +132,7 @@ static struct client_context context_of(struct arena *arena, const char *path, c
         context.project = string_folder(arena, folder);
     else if (string_is_among(basename(path), project_files) && strstr(path, "/.config/") == NULL)
         context.project = folder;
-    /* In a home, such a file is for every project. */
+    /* In a home folder, such a file applies to all projects, so the project is unknown. */
     if (context.project != NULL && home != NULL && strcmp(context.project, home) == 0)
         context.project = NULL;
     return context;

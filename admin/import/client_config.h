@@ -12,7 +12,7 @@ enum server_form {
     SERVER_REFUSED,
 };
 
-/* A path that the entry would like the server to have. */
+/* A host path that the entry refers to, and for which a grant may be proposed. */
 struct wanted_path {
     const char *host;
     const char *inside;

@@ -40,7 +40,7 @@ static const char *program_name(struct arena *arena, const char *word)
     return arena_format(arena, "%.*s", (int)strlen(name) - (has_ending ? 4 : 0), name);
 }
 
-/* Removes `cmd /c` and `env NAME=value` from the front. */
+/* Removes `cmd /c` and `env NAME=value` from the start of the command. */
 static struct list unwrap(struct arena *arena, const struct list *words, struct list *variables)
 {
     const char *program = program_name(arena, words->items[0]);
@@ -111,7 +111,7 @@ static bool read_plain(struct arena *arena, struct server *server, const struct 
                                      "\"command\" and its arguments in \"args\"");
     server->form = SERVER_PLAIN;
     return server_set_variables(arena, server, variables) &&
-           server_take_arguments(arena, server, words, 0);
+           server_set_arguments(arena, server, words, 0);
 }
 
 static bool source_is_fixed(struct arena *arena, struct server *server)

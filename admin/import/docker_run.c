@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-/* What these ask for is for the profile and the manifest to decide. */
+/* These options are ignored: the profile and the manifest decide such things. */
 static const char *const overruled_options[] = {
     "--network",  "--net",    "--add-host",    "--dns",  "-p",           "--publish",  "-u",
     "--user",     "-m",       "--memory",      "--cpus", "--pids-limit", "--cap-add",  "--tmpfs",
@@ -44,7 +44,7 @@ static bool read_variables(struct arena *arena, struct server *server, const str
     return true;
 }
 
-/* A volume with a name, or with none, is the engine's own, and starts out empty. */
+/* A named or anonymous volume is managed by the engine, and starts out empty. */
 static bool want_mount(struct arena *arena, struct server *server, const char *host,
                        const char *inside, bool writable)
 {
@@ -147,5 +147,5 @@ bool server_read_docker_run(struct arena *arena, struct server *server, const st
         if (!read_option(arena, server, found.items[index]))
             return false;
     return read_variables(arena, server, &found, variables) &&
-           server_take_arguments(arena, server, words, next + 1);
+           server_set_arguments(arena, server, words, next + 1);
 }

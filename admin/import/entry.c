@@ -91,7 +91,8 @@ static bool read_variables(struct arena *arena, struct server *server, const jso
     return true;
 }
 
-/* Codex lists the variables that it hands on from its own, as names or as tables with one. */
+/* Codex lists the variables that it passes on from its own environment, as names or as tables with
+ * a "name". */
 static bool read_inherited(struct arena *arena, struct server *server)
 {
     const json_t *names = json_object_get(server->entry, "env_vars");

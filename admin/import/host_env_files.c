@@ -33,7 +33,7 @@ static bool read_docker_file(struct arena *arena, int descriptor, const char *pa
     return false;
 }
 
-/* Root reads the file on behalf of whoever wrote the entry, who must not gain by that. */
+/* Root reads the file for the entry's author, who must therefore own it. */
 static bool read_env_file(struct arena *arena, const char *path, uid_t author,
                           struct server *server)
 {
@@ -65,7 +65,8 @@ static bool read_env_file(struct arena *arena, const char *path, uid_t author,
         const char *name = string_before(arena, variables.items[index], "=");
         const char *value = variables.items[index] + strlen(name) + 1;
 
-        /* The readers of these files fill it in, and no client would get the chance here. */
+        /* Programs that read env files expand ${...}. After the import nothing would, so it is
+         * refused. */
         if (strstr(value, "${") != NULL)
             return server_refuse(server, arena_format(arena,
                                                       "%s holds a ${...} in its env file; "

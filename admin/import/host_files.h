@@ -13,7 +13,7 @@ bool host_find_program(struct arena *arena, struct server *server);
 /* Finds the paths among the working folder, the arguments and the variables. */
 bool host_find_paths(struct arena *arena, struct server *server);
 
-/* Wants the folder that a program or script needs around it. */
+/* Proposes a grant for the folder that a program or script needs around it. */
 void host_want_code(struct arena *arena, struct server *server, const char *path);
 
 /* Whether every jail has the path without a grant. */

@@ -87,8 +87,8 @@ void host_want_code(struct arena *arena, struct server *server, const char *path
         server_want_path(arena, server, around, around, false);
 }
 
-/* A file that is yet to be made, and a database with its journal, need their folder. Fails if even
- * that is missing. */
+/* Proposes a grant for a data path. A file that does not exist yet, or a database with its journal,
+ * needs its whole folder. Fails if that folder is missing too. */
 static bool want_data(struct arena *arena, struct server *server, const char *path)
 {
     const char *folder = string_folder(arena, path);
@@ -147,9 +147,10 @@ static bool want_script(struct arena *arena, struct server *server, const char *
     return true;
 }
 
-/* A key may start with a slash too, so what is hidden must exist to be a path. */
+/* A secret key may start with a slash too, so a redacted argument counts as a path only if it
+ * exists. */
 static bool find_in_argument(struct arena *arena, struct server *server, size_t index,
-                             bool is_hidden)
+                             bool is_redacted)
 {
     const char *word = server->request.arguments.items[index];
     const char *value = word[0] == '-' && strchr(word, '=') ? strchr(word, '=') + 1 : word;
@@ -173,7 +174,7 @@ static bool find_in_argument(struct arena *arena, struct server *server, size_t 
     }
     if (runs_it)
         return want_script(arena, server, path);
-    if (is_hidden && !file_exists(path))
+    if (is_redacted && !file_exists(path))
         return true;
     /* A single word such as /mcp is more likely a URL's path. */
     return want_data(arena, server, path) || strchr(path + 1, '/') == NULL ||
@@ -209,8 +210,9 @@ static bool check_mounts(struct arena *arena, struct server *server)
 bool host_find_paths(struct arena *arena, struct server *server)
 {
     struct source_request *request = &server->request;
-    bool any_hidden;
-    struct list shown = redact_arguments(arena, &request->arguments, &server->secrets, &any_hidden);
+    bool any_redacted;
+    struct list shown =
+        redact_arguments(arena, &request->arguments, &server->secrets, &any_redacted);
 
     if (server_is_image(server))
         return check_mounts(arena, server);

@@ -55,7 +55,8 @@ static const char *find_program(struct arena *arena, const struct server *server
     return path != NULL && is_program(path) ? path : NULL;
 }
 
-/* The jail must hold each link on the way, as from an environment's python to the real one. */
+/* Proposes a grant for each symbolic link on the way, as from a virtual environment's python to the
+ * real one. */
 static void want_with_links(struct arena *arena, struct server *server, const char *path)
 {
     for (int links = 0; links < MAX_LINKS; links++) {
@@ -115,8 +116,8 @@ static bool folder_has_module(struct arena *arena, const char *folder, const cha
                               file_exists(arena_format(arena, "%s/%s.py", folder, module)));
 }
 
-/* Only the system's Python is asked, since another is whatever the entry's author put there. To
- * look for a module at the top runs none of it. */
+/* Asks Python where a module is. Only the system's Python is run, since any other is controlled by
+ * the entry's author. Finding a top-level module runs none of its code. */
 static bool find_module(struct arena *arena, struct server *server, const char *program)
 {
     const struct list *words = &server->request.arguments;

@@ -32,7 +32,8 @@ static const struct runner_options uvx_options = {
 static const char *const fetching_packages[] = {
     "@smithery/cli", "smithery", "@michaellatman/mcp-get", "uv", "npm", NULL};
 
-/* Dropping one of these would fetch a package of the same name from somebody else. */
+/* An option that names another registry cannot be dropped: the default registry may have someone
+ * else's package under the same name. */
 static bool uses_default_registry(struct arena *arena, struct server *server,
                                   const struct list *variables)
 {
@@ -65,8 +66,8 @@ static bool locate_source(struct arena *arena, struct server *server, const char
            server_refuse(server, "its package is a relative path; write an absolute one");
 }
 
-static bool finish(struct arena *arena, struct server *server, const struct list *words,
-                   size_t next, const struct list *variables)
+static bool complete_request(struct arena *arena, struct server *server, const struct list *words,
+                             size_t next, const struct list *variables)
 {
     struct source_request *request = &server->request;
 
@@ -84,7 +85,7 @@ static bool finish(struct arena *arena, struct server *server, const struct list
     return locate_source(arena, server, &request->reference) &&
            uses_default_registry(arena, server, variables) &&
            server_set_variables(arena, server, variables) &&
-           server_take_arguments(arena, server, words, next);
+           server_set_arguments(arena, server, words, next);
 }
 
 bool server_read_npx(struct arena *arena, struct server *server, const struct list *words,
@@ -113,7 +114,7 @@ bool server_read_npx(struct arena *arena, struct server *server, const struct li
     if (strcmp(basename(words->items[0]), "npm") == 0 && next < words->count &&
         strcmp(words->items[next], "--") == 0)
         next++;
-    return finish(arena, server, words, next, variables);
+    return complete_request(arena, server, words, next, variables);
 }
 
 /* uv writes NAME@VERSION where pip wants NAME==VERSION. */
@@ -129,7 +130,7 @@ static const char *pip_requirement(struct arena *arena, const char *word)
                                            : arena_format(arena, "%s==%s", name, version + 1);
 }
 
-/* uv splits at a comma, but for one among a package's extras or between its bounds. */
+/* uv splits requirements at commas, except for those among a package's extras or version bounds. */
 static void add_requirements(struct arena *arena, const char *text, struct list *requirements)
 {
     const char *start = text;
@@ -178,5 +179,5 @@ bool server_read_uvx(struct arena *arena, struct server *server, const struct li
                          string_ends_with(operand, ".py")))
         return server_refuse(server, "it runs Python or a script, and no package's program; name "
                                      "the package with --from");
-    return finish(arena, server, words, next + 1, variables);
+    return complete_request(arena, server, words, next + 1, variables);
 }

@@ -21,7 +21,7 @@ static bool covers(const struct wanted_path *outer, const struct wanted_path *in
            (outer->writable || !inner->writable);
 }
 
-/* A grant follows none but root's links, so it names what they lead to. */
+/* Resolves the paths, because a grant follows only symbolic links that root owns. */
 static void settle_paths(struct arena *arena, struct server *server)
 {
     struct wanted_path *kept = arena_allocate(arena, (server->path_count + 1) * sizeof *kept);
@@ -106,7 +106,8 @@ static bool would_launch(struct arena *arena, const struct server *server, const
                                  arena_format(arena, "%s\n%s", head, grants), &preview, problem);
 }
 
-/* An image has room for a grant in its /app and /usr, which the stand-in for it lacks. */
+/* An image may have grants below /app and /usr. The preflight uses a host program in place of the
+ * image, and there they would clash, so it tests them below /image. */
 static struct wanted_path as_tried(struct arena *arena, const struct server *server,
                                    struct wanted_path path)
 {
@@ -155,7 +156,8 @@ bool preflight_check(struct arena *arena, struct server *server)
     if (server->path_count > SERVER_MAX_PATHS)
         return server_refuse(server,
                              "it names more than 64 paths; name the folder that holds them");
-    if ((server->form == SERVER_PUBLISHED && !release_foresee(arena, &server->request, &problem)) ||
+    if ((server->form == SERVER_PUBLISHED &&
+         !release_preflight(arena, &server->request, &problem)) ||
         !compose_secrets(arena, &server->secrets, &secrets, &problem) ||
         !compose_head(arena, server, &head, &problem) ||
         !compose_grants(arena, server->paths, server->path_count, &grants, &problem))

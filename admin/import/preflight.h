@@ -4,7 +4,8 @@
 
 #include "admin/import/client_config.h"
 
-/* Settles the server's paths into grants that a launch would accept, or marks it as refused. */
+/* Turns the server's paths into grants that a launch would accept, or marks the server as
+ * refused. */
 bool preflight_check(struct arena *arena, struct server *server);
 
 /* Those grants as lines of a manifest, such as "[read]" and "path1 = /srv/notes". */

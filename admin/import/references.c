@@ -53,8 +53,8 @@ const char *references_expand(struct arena *arena, const struct client_context *
     return replace(arena, text, separator_forms, "/");
 }
 
-/* Most clients take a dollar as it stands, and passwords hold them. So unless the client is known,
- * only a whole word in capitals counts, or a name that is the whole text. */
+/* Most clients do not expand $NAME, and passwords may hold a dollar sign. So unless the client is
+ * known to expand it, it counts only as a whole word in capitals, or as the whole text. */
 static bool is_bare_reference(const struct client_context *context, const char *text,
                               const char *dollar)
 {

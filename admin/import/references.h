@@ -16,8 +16,8 @@ const char *references_expand(struct arena *arena, const struct client_context *
 /* Whether the text holds one that only the client can fill in. */
 bool references_in(const struct client_context *context, const char *text);
 
-/* Whether the text is one and nothing else, so that it can be printed. Text beside it, or a
- * default within it, may be a secret. */
+/* Whether the text is a single reference and nothing else, and so is safe to print. Text beside a
+ * reference, or a default value within it, may be a secret. */
 bool references_is_pure(struct arena *arena, const struct client_context *context,
                         const char *text);
 

@@ -12,7 +12,8 @@ static size_t string_length(const char *text, size_t length)
     return at < length ? at + 1 : length;
 }
 
-/* 0 where no comment starts. One that never ends is none, and the parser refuses it. */
+/* The length of the comment at this position, or 0. An unterminated comment counts as none, so the
+ * parser refuses it. */
 static size_t comment_length(const char *text, size_t length)
 {
     if (length < 2 || text[0] != '/')

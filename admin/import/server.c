@@ -166,8 +166,8 @@ static const char *find_fault(struct arena *arena, const struct server *server, 
     return NULL;
 }
 
-bool server_take_arguments(struct arena *arena, struct server *server, const struct list *words,
-                           size_t first)
+bool server_set_arguments(struct arena *arena, struct server *server, const struct list *words,
+                          size_t first)
 {
     for (size_t index = first; index < words->count; index++) {
         const char *fault = find_fault(arena, server, words->items[index]);

@@ -32,8 +32,8 @@ bool server_split_line(struct arena *arena, struct server *server, const char *l
                        struct list *words);
 
 /* Takes the words from that index on as the server's arguments. */
-bool server_take_arguments(struct arena *arena, struct server *server, const struct list *words,
-                           size_t first);
+bool server_set_arguments(struct arena *arena, struct server *server, const struct list *words,
+                          size_t first);
 
 /* The options of a program that starts servers. Each array ends with NULL. */
 struct runner_options {

@@ -1,4 +1,4 @@
-/* Lays a recipe under the administrator's flags. */
+/* Merges a recipe with the administrator's flags, which win. */
 #include "admin/recipes/recipe.h"
 
 #include "admin/sources/release.h"
@@ -145,7 +145,7 @@ static bool apply_source(struct arena *arena, const struct recipe *recipe,
     return true;
 }
 
-/* Who may launch it and under which profiles is replaced by the flags; all else is added to. */
+/* Flags replace the recipe's lists of callers and profiles, and add to all its other settings. */
 static void apply_settings(struct arena *arena, const struct manifest_draft *suggested,
                            const struct list *paths, struct manifest_draft *draft)
 {

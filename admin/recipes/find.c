@@ -56,7 +56,7 @@ static int compare_names(const void *left, const void *right)
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-/* By its file's name, a variant would come before the recipe that it varies. */
+/* Sorts by name without ".ini", so that "github" comes before "github-read-only". */
 bool recipe_names(struct arena *arena, struct list *names, struct problem *problem)
 {
     if (!catalog_names(arena, RECIPES_DIR, ".ini", names, problem))
@@ -95,7 +95,8 @@ bool recipe_load(struct arena *arena, const char *name, const struct source_requ
     return read_file(arena, 0, flags, recipe, problem);
 }
 
-/* The folder may be anyone's, and a link could lead root to a manifest that is closed to them. */
+/* The folder may be anyone's, so plugin.ini must not be a link: one could make root show a file
+ * that the folder's owner cannot read. */
 bool recipe_load_from_folder(struct arena *arena, const char *folder, struct recipe *recipe,
                              struct problem *problem)
 {

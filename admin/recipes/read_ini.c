@@ -145,7 +145,8 @@ static bool read_plugin_section(const struct reader *reader)
            read_switch(reader, "plugin", "exclusive", &draft->exclusive);
 }
 
-/* A draft has no way to say "this list is empty", and leaving it out would allow everything. */
+/* Refuses an empty list of hosts or callers. A draft cannot express one, and a manifest without
+ * the key would allow them all. */
 static bool read_hosts(const struct reader *reader)
 {
     const struct ini_entry *section = ini_find(&reader->ini, "egress", NULL);
@@ -233,12 +234,14 @@ bool recipe_read_ini(struct arena *arena, int descriptor, struct recipe *recipe,
     struct limits limits = limits_default;
     struct egress egress;
 
-    /* The manifest's own readers name the recipe's line, where a draft's check could not. */
+    /* The manifest's readers check the recipe itself, so that an error gives the recipe's line
+     * number. */
     if (!ini_read(arena, descriptor, recipe->path, all_keys(arena), &reader.ini, problem) ||
         !limits_read(&reader.ini, &limits, problem) ||
         !egress_read(arena, &reader.ini, &egress, problem))
         return false;
-    /* The heading alone asks for a guard, and a draft writes none without a key. */
+    /* An empty [tools] section asks for a guard. A draft omits sections without keys, so this adds
+     * a key with its default value. */
     if (ini_find(&reader.ini, "tools", NULL) != NULL &&
         ini_find(&reader.ini, "tools", "log") == NULL)
         list_append(arena, &recipe->settings.tools, "log=names");

@@ -70,7 +70,8 @@ static bool says(const json_t *object, const char *name, const char *word)
     return value != NULL && strcmp(value, word) == 0;
 }
 
-/* Fills in each {name} of the input's variables. One without a value leaves the input without. */
+/* Substitutes each {name} in the input's value from its variables. If one has no value, the input
+ * gets none either. */
 static void fill_in(struct arena *arena, json_t *variables, struct input *input)
 {
     bool is_whole = true;
@@ -99,7 +100,7 @@ static void fill_in(struct arena *arena, json_t *variables, struct input *input)
     }
 }
 
-/* The server knows its own defaults, so only that of a required input is taken. */
+/* A default is used only for a required input. The server applies its other defaults itself. */
 static struct input read_input(struct arena *arena, const json_t *object)
 {
     const char *description = text(arena, object, "description");
@@ -137,7 +138,8 @@ static bool add_variable(const struct reader *reader, const struct input *input)
                            "and underscores; correct it",
                            recipe->path);
 
-    /* [env] would write a name in capitals, and the secrets file keeps it. */
+    /* [env] turns names into capitals, so a name with lower-case letters goes into the secrets
+     * file. */
     bool needs_its_case = strcmp(input->name, variables_capitalize(arena, input->name)) != 0;
 
     if (input->value != NULL && !input->is_secret && !needs_its_case)
@@ -184,7 +186,7 @@ static void add_argument(const struct reader *reader, const json_t *object)
     }
 }
 
-/* Of what is meant for npx, uvx or docker, only a container's variables mean anything here. */
+/* Handles an argument for npx, uvx or docker. Only docker's -e variables apply to a jail. */
 static bool add_runner_option(const struct reader *reader, const json_t *object)
 {
     struct arena *arena = reader->arena;
@@ -233,7 +235,8 @@ static bool read_inputs(const struct reader *reader, const json_t *package)
     return true;
 }
 
-/* A package of the same name in the usual registry may be somebody else's. */
+/* Notes when the package names another registry, since a package of that name in the configured
+ * registry may be somebody else's. */
 static bool read_source(const struct reader *reader, const json_t *package, enum source_kind kind,
                         const struct source_request *flags)
 {
@@ -313,7 +316,7 @@ bool recipe_read_server_json(struct arena *arena, int descriptor,
         return false;
 
     json_t *document = document_parse(TASK_RELAXED_JSON, bytes, size, recipe->path, problem);
-    /* The registry's own replies wrap it. */
+    /* A reply of the MCP registry wraps the server.json in a "server" member. */
     const json_t *wrapped = json_object_get(document, "server");
     bool good =
         document != NULL && read_server(&reader, wrapped != NULL ? wrapped : document,

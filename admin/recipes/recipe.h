@@ -9,7 +9,8 @@
 #define RECIPES_DIR DATA_DIR "/recipes"
 #define RECIPE_IN_FOLDER "plugin.ini"
 
-/* These stand for the jail's path of the administrator's first grant, and for those of all. */
+/* Placeholders in a recipe's command: the jail's path of the administrator's first grant, and the
+ * paths of all of them. */
 #define RECIPE_PATH "{path}"
 #define RECIPE_PATHS "{paths}"
 
@@ -17,7 +18,7 @@ struct recipe {
     const char *path;
     struct source_request source;   /* its reference is NULL in a folder's recipe */
     struct manifest_draft settings; /* with no grant */
-    const char *wants_read;         /* what the grant is for that it cannot do without; or NULL */
+    const char *wants_read;         /* describes a grant that the server needs; or NULL */
     const char *wants_write;
     const char *wants_arguments; /* what must follow "--"; or NULL */
     struct list secrets;         /* "NAME=what it is", to be asked for */
@@ -42,8 +43,8 @@ bool recipe_names(struct arena *arena, struct list *names, struct problem *probl
 /* A sentence that points to the shipped recipes for that source, or NULL if none fits. */
 const char *recipe_advice(struct arena *arena, const struct source_request *source);
 
-/* Lays the recipe under the administrator's flags, which win. Their command becomes the arguments
- * of a published server. Refuses flags that lack what the recipe cannot do without. */
+/* Merges the recipe with the administrator's flags, which win. For a published server, the words
+ * after "--" become its arguments. Fails if the flags lack something that the recipe requires. */
 bool recipe_apply(struct arena *arena, const struct recipe *recipe, const char *plugin,
                   struct manifest_draft *draft, struct source_request *source,
                   struct problem *problem);

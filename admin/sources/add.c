@@ -73,7 +73,8 @@ static bool is_same_text(const char *left, const char *right)
     return strcmp(left != NULL ? left : "", right != NULL ? right : "") == 0;
 }
 
-/* An update may have replaced the reference that was first given. */
+/* Whether the request names the installed release. After an update the recorded reference may
+ * differ, so the bare package name and the exact version match too. */
 static bool is_same_source(struct arena *arena, const struct source_request *request,
                            const struct release *release)
 {
@@ -154,7 +155,7 @@ bool sources_add(struct arena *arena, const struct addition *addition, struct re
         return commit(arena, addition, release, NULL, problem);
 
     bool good = job_begin(&job) && release_build(&job, release) &&
-                lock_free_name(arena, request, problem) && job_goes_on(&job) &&
+                lock_free_name(arena, request, problem) && job_check_interrupt(&job) &&
                 commit(arena, addition, release, job_path(&job, JOB_VERSION), problem);
 
     job_end(&job);

@@ -76,7 +76,7 @@ static bool name_for_skopeo(struct job *job, struct image_name *name, const char
     struct image_name inside = *name;
 
     if (name->is_local) {
-        if (!job_give(job, JOB_GIVEN, name->place, &inside.place))
+        if (!job_copy_in(job, JOB_GIVEN, name->place, &inside.place))
             return false;
         if (name->place[0] != '/')
             name->place = inside.place + strlen(JOB_GIVEN);
@@ -144,8 +144,8 @@ static bool fetch(struct job *job, const char *skopeo, struct image_name *name,
     return check_digest(job, named, digest_of(arena, arrived, size));
 }
 
-/* umoci reads only OCI layouts, and no zstd. The signature policy has had its say, and knows
- * nothing of this copy's path. */
+/* Converts the download, because umoci reads only OCI layouts, and no zstd. The signature policy
+ * was enforced by the download, and has no rule for this local copy, so it is switched off here. */
 static bool convert(struct job *job, const char *skopeo)
 {
     struct step step = {
@@ -167,7 +167,7 @@ static json_t *read_json(struct job *job, const char *path)
                : NULL;
 }
 
-/* Takes the parent, and returns the blob that a descriptor in it names. */
+/* Returns the blob that a descriptor names, and frees the document that holds the descriptor. */
 static json_t *follow(struct job *job, json_t *parent, const json_t *descriptor)
 {
     const char *digest = json_text(descriptor, "digest");
@@ -191,7 +191,8 @@ static void read_environment(struct job *job, const json_t *array, struct releas
         if (variables_name_is_valid(name) && *rest == '=')
             variables_set(job->arena, &release->variables, name, rest + 1);
         else
-            job_say(job->name, "leaving out the image's variable '%s': it is no valid name", name);
+            job_report(job->name, "leaving out the image's variable '%s': it is no valid name",
+                       name);
     }
 }
 
@@ -243,8 +244,9 @@ static bool read_configuration(struct job *job, struct release *release)
     return is_native;
 }
 
-/* umoci gives each file its mode, and the plugins' filter refuses the setuid bit that nearly every
- * image has somewhere. So it gets a jail without that filter; the store then drops the bits. */
+/* umoci restores each file's mode, and the plugins' seccomp filter refuses the setuid bit, which
+ * nearly every image has somewhere. So umoci runs in a jail without that filter, and tree_seal
+ * removes the bits later. */
 static bool unpack(struct job *job, const char *umoci)
 {
     struct arena *arena = job->arena;
@@ -281,7 +283,7 @@ static bool make_workdir(struct job *job, const char *workdir)
     return true;
 }
 
-bool image_foresee(struct job *job, const struct source_request *source)
+bool image_preflight(struct job *job, const struct source_request *source)
 {
     struct image_name name;
     const char *tool;

@@ -81,7 +81,7 @@ bool image_name_is_on_loopback(struct arena *arena, const struct image_name *nam
                                               ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
 }
 
-/* Where an image's name for a processor is not the kernel's. */
+/* Maps the kernel's name for a processor to that of OCI, such as x86_64 to amd64. */
 static const char *architecture_of(const char *processor)
 {
     static const char *const names[][2] = {{"x86_64", "amd64"},

@@ -35,7 +35,7 @@ enum {
 static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
 static volatile sig_atomic_t arrived_signal;
 
-void job_say(const char *name, const char *format, ...)
+void job_report(const char *name, const char *format, ...)
 {
     char text[LINE_SIZE];
     size_t length = (size_t)snprintf(text, sizeof text, "%.200s: ", name);
@@ -60,7 +60,7 @@ static void handle_signals(void (*handler)(int))
             signal(ending_signals[index], SIG_IGN);
 }
 
-bool job_goes_on(struct job *job)
+bool job_check_interrupt(struct job *job)
 {
     return arrived_signal == 0 || problem_set(job->problem, "interrupted; nothing was changed");
 }
@@ -129,7 +129,8 @@ static bool open_to_installer(struct job *job)
     if (!find_account(job))
         return false;
     lock_release();
-    /* No other user may look in: there will be credentials, and an image's setuid files. */
+    /* Other users must not see into the draft: it will hold credentials, and an image's setuid
+     * files. */
     if (chown(job->draft, 0, job->account.gid) != 0 || chmod(job->draft, 0710) != 0)
         return problem_set(job->problem, "cannot open %s to " INSTALLER_USER ": %m", job->draft);
     return true;
@@ -142,15 +143,15 @@ bool job_begin(struct job *job)
            make_folders(job);
 }
 
-bool job_begin_aside(struct job *job)
+bool job_begin_for_trial(struct job *job)
 {
     handle_signals(note_signal);
-    job->is_aside = true;
+    job->is_for_trial = true;
     job->account = (struct account){INSTALLER_USER, geteuid(), getegid()};
-    job->draft = mkdtemp(arena_format(job->arena, JOB_ASIDE "/mcp-try-XXXXXX"));
+    job->draft = mkdtemp(arena_format(job->arena, JOB_TRIAL_DIR "/mcp-try-XXXXXX"));
     if (job->draft == NULL)
         return problem_set(job->problem,
-                           "cannot make a folder in " JOB_ASIDE ": %m; make room there");
+                           "cannot make a folder in " JOB_TRIAL_DIR ": %m; make room there");
     if (geteuid() == 0 && !(lock_take(job->problem) && open_to_installer(job)))
         return false;
     return make_folders(job);
@@ -167,7 +168,7 @@ void job_end(struct job *job)
         raise(arrived_signal);
 }
 
-/* Scratch need not survive a crash, so it is not flushed as the store's own files are. */
+/* Temporary files need not survive a crash, so they are not flushed to disk. */
 static bool write_from(struct job *job, int source, const char *path)
 {
     const char *host = job_path(job, path);
@@ -197,7 +198,8 @@ static bool copy_entry(struct job *job, const char *source, const char *path, in
     struct stat status;
     struct list names;
 
-    /* The system's folders of settings may hold keys that only root can read. */
+    /* A file that is missing or unreadable below the top is skipped: folders such as
+     * /etc/containers may hold keys that only root can read. */
     if (stat(source, &status) != 0 || access(source, R_OK) != 0)
         return (depth > 0 && (errno == ENOENT || errno == EACCES)) ||
                problem_set(job->problem, "cannot read %s: %m", source);
@@ -228,7 +230,8 @@ bool job_copy(struct job *job, const char *source, const char *path)
     return copy_entry(job, source, path, 0);
 }
 
-/* The copy of an earlier folder holds its links, and its owner may have changed it since. */
+/* Refuses to write through a symbolic link. One can be there if a folder above was copied earlier,
+ * and its owner has since replaced that link with a real folder. */
 static bool crosses_no_link(struct job *job, const char *inside, const char *source)
 {
     struct stat status;
@@ -240,7 +243,8 @@ static bool crosses_no_link(struct job *job, const char *inside, const char *sou
     return true;
 }
 
-/* The author cannot reach the draft, so the copy is opened first. */
+/* Copies with the rights of the user who named the source. That user cannot reach the draft, so
+ * root opens the destination first. */
 static bool copy_as_author(struct job *job, const char *source, const char *copy, bool is_folder)
 {
     const struct passwd *user = getpwuid(job->author);
@@ -275,7 +279,7 @@ static bool copy_as_author(struct job *job, const char *source, const char *copy
 }
 
 /* A package's folder may be anyone's, so its links are not followed with root's rights. */
-bool job_give(struct job *job, const char *area, const char *source, const char **inside)
+bool job_copy_in(struct job *job, const char *area, const char *source, const char **inside)
 {
     char real[PATH_MAX];
     struct stat status;
@@ -284,7 +288,7 @@ bool job_give(struct job *job, const char *area, const char *source, const char 
         return problem_set(job->problem, "cannot read %s: %m", source);
     if (path_is_within(job->draft, real))
         return problem_set(job->problem, "%s holds %s; name a folder below it", real,
-                           job->is_aside ? JOB_ASIDE : "the plugin store");
+                           job->is_for_trial ? JOB_TRIAL_DIR : "the plugin store");
     *inside = arena_format(job->arena, "%s%s", area, real);
 
     const char *copy = job_path(job, *inside);
@@ -311,7 +315,8 @@ int job_open(const struct job *job, const char *folder, const char *path, int fl
     int top = open(job_path(job, folder), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     long descriptor = -1;
 
-    /* The kernel gives up on a ".." whenever any mount or rename on the machine overlaps it. */
+    /* openat2 fails with EAGAIN on a ".." if any mount or rename on the machine happens at the same
+     * time. */
     for (int tries = 0; top >= 0 && descriptor < 0 && tries < 100; tries++) {
         descriptor = syscall(SYS_openat2, top, path, &how, sizeof how);
         if (errno != EAGAIN)

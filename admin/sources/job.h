@@ -1,4 +1,5 @@
-/* The workshop in which a plugin is built: a draft of the store, and an account to work as.
+/* Where a published server is built: a draft folder in the store, and the account that the steps
+ * run as.
  *
  * A step sees some folders of the draft, under the same names at the top of its jail:
  *
@@ -13,7 +14,7 @@
 #include "lib/policy/account.h"
 
 #define INSTALLER_USER "mcp-installer"
-#define JOB_ASIDE "/var/tmp"
+#define JOB_TRIAL_DIR "/var/tmp"
 #define JOB_BUILD "/build"
 #define JOB_VERSION "/version" /* the finished files */
 #define JOB_APP JOB_VERSION "/app"
@@ -24,11 +25,11 @@
 struct job {
     struct arena *arena;
     struct problem *problem;
-    const char *name; /* of the plugin, for progress lines */
-    bool is_quiet;    /* it only looks ahead, and says nothing */
-    bool is_aside;    /* it builds for a trial, and not for the store */
+    const char *name;  /* of the plugin, for progress lines */
+    bool is_quiet;     /* it only runs the preflight checks, and prints nothing */
+    bool is_for_trial; /* it builds for `switchboard try`, not for the store */
     struct account account;
-    uid_t author; /* of the source request */
+    uid_t author; /* the user with whose rights local sources are read */
     const char *draft;
     const char *runtime_folder;     /* a Node or Python outside /usr, or NULL */
     const char *search_path;        /* the steps' PATH, or NULL */
@@ -37,18 +38,19 @@ struct job {
     struct list script_variables;   /* for the steps that run a package's code */
 };
 
-/* Makes the draft, and the account if it is missing, and then lets go of the lock. Until job_end, a
- * signal that would end the command only interrupts the job. */
+/* Makes the draft, and the account if it is missing, and then releases the installation lock. Until
+ * job_end, a signal that would end the command only interrupts the job. */
 bool job_begin(struct job *job);
 
-/* The same for a trial, with a draft in JOB_ASIDE. Anyone but root works as themselves. */
-bool job_begin_aside(struct job *job);
+/* The same for a trial, with a draft in JOB_TRIAL_DIR. Anyone but root works as themselves. */
+bool job_begin_for_trial(struct job *job);
 
-/* Removes the draft, whether or not job_begin succeeded, and then yields to such a signal. */
+/* Removes the draft, whether or not job_begin succeeded. If a signal interrupted the job, this then
+ * ends the process with that signal. */
 void job_end(struct job *job);
 
-/* Fails once a signal has come. */
-bool job_goes_on(struct job *job);
+/* Fails once a signal has interrupted the job. */
+bool job_check_interrupt(struct job *job);
 
 /* The host's path for one in the draft, which starts with a slash. */
 const char *job_path(const struct job *job, const char *path);
@@ -64,7 +66,7 @@ bool job_copy(struct job *job, const char *source, const char *path);
 
 /* Copies it to JOB_GIVEN or JOB_REGISTRY + its real path, and gives the copy's path. What goes
  * to JOB_GIVEN is read with the author's rights. */
-bool job_give(struct job *job, const char *area, const char *source, const char **inside);
+bool job_copy_in(struct job *job, const char *area, const char *source, const char **inside);
 
 /* Opens a path below a folder of the draft as if that were the root, so that whatever a step left
  * there cannot lead elsewhere. Returns -1 with errno set. */
@@ -74,4 +76,4 @@ int job_open(const struct job *job, const char *folder, const char *path, int fl
 bool job_read(struct job *job, const char *folder, const char *path, char **text, size_t *size);
 
 /* Prints one escaped line about a plugin on stderr. */
-void job_say(const char *name, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void job_report(const char *name, const char *format, ...) __attribute__((format(printf, 2, 3)));

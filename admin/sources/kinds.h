@@ -1,12 +1,12 @@
-/* What each kind of source does for release_foresee, release_build and for an update. */
+/* What each kind of source does for release_preflight, release_build and for an update. */
 #pragma once
 
 #include "admin/sources/release.h"
 
-/* These get a job that has not begun. */
-bool npm_foresee(struct job *job, const struct source_request *source);
-bool python_foresee(struct job *job, const struct source_request *source);
-bool image_foresee(struct job *job, const struct source_request *source);
+/* Checks that need no download. The job has no draft yet. */
+bool npm_preflight(struct job *job, const struct source_request *source);
+bool python_preflight(struct job *job, const struct source_request *source);
+bool image_preflight(struct job *job, const struct source_request *source);
 
 bool npm_build(struct job *job, struct release *release);
 bool python_build(struct job *job, struct release *release);

@@ -47,14 +47,14 @@ static bool is_same(const char *left, const char *right)
     return left == NULL || right == NULL ? left == right : strcmp(left, right) == 0;
 }
 
-/* Whether a setting should follow the new release. */
+/* Whether a setting still has the old release's value, and so should get the new release's. */
 static bool follows(const struct merge *merge, const char *key, const char *present,
                     const char *old, const char *new)
 {
     if (is_same(old, new) || is_same(present, new))
         return false;
     if (!is_same(present, old))
-        job_say(merge->name, "keeping your %s, although this version has its own", key);
+        job_report(merge->name, "keeping your %s, although this version has its own", key);
     return is_same(present, old);
 }
 
@@ -159,7 +159,7 @@ bool merge_command(struct merge *merge, const struct release *old, const struct 
 
     if (command.count == present->count) {
         if (strcmp(program, compose_command(arena, &old->program)) != 0)
-            job_say(merge->name, "keeping your command, although this version's is %s", program);
+            job_report(merge->name, "keeping your command, although this version's is %s", program);
         return true;
     }
     strings_append_all(arena, &command, &new->program, 0);

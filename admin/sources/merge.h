@@ -1,5 +1,5 @@
-/* Carries a manifest and its secrets from one release to the next. A setting that still says what
- * the old release asked for follows the new one; whatever the administrator wrote stays. */
+/* Updates a manifest and its secrets for a new release. A setting that still has the old release's
+ * value gets the new one. Whatever the administrator changed is kept. */
 #pragma once
 
 #include "admin/sources/release.h"
@@ -21,8 +21,9 @@ bool merge_begin(struct merge *merge);
 /* Changes, adds or with NULL removes one key, and leaves every other line as it is. */
 bool merge_set(struct merge *merge, const char *section, const char *key, const char *value);
 
-/* Begins with a new manifest: the draft, whose command is only the arguments, run from the release.
- * `folder` is that version's, or NULL for a command of this host. */
+/* Starts a new manifest from the draft. The draft's command holds only the arguments, which follow
+ * the release's program. `folder` holds the release's files, or is NULL for a program of this
+ * host. */
 bool merge_draft(struct merge *merge, struct manifest_draft draft, const struct release *release,
                  const char *folder);
 

@@ -95,7 +95,8 @@ static struct list list_programs(struct arena *arena, const char *package, json_
     return is_one_file && programs.count > 1 ? WORDS(arena, programs.items[0]) : programs;
 }
 
-/* The only dependency so far is the package, whose name a tarball's path does not give. */
+/* Reads the installed package's name, version and programs. A tarball's path does not give the
+ * name, so it is taken from the project's only dependency. */
 static bool inspect(struct job *job, struct release *release, struct list *programs)
 {
     struct arena *arena = job->arena;
@@ -142,9 +143,9 @@ static long major_version(struct arena *arena, const struct runtime *runtime)
     return major;
 }
 
-/* Otherwise node-gyp downloads the headers that are here already. The node-gyp of an older npm
- * reads only the name that npm is phasing out. */
-static void offer_headers(struct job *job, const struct runtime *runtime, long major)
+/* Points node-gyp to Node's local headers, which it would otherwise download. The variable's name
+ * changed with npm 12, and an older node-gyp reads only the old one. */
+static void use_local_headers(struct job *job, const struct runtime *runtime, long major)
 {
     const char *name = major >= NPM_WITH_CLOSED_DEFAULTS ? "npm_package_config_node_gyp_nodedir"
                                                          : "npm_config_nodedir";
@@ -211,7 +212,7 @@ static bool check_package(struct job *job, const char *reference)
                        reference);
 }
 
-bool npm_foresee(struct job *job, const struct source_request *source)
+bool npm_preflight(struct job *job, const struct source_request *source)
 {
     struct list references = request_references(job->arena, source);
     struct runtime runtime;
@@ -238,7 +239,7 @@ bool npm_build(struct job *job, struct release *release)
 
     long major = major_version(job->arena, &runtime);
 
-    offer_headers(job, &runtime, major);
+    use_local_headers(job, &runtime, major);
     source->runtime = runtime.found;
     if (!tool_settings_for_npm(job, runtime.prefix, major >= NPM_WITH_CLOSED_DEFAULTS) ||
         !forbid_programs(job) || !package_locate(job, release, &packages) ||
@@ -249,7 +250,7 @@ bool npm_build(struct job *job, struct release *release)
         if (!download(job, &runtime, source->extras.items[index - 1], packages.items[index]))
             return false;
     if (source->ignore_scripts)
-        job_say(job->name, "leaving out install scripts");
+        job_report(job->name, "leaving out install scripts");
     else if (!run_scripts(job, &runtime, source->online_scripts))
         return false;
     return package_choose_program(job, release, "node_modules/.bin", &programs);

@@ -20,7 +20,7 @@ static bool locate(struct job *job, const char **reference, struct list *package
     const char *path = reference_local_path(*reference);
     const char *inside = *reference;
 
-    if (path != NULL && !job_give(job, JOB_GIVEN, path, &inside))
+    if (path != NULL && !job_copy_in(job, JOB_GIVEN, path, &inside))
         return false;
     if (path != NULL)
         *reference = path[0] == '/' ? path : inside + strlen(JOB_GIVEN);

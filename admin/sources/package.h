@@ -3,7 +3,7 @@
 
 #include "admin/sources/release.h"
 
-/* Refuses a local source that is not there. One that this user may not look at passes. */
+/* Refuses a local source that does not exist. A path that this user may not search passes. */
 bool package_check_present(const char *path, struct problem *problem);
 
 /* Lists the release's package and then its extras, as a step must name them. Local files are

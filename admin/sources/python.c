@@ -25,7 +25,7 @@ struct python {
     struct list packages;
 };
 
-static bool run(const struct python *python, const char *action, struct step step)
+static bool run_python_step(const struct python *python, const char *action, struct step step)
 {
     struct arena *arena = python->job->arena;
 
@@ -36,12 +36,13 @@ static bool run(const struct python *python, const char *action, struct step ste
 
 static bool build_local_source(const struct python *python)
 {
-    return run(python, "unpack", (struct step){.title = "unpacking the source"}) &&
-           run(python, "download-tools",
-               (struct step){.title = "downloading its build tools",
-                             .cure = NEEDS_ONLINE_BUILD,
-                             .access = STEP_WITH_REGISTRY}) &&
-           run(python, "build",
+    return run_python_step(python, "unpack", (struct step){.title = "unpacking the source"}) &&
+           run_python_step(python, "download-tools",
+                           (struct step){.title = "downloading its build tools",
+                                         .cure = NEEDS_ONLINE_BUILD,
+                                         .access = STEP_WITH_REGISTRY}) &&
+           run_python_step(
+               python, "build",
                (struct step){.title = "building its wheel",
                              .runs_scripts = true,
                              .cure = "a build may write only in its own folder and has no network; "
@@ -57,13 +58,13 @@ static bool gather_wheels(const struct python *python, const struct source_reque
     if (source->online_scripts) {
         step.title = arena_format(arena, "downloading and building %s", source->reference);
         step.runs_scripts = true;
-        return run(python, "download-and-build", step);
+        return run_python_step(python, "download-and-build", step);
     }
     if (package[0] == '/' && !string_ends_with(package, ".whl") && !build_local_source(python))
         return false;
     step.title = arena_format(arena, "downloading %s", source->reference);
     step.cure = NEEDS_ONLINE_BUILD;
-    return run(python, "download", step);
+    return run_python_step(python, "download", step);
 }
 
 static bool install(const struct python *python, struct release *release)
@@ -71,7 +72,8 @@ static bool install(const struct python *python, struct release *release)
     struct job *job = python->job;
     char *output;
 
-    if (!run(python, "install", (struct step){.title = "installing", .output = &output}))
+    if (!run_python_step(python, "install",
+                         (struct step){.title = "installing", .output = &output}))
         return false;
 
     json_t *report =
@@ -95,7 +97,7 @@ static bool install(const struct python *python, struct release *release)
                : problem_set(job->problem, "the package has no name or version; tell its authors");
 }
 
-/* Without leave to run its code during the download, pip takes a URL only if it is a wheel's. */
+/* Without --online-scripts, pip may run no code during the download, so a URL must name a wheel. */
 static bool check_package(struct job *job, const char *reference, bool may_build)
 {
     const char *path = reference_local_path(reference);
@@ -115,7 +117,8 @@ static bool check_package(struct job *job, const char *reference, bool may_build
                        reference);
 }
 
-/* Only root can change this Python and what -I lets it load. */
+/* It is safe to run this Python outside a jail: only root can change it, and with -I it loads
+ * nothing from the environment or the home folder. */
 static bool check_pip(struct job *job, const struct runtime *runtime)
 {
     const struct process process = {
@@ -130,7 +133,7 @@ static bool check_pip(struct job *job, const struct runtime *runtime)
                        runtime->program);
 }
 
-bool python_foresee(struct job *job, const struct source_request *source)
+bool python_preflight(struct job *job, const struct source_request *source)
 {
     struct list references = request_references(job->arena, source);
     struct runtime runtime;

@@ -14,12 +14,12 @@
 
 static const struct {
     const char *name;
-    bool (*foresee)(struct job *job, const struct source_request *source);
+    bool (*preflight)(struct job *job, const struct source_request *source);
     bool (*build)(struct job *job, struct release *release);
 } kinds[] = {
-    [SOURCE_NPM] = {"npm", npm_foresee, npm_build},
-    [SOURCE_PYTHON] = {"python", python_foresee, python_build},
-    [SOURCE_IMAGE] = {"image", image_foresee, image_build},
+    [SOURCE_NPM] = {"npm", npm_preflight, npm_build},
+    [SOURCE_PYTHON] = {"python", python_preflight, python_build},
+    [SOURCE_IMAGE] = {"image", image_preflight, image_build},
 };
 
 const char *release_kind_name(enum source_kind kind)
@@ -64,22 +64,22 @@ static bool save(struct job *job, const struct release *release)
     return good;
 }
 
-static bool foresee(const struct job *real, const struct source_request *source)
+static bool preflight(const struct job *real, const struct source_request *source)
 {
     struct job job = {.arena = real->arena,
                       .problem = real->problem,
                       .name = source->name,
                       .is_quiet = true,
-                      .is_aside = real->is_aside};
+                      .is_for_trial = real->is_for_trial};
 
     return request_check(job.arena, source, job.problem) &&
-           kinds[source->kind].foresee(&job, source);
+           kinds[source->kind].preflight(&job, source);
 }
 
-bool release_foresee(struct arena *arena, const struct source_request *source,
-                     struct problem *problem)
+bool release_preflight(struct arena *arena, const struct source_request *source,
+                       struct problem *problem)
 {
-    return foresee(&(struct job){.arena = arena, .problem = problem}, source);
+    return preflight(&(struct job){.arena = arena, .problem = problem}, source);
 }
 
 bool release_build(struct job *job, struct release *release)
@@ -89,11 +89,12 @@ bool release_build(struct job *job, struct release *release)
 
     job->author = source->author;
     strings_append_all(job->arena, &job->script_variables, &source->script_env, 0);
-    if (!foresee(job, source))
+    if (!preflight(job, source))
         return false;
     if (!job_make_folder(job, folder) || !tool_settings_for_network(job))
         return false;
-    return kinds[source->kind].build(job, release) && save(job, release) && job_goes_on(job);
+    return kinds[source->kind].build(job, release) && save(job, release) &&
+           job_check_interrupt(job);
 }
 
 static const char *copy_text(struct arena *arena, const json_t *record, const char *key)

@@ -6,7 +6,7 @@
 #include "admin/sources/request.h"
 
 struct release {
-    struct source_request source; /* but for its name, profiles and arguments */
+    struct source_request source; /* its name, profiles and arguments are not recorded */
     const char *package;
     const char *version; /* exact; for an image, its digest */
     struct list program; /* the first words of the command */
@@ -24,8 +24,8 @@ const char *release_folder_key(enum source_kind kind);
 const char *release_folder_name(enum source_kind kind);
 
 /* Refuses what release_build would, as far as that shows without a download. Needs no root. */
-bool release_foresee(struct arena *arena, const struct source_request *source,
-                     struct problem *problem);
+bool release_preflight(struct arena *arena, const struct source_request *source,
+                       struct problem *problem);
 
 /* Builds release->source in the draft's version/, fills in the rest, and records it. */
 bool release_build(struct job *job, struct release *release);

@@ -39,7 +39,7 @@ bool reference_has_secret(const char *reference)
 {
     for (const char *at = strstr(reference, "://"); at != NULL; at = strstr(at + 1, "://")) {
         const char *host = at + strlen("://");
-        /* An image's digest follows an @ too. */
+        /* This also cuts off an image's digest, which follows an @. */
         const char *end = host + strcspn(host, "/@ ");
 
         if ((*end == '@' && !string_starts_with(end, "@sha256:")) || strchr(host, '?') != NULL)

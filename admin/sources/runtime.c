@@ -37,16 +37,16 @@ static const char *closed_part(struct arena *arena, const char *path)
     return NULL;
 }
 
-/* An author's trial runs as that author, who may name a runtime of their own. None is taken
- * unasked, since the plugin sees the whole of its folder. */
+/* A trial without root runs as the author, who may name their own runtime with --runtime. One is
+ * never taken from PATH unasked, because the plugin can then read that runtime's whole folder. */
 static bool may_name_own(const struct job *job)
 {
-    return job->is_aside && geteuid() != 0;
+    return job->is_for_trial && geteuid() != 0;
 }
 
 /* Why a jail cannot use it, or NULL. */
-static const char *objection(struct arena *arena, const char *path, bool is_own,
-                             struct runtime *runtime)
+static const char *find_obstacle(struct arena *arena, const char *path, bool is_own,
+                                 struct runtime *runtime)
 {
     char real[PATH_MAX];
     struct trusted_path trusted;
@@ -102,11 +102,11 @@ static bool search(struct job *job, const char *name, struct runtime *runtime)
         if (path[0] != '/' || access(path, X_OK) != 0)
             continue;
 
-        const char *reason = objection(arena, path, false, runtime);
+        const char *reason = find_obstacle(arena, path, false, runtime);
 
         if (reason == NULL && passed_over != NULL && !job->is_quiet)
-            job_say(job->name, "using %s, since a jail cannot use %s: %s", path, passed_over,
-                    first_reason);
+            job_report(job->name, "using %s, since a jail cannot use %s: %s", path, passed_over,
+                       first_reason);
         if (reason == NULL)
             return true;
         if (passed_over == NULL) {
@@ -125,7 +125,7 @@ bool runtime_find(struct job *job, const char *name, const char *chosen, struct 
         return problem_set(job->problem, "--runtime takes the absolute path of %s", name);
 
     const char *reason =
-        chosen != NULL ? objection(job->arena, chosen, may_name_own(job), runtime) : NULL;
+        chosen != NULL ? find_obstacle(job->arena, chosen, may_name_own(job), runtime) : NULL;
 
     if (reason != NULL)
         return refuse(job, name, chosen, reason);

@@ -28,22 +28,22 @@ static bool copy_if_present(struct job *job, const char *source, const char *pat
     return access(source, R_OK) != 0 || job_copy(job, source, path);
 }
 
-static bool give_keys(struct job *job, json_t *value, bool is_path)
+static bool copy_keys(struct job *job, json_t *value, bool is_path)
 {
     const char *inside;
 
     if (is_path && json_is_string(value)) {
-        if (!tool_settings_give_files(job, json_string_value(value), &inside))
+        if (!tool_settings_copy_files(job, json_string_value(value), &inside))
             return false;
         json_string_set(value, inside);
     }
     for (size_t index = 0; index < json_array_size(value); index++)
-        if (!give_keys(job, json_array_get(value, index), is_path))
+        if (!copy_keys(job, json_array_get(value, index), is_path))
             return false;
     for (void *at = json_object_iter(value); at != NULL; at = json_object_iter_next(value, at)) {
         const char *key = json_object_iter_key(at);
 
-        if (!give_keys(job, json_object_iter_value(at),
+        if (!copy_keys(job, json_object_iter_value(at),
                        string_ends_with(key, "Path") || string_ends_with(key, "Paths")))
             return false;
     }
@@ -84,7 +84,7 @@ static bool copy_policy(struct job *job)
                            path, error.text);
     move_scopes(job->arena, json_object_get(policy, "transports"));
 
-    char *text = give_keys(job, policy, false) ? json_dumps(policy, 0) : NULL;
+    char *text = copy_keys(job, policy, false) ? json_dumps(policy, 0) : NULL;
     bool good = text != NULL && job_write(job, CONFIG "/policy.json", text);
 
     free(text);
@@ -109,7 +109,7 @@ static bool copy_lookaside_file(struct job *job, const char *source, const char 
         const char *url = string_before(job->arena, start, "\"' \t");
         const char *rest = start + strlen(url);
 
-        if (!tool_settings_give_files(job, url, &url))
+        if (!tool_settings_copy_files(job, url, &url))
             return false;
         lines.items[index] =
             arena_format(job->arena, "%.*s%s%s", (int)(start - line), line, url, rest);
@@ -152,7 +152,7 @@ static bool copy_logins(struct job *job)
                            JOB_HOME "/.docker/config.json");
 }
 
-/* The system's drop-in files count only beside the system's main file. */
+/* The system's drop-in files apply only if the system's main file is the one in use. */
 static bool copy_registries(struct job *job)
 {
     const char *main_file = config_path(job->arena, "registries.conf");

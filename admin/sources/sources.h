@@ -15,7 +15,7 @@ struct update_request {
     const char *name;
     const char *version;                   /* --to */
     const char *sources[SOURCE_IMAGE + 1]; /* --npm, --python and --image */
-    bool run_scripts;                      /* --run-scripts: takes --ignore-scripts back */
+    bool run_scripts;                      /* --run-scripts: undoes an earlier --ignore-scripts */
     struct source_request flags;           /* the others */
     bool keeps_version; /* unless a source is named, builds the installed version anew */
     bool only_if_newer; /* leaves a plugin alone if the version would stay the same */
@@ -32,8 +32,8 @@ struct update_result {
 bool sources_check_profiles(struct arena *arena, const struct list *profiles,
                             struct problem *problem);
 
-/* Whether no plugin has the name. A manifest without its files, as an addition that was killed
- * leaves one, does not count: the same addition completes it. */
+/* Whether no plugin has the name. A killed `plugin add` can leave a manifest without its files.
+ * That does not count, so that running the command again completes it. */
 bool sources_name_is_free(struct arena *arena, const char *name);
 
 /* Installs the plugin, which must not exist yet, or changes nothing. Prints progress, and fills in
@@ -41,8 +41,8 @@ bool sources_name_is_free(struct arena *arena, const char *name);
 bool sources_add(struct arena *arena, const struct addition *addition, struct release *release,
                  struct problem *problem);
 
-/* Whether the plugin is already what this addition would make it, but perhaps for a version that
- * the addition leaves open. If so, fills in the release. */
+/* Whether this addition is installed already, in any version that it allows. If so, fills in the
+ * release. */
 bool sources_have_added(struct arena *arena, const struct addition *addition,
                         struct release *release);
 

@@ -28,7 +28,8 @@ enum {
 struct relay {
     char line[LINE_SIZE / 4]; /* escaping may make it four times as long */
     size_t length;
-    bool saw_full_disk; /* some tools clean up before they end */
+    bool saw_full_disk; /* noted from the output, because some tools free the space before they exit
+                         */
 };
 
 static void relay_flush(struct relay *relay)
@@ -52,8 +53,9 @@ static void relay_add(struct relay *relay, const char *bytes, size_t count)
     }
 }
 
-/* A package's code never holds root's terminal: it could read from it, or send it escapes. The end
- * of the pipe also tells that the jail has gone. */
+/* Shows the step's output, escaped. A package's code never gets root's terminal, since it could
+ * read from it or send it escape sequences. The end of the pipe also shows that the jail has
+ * ended. */
 static void relay_output(struct job *job, const struct step *step, int source, pid_t child,
                          struct relay *relay)
 {
@@ -64,12 +66,12 @@ static void relay_output(struct job *job, const struct step *step, int source, p
     for (;;) {
         char bytes[4096];
 
-        if (!job_goes_on(job))
+        if (!job_check_interrupt(job))
             kill(child, SIGKILL);
         if (poll(&readable, 1, 1000) <= 0) {
             if (++quiet % QUIET_SECONDS == 0)
-                job_say(job->name, "still %s (%ld s)", step->title,
-                        (long)((clock_now_ms() - started) / 1000));
+                job_report(job->name, "still %s (%ld s)", step->title,
+                           (long)((clock_now_ms() - started) / 1000));
             continue;
         }
 
@@ -83,17 +85,17 @@ static void relay_output(struct job *job, const struct step *step, int source, p
     relay_flush(relay);
 }
 
-static bool judge(struct job *job, const struct step *step, int code, bool disk_is_full)
+static bool check_exit_code(struct job *job, const struct step *step, int code, bool disk_is_full)
 {
     const char *cure = step->cure != NULL ? step->cure : "the lines above say why";
 
-    if (!job_goes_on(job))
+    if (!job_check_interrupt(job))
         return false;
     if (code == EXIT_REFUSED)
         cure = "the lines above say why, and 'switchboard doctor' checks the jail";
     if (disk_is_full)
         cure = arena_format(job->arena, "the disk of %s is full; make room",
-                            job->is_aside ? JOB_ASIDE : PLUGINS_DIR);
+                            job->is_for_trial ? JOB_TRIAL_DIR : PLUGINS_DIR);
     return code == 0 || problem_set(job->problem,
                                     "%s failed with exit code %d, so nothing was "
                                     "changed; %s",
@@ -128,11 +130,11 @@ static bool run_and_relay(struct job *job, const struct step *step, const struct
     file_close(ends[0]);
     if (child > 0 && !process_wait(process, child, &code, job->problem))
         return false;
-    return judge(job, step, code, relay.saw_full_disk);
+    return check_exit_code(job, step, code, relay.saw_full_disk);
 }
 
-static bool run(struct job *job, const struct step *step, const struct list *command,
-                const struct list *variables)
+static bool run_step_process(struct job *job, const struct step *step, const struct list *command,
+                             const struct list *variables)
 {
     static const char *const none[] = {NULL};
     struct process process = {
@@ -147,7 +149,7 @@ static bool run(struct job *job, const struct step *step, const struct list *com
 
     if (step->output != NULL && output < 0)
         return problem_set(job->problem, "cannot hold a file in memory: %m");
-    job_say(job->name, "%s", step->title);
+    job_report(job->name, "%s", step->title);
 
     bool good = run_and_relay(job, step, &process, output);
 
@@ -162,7 +164,7 @@ static bool run(struct job *job, const struct step *step, const struct list *com
 
 bool step_run_unjailed(struct job *job, const struct step *step)
 {
-    return run(job, step, &step->command, &(struct list){0});
+    return run_step_process(job, step, &step->command, &(struct list){0});
 }
 
 static const char *grant(const struct job *job, const char *path, const char *inside)
@@ -170,7 +172,8 @@ static const char *grant(const struct job *job, const char *path, const char *in
     return arena_format(job->arena, "%s:%s", job_path(job, path), inside);
 }
 
-/* The scripts' variables are set inside the jail, so that none can steer the making of it. */
+/* The scripts' variables are set inside the jail, so that one such as LD_PRELOAD cannot affect the
+ * programs that build the jail. */
 static struct list command_in_jail(const struct job *job, const struct step *step)
 {
     struct list command = WORDS(job->arena, "/usr/bin/env");
@@ -224,5 +227,5 @@ bool step_run(struct job *job, const struct step *step)
     if (step->access == STEP_WITH_REGISTRY)
         strings_append_all(arena, &variables, &job->registry_variables, 0);
     return job_write(job, PROFILE_FILE, profile) && write_manifest(job, step, &variables) &&
-           run(job, step, &trial, &variables);
+           run_step_process(job, step, &trial, &variables);
 }

@@ -59,7 +59,7 @@ static const char *named_file(struct arena *arena, const char *word)
     return path[0] == '/' && access(path, F_OK) == 0 ? path : NULL;
 }
 
-bool tool_settings_give_files(struct job *job, const char *value, const char **given)
+bool tool_settings_copy_files(struct job *job, const char *value, const char **given)
 {
     struct arena *arena = job->arena;
     const char *whole = text_unquote(arena, text_trim(arena_format(arena, "%s", value)));
@@ -73,7 +73,7 @@ bool tool_settings_give_files(struct job *job, const char *value, const char **g
 
         if (path == NULL)
             continue;
-        if (!job_give(job, JOB_REGISTRY, path, &inside))
+        if (!job_copy_in(job, JOB_REGISTRY, path, &inside))
             return false;
         words.items[index] = arena_format(arena, "%s%s", scheme, inside);
     }
@@ -81,7 +81,7 @@ bool tool_settings_give_files(struct job *job, const char *value, const char **g
     return true;
 }
 
-static bool give_authorities(struct job *job, const char *name, const char *value)
+static bool copy_authorities(struct job *job, const char *name, const char *value)
 {
     struct list paths = string_split(job->arena, value, ":");
 
@@ -105,7 +105,7 @@ bool tool_settings_for_network(struct job *job)
         if (value != NULL && string_is_among(name, proxy_variables))
             variables_set(job->arena, &job->network_variables, name, value);
         if (value != NULL && string_is_among(name, authority_variables) &&
-            !give_authorities(job, name, value))
+            !copy_authorities(job, name, value))
             return false;
     }
     return true;
@@ -157,7 +157,7 @@ static bool write_npmrc(struct job *job, struct list *lines, const char *path, s
         value += 1 + strspn(value + 1, " \t");
         if (string_starts_with(value, "${HOME}/"))
             value = tool_settings_in_home(arena, value + strlen("${HOME}/"));
-        if (!tool_settings_give_files(job, value, &value))
+        if (!tool_settings_copy_files(job, value, &value))
             return false;
         lines->items[index] = arena_format(arena, "%s=%s", typed, value);
     }
@@ -169,7 +169,8 @@ static const char *npm_variable(const char *lower, const char *upper, const char
     return tool_settings_variable(lower, tool_settings_variable(upper, otherwise));
 }
 
-/* Variables become lines at the end of the file, where they win: some are no valid names. */
+/* Appends the npm_config_* variables to the npmrc, where the last line wins. They cannot be passed
+ * on as variables, because some have names that are not valid for one. */
 static void add_npm_variables(struct arena *arena, struct list *lines)
 {
     static const char prefix[] = "npm_config_";
@@ -188,9 +189,9 @@ static void add_npm_variables(struct arena *arena, struct list *lines)
     }
 }
 
-/* The first line of the scripts' settings, which any later one overrules. With a list of the
- * administrator's, a script that it does not cover stops the installation rather than being
- * skipped. */
+/* The first line of the npmrc for install scripts; any later line overrides it. If the
+ * administrator has a list of allowed scripts, an unlisted script stops the installation and is not
+ * silently skipped. */
 static const char *script_default(struct arena *arena, const struct list *scripts)
 {
     for (size_t index = 0; index < scripts->count; index++) {
@@ -235,7 +236,7 @@ static size_t indentation(const char *line)
     return strspn(line, " \t");
 }
 
-/* A line that is indented further than its key goes on with that key's value. */
+/* In pip.conf, a line that is indented further than its key continues that key's value. */
 static bool copy_pip_conf(struct job *job, const char *source, const char *path)
 {
     struct arena *arena = job->arena;
@@ -260,7 +261,7 @@ static bool copy_pip_conf(struct job *job, const char *source, const char *path)
         if (start > strlen(line) ||
             !string_is_among(plain_key(arena, string_before(arena, key_line, "=:")), pip_file_keys))
             continue;
-        if (!tool_settings_give_files(job, line + start, &value))
+        if (!tool_settings_copy_files(job, line + start, &value))
             return false;
         lines.items[index] = arena_format(arena, "%.*s %s", (int)start, line, value);
     }
@@ -293,7 +294,7 @@ static bool pass_pip_variables(struct job *job)
             strcmp(name, "PIP_CONFIG_FILE") == 0)
             continue;
         if (string_is_among(plain_key(job->arena, name + strlen("PIP_")), pip_file_keys) &&
-            !tool_settings_give_files(job, value, &value))
+            !tool_settings_copy_files(job, value, &value))
             return false;
         variables_set(job->arena, &job->registry_variables, name, value);
     }

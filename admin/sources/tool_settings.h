@@ -12,8 +12,9 @@
 /* Proxies and certificate authorities. */
 bool tool_settings_for_network(struct job *job);
 
-/* The prefix is the folder that holds bin/node. An npm with closed defaults is told to take a
- * tarball's URL and to run install scripts, where the administrator's settings do not say. */
+/* The prefix is the folder that holds bin/node. By default npm 12 and later refuse tarballs' URLs
+ * and skip install scripts. Both are switched on again, unless the administrator's settings say
+ * otherwise. */
 bool tool_settings_for_npm(struct job *job, const char *prefix, bool has_closed_defaults);
 bool tool_settings_for_pip(struct job *job);
 bool tool_settings_for_skopeo(struct job *job);
@@ -25,7 +26,7 @@ const char *tool_settings_variable(const char *name, const char *otherwise);
 const char *tool_settings_in_home(struct arena *arena, const char *path);
 
 /* Copies what a setting's value names, by path or file: URL, and gives the value for the jail. */
-bool tool_settings_give_files(struct job *job, const char *value, const char **given);
+bool tool_settings_copy_files(struct job *job, const char *value, const char **given);
 
 /* The lines of a file; none if it is missing, or closed to this user. */
 bool tool_settings_read_lines(struct job *job, const char *path, struct list *lines);

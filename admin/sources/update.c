@@ -67,13 +67,14 @@ static bool load_installed(struct update *update)
                        job->name);
 }
 
-/* Other changes went ahead during the download. */
-static bool lock_unchanged(struct update *update)
+/* Takes the lock again after the download, and fails if another command has replaced the plugin's
+ * files meanwhile. */
+static bool relock_and_compare(struct update *update)
 {
     struct job *job = &update->job;
     const char *files = update->old_files;
 
-    if (!load_installed(update) || !job_goes_on(job))
+    if (!load_installed(update) || !job_check_interrupt(job))
         return false;
     return strcmp(files, update->old_files) == 0 ||
            problem_set(job->problem,
@@ -115,7 +116,8 @@ static bool choose_reference(struct update *update)
                        kind == SOURCE_IMAGE ? ", or its digest with --to" : "");
 }
 
-/* Leave to use the network was given for the old version's scripts, so it is not carried over. */
+/* --online-scripts was allowed for the old version's scripts, so it is not carried over to the new
+ * one. */
 static bool choose_source(struct update *update)
 {
     const struct source_request *flags = &update->request->flags;
@@ -128,7 +130,8 @@ static bool choose_source(struct update *update)
         source->entry = flags->entry;
     if (flags->extras.count > 0)
         source->extras = flags->extras;
-    /* Once root has named every source, none is the first author's choice. */
+    /* Local sources are read with the rights of whoever named them. Once root has replaced them
+     * all, that is root. */
     if (update->request->sources[source->kind] != NULL &&
         (flags->extras.count > 0 || source->extras.count == 0))
         source->author = 0;
@@ -155,8 +158,9 @@ static bool drop_secrets(struct merge *merge)
     return secrets_save(merge->arena, merge->name, &kept, merge->problem);
 }
 
-/* The link and the manifest cannot change in one rename. So when both must, the manifest first
- * names the old files by their real path, which frees the link; its next rename is the switch. */
+/* The plugin's link and its manifest cannot change in one rename. When both must change, the
+ * manifest is first pointed to the old files' real path, so that nothing uses the link. The link is
+ * then switched, and the final rename of the manifest activates the new version. */
 static bool switch_over(struct update *update, struct merge *before, struct merge *after)
 {
     struct job *job = &update->job;
@@ -173,7 +177,7 @@ static bool switch_over(struct update *update, struct merge *before, struct merg
     if (!merge_set(before, "plugin", release_folder_key(update->old.source.kind),
                    update->old_files))
         return false;
-    /* A refusal between the two commits would leave the update half done. */
+    /* Checked now, because a refusal between the two commits would leave the update half done. */
     if (settings.secrets.count > 0 &&
         !mounted_refuse(catalog_secrets_path(job->arena, job->name), job->problem))
         return false;
@@ -211,8 +215,8 @@ static bool commit(struct update *update)
         !switch_over(update, &before, &after))
         return false;
     if (!drop_secrets(&after))
-        job_say(job->name, "the old version's variables stay among the secrets: %s",
-                job->problem->text);
+        job_report(job->name, "the old version's variables stay among the secrets: %s",
+                   job->problem->text);
     return true;
 }
 
@@ -225,7 +229,7 @@ static bool build_and_commit(struct update *update)
     if (request->dry_run ||
         (request->only_if_newer && strcmp(update->old.version, update->new.version) == 0))
         return true;
-    return lock_unchanged(update) && commit(update);
+    return relock_and_compare(update) && commit(update);
 }
 
 bool sources_update(struct arena *arena, const struct update_request *request,

@@ -22,8 +22,8 @@ enum {
     VERSION_DIGITS = 16,
 };
 
-/* Takes the versions that the text mentions off the list. Their names are random, so the name alone
- * tells, wherever the store's file system is mounted. */
+/* Removes from `unused` each version whose name occurs in the text. The names are random, so a
+ * match on the name is enough, wherever the store's file system is mounted. */
 static void spare_mentioned(struct list *unused, const char *text)
 {
     for (size_t index = unused->count; index-- > 0;)
@@ -31,7 +31,8 @@ static void spare_mentioned(struct list *unused, const char *text)
             unused->items[index] = unused->items[--unused->count];
 }
 
-/* Looks at each entry of a folder: where it leads if it is a link, or else what it says. */
+/* Spares the versions that a folder's entries mention: in a link's target, or in a file's
+ * content. */
 static bool spare_named_in(struct arena *arena, const char *folder, bool read_files,
                            struct list *unused)
 {
@@ -53,7 +54,8 @@ static bool spare_named_in(struct arena *arena, const char *folder, bool read_fi
     return true;
 }
 
-/* A launch that followed a link has mounted its target before the link can be switched. */
+/* Spares the versions in this process's mount table. A launch finishes its mounts before a plugin's
+ * link can be switched, so no version that a jail uses is missed. */
 static void spare_mounted_by(const char *pid, struct list *unused)
 {
     struct arena arena = {0};
@@ -116,15 +118,15 @@ static void collect_temporary_files(struct arena *arena, const char *folder)
     for (size_t index = 0; index < names.count; index++) {
         const char *path = arena_format(arena, "%s/%s", folder, names.items[index]);
 
-        /* A real folder that was displaced may be some jail's /app, so it becomes an old version.
-         */
+        /* A plugin folder that was copied in by hand, and then replaced, may still be a running
+         * jail's /app. So it is moved into the store as an old version, not deleted. */
         if (strncmp(names.items[index], ".new-", strlen(".new-")) == 0 && unlink(path) != 0 &&
             errno == EISDIR)
             rename(path, collect_fresh_path(arena, "displaced"));
     }
 }
 
-/* The folder stays open, and so locked, for as long as this process lives. */
+/* The descriptor is left open on purpose: its lock protects the draft until this process ends. */
 bool collect_make_draft(struct arena *arena, const char **path, struct problem *problem)
 {
     *path = collect_fresh_path(arena, DRAFT_NAME);

@@ -4,10 +4,11 @@
 #include "lib/base/arena.h"
 #include "lib/base/problem.h"
 
-/* An unused path in the store, of the only form that is ever collected. */
+/* Returns an unused path in the store. Garbage collection removes only names of this form. */
 const char *collect_fresh_path(struct arena *arena, const char *name);
 
-/* Makes an empty folder in the store that is spared until this process ends. Hold the lock. */
+/* Makes an empty folder in the store, which garbage collection skips until this process ends. The
+ * caller must hold the installation lock. */
 bool collect_make_draft(struct arena *arena, const char **path, struct problem *problem);
 
 /* Removes the drafts and temporary files of commands that were killed. Both may hold secrets. Hold

@@ -39,7 +39,8 @@ const char *compose_command(struct arena *arena, const struct list *words)
     return strings_join(arena, &quoted, " ");
 }
 
-/* The reader itself is the judge, so that its rules are not stated a second time here. */
+/* Checks a value by parsing it with the INI reader, so that the reader's rules are not repeated
+ * here. */
 static bool reads_back(struct arena *arena, const char *line, const char *key, const char *value,
                        bool raw)
 {

@@ -10,7 +10,7 @@ struct manifest_draft {
     const char *description;
     struct list profiles;
     struct list callers;
-    struct list command; /* the words */
+    struct list command; /* the program and its arguments, unquoted */
     const char *library;
     const char *directory;
     const char *rootfs;
@@ -37,8 +37,9 @@ struct manifest_draft {
 bool compose_manifest(struct arena *arena, const char *plugin, const struct manifest_draft *draft,
                       const char **text, struct problem *problem);
 
-/* Its two halves, for laying a draft over a manifest: the entries, unchecked, and then the keys
- * that as_owner and per_instance add to grants. */
+/* The two steps of compose_manifest, for merging a draft into an existing manifest. The first
+ * writes the entries, unchecked. The second adds the keys that as_owner and per_instance give to
+ * grants. */
 bool compose_entries(struct arena *arena, const struct manifest_draft *draft, const char **text,
                      struct problem *problem);
 bool compose_grant_options(struct edit *edit, const char *plugin,

@@ -78,7 +78,8 @@ bool edit_set(struct edit *edit, const char *section, const char *key, const cha
         return splice_text(edit, line, next_line(line), "");
     if (value == NULL)
         return ini_refuse(entry, edit->problem, "cannot be edited; write it as 'key = value'");
-    /* An empty value is found right after the sign, where a comment may follow. */
+    /* With an empty value, the position is right after the equals sign, and a comment may follow
+     * it. */
     if (*entry->raw == '\0' && *raw != '\0')
         raw = arena_format(edit->arena, " %s", raw);
     return splice_text(edit, value, value + strlen(entry->raw), raw);
@@ -86,7 +87,8 @@ bool edit_set(struct edit *edit, const char *section, const char *key, const cha
 
 bool edit_remove_section(struct edit *edit, const char *section)
 {
-    /* From the end, so that no key is ever left under another heading. */
+    /* Works from the last line to the first, so that removing a heading never leaves its keys in
+     * the section above. */
     for (size_t index = edit->ini.count; index-- > 0;) {
         const struct ini_entry *entry = &edit->ini.entries[index];
         const char *line = find_line(edit->text, entry->line);

@@ -8,7 +8,7 @@ struct edit {
     struct arena *arena;
     struct problem *problem;
     const char *text;
-    struct ini ini; /* what the text says; edit_read fills it in, and each change anew */
+    struct ini ini; /* the text, parsed; edit_read and each change update it */
 };
 
 /* The path is for messages. */

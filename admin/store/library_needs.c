@@ -21,7 +21,7 @@ struct found {
     const char *name;
     const char *inside;
     struct library links;
-    struct list inherited; /* the run paths that those which need it hand on */
+    struct list inherited; /* the DT_RPATH folders of the libraries that led to this one */
 };
 
 struct search {
@@ -116,7 +116,8 @@ static struct list candidates(const struct search *search, const struct list *fo
 
         if (strcmp(basename(cached), name) == 0)
             list_append(arena, &paths, cached);
-        /* The C library's own folder is searched even for what the cache has yet to learn. */
+        /* The dynamic linker also searches the C library's folder, for files that are not in the
+         * cache yet. */
         if (strcmp(basename(cached), "libc.so.6") == 0)
             list_append(arena, &paths, path_join(arena, string_folder(arena, cached), name));
     }

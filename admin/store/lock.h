@@ -8,9 +8,9 @@
  * commands have left. The lock lasts until this process ends, and taking it again does nothing. */
 bool lock_take(struct problem *problem);
 
-/* Lets other changes go first, for the length of a download. Whatever was read under the lock must
- * be read again after the next lock_take. */
+/* Lets other commands make changes during a long download. Whatever was read under the lock must be
+ * read again after the next lock_take. */
 void lock_release(void);
 
-/* The refusal alone, for a command that has questions to ask first. */
+/* Only the check for root, for a command that asks questions before it takes the lock. */
 bool lock_check_root(struct problem *problem);

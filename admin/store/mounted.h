@@ -1,8 +1,8 @@
-/* Policy that the image's entry point takes from /config anew at each start. */
+/* Policy files that the container image's entry point copies from /config at every start. */
 #pragma once
 
 #include "lib/base/problem.h"
 
-/* Fails for such a file, since a restart would undo a change to it. Ask before any new content is
- * prepared: the secrets of such a file must stay off the disk. */
+/* Fails if the path is such a file, since a restart would undo a change to it. Call it before
+ * writing any new content, because the secrets in such a file must never reach the disk. */
 bool mounted_refuse(const char *path, struct problem *problem);

@@ -23,7 +23,8 @@ static bool is_grant(struct arena *arena, const struct ini_entry *entry)
            !is_option(arena, entry);
 }
 
-/* Removes a grant. With a new label, its further keys move there: to drop one could widen it. */
+/* Removes a grant. Given a new label, the grant's other keys, such as .per_instance, move to that
+ * label: dropping one could give the plugin more access. */
 static bool remove_grant(struct edit *edit, const struct ini_entry *grant, const char *section,
                          const char *label)
 {
@@ -122,7 +123,8 @@ static bool lay_grant(struct edit *edit, const struct ini_entry *grant)
     if (old != NULL && strcmp(old->section, grant->section) == 0)
         return edit_set(edit, old->section, old->key, grant->raw);
 
-    /* A label that says "write" would mislead under [read]. */
+    /* A grant that moves to another section keeps its label, unless the label names the old
+     * section: "write1" would mislead under [read]. */
     bool keeps_label = old != NULL && !string_starts_with(old->key, old->section);
     const char *label = free_label(edit, grant->section, keeps_label ? old->key : NULL);
 

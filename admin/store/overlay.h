@@ -1,10 +1,10 @@
-/* Lays flags over a manifest's text, for `plugin set`. */
+/* Merges the flags of `plugin set` into a manifest's text. */
 #pragma once
 
 #include "admin/store/compose.h"
 
-/* Removes "SECTION.KEY", or all of "SECTION". One that is absent is no failure, unless no manifest
- * can have it. A grant takes its further keys along. */
+/* Removes "SECTION.KEY", or all of "SECTION". An absent key is no failure, unless no manifest can
+ * have it. Removing a grant also removes its keys such as LABEL.as. */
 bool overlay_unset(struct edit *edit, const char *name);
 
 /* Sets each key of the draft. Hosts and the names of variables join those that are there, and a

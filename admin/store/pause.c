@@ -9,12 +9,13 @@
 #include <unistd.h>
 
 enum {
-    PATIENCE_MS = 3000,
+    TIMEOUT_MS = 3000,
     RETRY_US = 500,
 };
 
-/* A hole takes no room, so this works on a full disk. */
-static bool overtake_launches(int lock)
+/* Makes the launches in progress fail, by lengthening the lock file, which they check. The added
+ * byte is a hole, so this works on a full disk. */
+static bool invalidate_launches(int lock)
 {
     off_t length = lseek(lock, 0, SEEK_END);
 
@@ -23,14 +24,14 @@ static bool overtake_launches(int lock)
 
 static bool await_launches(int lock)
 {
-    int64_t deadline = clock_now_ms() + PATIENCE_MS;
+    int64_t deadline = clock_now_ms() + TIMEOUT_MS;
     bool is_launching;
 
     while (version_lock_test(lock, MARK_LAUNCH, &is_launching)) {
         if (!is_launching)
             return true;
         if (clock_now_ms() > deadline)
-            return overtake_launches(lock);
+            return invalidate_launches(lock);
         usleep(RETRY_US);
     }
     return false;

@@ -1,11 +1,12 @@
-/* Holds launches back while names are switched. lib/policy/version_lock.h has the mechanism. */
+/* Makes new launches wait while a plugin's files are renamed. lib/policy/version_lock.h has the
+ * mechanism. */
 #pragma once
 
 #include "lib/base/problem.h"
 #include "lib/os/swap.h"
 
-/* Returns once no launch is between its decision and its mounts. Hold the lock, and be quick: new
- * launches wait until pause_end. */
+/* Returns once no launch is between reading its policy and finishing its mounts. The caller must
+ * hold the installation lock, and be quick: new launches wait until pause_end. */
 bool pause_begin(int *pause, struct problem *problem);
 void pause_end(int pause);
 

@@ -10,7 +10,7 @@ enum {
     LONGEST_PLAIN_WORD = 16,
 };
 
-/* Tokens are long, and mix letters with digits. */
+/* Looks for a long run of mixed letters and digits, as in an API token. */
 static bool has_opaque_run(const char *text)
 {
     while (*text != '\0') {
@@ -80,23 +80,23 @@ static bool is_script(const struct list *words, size_t index)
            string_is_among(basename(words->items[index - 2]), STRINGS("sh", "bash", "dash"));
 }
 
-/* Its blanks and the shell's signs say nothing, so each of its words is judged. */
+/* Splits a shell script at blanks and shell punctuation, and checks each word. */
 static bool script_may_hold_secret(struct arena *arena, const char *script,
                                    const struct list *secrets)
 {
     const struct list words = string_split(arena, script, " \t;|&()<>{}'\"`$=");
-    bool any_hidden;
+    bool any_redacted;
 
-    redact_arguments(arena, &words, &(struct list){0}, &any_hidden);
-    return any_hidden || redact_name_hints_at_secret(script) || holds_known(script, secrets);
+    redact_arguments(arena, &words, &(struct list){0}, &any_redacted);
+    return any_redacted || redact_name_hints_at_secret(script) || holds_known(script, secrets);
 }
 
 struct list redact_arguments(struct arena *arena, const struct list *words,
-                             const struct list *secrets, bool *any_hidden)
+                             const struct list *secrets, bool *any_redacted)
 {
     struct list shown = {0};
 
-    *any_hidden = false;
+    *any_redacted = false;
     for (size_t index = 0; index < words->count; index++) {
         const char *word = words->items[index];
         const char *equals = string_starts_with(word, "--") ? strchr(word, '=') : NULL;
@@ -109,7 +109,7 @@ struct list redact_arguments(struct arena *arena, const struct list *words,
                 ? script_may_hold_secret(arena, word, secrets)
                 : is_announced || redact_may_be_secret(equals ? equals + 1 : word, secrets)) {
             word = equals != NULL ? arena_format(arena, "%s=***", option) : "***";
-            *any_hidden = true;
+            *any_redacted = true;
         }
         list_append(arena, &shown, word);
     }

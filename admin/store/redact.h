@@ -8,7 +8,7 @@ bool redact_may_be_secret(const char *text, const struct list *secrets);
 
 /* The words, with *** for each that may be secret or follows an option such as --password. */
 struct list redact_arguments(struct arena *arena, const struct list *words,
-                             const struct list *secrets, bool *any_hidden);
+                             const struct list *secrets, bool *any_redacted);
 
 /* For the name of an option or a variable. */
 bool redact_name_hints_at_secret(const char *name);

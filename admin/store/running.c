@@ -38,7 +38,8 @@ struct task {
     pid_t parent;
     uint64_t started;
     uint64_t cpu_ticks;
-    const struct task *supervisor; /* the nearest one above it, or itself, or NULL */
+    const struct task
+        *supervisor; /* its nearest ancestor that is a supervisor, or itself, or NULL */
 };
 
 /* Reads the start of /proc/PID/NAME, and returns its length: 0 if the process has gone. */
@@ -61,7 +62,7 @@ static bool read_task(pid_t pid, struct task *task)
 
     read_entry(pid, "stat", text);
 
-    /* The process chooses its own name, which may hold blanks and brackets. */
+    /* The command's name may hold blanks and brackets, so the fields start after the last ')'. */
     char *rest = strrchr(text, ')');
 
     *task = (struct task){.pid = pid};
@@ -109,7 +110,8 @@ bool running_executes(pid_t pid, const char *name)
     if (!link_of(pid, "exe", target))
         return false;
 
-    /* Launches from before an upgrade have another build's folder, or a file that was replaced. */
+    /* A jail that started before an upgrade runs from another build's folder, or from a deleted
+     * file. */
     const char *root = realpath(LIBEXEC_ROOT, real) != NULL ? real : LIBEXEC_ROOT;
     const char *file = basename(target);
 
@@ -121,7 +123,7 @@ bool running_executes(pid_t pid, const char *name)
 
 static bool is_supervisor(pid_t pid)
 {
-    /* In a user namespace of one's own, any program can be given its path. */
+    /* In a user namespace, anyone can mount another program on the supervisor's path. */
     return running_executes(pid, "supervisor") && shares_user_namespace(pid);
 }
 
@@ -158,14 +160,15 @@ static bool is_jailed_by_root(struct arena *arena, const struct running_jail *ja
     return is_apart && is_roots;
 }
 
-/* When root is the caller, a supervisor's two users are both the profile's. */
+/* The supervisor's real UID is the caller's. If root is the caller, both UIDs are the profile's. */
 static uid_t caller_of(uid_t real, uid_t effective)
 {
     return real != effective ? real : 0;
 }
 
-/* Anyone can execute the supervisor, but only the launcher gives it two different users. When root
- * is the caller both are the profile's, and the proof is a namespace that only root can make. */
+/* Tells a real supervisor from one that a user ran by hand. Only the setuid launcher can give it
+ * different real and effective UIDs. When root is the caller they are equal, and the proof is a pid
+ * namespace that only root can make. */
 static bool find_caller(struct arena *arena, struct running_jail *jail)
 {
     uid_t real;
@@ -195,8 +198,9 @@ static bool read_names(struct arena *arena, pid_t pid, struct jail_names *names)
     return true;
 }
 
-/* Without CAP_SYS_PTRACE, as in a container, even root cannot tell what another's process runs. Its
- * words and its users still show, and only a launch can give it the user of a profile. */
+/* Without CAP_SYS_PTRACE, as in a container, even root cannot read /proc/PID/exe of another user's
+ * process. Its command line and UIDs are still readable, and only a launch runs as a profile's
+ * user. */
 static bool may_be_hidden_jail(struct arena *arena, pid_t pid, const struct selection *selection)
 {
     char text[PATH_MAX];
@@ -245,8 +249,8 @@ static const struct task *find_task(const struct running_jails *jails, pid_t pid
                    sizeof *jails->tasks, compare_tasks);
 }
 
-/* The steps are counted, since numbers that were used again while /proc was read can form a loop.
- */
+/* Follows each process's parents up to a supervisor. The steps are limited, because PIDs that were
+ * reused while /proc was read can form a loop. */
 static void attribute_tasks(struct running_jails *jails)
 {
     for (size_t index = 0; index < jails->task_count; index++) {
@@ -263,7 +267,8 @@ static void attribute_tasks(struct running_jails *jails)
 static void find_first(const struct running_jails *jails, struct running_jail *jail)
 {
     for (const struct task *task = jails->tasks; task < jails->tasks + jails->task_count; task++) {
-        /* The caller's own children, started before it executed the launcher, are older. */
+        /* Chooses the newest child. The caller may have started older ones before it executed the
+         * launcher. */
         if (task->parent == jail->pid && task->started >= jail->first_started) {
             jail->first = task->pid;
             jail->first_started = task->started;

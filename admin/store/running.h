@@ -9,9 +9,9 @@
 
 struct running_jail {
     struct jail_names names;
-    pid_t pid;        /* the supervisor's, which is the launcher's as the caller saw it */
-    uint64_t started; /* clock ticks since boot; with the pid, it names one process for good */
-    pid_t first;      /* the supervisor's child, whose end is the end of all the others; or 0 */
+    pid_t pid;        /* the supervisor's PID, which the caller knows as the launcher's */
+    uint64_t started; /* clock ticks since boot; tells this process from a later one with its PID */
+    pid_t first;      /* the supervisor's child: killing it ends the whole jail; or 0 */
     uint64_t first_started;
 };
 

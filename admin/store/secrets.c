@@ -27,7 +27,8 @@ bool secrets_load(struct arena *arena, const char *plugin, struct list *secrets,
     return good;
 }
 
-/* A launch that had just seen the file would fail to open it. */
+/* Pauses launches meanwhile, because one that had just found the file would then fail to open
+ * it. */
 static bool remove_file(const char *path, struct problem *problem)
 {
     int pause;

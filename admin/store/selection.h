@@ -1,4 +1,4 @@
-/* The four names that tell jails and state folders apart, and a choice among them. */
+/* The four names that identify a jail or a state folder, and a filter on them. */
 #pragma once
 
 #include <stdbool.h>

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A folder is first given such a name, so that no launch finds half of one. */
+/* A folder is renamed with this prefix before it is deleted, so that no launch finds half of it. */
 #define REMOVED_PREFIX ".removed"
 
 enum {
@@ -94,8 +94,8 @@ static bool delete_set_aside(struct arena *arena, const char *folder, int depth,
     return true;
 }
 
-/* A new name in the same folder needs no inode. Where even that finds no room, launches wait until
- * the folder is deleted in place. */
+/* Renames the folder for deletion, which needs no new inode. If the disk is too full even for that,
+ * the folder is deleted in place while launches wait. */
 static bool set_aside(struct arena *arena, const char *path, struct problem *problem)
 {
     const char *aside =
@@ -133,8 +133,8 @@ static bool set_aside_unused(struct arena *arena, const struct selection *select
     return true;
 }
 
-/* The walk refuses a mount inside, which is best known before anything has moved. A folder in use
- * may change under it, and is refused for being in use. */
+/* Checks, before anything is renamed, that no folder holds a mount, which would stop its deletion.
+ * A folder that a jail is using is skipped here, and refused later for being in use. */
 static bool check_removable(struct arena *arena, const struct selection *selection,
                             const struct list *paths, struct problem *problem)
 {

@@ -1,4 +1,4 @@
-/* The lasting folders of plugins with `state = yes`. */
+/* The state folders of plugins with `state = yes`. */
 #pragma once
 
 #include "admin/store/running.h"
@@ -6,7 +6,7 @@
 bool state_find(struct arena *arena, const struct selection *selection, struct list *paths,
                 struct problem *problem);
 
-/* Whose folder one of those paths is. */
+/* The caller, plugin, profile and instance to which such a path belongs. */
 struct jail_names state_names(struct arena *arena, const char *path);
 
 /* A jail that is using the folder with these names, or NULL. */

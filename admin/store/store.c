@@ -140,7 +140,7 @@ static bool prepare_secrets(struct arena *arena, const struct store_change *chan
                         0600, problem);
 }
 
-/* Gives `copy` the readers of the manifest at `path`, which need not exist. */
+/* Gives `copy` the group and mode of the manifest at `path`, which need not exist. */
 static bool set_readers(const char *copy, const char *path, bool is_private,
                         struct problem *problem)
 {

@@ -28,12 +28,13 @@ struct store_change {
  * command. */
 bool store_draft(struct arena *arena, const char **path, struct problem *problem);
 
-/* Seals the draft (tree_seal), flushes it to disk and switches to it. After a failure all is as it
- * was. Either way the draft is gone from its path. */
+/* Makes the draft root's and read-only (tree_seal), flushes it to disk and switches the plugin to
+ * it. A failure changes nothing. In either case the draft's path no longer exists. */
 bool store_commit(struct arena *arena, const struct store_change *change, struct problem *problem);
 
-/* If all can read the installed manifest, leaves that to root and the gateway, which cannot serve
- * a plugin without it. Any other mode and group are the administrator's choice, and last. */
+/* If the installed manifest is world-readable, restricts it to root and the gateway's group; the
+ * gateway must read it to serve the plugin. Any other mode and group were chosen by the
+ * administrator, and are kept. */
 bool store_close_manifest(struct arena *arena, const char *name, struct problem *problem);
 
 /* Removes the plugin's files from PLUGINS_DIR, then its manifest, secrets and pins. */
@@ -48,7 +49,7 @@ bool store_names(struct arena *arena, struct list *names, struct problem *proble
 /* Refuses an invalid name. The kind is "plugin" or "profile". */
 bool store_check_name(const char *kind, const char *name, struct problem *problem);
 
-/* Refuses a name for which store_has does not hold, and guesses the intent. */
+/* Refuses a name for which store_has is false, and suggests a similar one. */
 bool store_check_installed(struct arena *arena, const char *name, struct problem *problem);
 
 /* PLUGINS_DIR/NAME and PLUGINS_DIR/NAME.so. */

@@ -13,7 +13,7 @@ static void release(void *value)
     json_decref(value);
 }
 
-json_t *approval_keep(struct arena *arena, json_t *value)
+json_t *approval_adopt(struct arena *arena, json_t *value)
 {
     arena_adopt(arena, value, release);
     return value;
@@ -31,13 +31,13 @@ bool approval_load(struct arena *arena, const char *plugin, json_t **pins, struc
     *pins = document_parse_descriptor(TASK_PINS, descriptor, tool_rules_pins_path(arena, plugin),
                                       problem);
     file_close(descriptor);
-    return *pins != NULL && approval_keep(arena, *pins) != NULL;
+    return *pins != NULL && approval_adopt(arena, *pins) != NULL;
 }
 
-/* Of two definitions under one name, nobody can say which a client would show. */
+/* Refuses two different definitions under one name, since a client might show either. */
 static bool check_names(struct arena *arena, const json_t *tools, struct problem *problem)
 {
-    json_t *seen = approval_keep(arena, json_object());
+    json_t *seen = approval_adopt(arena, json_object());
 
     for (size_t index = 0; index < json_array_size(tools); index++) {
         json_t *tool = json_array_get(tools, index);
@@ -95,7 +95,7 @@ static void add_once(json_t *values, json_t *value)
 
 json_t *approval_tools(struct arena *arena, const json_t *pins)
 {
-    json_t *by_name = approval_keep(arena, json_object());
+    json_t *by_name = approval_adopt(arena, json_object());
 
     for (enum pins_era era = 0; era < PINS_ERA_COUNT; era++) {
         const json_t *tools = json_object_get(pins_of_era(pins, era), "tools");
@@ -114,19 +114,19 @@ json_t *approval_tools(struct arena *arena, const json_t *pins)
 
 json_t *approval_instructions(struct arena *arena, const json_t *pins)
 {
-    json_t *texts = approval_keep(arena, json_array());
+    json_t *texts = approval_adopt(arena, json_array());
 
     for (enum pins_era era = 0; era < PINS_ERA_COUNT; era++)
         add_once(texts, json_object_get(pins_of_era(pins, era), "instructions"));
     return texts;
 }
 
-enum pin_state approval_state(const json_t *approved, const json_t *offered)
+enum pin_state approval_state(const json_t *approved, const json_t *listed)
 {
     if (json_array_size(approved) == 0)
         return PIN_NEW;
-    for (size_t index = 0; index < json_array_size(offered); index++)
-        if (!holds(approved, json_array_get(offered, index)))
+    for (size_t index = 0; index < json_array_size(listed); index++)
+        if (!holds(approved, json_array_get(listed, index)))
             return PIN_CHANGED;
     for (size_t index = 0; index < json_array_size(approved); index++)
         if (!pins_is_read_only(json_array_get(approved, index)))

@@ -4,12 +4,12 @@
 #include "admin/cli/output.h"
 
 /* The name is NULL for the instructions. */
-static void compare(json_t *changes, const char *name, json_t *approved, json_t *offered)
+static void compare(json_t *changes, const char *name, json_t *approved, json_t *listed)
 {
-    enum pin_state state = approval_state(approved, offered);
+    enum pin_state state = approval_state(approved, listed);
     const char *change = NULL;
 
-    if (json_array_size(offered) == 0)
+    if (json_array_size(listed) == 0)
         change = state == PIN_NEW ? NULL : "removed";
     else if (state == PIN_NEW || state == PIN_CHANGED)
         change = state == PIN_NEW ? "new" : "changed";
@@ -19,21 +19,22 @@ static void compare(json_t *changes, const char *name, json_t *approved, json_t 
                           json_pack("{ss ss? ss so so}", "kind", name ? "tool" : "instructions",
                                     "name", name, "change", change, "pinned",
                                     approved ? json_incref(approved) : json_array(), "offered",
-                                    offered ? json_incref(offered) : json_array()));
+                                    listed ? json_incref(listed) : json_array()));
 }
 
-json_t *difference_find(struct arena *arena, const json_t *pins, const json_t *offer)
+json_t *difference_find(struct arena *arena, const json_t *pins, const json_t *listing)
 {
-    json_t *changes = approval_keep(arena, json_array());
+    json_t *changes = approval_adopt(arena, json_array());
     json_t *approved = approval_tools(arena, pins);
-    json_t *offered = approval_tools(arena, offer);
+    json_t *listed = approval_tools(arena, listing);
     const char *name;
     json_t *definitions;
 
-    compare(changes, NULL, approval_instructions(arena, pins), approval_instructions(arena, offer));
-    json_object_foreach(offered, name, definitions)
+    compare(changes, NULL, approval_instructions(arena, pins),
+            approval_instructions(arena, listing));
+    json_object_foreach(listed, name, definitions)
         compare(changes, name, json_object_get(approved, name), definitions);
-    json_object_foreach(approved, name, definitions) if (json_object_get(offered, name) == NULL)
+    json_object_foreach(approved, name, definitions) if (json_object_get(listed, name) == NULL)
         compare(changes, name, definitions, NULL);
     return changes;
 }
@@ -70,20 +71,21 @@ void difference_report_update(struct arena *arena, const char *plugin)
     struct manifest manifest;
     struct problem problem;
     json_t *pins = NULL;
-    const json_t *offer = NULL;
+    const json_t *listing = NULL;
 
     if (approval_load(arena, plugin, &pins, &problem) && pins == NULL)
         return;
     if (pins != NULL && manifest_load(arena, plugin, &manifest, &problem))
-        offer = tool_listing_run(arena, &(struct tool_listing){.manifest = &manifest}, &problem);
-    if (offer == NULL) {
+        listing =
+            tool_listing_run(arena, &(struct listing_request){.manifest = &manifest}, &problem);
+    if (listing == NULL) {
         command_fail("warning: the tools were not compared with their pins: %s; then run "
                      "'switchboard tools diff %s'",
                      problem.text, plugin);
         return;
     }
 
-    const json_t *changes = difference_find(arena, pins, offer);
+    const json_t *changes = difference_find(arena, pins, listing);
 
     difference_print(arena, changes);
     if (json_array_size(changes) == 0)

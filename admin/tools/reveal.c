@@ -9,10 +9,10 @@
 
 enum {
     INDENT = 2,
-    FIRST_PAIRED = 0x10000, /* JSON writes a character from here on as two halves */
+    FIRST_PAIRED = 0x10000, /* JSON escapes characters from here on as surrogate pairs */
 };
 
-/* A person can look \u{e0041} up, which JSON can only write as \udb40\udc41. */
+/* For people this writes \u{e0041}, which they can look up. JSON needs \udb40\udc41. */
 static void add_escape(struct buffer *text, uint32_t point, bool as_json)
 {
     if (point < FIRST_PAIRED)
@@ -42,7 +42,7 @@ static void add_compact(struct buffer *text, const json_t *value, bool as_json)
     buffer_free(&plain);
 }
 
-static const char *finish(struct arena *arena, struct buffer *text)
+static const char *move_to_arena(struct arena *arena, struct buffer *text)
 {
     if (text->has_failed)
         abort();
@@ -58,14 +58,14 @@ const char *reveal_value(struct arena *arena, const json_t *value)
     struct buffer text = {0};
 
     add_compact(&text, value, false);
-    return finish(arena, &text);
+    return move_to_arena(arena, &text);
 }
 
 const char *reveal_name(struct arena *arena, const char *name)
 {
     if (string_is_made_of(name, "_-./$"))
         return name;
-    return reveal_value(arena, approval_keep(arena, json_string(name)));
+    return reveal_value(arena, approval_adopt(arena, json_string(name)));
 }
 
 static bool holds_objects(const json_t *array)
@@ -76,7 +76,7 @@ static bool holds_objects(const json_t *array)
     return false;
 }
 
-/* The lines are the keys of an object, which keeps their order. */
+/* `lines` is an object that serves as an ordered set: each line is a key. */
 static void add_lines(struct arena *arena, json_t *lines, const char *path, json_t *value)
 {
     const char *key;
@@ -85,9 +85,10 @@ static void add_lines(struct arena *arena, json_t *lines, const char *path, json
     if (json_object_size(value) > 0) {
         json_object_foreach(value, key, member)
         {
-            /* In quotes, a dot in a key cannot pass for one between keys. */
+            /* A key that holds a dot is quoted, so that it cannot be mistaken for two nested
+             * keys. */
             const char *step = strchr(key, '.') != NULL
-                                   ? reveal_value(arena, approval_keep(arena, json_string(key)))
+                                   ? reveal_value(arena, approval_adopt(arena, json_string(key)))
                                    : reveal_name(arena, key);
 
             add_lines(arena, lines, arena_format(arena, "%s%s%s", path, *path ? "." : "", step),
@@ -107,7 +108,7 @@ static void add_lines(struct arena *arena, json_t *lines, const char *path, json
 
 struct list reveal_lines(struct arena *arena, const json_t *values)
 {
-    json_t *lines = approval_keep(arena, json_object());
+    json_t *lines = approval_adopt(arena, json_object());
     struct list list = {0};
 
     for (size_t index = 0; index < json_array_size(values); index++)
@@ -170,5 +171,5 @@ const char *reveal_document(struct arena *arena, const json_t *value)
 
     add_indented(&text, (json_t *)value, 0);
     buffer_add_string(&text, "\n");
-    return finish(arena, &text);
+    return move_to_arena(arena, &text);
 }

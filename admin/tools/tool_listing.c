@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 enum {
-    PATIENCE_MS = 60000,
+    TIMEOUT_MS = 60000,
     SPARE_MS = 3000,
     MAX_SHOWN_SIZE = 4 * PINS_MAX_SIZE,
 };
@@ -28,17 +28,17 @@ static const char *const *environment(struct arena *arena)
     return variables.items;
 }
 
-static const char *const *launch_command(struct arena *arena, const struct tool_listing *listing)
+static const char *const *launch_command(struct arena *arena, const struct listing_request *request)
 {
-    const struct list *profiles = &listing->manifest->profiles;
+    const struct list *profiles = &request->manifest->profiles;
     const char *usual_profile = profiles->count > 0 ? profiles->items[0] : "disconnected";
     struct list command = WORDS(
         arena, LAUNCHER_PATH, VERDICT_FLAG,
-        arena_format(arena, "--profile=%s", listing->profile ? listing->profile : usual_profile),
-        arena_format(arena, "--plugin=%s", listing->manifest->name));
+        arena_format(arena, "--profile=%s", request->profile ? request->profile : usual_profile),
+        arena_format(arena, "--plugin=%s", request->manifest->name));
 
-    if (listing->instance != NULL)
-        list_append(arena, &command, arena_format(arena, "--instance=%s", listing->instance));
+    if (request->instance != NULL)
+        list_append(arena, &command, arena_format(arena, "--instance=%s", request->instance));
     return command.items;
 }
 
@@ -57,9 +57,9 @@ static json_t *list_named_tools(struct session *session, const json_t *server,
     return listed;
 }
 
-/* Adds one era to the offer. A failed handshake only sets the problem, since it may just mean that
- * the plugin does not speak that era. */
-static bool take_era(struct chatshim_options *options, enum pins_era era, json_t *offer,
+/* Adds the plugin's tools in one era to the listing. A failed handshake is not fatal, since the
+ * plugin may speak only the other era. */
+static bool list_era(struct chatshim_options *options, enum pins_era era, json_t *listing,
                      struct problem *problem)
 {
     struct chatshim_error error = {0};
@@ -76,7 +76,7 @@ static bool take_era(struct chatshim_options *options, enum pins_era era, json_t
         json_t *entry = json_copy(server);
 
         json_object_set_new(entry, "tools", tools);
-        json_object_set_new(offer, pins_era_name(era), entry);
+        json_object_set_new(listing, pins_era_name(era), entry);
     } else if (!may_go_on || era == PINS_LEGACY) {
         problem_set(problem, "cannot list the tools of %s: %s", options->plugin, error.message);
     }
@@ -85,7 +85,7 @@ static bool take_era(struct chatshim_options *options, enum pins_era era, json_t
     return may_go_on;
 }
 
-json_t *tool_listing_run(struct arena *arena, const struct tool_listing *listing,
+json_t *tool_listing_run(struct arena *arena, const struct listing_request *request,
                          struct problem *problem)
 {
     if (geteuid() != 0) {
@@ -93,29 +93,30 @@ json_t *tool_listing_run(struct arena *arena, const struct tool_listing *listing
         return NULL;
     }
 
-    json_t *offer = approval_keep(arena, json_pack("{si}", "format", PINS_FORMAT));
+    json_t *listing = approval_adopt(arena, json_pack("{si}", "format", PINS_FORMAT));
     struct chatshim_options options =
-        CHATSHIM_OPTIONS(.command = launch_command(arena, listing),
-                         .plugin = listing->manifest->name, .environment = environment(arena),
+        CHATSHIM_OPTIONS(.command = launch_command(arena, request),
+                         .plugin = request->manifest->name, .environment = environment(arena),
                          .client_name = "switchboard", .client_version = VERSION,
-                         .capabilities = approval_keep(arena, all_capabilities()),
-                         .timeout_ms = PATIENCE_MS, .max_message = PINS_MAX_SIZE,
+                         .capabilities = approval_adopt(arena, all_capabilities()),
+                         .timeout_ms = TIMEOUT_MS, .max_message = PINS_MAX_SIZE,
                          .flags = CHATSHIM_KEEP_NUMBERS);
     int64_t started_ms = clock_now_ms();
 
-    if (!take_era(&options, PINS_LEGACY, offer, problem))
+    if (!list_era(&options, PINS_LEGACY, listing, problem))
         return NULL;
-    /* A legacy plugin may meet the modern era with silence. */
-    if (pins_of_era(offer, PINS_LEGACY) != NULL)
+    /* A legacy plugin may never answer a modern request, so the second attempt gets a short
+     * timeout. */
+    if (pins_of_era(listing, PINS_LEGACY) != NULL)
         options.timeout_ms = 3 * (int)(clock_now_ms() - started_ms) + SPARE_MS;
-    if (!take_era(&options, PINS_MODERN, offer, problem))
+    if (!list_era(&options, PINS_MODERN, listing, problem))
         return NULL;
-    if (reveal_size(offer) > MAX_SHOWN_SIZE) {
+    if (reveal_size(listing) > MAX_SHOWN_SIZE) {
         problem_set(problem,
                     "the definitions of %s would take over %d MiB to show; use 'allow' without "
                     "pins for this plugin",
                     options.plugin, MAX_SHOWN_SIZE >> 20);
         return NULL;
     }
-    return pins_of_era(offer, PINS_LEGACY) || pins_of_era(offer, PINS_MODERN) ? offer : NULL;
+    return pins_of_era(listing, PINS_LEGACY) || pins_of_era(listing, PINS_MODERN) ? listing : NULL;
 }

@@ -1,20 +1,21 @@
-/* What a plugin offers, beside what was approved. Both have the form of lib/mcp/pins.h. */
+/* A plugin's tool listing, and its comparison with the pins. Both have the form of
+ * lib/mcp/pins.h. */
 #pragma once
 
 #include "admin/diagnose/findings.h"
 #include "lib/mcp/pins.h"
 #include "lib/policy/manifest.h"
 
-/* --- tool_listing.c: Launches the plugin to read its tools, unfiltered. Only root can. */
+/* --- listing_request.c: Launches the plugin to read its tools, unfiltered. Only root can. */
 
-struct tool_listing {
+struct listing_request {
     const struct manifest *manifest;
     const char *profile;  /* NULL: the manifest's first */
     const char *instance; /* or NULL */
 };
 
 /* NULL on failure. The arena owns the result. */
-json_t *tool_listing_run(struct arena *arena, const struct tool_listing *listing,
+json_t *tool_listing_run(struct arena *arena, const struct listing_request *request,
                          struct problem *problem);
 
 /* --- approval.c: The stored pins. */
@@ -27,7 +28,7 @@ bool approval_save(struct arena *arena, const char *plugin, const json_t *pins,
                    struct problem *problem);
 
 /* Has the arena free the value, which is not NULL, and returns it. */
-json_t *approval_keep(struct arena *arena, json_t *value);
+json_t *approval_adopt(struct arena *arena, json_t *value);
 
 /* An object that gives each tool's name an array of its definitions: one, unless the eras differ.
  */
@@ -37,12 +38,12 @@ json_t *approval_tools(struct arena *arena, const json_t *pins);
 json_t *approval_instructions(struct arena *arena, const json_t *pins);
 
 /* Compares two such arrays. `approved` is NULL for a tool that has no pin. */
-enum pin_state approval_state(const json_t *approved, const json_t *offered);
+enum pin_state approval_state(const json_t *approved, const json_t *listed);
 
 /* --- difference.c */
 
 /* An array of {"kind", "name", "change", "pinned", "offered"}. The pins may be NULL. */
-json_t *difference_find(struct arena *arena, const json_t *pins, const json_t *offer);
+json_t *difference_find(struct arena *arena, const json_t *pins, const json_t *listing);
 
 void difference_print(struct arena *arena, const json_t *changes);
 

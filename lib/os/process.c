@@ -32,17 +32,19 @@ static bool cannot_run(const struct process *process, struct problem *problem)
                        is_not_on_path ? "; install it, or add its folder to PATH" : "");
 }
 
-/* These four run in the child.
+/* This function and the next three run in the child.
  *
- * A user may mount a /proc only where a whole one is in sight, and a container masks parts of its
- * own. Where root cannot help, the program may still succeed, and otherwise names the cause. */
+ * The kernel lets an unprivileged user mount a new /proc only if an unmasked one is visible, and
+ * containers mask parts of theirs. So root mounts a fresh one first. A failure is ignored: the
+ * program may not need it, and otherwise reports the cause. */
 static void unmask_proc(void)
 {
     if (unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) == 0)
         mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL);
 }
 
-static bool take_place(const struct process *process, const int streams[PROCESS_STREAM_COUNT])
+static bool set_up_streams_and_folder(const struct process *process,
+                                      const int streams[PROCESS_STREAM_COUNT])
 {
     for (int number = 0; number < PROCESS_STREAM_COUNT; number++)
         if (streams[number] >= 0 && dup2(streams[number], number) < 0)
@@ -59,7 +61,7 @@ static void execute(const struct process *process, pid_t parent)
 {
     sigset_t none;
 
-    /* After the change of user, which would clear it. */
+    /* Changing the UID clears the parent-death signal, so it is set afterwards. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
         return;
     sigemptyset(&none);
@@ -74,7 +76,7 @@ static void execute(const struct process *process, pid_t parent)
 static bool run_child(const struct process *process, const int streams[PROCESS_STREAM_COUNT],
                       pid_t parent, struct problem *problem)
 {
-    if (!take_place(process, streams))
+    if (!set_up_streams_and_folder(process, streams))
         return cannot_run(process, problem);
     if (process->makes_jail)
         unmask_proc();
@@ -161,7 +163,7 @@ static bool open_capture(enum process_stream stream, int *descriptor)
     return *descriptor >= 0;
 }
 
-/* Files in memory, unlike pipes, never make either side wait for the other. */
+/* The streams are memfds, not pipes, so neither process ever blocks on the other. */
 static bool open_streams(const struct process *process, int streams[PROCESS_STREAM_COUNT])
 {
     streams[STDIN_FILENO] = file_in_memory(process->input != NULL ? process->input : "");

@@ -7,7 +7,7 @@
 enum process_stream {
     PROCESS_INHERIT,
     PROCESS_CAPTURE,     /* the last PROCESS_CAPTURE_LIMIT bytes go into the result */
-    PROCESS_CAPTURE_ALL, /* for a tool that is trusted to end its output */
+    PROCESS_CAPTURE_ALL, /* all of it; only for a program whose output is known to be bounded */
     PROCESS_TO_STDERR,   /* for a tool's progress, which must stay off our stdout */
 };
 
@@ -16,7 +16,7 @@ enum {
     PROCESS_STREAM_COUNT = 3,
 };
 
-/* For the system's own tools, which root's variables must not steer. */
+/* A minimal environment for system tools, so that root's own variables cannot affect them. */
 extern const char *const process_system_environment[];
 
 /* Only argv is needed. The program inherits no descriptor but 0 to 2, and dies if we do. */
@@ -48,13 +48,14 @@ bool process_run(struct arena *arena, const struct process *process, struct proc
 bool process_check(struct arena *arena, const struct process *process,
                    struct process_result *result, struct problem *problem);
 
-/* The halves of process_run, for a caller that attends to the program meanwhile. It gets these
- * descriptors as 0 to 2, or ours for a -1. Returns the child once it runs the program, or -1. */
+/* The two steps of process_run, for a caller that works while the program runs. The program gets
+ * these descriptors as 0 to 2, or ours for a -1. process_start returns its PID once it has been
+ * executed, or -1. */
 pid_t process_start(const struct process *process, const int streams[PROCESS_STREAM_COUNT],
                     struct problem *problem);
 bool process_wait(const struct process *process, pid_t child, int *code, struct problem *problem);
 
-/* Root takes a user's rights to files, with no other group, until process_act_as_root. Call that
+/* Switches root's effective UID and GID, with no other group, until process_act_as_root. Call that
  * after a failure too. Sets errno. */
 bool process_act_as(uid_t uid, gid_t gid);
 void process_act_as_root(void);

@@ -1,5 +1,6 @@
-/* Changes several names together. All that can fill a disk is done first, under other names; then
- * come the renames, with signals held back, and undone if one of them fails. */
+/* Replaces several files together. Their new content is first written under temporary names, so a
+ * full disk changes nothing. The renames then run with signals blocked, and are undone if one
+ * fails. */
 #pragma once
 
 #include "lib/base/arena.h"
@@ -23,5 +24,5 @@ const char *swap_add(struct arena *arena, struct swap *swap, const char *path);
 
 bool swap_apply(const struct swap *swap, struct problem *problem);
 
-/* Removes what is left aside, whether or not the swap was applied. */
+/* Removes the temporary files, whether or not the swap was applied. */
 void swap_end(const struct swap *swap);

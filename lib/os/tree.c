@@ -14,7 +14,7 @@
 #define OPEN_ENTRY (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
 struct copy {
-    int folder; /* the counterpart of the folder that the walk is in */
+    int folder; /* the destination folder that matches the walk's current folder */
     struct stat top;
 };
 
@@ -143,7 +143,7 @@ static bool seal_visit(const struct walk_entry *entry, void *context)
     if (!S_ISDIR(mode) && !S_ISREG(mode))
         return unlinkat(entry->folder, entry->name, 0) == 0;
 
-    /* The top stays shut until all below it is harmless. */
+    /* The top folder stays 0700 until everything below it is sealed. */
     int descriptor = open_entry(entry);
     bool good = descriptor >= 0 && fchown(descriptor, 0, 0) == 0 && drop_attributes(descriptor) &&
                 fchmod(descriptor, entry->depth == 0 ? 0700 : plain_mode(mode)) == 0;

@@ -47,7 +47,7 @@ static struct walk_entry entry_named(struct walker *walker, const char *name)
     return (struct walk_entry){walker->folder, name, walker->path, walker->depth, {0}};
 }
 
-/* Moves into a folder, provided that it is still the one that was seen before. */
+/* Enters a folder, unless it was replaced since the walk looked at it. */
 static bool move_to(struct walker *walker, const char *name, const struct stat *expected)
 {
     int folder = openat(walker->folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);

@@ -1,4 +1,4 @@
-#include "admin/cli/ask.h"
+#include "admin/cli/prompt.h"
 
 #include <bsd/readpassphrase.h>
 #include <stdio.h>
@@ -9,7 +9,7 @@ enum {
     TERMINAL_LINE = 4095 /* the kernel drops what is typed beyond this */
 };
 
-bool ask_secret(struct arena *arena, const char *name, char **value, struct problem *problem)
+bool prompt_secret(struct arena *arena, const char *name, char **value, struct problem *problem)
 {
     *value = arena_allocate(arena, TERMINAL_LINE + 1);
     fflush(stdout);
@@ -20,7 +20,7 @@ bool ask_secret(struct arena *arena, const char *name, char **value, struct prob
            problem_set(problem, "the value is too long for a terminal; pipe it in");
 }
 
-bool ask_yes(const char *question)
+bool prompt_confirm(const char *question)
 {
     char answer[8];
 

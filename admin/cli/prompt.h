@@ -5,7 +5,7 @@
 #include "lib/base/problem.h"
 
 /* Reads a value without showing it. It may be empty. */
-bool ask_secret(struct arena *arena, const char *name, char **value, struct problem *problem);
+bool prompt_secret(struct arena *arena, const char *name, char **value, struct problem *problem);
 
 /* Anything but "y" or "yes" is a no. */
-bool ask_yes(const char *question);
+bool prompt_confirm(const char *question);
