@@ -148,7 +148,8 @@ struct guard {
 
     struct buffer output[SIDE_COUNT]; /* what each side is still to be sent */
     enum revision revision;           /* that `initialize` settled */
-    int64_t next_deadline_ms;         /* nothing is due before this */
+    struct rpc_relayed_pages relayed_pages;
+    int64_t next_deadline_ms; /* nothing is due before this */
     struct open_requests open;
     struct held_calls held;
     struct pinned pinned;

@@ -76,7 +76,8 @@ static bool normalize_result(struct guard *guard, const struct open_request *req
 
     if (rpc_method_id(request->method) == METHOD_INITIALIZE)
         guard->revision = revision_named(json_object_get(result, "protocolVersion"));
-    return result == NULL || rpc_result_normalize(request->method, request->cursor, result) ||
+    return result == NULL ||
+           rpc_result_relay(&guard->relayed_pages, request->method, request->cursor, result) ||
            guard_refuse(refusal, RPC_INTERNAL_ERROR, NULL, "it holds no list");
 }
 
