@@ -4,7 +4,7 @@ LAUNCH_ARCHIVES := $(call archives,plan wire policy base)
 
 $(BUILD)/bin/launcher: $(call objects,$(LAUNCHER_SOURCES)) $(LAUNCH_ARCHIVES)
 	@mkdir -p $(@D)
-	$(LINK_PROGRAM) -o $@ $^ -Wl,-Bstatic $(POLICY_LIBS) -lcap -Wl,-Bdynamic
+	$(LINK_PROGRAM) -o $@ $^ -Wl,-Bstatic -lbsd -lcap -Wl,-Bdynamic
 
 ALL += $(BUILD)/bin/launcher
 INSTALL += install-launcher

@@ -1,6 +1,6 @@
 #include "launcher/launcher.h"
 
-#include "lib/plan/cgroup.h"
+#include "lib/plan/cgroup_offer.h"
 #include "lib/policy/paths.h"
 
 #include <dirent.h>

@@ -2,11 +2,9 @@
 
 #include "lib/base/libexec.h"
 #include "lib/policy/admission.h"
-#include "lib/policy/catalog.h"
-#include "lib/policy/paths.h"
-#include "lib/policy/schema.h"
+#include "lib/policy/catalog_open.h"
 #include "lib/policy/trust.h"
-#include "lib/policy/values.h"
+#include "lib/policy/values_parse.h"
 #include "lib/policy/version_lock.h"
 
 #include <bsd/string.h>
@@ -34,10 +32,10 @@ bool decision_check_caller(struct problem *problem)
     return admission_check_group(problem);
 }
 
-static bool seal_and_read(struct arena *arena, int *slot, const char *path,
-                          const struct ini_key *keys, struct ini *ini, struct problem *problem)
+static bool seal_and_read(struct arena *arena, int *slot, const char *path, struct ini *ini,
+                          struct problem *problem)
 {
-    return handoff_seal(slot, path, problem) && ini_read(arena, *slot, path, keys, ini, problem);
+    return handoff_seal(slot, path, problem) && ini_parse(arena, *slot, path, ini, problem);
 }
 
 static bool read_profile(struct arena *arena, struct handoff *handoff, struct problem *problem)
@@ -49,7 +47,7 @@ static bool read_profile(struct arena *arena, struct handoff *handoff, struct pr
 
     *slot = trust_open(path, problem);
     handoff->is_profile_unknown = *slot < 0 && problem->error_number == ENOENT;
-    if (*slot < 0 || !seal_and_read(arena, slot, path, schema_profile, &profile, problem))
+    if (*slot < 0 || !seal_and_read(arena, slot, path, &profile, problem))
         return false;
     if (!account_of_profile(&profile, &handoff->account, problem))
         return false;
@@ -62,7 +60,7 @@ static bool read_profile(struct arena *arena, struct handoff *handoff, struct pr
     return true;
 }
 
-static bool take_secrets(struct arena *arena, const char *plugin, int *slot,
+static bool open_secrets(struct arena *arena, const char *plugin, int *slot,
                          struct problem *problem)
 {
     return catalog_open_secrets(arena, plugin, slot, problem) &&
@@ -86,7 +84,7 @@ bool decision_read_policy(struct arena *arena, struct handoff *handoff, struct d
     if (slots[SLOT_MANIFEST] < 0)
         return true;
     if (!seal_and_read(arena, &slots[SLOT_MANIFEST], catalog_manifest_path(arena, request->plugin),
-                       schema_manifest, manifest, problem))
+                       manifest, problem))
         return false;
     decision->has_guard |=
         ini_find(manifest, "tools", NULL) || ini_find(manifest, "arguments", NULL);
@@ -99,7 +97,7 @@ bool decision_read_policy(struct arena *arena, struct handoff *handoff, struct d
            admission_check_caller(arena, manifest, problem) &&
            values_read_boolean(ini_find(manifest, "plugin", "state"), &decision->has_state,
                                problem) &&
-           take_secrets(arena, request->plugin, &slots[SLOT_SECRETS], problem);
+           open_secrets(arena, request->plugin, &slots[SLOT_SECRETS], problem);
 }
 
 bool decision_check_programs(struct problem *problem)

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <stdint.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>

@@ -9,7 +9,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/mount.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>

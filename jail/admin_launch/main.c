@@ -6,6 +6,8 @@
 #include "lib/policy/catalog.h"
 #include "lib/policy/text.h"
 #include "lib/wire/admin_launch.h"
+#include "lib/wire/audit.h"
+#include "lib/wire/handoff_receive.h"
 #include "lib/wire/status.h"
 
 #include <bsd/string.h>
@@ -120,8 +122,10 @@ int main(int argc, char **argv)
         return refuse(&handoff, &problem);
     if (!inheritance_reset(&handoff, &problem) || !handoff_take_environment(&handoff, &problem))
         return refuse(&handoff, &problem);
-    if (!decide(&arena, argv[2], &handoff, &problem))
+    if (!decide(&arena, argv[2], &handoff, &problem)) {
+        handoff_explain_refusal(&handoff, &problem);
         return refuse(&handoff, &problem);
+    }
     if (!cgroup_create(&arena, &handoff, &cgroup, &problem) ||
         !spawn_jail(&handoff, 0, cgroup, &problem))
         return refuse(&handoff, &problem);

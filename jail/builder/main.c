@@ -2,6 +2,7 @@
  * namespace. It turns policy into a plan, carries the plan out and becomes bwrap. Its stderr is the
  * status channel. */
 #include "jail/builder/builder.h"
+#include "lib/wire/handoff_receive.h"
 #include "lib/wire/status.h"
 
 #include <fcntl.h>

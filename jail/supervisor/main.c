@@ -2,7 +2,7 @@
  * signal it, and its effective and saved UIDs are the profile's, so that it can signal the jail.
  * Neither user can trace it. If it dies, the kernel kills the jail. */
 #include "jail/supervisor/supervisor.h"
-#include "lib/policy/catalog.h"
+#include "lib/wire/handoff_receive.h"
 
 #include <bsd/string.h>
 #include <signal.h>
@@ -79,10 +79,8 @@ static int report_refusal(struct handoff *handoff)
 {
     struct problem *refusal = &handoff->refusal;
     struct verdict verdict = {.kind = VERDICT_REFUSED, .exit_code = refusal->exit_code};
-    struct arena arena = {0};
 
-    if (handoff->is_profile_unknown)
-        catalog_refuse_unknown_profile(&arena, handoff->subject.request.profile, refusal);
+    handoff_explain_refusal(handoff, refusal);
     strlcpy(verdict.text, refusal->text, sizeof verdict.text);
     messages_record(handoff, LOG_WARNING, "refusal", verdict.text, verdict.exit_code);
     caller_send_verdict(handoff, &verdict);
@@ -106,6 +104,7 @@ int main(void)
     signal(SIGPIPE, SIG_IGN);
     if (handoff.refusal.exit_code != 0)
         return report_refusal(&handoff);
+    close(handoff.slots[SLOT_MANIFEST]);
     if (!watch_jail(&handoff, &history, &problem)) {
         /* If the signal is not allowed, the builder ends for want of an answer. */
         shutdown(handoff.slots[SLOT_STATUS], SHUT_RDWR);

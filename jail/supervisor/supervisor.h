@@ -4,6 +4,7 @@
 #include "iptables/probe.h"
 #include "lib/base/escape.h"
 #include "lib/base/verdict.h"
+#include "lib/wire/audit.h"
 #include "lib/wire/handoff.h"
 
 #include <dirent.h>

@@ -3,7 +3,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 struct arena_block {
     struct arena_block *older;
@@ -27,17 +26,6 @@ void *arena_allocate(struct arena *arena, size_t size)
 
     arena_adopt(arena, memory, free);
     return memory;
-}
-
-void *arena_make_room(struct arena *arena, void *items, size_t count, size_t item_size)
-{
-    /* There is room up to the next power of two. */
-    if ((count & (count - 1)) != 0)
-        return items;
-
-    void *larger = arena_allocate(arena, (2 * count + 2) * item_size);
-
-    return count == 0 ? larger : memcpy(larger, items, count * item_size);
 }
 
 char *arena_format(struct arena *arena, const char *format, ...)

@@ -51,9 +51,3 @@ bool identity_prove(uid_t real_uid, const struct account *account, struct proble
            problem_set(problem, "cannot prove that root is given up: %s; run 'switchboard doctor'",
                        fault);
 }
-
-bool identity_become(const struct account *account, struct problem *problem)
-{
-    return identity_take(account->uid, account, problem) &&
-           identity_prove(account->uid, account, problem);
-}

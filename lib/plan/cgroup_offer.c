@@ -1,5 +1,5 @@
-/* The part of lib/plan/cgroup.h that the setuid program links. */
-#include "lib/plan/cgroup.h"
+#include "lib/plan/cgroup_offer.h"
+
 #include "lib/policy/paths.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/identity.h"
-#include "lib/policy/ini.h"
+#include "lib/policy/ini_parse.h"
 
 /* Looks up the profile's `user`, and refuses root, root's group and nobody. */
 bool account_of_profile(const struct ini *profile, struct account *account,

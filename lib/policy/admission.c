@@ -1,7 +1,7 @@
 #include "lib/policy/admission.h"
 
 #include "lib/policy/paths.h"
-#include "lib/policy/values.h"
+#include "lib/policy/values_parse.h"
 
 #include <grp.h>
 #include <pwd.h>
@@ -35,17 +35,17 @@ bool admission_check_profile(struct arena *arena, const struct ini *manifest, co
                              struct problem *problem)
 {
     const struct ini_entry *entry = ini_find(manifest, "plugin", "profiles");
-    struct list profiles;
 
     if (entry == NULL)
         return problem_set(problem,
                            "%s: a manifest must name its profiles; add 'profiles = NAME' "
                            "under [plugin]",
                            manifest->path);
-    if (!values_read_list(arena, entry, &profiles, problem))
-        return false;
-    for (size_t i = 0; i < profiles.count; i++)
-        if (strcasecmp(profiles.items[i], profile) == 0)
+
+    char *rest = arena_format(arena, "%s", entry->value);
+
+    for (const char *name; (name = values_next_item(arena, &rest)) != NULL;)
+        if (strcasecmp(name, profile) == 0)
             return true;
     return ini_refuse(entry, problem,
                       "the profile '%s' is not among '%.500s'; use one of those, "
@@ -57,15 +57,14 @@ bool admission_check_caller(struct arena *arena, const struct ini *manifest,
                             struct problem *problem)
 {
     const struct ini_entry *entry = ini_find(manifest, "plugin", "callers");
-    struct list callers;
 
     if (entry == NULL || getuid() == 0)
         return true;
-    if (!values_read_list(arena, entry, &callers, problem))
-        return false;
-    for (size_t i = 0; i < callers.count; i++)
-        if (callers.items[i][0] == '@' ? holds_group(callers.items[i] + 1)
-                                       : is_user(callers.items[i]))
+
+    char *rest = arena_format(arena, "%s", entry->value);
+
+    for (const char *name; (name = values_next_item(arena, &rest)) != NULL;)
+        if (name[0] == '@' ? holds_group(name + 1) : is_user(name))
             return true;
     return ini_refuse(entry, problem, "the caller (UID %u) is not listed; add its name or @group",
                       getuid());

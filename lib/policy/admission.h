@@ -1,7 +1,7 @@
 /* Who may start a plugin, and under which profiles. */
 #pragma once
 
-#include "lib/policy/ini.h"
+#include "lib/policy/ini_parse.h"
 
 /* Whether the manifest's `profiles` names this one. */
 bool admission_check_profile(struct arena *arena, const struct ini *manifest, const char *profile,

@@ -1,75 +1,53 @@
 #include "lib/policy/catalog.h"
 
+#include "lib/policy/name.h"
 #include "lib/policy/paths.h"
 #include "lib/policy/trust.h"
 
+#include <dirent.h>
 #include <errno.h>
-#include <unistd.h>
+#include <stdlib.h>
+#include <string.h>
 
-const char *catalog_profile_path(struct arena *arena, const char *name)
+bool catalog_names(struct arena *arena, const char *folder, const char *suffix, struct list *names,
+                   struct problem *problem)
 {
-    return arena_format(arena, PROFILES_DIR "/%s.ini", name);
+    struct dirent **files;
+    int count = scandir(folder, &files, NULL, alphasort);
+
+    *names = (struct list){0};
+    if (count < 0)
+        return problem_set(problem, "cannot list %s: %m", folder);
+    for (int i = 0; i < count; i++) {
+        const char *ending = strchrnul(files[i]->d_name, '.');
+        const char *name =
+            arena_format(arena, "%.*s", (int)(ending - files[i]->d_name), files[i]->d_name);
+
+        if (strcmp(ending, suffix) == 0 && name_is_valid(name))
+            list_append(arena, names, name);
+        free(files[i]);
+    }
+    free(files);
+    return true;
 }
 
-const char *catalog_manifest_path(struct arena *arena, const char *plugin)
+void catalog_refuse_unknown_profile(struct arena *arena, const char *name, struct problem *problem)
 {
-    return arena_format(arena, MANIFESTS_DIR "/%s.ini", plugin);
+    const char *known = "none";
+    struct list names;
+
+    if (!catalog_names(arena, PROFILES_DIR, ".ini", &names, problem))
+        return;
+    for (size_t i = 0; i < names.count; i++)
+        known = i == 0 ? names.items[i] : arena_format(arena, "%s, %s", known, names.items[i]);
+    problem_set(problem, "unknown profile '%s'; those in " PROFILES_DIR " are: %s", name, known);
 }
 
-const char *catalog_secrets_path(struct arena *arena, const char *plugin)
+int catalog_open_profile(struct arena *arena, const char *name, struct problem *problem)
 {
-    return arena_format(arena, SECRETS_DIR "/%s.env", plugin);
-}
+    int descriptor = trust_open(catalog_profile_path(arena, name), problem);
 
-const char *catalog_proxy_login_path(struct arena *arena, const char *profile)
-{
-    return arena_format(arena, SECRETS_DIR "/%s.proxy", profile);
-}
-
-/* A missing folder or a dangling link is an error: taking it for "no manifest" would lift its
- * restrictions. */
-static bool open_if_present(const char *folder, const char *path, int *descriptor,
-                            struct problem *problem)
-{
-    struct trusted_path found;
-
-    *descriptor = -1;
-    if (!trust_resolve(folder, TRUST_ROOT_ONLY, &found, problem))
-        return false;
-    if (lstat(path, &found.status) != 0 && errno == ENOENT)
-        return true;
-    *descriptor = trust_open(path, problem);
-    return *descriptor >= 0;
-}
-
-bool catalog_open_manifest(struct arena *arena, const char *plugin, int *descriptor,
-                           struct problem *problem)
-{
-    return open_if_present(MANIFESTS_DIR, catalog_manifest_path(arena, plugin), descriptor,
-                           problem);
-}
-
-static bool open_private(const char *path, int *descriptor, struct problem *problem)
-{
-    struct stat status;
-
-    if (!open_if_present(SECRETS_DIR, path, descriptor, problem))
-        return false;
-    if (*descriptor < 0 || (fstat(*descriptor, &status) == 0 && !(status.st_mode & 077)))
-        return true;
-    close(*descriptor);
-    *descriptor = -1;
-    return problem_set(problem, "someone other than root can read %s; run 'chmod 600' on it", path);
-}
-
-bool catalog_open_secrets(struct arena *arena, const char *plugin, int *descriptor,
-                          struct problem *problem)
-{
-    return open_private(catalog_secrets_path(arena, plugin), descriptor, problem);
-}
-
-bool catalog_open_proxy_login(struct arena *arena, const char *profile, int *descriptor,
-                              struct problem *problem)
-{
-    return open_private(catalog_proxy_login_path(arena, profile), descriptor, problem);
+    if (descriptor < 0 && problem->error_number == ENOENT)
+        catalog_refuse_unknown_profile(arena, name, problem);
+    return descriptor;
 }

@@ -3,14 +3,13 @@
 #include "lib/policy/text.h"
 
 #include <string.h>
-#include <strings.h>
 
 const char *grant_option_label(struct arena *arena, const struct ini_entry *entry,
                                const char *suffix)
 {
     const char *dot = entry->key == NULL ? NULL : strrchr(entry->key, '.');
     bool takes_options =
-        strcmp(entry->section, "read") == 0 || strcmp(entry->section, "write") == 0;
+        strcasecmp(entry->section, "read") == 0 || strcasecmp(entry->section, "write") == 0;
 
     if (!takes_options || dot == NULL || strcasecmp(dot, suffix) != 0 || strchr(entry->value, '/'))
         return NULL;

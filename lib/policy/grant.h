@@ -1,7 +1,7 @@
 /* The lines of [read], [write] and [sockets] as text, as far as the setuid program reads them. */
 #pragma once
 
-#include "lib/policy/ini.h"
+#include "lib/policy/ini_parse.h"
 
 #define GRANT_AS ".as"
 #define GRANT_PER_INSTANCE ".per_instance"

@@ -1,7 +1,5 @@
 #include "lib/policy/text.h"
 
-#include "lib/base/utf8.h"
-
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -79,19 +77,6 @@ char *text_trim(char *string)
     }
     *end = '\0';
     return string;
-}
-
-bool text_is_plain(const char *string)
-{
-    while (*string != '\0') {
-        uint32_t point;
-        size_t length = utf8_decode(string, strnlen(string, UTF8_LONGEST), &point);
-
-        if (length == 0 || (point < ' ' && point != '\t'))
-            return false;
-        string += length;
-    }
-    return true;
 }
 
 bool text_is_quoted(const char *string)

@@ -3,13 +3,11 @@
 
 #include "lib/base/list.h"
 #include "lib/policy/ini.h"
+#include "lib/policy/values_parse.h"
 
 enum {
     VALUES_MAX_ITEMS = 256
 };
-
-/* Takes yes, true, on, 1 and their opposites, in any case. A NULL entry keeps the value. */
-bool values_read_boolean(const struct ini_entry *entry, bool *value, struct problem *problem);
 
 /* Splits at commas. A NULL entry or an empty value gives an empty list. */
 bool values_read_list(struct arena *arena, const struct ini_entry *entry, struct list *list,

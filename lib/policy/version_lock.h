@@ -22,5 +22,5 @@ bool version_lock_set(int lock, enum version_mark mark, short type);
 /* Whether someone else has set that mark. Returns false if it cannot tell. */
 bool version_lock_test(int lock, enum version_mark mark, bool *is_set);
 
-/* Opens the lock, waits out a change, and marks this launch. */
+/* Opens the lock, waits up to 10 s for a change to end, and marks this launch. */
 bool version_lock_enter(int *lock, off_t *length, struct problem *problem);

@@ -4,7 +4,7 @@
 
 #include "lib/policy/account.h"
 #include "lib/policy/grant.h"
-#include "lib/wire/audit.h"
+#include "lib/wire/request.h"
 
 enum {
     HANDOFF_DESCRIPTOR = 63 /* above all that the launcher opens, and within the lowest limit */
@@ -20,15 +20,15 @@ enum slot {
     SLOT_VERDICT, /* the caller's; see lib/base/verdict.h */
     SLOT_MEMORY_EVENTS,
     /* for both */
-    SLOT_PROFILE, /* a sealed copy, as are the manifest and the secrets */
-    SLOT_STATE,   /* the state folder, not yet mounted anywhere */
-    SLOT_RECORD,  /* see lib/wire/record.h */
+    SLOT_PROFILE,  /* a sealed copy, as are the manifest and the secrets */
+    SLOT_MANIFEST, /* the supervisor reads it only to word a refusal */
+    SLOT_STATE,    /* the state folder, not yet mounted anywhere */
+    SLOT_RECORD,   /* see lib/wire/record.h */
     /* for the builder */
     SLOT_CALLER_STDERR,
     SLOT_ENVIRONMENT, /* the caller's, as NUL-terminated strings */
     SLOT_PROC,        /* the new pid namespace's /proc, not yet mounted anywhere */
     SLOT_VERSION_LOCK,
-    SLOT_MANIFEST,
     SLOT_SECRETS,
     SLOT_PROXY_LOGIN,  /* for the site's proxy; only our proxy reads it */
     SLOT_DENIED,       /* the list of denied hosts, to append to */
@@ -60,7 +60,7 @@ struct handoff {
     int slots[SLOT_COUNT];
     /* With an exit code, there is no jail, and the supervisor only reports this refusal. */
     struct problem refusal;
-    bool is_profile_unknown; /* it then lists the known ones */
+    bool is_profile_unknown; /* the supervisor then lists the known ones */
 };
 
 /* Notes which process and user is calling, and empties the slots. */
@@ -78,8 +78,3 @@ bool handoff_make_proc(struct handoff *handoff, struct problem *problem);
 /* These execute the next program, with no environment, and return only on failure. */
 void handoff_to_builder(struct handoff *handoff, struct problem *problem);
 void handoff_to_supervisor(struct handoff *handoff, struct problem *problem);
-
-/* The receiving end: reads the handoff and closes its file. The slots from first to before end,
- * which are the ones that this program was given, become close-on-exec again. */
-bool handoff_receive(struct handoff *handoff, enum slot first, enum slot end,
-                     struct problem *problem);

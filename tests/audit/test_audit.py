@@ -112,6 +112,11 @@ def test_no_json_tls_or_http_code_is_linked_outside_the_jail(program):
     assert not re.search(r" (json|SSL|EVP|X509|curl|evhttp|nghttp2|llhttp)_", symbols)
 
 
+def test_the_setuid_program_links_no_iniparser():
+    assert "iniparser_" not in readelf(paths.LAUNCHER, "--symbols")
+    assert "iniparser_" in readelf(paths.LIBEXEC / "builder", "--symbols")
+
+
 def static_libraries(program):
     """The system's archives that the linker took code from, by the map that it left."""
     linker_map = program.with_name(f"{program.name}.map").read_text()

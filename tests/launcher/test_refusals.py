@@ -234,3 +234,15 @@ def test_user_namespaces_that_are_really_blocked_are_named():
 def test_the_inner_programs_do_nothing_by_themselves(program):
     done = run([paths.LIBEXEC / program], user=CALLER)
     assert done.returncode == 125 and "only by the launcher" in done.stderr
+
+
+@pytest.mark.parametrize("text, cause", [
+    ("[plugin]\nprofile = local", ":2: profile: unknown key"),
+    ("[plugin]\nprofiles = local\ncaller = root", ":3: caller: unknown key"),
+    ("[plugin]\nprofiles = local\ncallers = root\nCALLERS = app-user", "given twice"),
+    ("[plugin]\nprofiles = local\ncallers = app-user\nCALLERS = root", "given twice"),
+    ("[plugin]\nprofiles = local\ndescription = \x01", ":3: not plain UTF-8"),
+])
+def test_a_fault_that_root_does_not_look_for_still_refuses_the_launch(host, text, cause):
+    host.manifest(host.library("faulty", paths.PLUGINS / "hash.so"), text)
+    assert cause in refusal(launch("local", "faulty"))
