@@ -36,16 +36,15 @@ static bool cut_tag(struct verdict *verdict)
     return false;
 }
 
-/* For a command such as ssh, which carries only stderr and the exit code. With each of the codes
- * below, the last line is the launcher's. With any other, the plugin may have written it. */
+/* For a command such as ssh, which carries only stderr and the exit code. With the launcher's own
+ * codes, the last line is the launcher's. With any other, the plugin may have written it. */
 static void infer_from_stderr(struct verdict *verdict, const char *errors)
 {
     copy_last_line(verdict->text, sizeof(verdict->text), errors);
     bool is_tagged = cut_tag(verdict);
     switch (verdict->exit_code) {
-    case EXIT_TIMED_OUT:
-        if (!is_tagged && *verdict->text)
-            verdict->kind = VERDICT_LIMIT;
+    case -1: /* The host reaped the child, so a tag proves nothing. `spoke` limits a refusal. */
+        verdict->kind = !is_tagged && *verdict->text ? VERDICT_REFUSED : VERDICT_KILLED;
         break;
     case EXIT_REFUSED:
     case EXIT_CANNOT_LOAD:
@@ -53,6 +52,7 @@ static void infer_from_stderr(struct verdict *verdict, const char *errors)
         if (!is_tagged || verdict->kind == VERDICT_LIMIT || verdict->kind == VERDICT_FORBIDDEN)
             verdict->kind = VERDICT_REFUSED;
         break;
+    case EXIT_TIMED_OUT:
     case EXIT_SIGNAL_BASE + SIGKILL:
         break;
     case EXIT_SIGNAL_BASE + SIGSYS:
