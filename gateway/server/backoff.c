@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 enum {
@@ -21,7 +22,8 @@ bool backoff_check(struct launch_history *history, uint64_t version, const char 
         config_hash = config_hash * 131 + (unsigned char)*next;
     if (config_hash != history->config_hash) {
         free(history->last_crash);
-        *history = (struct launch_history){.config_hash = config_hash};
+        memset(history, 0, sizeof *history);
+        history->config_hash = config_hash;
     }
 
     int64_t pause_ms = history->pause_until_ms - clock_now_ms();
