@@ -134,15 +134,15 @@ clean_up() {
 a full disk, and run it again." >&2
 }
 
-# Two runs at once would take each other's files.
-take_turn() {
+# Two runs at once would overwrite each other's temporary files.
+lock_prefix() {
     mkdir -p "$prefix"
     exec 8<"$prefix"
     flock 8
 }
 
 install_all() {
-    take_turn
+    lock_prefix
     setup/install-packages setup/packages.txt
     stage=$(mktemp -d) is_installed=''
     trap clean_up EXIT
@@ -169,7 +169,7 @@ uninstall() {
         echo "install.sh has installed nothing in $prefix."
         return
     fi
-    take_turn
+    lock_prefix
     [ ! -x "$provision" ] || "$provision" remove 8<&-
     { cat "$inventory" && echo "$inventory"; } | remove_files
     ldconfig

@@ -217,7 +217,7 @@ struct chatshim_pool *chatshim_pool_start(const struct chatshim_options *options
  * starts one as chatshim_start does. */
 struct chatshim *chatshim_pool_acquire(struct chatshim_pool *pool, struct chatshim_error *error);
 
-/* How many jails are ready at this moment. */
+/* How many jails are ready now. */
 int chatshim_pool_ready(struct chatshim_pool *pool);
 
 /* Ends the idle jails and frees the pool. Acquired sessions live on. Takes NULL. */

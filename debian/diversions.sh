@@ -22,7 +22,7 @@ diverted_files() {
 }
 
 # These exist if the same build was unpacked again.
-take_diverted_programs() {
+restore_diverted_programs() {
     for file in $(diverted_files | grep ^/usr/libexec/); do
         [ ! -e "$(waiting_name "$file")" ] || mv "$(waiting_name "$file")" "$file"
     done

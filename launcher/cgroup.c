@@ -82,8 +82,9 @@ bool cgroup_create(struct arena *arena, struct handoff *handoff, int *folder,
     return true;
 }
 
-/* A cgroup may be empty while its launcher is about to fill it, or its supervisor to read it. So
- * the pid in its name must be gone too. The kernel refuses to remove one that is in use. */
+/* An empty cgroup may still be needed: its launcher may be about to fill it, or its supervisor to
+ * read it. So it is removed only if the process whose pid is in its name is gone. The kernel
+ * refuses to remove one that holds a process. */
 void cgroup_remove_ended(void)
 {
     DIR *folder = opendir(CGROUP_DIR);

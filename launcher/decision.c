@@ -22,7 +22,7 @@ void decision_name_caller(struct audit_subject *subject)
 
 bool decision_check_caller(struct problem *problem)
 {
-    /* With root's group too, nothing that root creates falls to the caller's. */
+    /* setegid makes the files that we create belong to root's group, not to the caller's. */
     if (geteuid() != 0 || setegid(0) != 0)
         return problem_set(problem, "the setuid bit had no effect; start the caller without "
                                     "NoNewPrivileges or what implies it (SystemCallFilter, "

@@ -80,7 +80,8 @@ bool spawn_jail(struct handoff *handoff, uint64_t more_namespaces, int cgroup,
  * Succeeds only after proving all that, and that root cannot be regained. */
 bool privilege_drop(uid_t real_uid, const struct account *account, struct problem *problem);
 
-/* Gives up what the setuid bit lent, for an ID that lets the caller signal but not trace. */
+/* Gives root up before a refusal is reported. The new ID lets the caller signal this process, but
+ * not trace it. */
 bool privilege_drop_to_refuse(struct problem *problem);
 
 /* Keeps only the real IDs and descriptors 0 to 2, for a process that has nothing left to do but

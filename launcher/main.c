@@ -1,12 +1,15 @@
-/* The setuid program. One launch is this tree of processes:
+/* The setuid program. A caller is unprivileged, but a jail must run as another user, with files
+ * that only root can open. So this program checks who is calling, opens those files, makes the
+ * cgroup, forks, and gives root up in both processes. Everything else is done by the programs that
+ * they then execute. One launch is this tree of processes:
  *
  *   launcher       root; then the supervisor, with the caller's real UID and the profile's others
  *     its child    root; then the builder and then bwrap, wholly the profile's user
  *       loader     the jail's first process
  *         plugin
  *
- * The builder becomes bwrap only on the supervisor's word, so no plugin runs while either process
- * is root, or before the firewall is confirmed and the launch is in the audit trail. */
+ * The builder becomes bwrap only when the supervisor allows it. So no plugin runs while either
+ * process is root, or before the firewall is confirmed and the launch is in the audit trail. */
 #include "launcher/launcher.h"
 #include "launcher/owned.h"
 
@@ -28,8 +31,8 @@ static int describe(enum action action)
     return fflush(stdout) == 0 ? 0 : EXIT_REFUSED;
 }
 
-/* For a fault that keeps even the supervisor from running. */
-static int give_up(struct problem *problem)
+/* For a fault that keeps even the supervisor from running. It writes as the caller, not as root. */
+static int refuse_without_supervisor(struct problem *problem)
 {
     for (char *next = problem->text; *next != '\0'; next++)
         *next = isprint((unsigned char)*next) ? *next : '?';
@@ -50,7 +53,7 @@ static int refuse(struct handoff *handoff, struct problem *problem)
     storage_open_record(handoff, &ignored);
     if (decision_check_programs(&ignored) && privilege_drop_to_refuse(&ignored))
         handoff_to_supervisor(handoff, &ignored);
-    return give_up(problem);
+    return refuse_without_supervisor(problem);
 }
 
 static bool open_root_only_files(struct arena *arena, struct handoff *handoff,
@@ -58,12 +61,10 @@ static bool open_root_only_files(struct arena *arena, struct handoff *handoff,
 {
     struct decision decision;
 
-    if (!decision_read_policy(arena, handoff, &decision, problem))
-        return false;
-    if (!owned_open(arena, &decision.manifest, &handoff->account, &handoff->slots[SLOT_OWNED],
-                    problem))
-        return false;
-    return storage_open_for_jail(arena, handoff, &decision, problem);
+    return decision_read_policy(arena, handoff, &decision, problem) &&
+           owned_open(arena, &decision.manifest, &handoff->account, &handoff->slots[SLOT_OWNED],
+                      problem) &&
+           storage_open_for_jail(arena, handoff, &decision, problem);
 }
 
 /* The child's stderr leads to the supervisor, which reports and audits its failure. */
@@ -76,15 +77,16 @@ static noreturn void become_builder(struct handoff *handoff, struct problem *pro
     _exit(EXIT_REFUSED);
 }
 
-/* With the caller's real UID, the caller can signal the supervisor. Root can without it. */
+/* The supervisor keeps the caller's real UID, so that the caller can signal it. Root needs no such
+ * help, and its UID must not be kept. */
 static int become_supervisor(struct handoff *handoff, struct problem *problem)
 {
     uid_t caller = handoff->subject.caller_uid;
 
     if (privilege_drop(caller == 0 ? handoff->account.uid : caller, &handoff->account,
-                       problem)) /* and here */
+                       problem)) /* root ends here too */
         handoff_to_supervisor(handoff, problem);
-    return give_up(problem);
+    return refuse_without_supervisor(problem);
 }
 
 int main(int argc, char **argv)
@@ -98,8 +100,8 @@ int main(int argc, char **argv)
 
     bool is_parsed = request_parse(argc, argv, &handoff.subject.request, &problem);
 
-    if (!inheritance_reset(&handoff, &problem) || !handoff_take_environment(&handoff, &problem))
-        return give_up(&problem);
+    if (!inheritance_reset(&handoff, &problem) || !handoff_move_environment(&handoff, &problem))
+        return refuse_without_supervisor(&problem);
     if (!is_parsed)
         return refuse(&handoff, &problem);
     if (handoff.subject.request.action != ACTION_LAUNCH)

@@ -21,7 +21,8 @@ static bool write_map(const char *path, unsigned on_disk, unsigned in_jail)
     return file >= 0 && dprintf(file, "%u %u 1", on_disk, in_jail) > 0 && close(file) == 0;
 }
 
-/* The kernel takes the mapping as a user namespace. A child that ends at once makes one. */
+/* An ID-mapped mount gets its mapping from a user namespace. A child that exits at once creates
+ * one, which lasts until we reap the child. */
 static int open_mapping(struct arena *arena, const struct stat *owner,
                         const struct account *account)
 {
@@ -40,8 +41,8 @@ static int open_mapping(struct arena *arena, const struct stat *owner,
     return mapping;
 }
 
-/* The owner may rename things meanwhile, so no link is followed, and the mount tells who that is.
- */
+/* The folder's owner could swap part of the path at any time. So no symlink is followed, and the
+ * owner is read from the mount itself. */
 static int copy_mount(const char *path, struct stat *owner)
 {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
@@ -66,7 +67,8 @@ static bool open_one(struct arena *arena, const struct ini_entry *grant,
 
     if (!trust_resolve(host, TRUST_ROOT_LINKS, &found, problem))
         return ini_refuse(grant, problem, "%s", problem->text);
-    /* The builder cannot see where a link led. Of the private paths, only state is not root's. */
+    /* The builder refuses grants of our private folders, but cannot see where a symlink led. Only
+     * state needs a check here: the other private folders are root's, which is refused below. */
     if (strncmp(found.path, VARIABLE_DIR "/", strlen(VARIABLE_DIR "/")) == 0)
         return ini_refuse(grant, problem,
                           "%s would show " VARIABLE_DIR " to the plugin; grant a narrower path",
@@ -105,7 +107,7 @@ bool owned_open(struct arena *arena, const struct ini *manifest, const struct ac
         const struct ini_entry *grant =
             label == NULL ? NULL : ini_find(manifest, option->section, label);
 
-        /* manifest_read refuses each of these faults, with its cure. */
+        /* The builder refuses each of these faults, and gives the cure. */
         if (grant == NULL || grant->key == NULL || strcasecmp(option->value, "owner") != 0 ||
             count == GRANT_MAX_OWNED)
             continue;

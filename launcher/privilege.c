@@ -17,7 +17,7 @@ static bool drop_capabilities(void)
 
 bool privilege_drop(uid_t real_uid, const struct account *account, struct problem *problem)
 {
-    if (!identity_take(real_uid, account, problem))
+    if (!identity_set(real_uid, account, problem))
         return false;
     if (!drop_capabilities())
         return problem_set(problem, "cannot become %s: capset: %m; run 'switchboard doctor'",
@@ -37,7 +37,8 @@ bool privilege_return_to_caller(void)
 {
     if (geteuid() == getuid() && getegid() == getgid())
         return true;
-    /* What root has opened goes first: the caller may be able to trace what is wholly its own. */
+    /* Close root's files first: once all its IDs are the caller's, the caller may trace this
+     * process. */
     closefrom(STDERR_FILENO + 1);
     return setresgid(getgid(), getgid(), getgid()) == 0 &&
            setresuid(getuid(), getuid(), getuid()) == 0;

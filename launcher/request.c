@@ -15,7 +15,7 @@ static bool is_flag(const char *argument, const char *flag)
 }
 
 /* What follows the "=", or else the next argument, which is then used up. NULL if there is none. */
-static const char *take_value(int argc, char *const argv[], int *index)
+static const char *read_value(int argc, char *const argv[], int *index)
 {
     const char *equals = strchr(argv[*index], '=');
 
@@ -25,7 +25,7 @@ static const char *take_value(int argc, char *const argv[], int *index)
     return *index < argc ? argv[*index] : NULL;
 }
 
-static bool take_name(const struct name_flag *flag, const char *value, struct problem *problem)
+static bool store_name(const struct name_flag *flag, const char *value, struct problem *problem)
 {
     if (flag->name[0] != '\0')
         return problem_set(problem, "%s was given twice; give it once", flag->flag);
@@ -80,7 +80,7 @@ bool request_parse(int argc, char *const argv[], struct request *request, struct
             flag++;
         if (flag == flags + COUNT(flags))
             return problem_set(problem, "unknown argument '%.80s'; usage: " REQUEST_USAGE, argv[i]);
-        if (!take_name(flag, take_value(argc, argv, &i), problem))
+        if (!store_name(flag, read_value(argc, argv, &i), problem))
             return false;
     }
     if (request->profile[0] == '\0' || request->plugin[0] == '\0')

@@ -86,7 +86,8 @@ static void check_sidecars(struct pollfd watch[WATCH_COUNT])
     }
 }
 
-/* The end of this process is the end of the guard, which may still hold the plugin's last words. */
+/* When this process exits, the guard is killed. So wait until it has passed the plugin's last
+ * output on. */
 static void await_guard(int liveness_pipe)
 {
     kill(-1, SIGKILL); /* what the plugin left behind would keep its output open */

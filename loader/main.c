@@ -1,5 +1,7 @@
-/* The first program in the jail. bwrap starts it as pid 1, as the profile's user with no
- * capabilities. It adds the remaining layers to itself, forks the plugin and stays as its init. */
+/* The loader is the first program in the jail. bwrap makes only the namespaces, so this program
+ * adds the remaining layers: Landlock, the rlimits and the seccomp filter. It applies them to
+ * itself, forks the plugin, and stays as the jail's init to reap orphans and report how the plugin
+ * ended. bwrap starts it as pid 1, as the profile's user with no capabilities. */
 #include "lib/wire/status.h"
 #include "loader/loader.h"
 
@@ -10,7 +12,7 @@
 
 /* Go's runtime reads the list that the kernel laid out, and finds the auxiliary vector behind its
  * end. So each place there gets a variable, and spare ones, such as bwrap's PWD, get one again. */
-static void take_environment(const struct loader_config *config)
+static void install_environment(const struct loader_config *config)
 {
     for (size_t i = 0; environ[i] != NULL; i++) {
         explicit_bzero(environ[i], strlen(environ[i]));
@@ -22,7 +24,7 @@ static void take_environment(const struct loader_config *config)
 
 /* This replaces stderr, which was the status channel. A library's constructors must not find that
  * open. A command's process keeps a copy until its exec succeeds, to report a failure there. */
-static void take_descriptors(const struct loader_config *config)
+static void install_descriptors(const struct loader_config *config)
 {
     const struct loader_config_header *header = &config->header;
     int first_unused = (int)header->descriptor_count;
@@ -41,7 +43,7 @@ int main(void)
     struct loader_config config;
 
     loader_config_read(&config);
-    take_environment(&config);
+    install_environment(&config);
     if (chdir(config.workdir) != 0)
         status_die("cannot enter the folder %s in the jail: %m; correct 'workdir'", config.workdir);
     /* Undumpable, this process keeps its memory and its descriptors from the plugin. */
@@ -58,7 +60,7 @@ int main(void)
 
     if (plugin > 0)
         init_serve(plugin, config.header.liveness_pipes);
-    take_descriptors(&config);
+    install_descriptors(&config);
     /* Else the plugin's own /proc/self would belong to root. */
     prctl(PR_SET_DUMPABLE, 1);
     prctl(PR_SET_NAME, config.name);

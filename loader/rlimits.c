@@ -27,7 +27,7 @@ static void lower_priority(int nice)
         status_die("cannot leave the caller's real-time scheduling: %m");
     lower(RLIMIT_RTPRIO, "real-time priority", 0);
     lower(RLIMIT_NICE, "priority", 0);
-    /* EACCES: the caller is nicer still, and the plugin stays so. */
+    /* EACCES: the caller's nice value is higher, and the plugin keeps that. */
     if (setpriority(PRIO_PROCESS, 0, nice) != 0 && errno != EACCES)
         status_die("cannot set the nice value: %m");
 }
@@ -39,7 +39,8 @@ void rlimits_apply(const struct loader_config *config)
     lower(RLIMIT_CORE, "core dumps", 0);
     if (header->open_files != 0)
         lower(RLIMIT_NOFILE, "open files", header->open_files);
-    /* Set in the jail's own user namespace, this counts that jail alone. The loader is one. */
+    /* In the jail's own user namespace, this limit counts only the jail's tasks, the loader
+     * included. */
     if (header->tasks != 0)
         lower(RLIMIT_NPROC, "tasks", header->tasks + 1);
     /* RLIMIT_AS would break runtimes that reserve address space, such as Node. */

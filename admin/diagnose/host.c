@@ -253,7 +253,7 @@ static void examine_cgroups(struct findings *findings)
     unsigned warnings = findings->counts[LEVEL_WARNING];
 
     findings->topic = "cgroups";
-    if (!cgroup_foresee(&available, &problem)) {
+    if (!cgroup_preflight(&available, &problem)) {
         findings_add(findings, LEVEL_ERROR, "%s", problem.text);
         return;
     }

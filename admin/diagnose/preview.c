@@ -127,7 +127,7 @@ static bool make(struct arena *arena, const char *profile, const char *plugin, c
         return false;
     if (!(text != NULL ? compose_read_manifest(arena, plugin, text, manifest, problem)
                        : manifest_load(arena, plugin, manifest, problem)) ||
-        !cgroup_foresee(&input.controllers, problem))
+        !cgroup_preflight(&input.controllers, problem))
         return false;
     hazard_find(arena, manifest, &preview->warnings);
     if (manifest->exists && !admission_check_profile(arena, &manifest->ini, profile, problem))

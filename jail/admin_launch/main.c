@@ -1,5 +1,7 @@
-/* The launcher's stand-in for root: see lib/wire/admin_launch.h. It is not setuid, and takes the
- * launcher's own steps, so the jail is the very one that the plugin gets. */
+/* Replaces the launcher for `switchboard shell` and `switchboard login`, in which root launches on
+ * behalf of a caller and may choose the command. The setuid program must not have those powers, so
+ * this is a separate program that is not setuid. It calls the launcher's own functions, so the jail
+ * is the one that the plugin gets. lib/wire/admin_launch.h has its arguments. */
 #include "launcher/launcher.h"
 #include "launcher/owned.h"
 #include "lib/base/escape.h"
@@ -35,8 +37,8 @@ static void set_words_aside(struct arena *arena, char **words)
         environ = (char **)variables.items;
 }
 
-static bool take_arguments(struct arena *arena, int argc, char **argv,
-                           struct audit_subject *subject, struct problem *problem)
+static bool parse_arguments(struct arena *arena, int argc, char **argv,
+                            struct audit_subject *subject, struct problem *problem)
 {
     int end = FIRST_FLAG;
 
@@ -118,9 +120,9 @@ int main(int argc, char **argv)
     int cgroup;
 
     handoff_begin(&handoff);
-    if (!take_arguments(&arena, argc, argv, &handoff.subject, &problem))
+    if (!parse_arguments(&arena, argc, argv, &handoff.subject, &problem))
         return refuse(&handoff, &problem);
-    if (!inheritance_reset(&handoff, &problem) || !handoff_take_environment(&handoff, &problem))
+    if (!inheritance_reset(&handoff, &problem) || !handoff_move_environment(&handoff, &problem))
         return refuse(&handoff, &problem);
     if (!decide(&arena, argv[2], &handoff, &problem)) {
         handoff_explain_refusal(&handoff, &problem);

@@ -1,6 +1,7 @@
-/* The plugin must find this certificate in its trust stores when it starts. OpenSSL takes as long
- * to wake as the rest of a launch, so Nettle makes the key, and the certificate is a fixed text in
- * DER (RFC 5280) but for that key. Nothing is parsed here. */
+/* Makes the certificate authority with which the proxy signs. The plugin must find its certificate
+ * in the trust stores at its start. Initialising OpenSSL takes as long as the rest of a launch, so
+ * Nettle makes the key, and the rest of the certificate is fixed DER (RFC 5280). Nothing is parsed
+ * here. */
 #include "jail/builder/builder.h"
 
 #include "lib/base/buffer.h"

@@ -22,11 +22,12 @@ void caller_check_stdio(int caller_stderr);
 /* Leaves the caller's session, and arranges to die with the supervisor. */
 void caller_follow_supervisor(void);
 
-/* Takes back the caller's standing with the out-of-memory killer and the disks' schedulers. Needs
- * the launch's own /proc. */
-void caller_forget_standing(void);
+/* Resets the oom_score_adj and the I/O priority that came from the caller. Needs the launch's own
+ * /proc. */
+void caller_reset_oom_and_ioprio(void);
 
-/* Waits for the supervisor's answer to STATUS_ADMITTED, and leaves it for others who wait. */
+/* Waits for the supervisor's answer to STATUS_ADMITTED. It only peeks, since the sidecars wait for
+ * the same byte. */
 void caller_await_supervisor(void);
 
 /* --- launch.c: All that the builder knows of one launch. */
@@ -38,8 +39,7 @@ struct launch {
     struct manifest manifest;
     struct plan_input input;
     struct plan plan;
-    bool takes_terminal; /* as its controlling one; only for an admin launch, which has one of its
-                            own */
+    bool takes_terminal;               /* as its controlling terminal; only in an admin launch */
     const struct proxy_child *proxy;   /* from proxy_start, or NULL */
     const struct sidecar_child *guard; /* or NULL */
     int pins;                          /* for the guard, or -1 */
@@ -57,9 +57,9 @@ void launch_make_plan(struct launch *launch);
 
 /* Once the plugin's files are mounted: checks that they are of the version that the launcher
  * decided on, and lets changes go ahead. */
-void launch_settle(const struct launch *launch);
+void launch_release_version_lock(const struct launch *launch);
 
-/* Waits for the supervisor's word, and then gives the warnings. */
+/* Waits until the supervisor admits the launch, and then gives the warnings. */
 void launch_await_admission(const struct launch *launch);
 
 /* --- admin_launch.c: For `switchboard shell`, runs root's words in the plugin's place. */
@@ -77,16 +77,17 @@ bool cgroup_limits_hold_tasks_exactly(const struct launch *launch);
 
 bool cgroup_limits_make_steady(struct launch *launch, struct problem *problem);
 
-/* --- burst.c: The child that lets the plugin go stays on, to end the burst. */
+/* --- burst.c: A burst is the time at a jail's start in which its CPU and disk limits do not yet
+ * apply. The child that releases the plugin stays, and applies them when it is over. */
 
-/* Comes before the plugin is let go. Returns the timer. */
+/* Call this before the plugin is released. Returns the timer. */
 int burst_begin(const struct launch *launch);
 
 noreturn void burst_end(struct launch *launch, int timer);
 
-/* --- narration.c: The steps that --verbose shows. No variable's value is ever among them. */
+/* --- verbose.c: The steps that --verbose shows. No variable's value is ever among them. */
 
-void narration_tell(struct launch *launch);
+void verbose_describe_launch(struct launch *launch);
 
 /* --- namespaces.c: A user namespace, in which the profile's user may mount things. */
 
@@ -97,7 +98,7 @@ bool namespaces_map_ids(const struct account *account, struct problem *problem);
  * root's files show as nobody's, so every check of ownership comes before this. */
 void namespaces_enter(const struct account *account, int proc);
 
-/* --- sidecar.c: What is common to starting the proxy and the guard. */
+/* --- sidecar.c: Starts a sidecar, that is, the proxy or the guard, in a jail of its own. */
 
 struct sidecar_child {
     enum sidecar sidecar;

@@ -1,4 +1,5 @@
-/* The supervisor could keep this time, but the caller can stop the supervisor. */
+/* Ends the burst. A process of its own does so, because the caller could suspend the supervisor
+ * with SIGSTOP and keep the jail unlimited. */
 #include "jail/builder/builder.h"
 
 #include "lib/wire/status.h"
@@ -10,7 +11,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-/* This process came by every descriptor of the launch, and must keep no one's pipe open. */
+/* This process inherited every descriptor of the launch, and must not keep anyone's pipe open. */
 static void close_others(const struct launch *launch, int timer)
 {
     const int *slots = launch->handoff.slots;

@@ -31,9 +31,9 @@ void bwrap_check_programs(void)
     }
 }
 
-/* bwrap keeps its own stdin and stdout open for good, which would hide their end from the caller.
- */
-static void let_go_of_stdio(void)
+/* bwrap never closes its own stdin and stdout, so the caller would not see the plugin close
+ * them. */
+static void release_stdio(void)
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
@@ -62,8 +62,8 @@ static noreturn void release_when_ready(const struct jail *jail,
     _exit(0);
 }
 
-/* Returns the gate: a pipe whose end bwrap waits for before it executes the loader. Only a jail
- * with a sidecar or a burst needs a child to hold it shut. */
+/* Returns the gate, a pipe for --block-fd: bwrap executes the loader only once it is closed. A jail
+ * with a sidecar or a burst gets a child that keeps it open until they are ready. */
 static int configure_loader(const struct jail *jail)
 {
     const struct launch *launch = jail->launch;
@@ -73,7 +73,7 @@ static int configure_loader(const struct jail *jail)
     int gate[2];
     pid_t child = -1;
 
-    let_go_of_stdio();
+    release_stdio();
     if (pipe2(gate, O_CLOEXEC) != 0 || (needs_child && (child = fork()) < 0))
         status_die("cannot start the jail: %m; check the limits on processes and files");
     if (child == 0)
@@ -135,7 +135,7 @@ void bwrap_enter(const struct jail *jail)
 {
     stage_build(jail->plan, jail->launch == NULL ? NULL : jail->launch->handoff.slots);
     if (jail->launch != NULL) {
-        launch_settle(jail->launch);
+        launch_release_version_lock(jail->launch);
         launch_await_admission(jail->launch);
     }
     execute_bwrap(jail, configure_loader(jail));

@@ -68,7 +68,7 @@ void caller_follow_supervisor(void)
         status_die("cannot tie the jail to its supervisor: %m");
 }
 
-void caller_forget_standing(void)
+void caller_reset_oom_and_ioprio(void)
 {
     int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
 

@@ -35,7 +35,7 @@ static const char *number_or_max(struct arena *arena, uint64_t limit, uint64_t n
     return limit == LIMIT_NONE ? "max" : arena_format(arena, "%" PRIu64, number);
 }
 
-/* How many the cgroup holds when the plugin has all of its own. */
+/* The number of tasks in the cgroup when the plugin is at its limit. */
 static uint64_t full_count(const struct launch *launch)
 {
     return launch->plan.limits.tasks + OWN_TASKS +

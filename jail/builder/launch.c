@@ -97,7 +97,7 @@ void launch_make_plan(struct launch *launch)
         status_send(STATUS_MEMORY, launch->plan.limits.memory, "");
 }
 
-/* A manifest that someone writes by hand comes under no lock. */
+/* An administrator who writes a manifest by hand does not take the version lock. */
 static bool has_gained_manifest(const struct launch *launch)
 {
     struct stat status;
@@ -105,7 +105,7 @@ static bool has_gained_manifest(const struct launch *launch)
     return !launch->manifest.exists && lstat(launch->manifest.ini.path, &status) == 0;
 }
 
-void launch_settle(const struct launch *launch)
+void launch_release_version_lock(const struct launch *launch)
 {
     int lock = launch->handoff.slots[SLOT_VERSION_LOCK];
 

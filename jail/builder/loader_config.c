@@ -30,7 +30,6 @@ struct loader_config_header loader_config_begin(const struct jail *jail)
         jail->launch != NULL && cgroup_limits_hold_tasks_exactly(jail->launch);
     int file = memfd_create("loader-config", MFD_CLOEXEC);
     struct loader_config_header header = {
-        .version = VERSION,
         .descriptor_count = jail->descriptor_count,
         .open_files = plan->limits.open_files,
         .tasks = has_exact_pids_limit ? LIMIT_NONE : plan->limits.tasks,

@@ -65,7 +65,7 @@ static void add_listed(int control, unsigned alias, const char *text)
 }
 
 /* As `ip route add local default dev lo` does. The kernel ignores it for IPv6 if that is off. */
-static bool take_every_address(unsigned char family)
+static bool make_every_address_local(unsigned char family)
 {
     const struct {
         struct nlmsghdr header;
@@ -120,7 +120,7 @@ void loopback_enter(const struct host_patterns *hosts)
         lists_any |= hosts->items[i].is_any;
     }
     close(control);
-    if (lists_any && !(take_every_address(AF_INET) && take_every_address(AF_INET6)))
+    if (lists_any && !(make_every_address_local(AF_INET) && make_every_address_local(AF_INET6)))
         status_die("cannot route the jail's connections to the proxy: %m");
     forget_closed_sockets_soon();
 }

@@ -1,6 +1,10 @@
-/* The launcher's child once root is gone: wholly the profile's user, and the first process of a pid
- * namespace. It turns policy into a plan, carries the plan out and becomes bwrap. Its stderr is the
- * status channel. */
+/* The builder does all of a jail's set-up that needs no root, so that none of it is in the setuid
+ * program. It reads the whole policy, makes the plan, starts the guard and the proxy, assembles the
+ * jail's file system, and then executes bwrap.
+ *
+ * It is the launcher's child, runs wholly as the profile's user, and is the first process of a pid
+ * namespace, so that nothing it starts outlives it. Its stderr is the status channel to the
+ * supervisor. */
 #include "jail/builder/builder.h"
 #include "lib/wire/handoff_receive.h"
 #include "lib/wire/status.h"
@@ -30,7 +34,7 @@ int main(void)
 
     if (!handoff_receive(&launch.handoff, SLOT_PROFILE, SLOT_COUNT, &problem))
         status_fail(&problem);
-    /* Until the configuration is written, nothing else may get their number. */
+    /* Reserve the descriptor number of the loader's configuration, which is written later. */
     if (dup3(handoff->slots[SLOT_PROFILE], LOADER_CONFIG_DESCRIPTOR, O_CLOEXEC) < 0)
         status_die("cannot set a descriptor aside: %m");
     caller_follow_supervisor();
@@ -45,10 +49,10 @@ int main(void)
         guard_prepare(&launch);
     cgroup_limits_apply(&launch);
     if (handoff->subject.request.verbose)
-        narration_tell(&launch);
+        verbose_describe_launch(&launch);
     status_send(STATUS_ADMITTED, launch.manifest.exclusive, "");
     namespaces_enter(&handoff->account, handoff->slots[SLOT_PROC]);
-    caller_forget_standing();
+    caller_reset_oom_and_ioprio();
     if (launch.manifest.tools.enabled)
         guard_start(&launch);
     if (launch.manifest.egress.enabled)

@@ -1,5 +1,6 @@
-/* A sidecar is a child of this process, which is the first of the launch's pid namespace: when
- * the plugin's jail ends, so does the sidecar. Its liveness pipe ties them the other way. */
+/* A sidecar is a child of the builder, which is the first process of the launch's pid namespace. So
+ * when the plugin's jail ends, the kernel kills the sidecar. When a sidecar ends first, its
+ * liveness pipe closes, and the plugin's loader ends the jail. */
 #include "jail/builder/builder.h"
 
 #include "lib/wire/status.h"

@@ -142,7 +142,7 @@ static int parent_of(struct stage *stage, const char *inside)
     return stage->parent;
 }
 
-/* One that is there already will do, unless it is a symlink. */
+/* An existing entry is used, unless it is a symlink. */
 static bool make_entry(int parent, const char *name, bool is_folder)
 {
     if ((is_folder ? mkdirat(parent, name, 0755) : mknodat(parent, name, S_IFREG | 0444, 0)) == 0)
@@ -172,7 +172,8 @@ static int owned_mount(const struct node *node, const int *slots)
     return is_owned ? slots[SLOT_OWNED + node->grant->owned_index] : -1;
 }
 
-/* Only an attached mount can be copied in part. The jail's root will cover these. */
+/* The kernel can clone a subfolder only of a mount that is attached, so these are attached first.
+ * The jail's root will cover them. */
 static bool attach_owned_bases(const struct plan *plan, const int *slots)
 {
     for (const struct node *node = plan->nodes; node < plan->nodes + plan->node_count; node++) {

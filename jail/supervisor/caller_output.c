@@ -44,8 +44,8 @@ static bool write_within(int timeout_ms, const char *prefix, const char *text)
 
 bool caller_tell(const struct handoff *handoff, const char *text)
 {
-    /* Signals and time limits are not handled during the wait, so the full one happens only once.
-     */
+    /* Signals and time limits are not handled during a write. So after one write has timed out,
+     * later ones hardly wait. */
     static int timeout_ms = WRITE_TIMEOUT_MS;
     char prefix[AUDIT_PREFIX_SIZE];
 

@@ -1,6 +1,10 @@
-/* The launcher's process once root is gone. Its real UID is the caller's, so that the caller can
- * signal it, and its effective and saved UIDs are the profile's, so that it can signal the jail.
- * Neither user can trace it. If it dies, the kernel kills the jail. */
+/* The supervisor is the process that the caller started and waits for, once it has given root up.
+ * It stays outside the jail to do what the plugin must not influence: it confirms the firewall,
+ * passes signals on, enforces time limits, writes the audit trail and reports how the launch ended.
+ * If it dies, the kernel kills the jail.
+ *
+ * Its real UID is the caller's, so that the caller can signal it. Its effective and saved UIDs are
+ * the profile's, so that it can signal the jail. Neither user can trace it. */
 #include "jail/supervisor/supervisor.h"
 #include "lib/wire/handoff_receive.h"
 
@@ -23,8 +27,8 @@ static bool was_out_of_memory(int events)
     return strstr(text, "\noom_kill ") != NULL && strstr(text, "\noom_kill 0\n") == NULL;
 }
 
-/* Whether the plugin brought about an exit code that the launcher also uses for its own verdicts.
- */
+/* Whether a plain exit or signal gave a code that the launcher also uses for refusals and
+ * limits. */
 static bool could_be_mistaken(const struct verdict *verdict)
 {
     int code = verdict->exit_code;

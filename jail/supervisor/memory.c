@@ -113,7 +113,7 @@ bool memory_is_within(struct memory_watch *watch, uint64_t limit, uint64_t *wait
         *wait_ms = SHORTEST_WAIT_MS;
         return true;
     }
-    /* A jail that grows is looked at again before it can have used up the rest. */
+    /* Measure again before a growing jail can have used up the rest of its limit. */
     watch->wait_ms = has_grown ? (limit_kib - kib) / FASTEST_KIB_PER_MS : 2 * watch->wait_ms;
     watch->wait_ms = MIN(MAX(watch->wait_ms, SHORTEST_WAIT_MS), LONGEST_WAIT_MS);
     *wait_ms = watch->wait_ms;

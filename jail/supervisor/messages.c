@@ -18,7 +18,7 @@
 
 enum {
     /* A client may start a server anew while its last one is still ending. */
-    STATE_PATIENCE_MS = WATCH_GRACE_MS + 1000,
+    STATE_LOCK_TIMEOUT_MS = WATCH_GRACE_MS + 1000,
 };
 
 bool messages_record(const struct handoff *handoff, int level, const char *event, const char *cause,
@@ -42,7 +42,8 @@ static void note_failure(struct history *history, int exit_code, const char *tex
     strlcpy(history->failure, text, sizeof history->failure);
 }
 
-/* The lock lasts as long as this process. False while another jail has it. */
+/* Returns true once the wait is over: we hold the lock, which lasts as long as this process, or the
+ * launch has failed. */
 static bool lock_state(const struct handoff *handoff, struct history *history)
 {
     int folder = openat(handoff->slots[SLOT_STATE], ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -65,7 +66,8 @@ static bool lock_state(const struct handoff *handoff, struct history *history)
     return history->failure_code != 0;
 }
 
-/* The builder waits for the answer, so a caller cannot outrun the audit line by killing us. */
+/* Records the launch, and then lets the builder go on. In this order, a caller that kills us cannot
+ * get a jail that is not recorded. */
 static void admit(const struct handoff *handoff, struct history *history)
 {
     const struct confirmation *firewall = &history->firewall;
@@ -104,7 +106,8 @@ void messages_admit_if_alone(const struct handoff *handoff, struct history *hist
     admit(handoff, history);
 }
 
-static void take_line(const char *line, const struct handoff *handoff, struct history *history)
+static void handle_status_line(const char *line, const struct handoff *handoff,
+                               struct history *history)
 {
     if (line[0] != STATUS_MARK || line[1] == '\0') {
         if (history->failure[0] == '\0')
@@ -138,7 +141,7 @@ static void take_line(const char *line, const struct handoff *handoff, struct hi
         break;
     case STATUS_ADMITTED:
         if (number != 0 && handoff->slots[SLOT_STATE] >= 0)
-            history->awaits_state_until_ms = clock_now_ms() + STATE_PATIENCE_MS;
+            history->awaits_state_until_ms = clock_now_ms() + STATE_LOCK_TIMEOUT_MS;
         else
             admit(handoff, history);
         break;
@@ -174,7 +177,7 @@ bool messages_receive(struct unread_status *unread, const struct handoff *handof
         unread->used += (size_t)count;
         for (char *end; (end = memchr(unread->bytes, '\n', unread->used)) != NULL;) {
             *end++ = '\0';
-            take_line(unread->bytes, handoff, history);
+            handle_status_line(unread->bytes, handoff, history);
             unread->used -= (size_t)(end - unread->bytes);
             memmove(unread->bytes, end, unread->used);
         }

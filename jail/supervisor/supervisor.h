@@ -23,8 +23,8 @@ struct confirmation {
 
 void confirmation_make(const struct handoff *handoff, struct confirmation *confirmation);
 
-/* --- watch.c: Stays beside a jail until it is gone: passes signals on, keeps time, and gathers
- * what happened. */
+/* --- watch.c: The main loop, until the jail is gone: passes signals on, enforces time limits, and
+ * notes what happened. */
 
 enum ending {
     ENDING_OWN, /* we did not end it */
@@ -87,7 +87,7 @@ void tasks_check_refusals(const struct handoff *handoff, int *refusals);
 /* An rlimit's refusal leaves no trace, but the cgroup keeps its highest count, from Linux 6.1. */
 void tasks_check_peak(const struct handoff *handoff, uint64_t full_count);
 
-/* --- messages.c: The supervisor's end of the status channel, and its lines to the caller. */
+/* --- messages.c: The supervisor's end of the status channel, and the admission of the launch. */
 
 struct unread_status {
     char bytes[2 * LINE_SIZE];

@@ -54,13 +54,13 @@ static void signal_plugin(const struct watch *watch, int number)
         kill(-watch->handoff->jail_pid, number);
 }
 
-static void stop(struct watch *watch, enum ending ending, int number)
+static void stop_jail(struct watch *watch, enum ending ending, int number)
 {
     if (watch->history->ending == ENDING_OWN) {
         watch->history->ending = ending;
         watch->kill_at_ms = (uint64_t)clock_now_ms() + WATCH_GRACE_MS;
     }
-    /* Until the loader is ready, a gentler signal would be lost. */
+    /* Until the loader is ready, nothing would pass a signal on, so the jail is killed instead. */
     watch->history->was_cut_short |= !watch->history->was_confined;
     if (watch->history->was_cut_short || number == SIGKILL)
         kill_jail(watch);
@@ -91,9 +91,9 @@ static void measure_memory(struct watch *watch)
         kill_jail(watch);
 }
 
-/* Acts on a time that has passed. Returns how long to wait for the next: -1 while the jail idles.
- */
-static int keep_time(struct watch *watch)
+/* Acts on a deadline that has passed. Returns the milliseconds until the next one, or -1 if there
+ * is none. */
+static int handle_deadlines(struct watch *watch)
 {
     const struct history *history = watch->history;
     uint64_t startup = history->has_entered ? NEVER : limit_time(watch, history->startup_ms);
@@ -110,9 +110,9 @@ static int keep_time(struct watch *watch)
     if (next > now)
         return (int)MIN(next - now, INT_MAX);
     if (next == startup)
-        stop(watch, ENDING_STARTUP, SIGKILL);
+        stop_jail(watch, ENDING_STARTUP, SIGKILL);
     else if (next == lifetime)
-        stop(watch, ENDING_LIFETIME, SIGTERM);
+        stop_jail(watch, ENDING_LIFETIME, SIGTERM);
     else if (next == measure)
         measure_memory(watch);
     else
@@ -120,8 +120,8 @@ static int keep_time(struct watch *watch)
     return 0;
 }
 
-/* Moves the hold on the second wall from a keeper that has ended to its successor. Returns the
- * wait, shortened while there is none yet. */
+/* The firewall's nftables table lasts while someone holds its socket. If the keeper has ended, this
+ * gets the new keeper's socket. Returns the wait, shortened while there is no keeper yet. */
 static int follow_keeper(struct watch *watch, int wait_ms)
 {
     struct wall_hold *hold = &watch->history->firewall.hold;
@@ -134,7 +134,7 @@ static int follow_keeper(struct watch *watch, int wait_ms)
     return wait_ms < 0 ? WALL_HOLD_RENEWAL_MS : MIN(wait_ms, WALL_HOLD_RENEWAL_MS);
 }
 
-static void take_signal(struct watch *watch)
+static void handle_signal(struct watch *watch)
 {
     struct signalfd_siginfo signal;
 
@@ -147,7 +147,7 @@ static void take_signal(struct watch *watch)
         signal_plugin(watch, number);
     } else if (number != SIGCHLD && number != SIGPIPE) {
         watch->history->passed_signal = number;
-        stop(watch, ENDING_SIGNAL, number);
+        stop_jail(watch, ENDING_SIGNAL, number);
     }
 }
 
@@ -180,7 +180,7 @@ static bool open_caller(struct watch *watch, struct problem *problem)
     return true;
 }
 
-static bool begin(struct watch *watch, struct problem *problem)
+static bool begin_watch(struct watch *watch, struct problem *problem)
 {
     for (int i = 0; i < SOURCE_COUNT; i++)
         watch->sources[i].events = POLLIN;
@@ -210,10 +210,10 @@ bool watch_jail(const struct handoff *handoff, struct history *history, struct p
     pid_t ended;
 
     *history = (struct history){.startup_ms = limits_default.startup_ms, .exit_code = -1};
-    if (!begin(&watch, problem))
+    if (!begin_watch(&watch, problem))
         return false;
     while ((ended = waitpid(handoff->jail_pid, &history->jail_status, WNOHANG)) == 0) {
-        if (poll(sources, SOURCE_COUNT, follow_keeper(&watch, keep_time(&watch))) < 0 &&
+        if (poll(sources, SOURCE_COUNT, follow_keeper(&watch, handle_deadlines(&watch))) < 0 &&
             errno != EINTR)
             return problem_set(problem, "cannot wait for the jail: %m");
         if (sources[SOURCE_STATUS].revents && !messages_receive(&watch.unread, handoff, history))
@@ -222,10 +222,10 @@ bool watch_jail(const struct handoff *handoff, struct history *history, struct p
         if (sources[SOURCE_TASKS].revents)
             tasks_check_refusals(handoff, &sources[SOURCE_TASKS].fd);
         if (sources[SOURCE_SIGNALS].revents)
-            take_signal(&watch);
+            handle_signal(&watch);
         if (sources[SOURCE_CALLER].revents) {
             sources[SOURCE_CALLER].fd = -1;
-            stop(&watch, ENDING_CALLER_GONE, SIGTERM);
+            stop_jail(&watch, ENDING_CALLER_GONE, SIGTERM);
         }
     }
     if (ended < 0)

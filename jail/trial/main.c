@@ -1,5 +1,6 @@
-/* The launcher's stand-in for `switchboard try` and for install scripts. It is not setuid: it runs
- * the same builder, supervisor and loader as the user who starts it, from any two policy files. */
+/* Replaces the launcher for `switchboard try` and for install scripts, which run code that is not
+ * installed and must need no root. It is not setuid: it runs the same builder, supervisor and
+ * loader as the user who starts it, from any two policy files. */
 #include "jail/builder/builder.h"
 #include "launcher/launcher.h"
 #include "lib/base/escape.h"
@@ -22,8 +23,8 @@ static const char *value_of(const char *argument, const char *flag)
     return strncmp(argument, flag, strlen(flag)) == 0 ? argument + strlen(flag) : NULL;
 }
 
-static bool take_arguments(int argc, char **argv, struct request *request, const char **state,
-                           struct problem *problem)
+static bool parse_arguments(int argc, char **argv, struct request *request, const char **state,
+                            struct problem *problem)
 {
     strlcpy(request->profile, "trial", sizeof request->profile);
     strlcpy(request->plugin, "trial", sizeof request->plugin);
@@ -43,7 +44,7 @@ static bool take_arguments(int argc, char **argv, struct request *request, const
     return argc >= 3 || problem_set(problem, USAGE);
 }
 
-static bool take_account(struct account *account, struct problem *problem)
+static bool use_own_account(struct account *account, struct problem *problem)
 {
     const struct passwd *user = getpwuid(geteuid());
 
@@ -84,9 +85,9 @@ static bool prepare(const char *profile_path, const char *manifest_path, struct 
     if (!read_file(&arena, profile_path, &profile, problem) ||
         !read_file(&arena, manifest_path, &manifest, problem))
         return false;
-    if (!inheritance_reset(handoff, problem) || !handoff_take_environment(handoff, problem))
+    if (!inheritance_reset(handoff, problem) || !handoff_move_environment(handoff, problem))
         return false;
-    return take_account(&handoff->account, problem) &&
+    return use_own_account(&handoff->account, problem) &&
            fill_slot(&handoff->slots[SLOT_PROFILE], &profile, problem) &&
            fill_slot(&handoff->slots[SLOT_MANIFEST], &manifest, problem);
 }
@@ -140,7 +141,7 @@ int main(int argc, char **argv)
     handoff.skips_firewall = true;
     handoff.trusts_any_owner = true;
     handoff.is_uninstalled = true;
-    if (!take_arguments(argc, argv, &handoff.subject.request, &state, &problem) ||
+    if (!parse_arguments(argc, argv, &handoff.subject.request, &state, &problem) ||
         !prepare(argv[1], argv[2], &handoff, &problem) || !open_state(state, &handoff, &problem))
         return refuse(&problem);
     if (!spawn_jail(&handoff, CLONE_NEWUSER | CLONE_NEWNS, -1, &problem))

@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Controls, blanks other than the space, and all that is drawn as nothing or has no agreed shape.
- */
+/* True for controls, blanks other than the space, and characters that are drawn as nothing or have
+ * no agreed shape. */
 bool hidden_is_character(uint32_t point);
 
 /* Whether the string holds one, or is not UTF-8. */

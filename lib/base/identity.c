@@ -9,7 +9,7 @@ static bool refuse(const char *call, const struct account *account, struct probl
                        call);
 }
 
-bool identity_take(uid_t real_uid, const struct account *account, struct problem *problem)
+bool identity_set(uid_t real_uid, const struct account *account, struct problem *problem)
 {
     /* Groups, then GID, then UID: each of these steps needs the privilege that the next ends. */
     if (setgroups(0, NULL) != 0)

@@ -16,5 +16,5 @@ bool identity_become(const struct account *account, struct problem *problem);
 
 /* Its two halves, for the launcher, which keeps another real UID and has a step between them. The
  * second proves that these are the only IDs, and that root cannot be regained. */
-bool identity_take(uid_t real_uid, const struct account *account, struct problem *problem);
+bool identity_set(uid_t real_uid, const struct account *account, struct problem *problem);
 bool identity_prove(uid_t real_uid, const struct account *account, struct problem *problem);

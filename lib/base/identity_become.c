@@ -3,6 +3,6 @@
 
 bool identity_become(const struct account *account, struct problem *problem)
 {
-    return identity_take(account->uid, account, problem) &&
+    return identity_set(account->uid, account, problem) &&
            identity_prove(account->uid, account, problem);
 }

@@ -1,5 +1,4 @@
-/* Where the programs are installed, and who may launch. All of it is fixed when they are compiled.
- */
+/* Where the programs are installed, and who may launch. Both are fixed at compile time. */
 #pragma once
 
 #define CALLERS_GROUP "mcp-callers"

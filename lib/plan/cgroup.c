@@ -7,7 +7,7 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-bool cgroup_foresee(struct controllers *controllers, struct problem *problem)
+bool cgroup_preflight(struct controllers *controllers, struct problem *problem)
 {
     char offered[CGROUP_TEXT_SIZE];
 

@@ -14,4 +14,4 @@ struct controllers {
 };
 
 /* The controllers that a launch would get now. The builder knows its own from the launcher. */
-bool cgroup_foresee(struct controllers *controllers, struct problem *problem);
+bool cgroup_preflight(struct controllers *controllers, struct problem *problem);

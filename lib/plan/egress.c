@@ -33,7 +33,7 @@ size_t plan_egress_ports(const struct egress *egress, uint16_t ports[PLAN_MAX_PO
 {
     size_t count = 0;
 
-    /* The web's own ports always, so that a denial there can name the host. */
+    /* Ports 80 and 443 are always included, so that a denial there can name the host. */
     ports[count++] = 80;
     ports[count++] = 443;
     for (size_t i = 0; i < egress->hosts.count; i++)
@@ -97,8 +97,8 @@ static void set_proxy_variables(const struct planner *planner)
     set(planner, "NO_PROXY", "localhost,127.0.0.1,::1");
 }
 
-/* As long as the secret, so that an echo of that turns back into the placeholder. No encoding that
- * a client might apply changes these characters. */
+/* A placeholder has the secret's length, so that the proxy can replace an echo of the secret in
+ * place. No encoding that a client might apply changes these characters. */
 static const char *make_placeholder(struct arena *arena, const char *prefix, size_t length)
 {
     static const char digits[32] = "abcdefghijklmnopqrstuvwxyz234567";

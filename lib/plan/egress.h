@@ -26,8 +26,8 @@ void plan_certifi(const struct planner *planner);
 /* Where the host keeps its bundle of certificate authorities, or NULL. */
 const char *plan_egress_host_bundle(void);
 
-/* Lists the ports on which the proxy awaits clients that ignore proxy variables. Returns how many.
- */
+/* Lists the ports on which the proxy listens for clients that ignore proxy variables, and returns
+ * their number. */
 size_t plan_egress_ports(const struct egress *egress, uint16_t ports[PLAN_MAX_PORTS]);
 
 /* The port of 127.0.0.1 that the proxy variables name. */

@@ -106,7 +106,7 @@ static bool refuse_access(const struct planner *planner, const struct grant *gra
     const char *user = planner->plan->account.name;
     const char *first = "";
 
-    /* It cannot act as an owner, and from its user namespace cannot tell whose a file is. */
+    /* A trial cannot act as a folder's owner, and its user namespace hides who owns a file. */
     if (planner->input->is_uninstalled)
         return ini_refuse(grant->entry, planner->problem,
                           "%s cannot %s %s; run the trial as a user who can", user,

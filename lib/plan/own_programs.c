@@ -22,7 +22,8 @@ bool plan_check_own_program(const struct planner *planner, const char *path)
            problem_set(planner->problem, "%s is missing; install MCP Switchboard again", path);
 }
 
-/* The plugin's plan has checked who owns the file. From a user namespace that cannot be seen. */
+/* The plugin's plan has already checked who owns the file. Inside a user namespace, the owner
+ * cannot be seen. */
 static bool add_file_of_host(const struct planner *planner, const char *inside, const char *host)
 {
     struct trusted_path found;

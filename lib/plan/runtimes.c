@@ -53,8 +53,8 @@ static uint64_t measure_of(const struct limits *limits, enum measure measure)
     return measure == HEAP_MIB ? heap_mib : heap_mib << 20;
 }
 
-/* Names under [env] arrive in capitals, so the administrator's value may stand under that spelling.
- */
+/* Names under [env] are turned into capitals, so also look for the administrator's value under that
+ * spelling. */
 static struct variable *find_given(const struct plan *plan, const char *name)
 {
     for (size_t i = 0; i < plan->variable_count; i++)

@@ -107,7 +107,8 @@ static bool names_a_reachable_host(const struct profile *profile, const char *li
     return inet_pton(family, typed, address) == 1 && reaches_on_some_port(profile, family, address);
 }
 
-/* A profile learns nothing of the side that it cannot reach, and none reads the comments. */
+/* A jail gets only the lines for addresses on the side, LAN or internet, that its profile can
+ * reach, and no comments. */
 const char *plan_reachable_hosts(const struct planner *planner)
 {
     int file = planner->plan->shares_network ? open(HOSTS_FILE, O_RDONLY | O_CLOEXEC) : -1;

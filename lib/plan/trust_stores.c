@@ -102,8 +102,8 @@ static bool add_bundle(const struct planner *planner, const char *certificates)
            plan_tree(planner, java, TRUST_FOLDER "/java", ACCESS_INHERITED);
 }
 
-/* Only for a credential's hosts does a client that is allowed through meet the launch's authority.
- * Without one, the stores that cost a launch time are left as they are. */
+/* The proxy presents the launch's authority to an allowed client only for a credential's hosts. So
+ * without credentials, the trust stores that are slow to prepare are left as they are. */
 static bool has_credentials(const struct planner *planner)
 {
     return planner->input->manifest->egress.credential_count > 0;

@@ -10,8 +10,8 @@ enum {
     GRANT_MAX_OWNED = 8
 };
 
-/* For the line "LABEL.SUFFIX = word" under [read] or [write], gives LABEL; otherwise NULL. With a
- * path as its value, such a line is a grant like any other. */
+/* For the line "LABEL.SUFFIX = word" under [read] or [write], gives LABEL; otherwise NULL. If the
+ * value holds a slash, the line is an ordinary grant whose label has a dot. */
 const char *grant_option_label(struct arena *arena, const struct ini_entry *entry,
                                const char *suffix);
 

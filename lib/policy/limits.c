@@ -109,7 +109,7 @@ static bool parse_quantity(const char *text, const struct unit *units, uint64_t 
 
     uint64_t factor = find_factor(units, text + strspn(text, " \t"));
 
-    /* "1.024" tasks may be meant as a thousand and more. */
+    /* In some countries "1.024" means 1024, so a count takes no point. */
     if (count == 0 || factor == 0 || (after_point && factor == 1) ||
         __builtin_mul_overflow(digits, factor, value))
         return false;

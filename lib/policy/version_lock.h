@@ -1,10 +1,10 @@
 /* Gives each launch one version of policy, plugin and state, though a change takes several renames.
  *
- * A launch marks itself with a read lock on one byte of LOCK_PATH, from before it opens policy
- * until its jail's root is assembled. A change marks itself with a write lock on another. Each sets
- * its own mark and then looks for the other's, and neither ever waits inside the kernel, so a
- * launch that its caller has stopped holds no change up for long: the change lengthens the file and
- * goes ahead, and that launch, finding the new length, refuses. */
+ * A launch holds a read lock on one byte of LOCK_PATH, from before it opens policy until its jail's
+ * root is assembled. A change holds a write lock on another byte. Each sets its own mark and then
+ * polls for the other's, with a deadline. A caller can suspend its launch, so a change that has
+ * waited too long makes the file one byte longer and goes ahead. That launch then sees the new
+ * length, and refuses. */
 #pragma once
 
 #include "lib/base/problem.h"

@@ -7,8 +7,8 @@
 #pragma once
 
 #define ADMIN_LAUNCH_USUAL_NETWORK "usual"
-#define ADMIN_LAUNCH_OWN_LOOPBACK "own-loopback" /* `hosts = *`, unless the manifest has [egress] \
-                                                  */
+/* As with `hosts = *`, unless the manifest has [egress]. */
+#define ADMIN_LAUNCH_OWN_LOOPBACK "own-loopback"
 
 /* For ACTION_ADMIN_LAUNCH, the builder finds each word in the caller's environment, behind this. */
 #define ADMIN_LAUNCH_WORD "=word="

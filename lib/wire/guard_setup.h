@@ -11,7 +11,7 @@ enum guard_descriptor {
     GUARD_RECORD_SHARE, /* the user's share of the record: open to read and append */
     GUARD_RATE,         /* the user's counts for this plugin's `rate`: open to read and write */
     GUARD_SETUP,        /* a file that holds one struct guard_setup */
-    GUARD_RULES,        /* the manifest's two sections, and nothing else of it */
+    GUARD_RULES,        /* only the manifest's [tools] and [arguments] */
     GUARD_PINS,
     GUARD_DESCRIPTOR_COUNT,
 };

@@ -16,7 +16,6 @@
 void handoff_begin(struct handoff *handoff)
 {
     *handoff = (struct handoff){
-        .version = VERSION,
         .subject = {.caller_uid = getuid(), .pid = getpid()},
         .caller_pid = getppid(),
     };
@@ -25,7 +24,7 @@ void handoff_begin(struct handoff *handoff)
 }
 
 /* Root copies these strings without parsing them. The builder picks out those of `pass_env`. */
-bool handoff_take_environment(struct handoff *handoff, struct problem *problem)
+bool handoff_move_environment(struct handoff *handoff, struct problem *problem)
 {
     int descriptor = memfd_create("environment", MFD_CLOEXEC);
     FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "w");
@@ -65,8 +64,8 @@ bool handoff_make_proc(struct handoff *handoff, struct problem *problem)
            problem_set(problem, "cannot make a fresh /proc: %m; a container must not mask /proc");
 }
 
-/* Every descriptor is close-on-exec, so the program gets just the slots from first to before end.
- */
+/* Every descriptor is close-on-exec, so the program gets only the slots from `first` up to, but not
+ * including, `end`. */
 static void execute(const char *path, char *const argv[], const struct handoff *handoff,
                     enum slot first, enum slot end, struct problem *problem)
 {

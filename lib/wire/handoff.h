@@ -46,13 +46,12 @@ enum slot {
 };
 
 struct handoff {
-    char version[16]; /* a launch during an upgrade may meet programs of two releases */
     struct audit_subject subject;
     struct account account;
     pid_t caller_pid;  /* 0 if it is outside our pid namespace */
     pid_t jail_pid;    /* the builder, which becomes bwrap */
     off_t lock_length; /* see lib/policy/version_lock.h */
-    /* The launcher sets none of these. `trial`, which has only its user's own rights, sets all. */
+    /* Only the program `trial`, which has no more than its user's rights, sets these four. */
     bool skips_audit;
     bool skips_firewall;   /* the jail has the user's own network */
     bool trusts_any_owner; /* this and the next are those of struct plan_input */
@@ -67,7 +66,7 @@ struct handoff {
 void handoff_begin(struct handoff *handoff);
 
 /* Moves this process's environment into its slot. */
-bool handoff_take_environment(struct handoff *handoff, struct problem *problem);
+bool handoff_move_environment(struct handoff *handoff, struct problem *problem);
 
 /* Replaces a slot's open file by a copy that no one can change, so that all who read it agree. */
 bool handoff_seal(int *slot, const char *path, struct problem *problem);

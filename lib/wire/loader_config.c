@@ -12,7 +12,7 @@ struct strings {
     const char *end;
 };
 
-static char *take_string(struct strings *strings)
+static char *next_string(struct strings *strings)
 {
     char *string = strings->next;
 
@@ -22,14 +22,14 @@ static char *take_string(struct strings *strings)
     return string;
 }
 
-static char **take_list(struct strings *strings, size_t count)
+static char **next_list(struct strings *strings, size_t count)
 {
     char **list = calloc(count + 1, sizeof *list);
 
     if (list == NULL)
         status_die("no memory for the loader's configuration");
     for (size_t i = 0; i < count; i++)
-        list[i] = take_string(strings);
+        list[i] = next_string(strings);
     return list;
 }
 
@@ -39,10 +39,8 @@ void loader_config_read(struct loader_config *config)
     struct stat status;
 
     if (fstat(LOADER_CONFIG_DESCRIPTOR, &status) != 0 ||
-        pread(LOADER_CONFIG_DESCRIPTOR, header, sizeof *header, 0) != sizeof *header ||
-        strncmp(header->version, VERSION, sizeof header->version) != 0)
-        status_die("the loader is started only by the launcher of release " VERSION
-                   "; after an upgrade, launch again");
+        pread(LOADER_CONFIG_DESCRIPTOR, header, sizeof *header, 0) != sizeof *header)
+        status_die("the loader is started only by the launcher; see launcher(1)");
 
     size_t size = (size_t)status.st_size - sizeof *header;
     char *bytes = calloc(1, size + 1);
@@ -55,10 +53,10 @@ void loader_config_read(struct loader_config *config)
     struct strings strings = {bytes + header->rule_count * sizeof(enum node_access), bytes + size};
 
     config->rule_accesses = (const enum node_access *)bytes;
-    config->name = take_string(&strings);
-    config->workdir = take_string(&strings);
-    config->sha256 = take_string(&strings);
-    config->rule_paths = take_list(&strings, header->rule_count);
-    config->variables = take_list(&strings, header->variable_count);
-    config->words = take_list(&strings, header->word_count);
+    config->name = next_string(&strings);
+    config->workdir = next_string(&strings);
+    config->sha256 = next_string(&strings);
+    config->rule_paths = next_list(&strings, header->rule_count);
+    config->variables = next_list(&strings, header->variable_count);
+    config->words = next_list(&strings, header->word_count);
 }

@@ -1,6 +1,6 @@
-/* What the builder tells the loader. It travels in a file in memory, so that no variable shows in a
- * process list: this header, then the fields of struct loader_config in their order, each string
- * with its NUL. */
+/* What the builder tells the loader. It is passed in a memfd, so that no variable shows in a
+ * process list. The file holds the header, then the other fields of struct loader_config in order,
+ * each string with its NUL. */
 #pragma once
 
 #include "lib/policy/access.h"
@@ -15,8 +15,8 @@ enum {
     LOADER_CONFIG_MAX_DESCRIPTORS = 16,
 };
 
-/* Our programs that run beside a plugin. Each alone holds the writing end of a pipe, its liveness
- * pipe, and the plugin's loader ends the jail when that closes. */
+/* A sidecar is a program of ours that runs beside a plugin. Each is the only holder of the writing
+ * end of its liveness pipe, and the plugin's loader ends the jail when that pipe closes. */
 enum sidecar {
     SIDECAR_PROXY,
     SIDECAR_GUARD, /* writes a byte there once the plugin's last output has been passed on */
@@ -29,7 +29,6 @@ static inline const char *sidecar_name(enum sidecar sidecar)
 }
 
 struct loader_config_header {
-    char version[16];
     char line_prefix[AUDIT_PREFIX_SIZE];
     /* The plugin gets descriptors[i] as its descriptor i. Each is past
      * LOADER_CONFIG_MAX_DESCRIPTORS. */

@@ -112,6 +112,14 @@ def test_no_json_tls_or_http_code_is_linked_outside_the_jail(program):
     assert not re.search(r" (json|SSL|EVP|X509|curl|evhttp|nghttp2|llhttp)_", symbols)
 
 
+def test_making_a_plan_calls_nothing_that_changes_the_host():
+    changing = re.compile(r"\b(mkdir|mknod|mkstemp|mount|unlink|rmdir|rename|f?ch(mod|own)|symlink|"
+                          r"link|p?write|f?truncate|fork|system)(at)?\(|\bO_(CREAT|WRONLY|RDWR)\b")
+    sources = list((paths.ROOT / "lib/plan").glob("*.c"))
+    assert sources and [path.name for path in sources if changing.search(path.read_text())] == []
+    assert changing.search((paths.ROOT / "jail/builder/stage.c").read_text())
+
+
 def test_the_setuid_program_links_no_iniparser():
     assert "iniparser_" not in readelf(paths.LAUNCHER, "--symbols")
     assert "iniparser_" in readelf(paths.LIBEXEC / "builder", "--symbols")

@@ -147,11 +147,11 @@ sys.stdin.read()
 def test_no_one_can_connect_to_a_plugin_that_listens_without_bind(host, profile, address, place):
     """Landlock has no rule for this, since the kernel picks the port."""
 
-    def connects(server, patience):
+    def connects(server, timeout):
         port = int(server.stdout.readline())
         with in_namespace(place):
             try:
-                socket.create_connection((address, port), patience).close()
+                socket.create_connection((address, port), timeout).close()
             except (TimeoutError, ConnectionError):
                 return False
         return True

@@ -116,10 +116,10 @@ def test_nothing_stays_after_a_signal_at_a_random_moment_of_start_up(host, deaf,
     began = time.monotonic()
     stop(running(host, name))
     span = time.monotonic() - began
-    chance = random.Random(int(number))
+    generator = random.Random(int(number))
     for _ in range(150):
         started = spawn(launcher("disconnected", name), user=CALLER)
-        time.sleep(chance.uniform(0, span))
+        time.sleep(generator.uniform(0, span))
         started.send_signal(number)
         assert started.wait(30) in (-number, 128 + number), started.stderr.read()
         stop(started)

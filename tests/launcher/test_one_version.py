@@ -70,7 +70,7 @@ def install(sources, name, version, as_folder):
 
 
 def race(sources, raced, seconds):
-    chance = random.Random(20)
+    generator = random.Random(20)
     end = time.monotonic() + seconds
     results = []
 
@@ -81,7 +81,7 @@ def race(sources, raced, seconds):
             results.append((profile, launch(profile, raced)))
 
     commands = [
-        *[lambda: install(sources, raced, chance.choice("abc"), chance.random() < 0.5)] * 5,
+        *[lambda: install(sources, raced, generator.choice("abc"), generator.random() < 0.5)] * 5,
         lambda: switchboard("plugin", "remove", raced),
         lambda: switchboard("state", "remove", raced),
         lambda: switchboard("secret", "set", raced, "TOKEN", input="token\n"),
@@ -91,7 +91,7 @@ def race(sources, raced, seconds):
     for caller in callers:
         caller.start()
     while time.monotonic() < end:
-        chance.choice(commands)()
+        generator.choice(commands)()
     for caller in callers:
         caller.join()
 
@@ -237,7 +237,7 @@ def test_a_user_without_a_required_token_never_acts_with_the_administrators(host
     assert output(launch("disconnected", name, env={"TOKEN": "mine"})) == "mine\n"
 
 
-def test_the_callers_standing_with_the_kernel_does_not_reach_the_jail(host):
+def test_the_callers_oom_score_and_io_priority_do_not_reach_the_jail(host):
     """A score below 0 needs CAP_SYS_RESOURCE, so the booted machine tries that."""
     name = host.shell_plugin("echo $(cat /proc/self/oom_score_adj); cat")
     started = host.spawn(["choom", "-n", "700", "--", "ionice", "-c", "1", "setpriv",

@@ -48,7 +48,7 @@ static void describe_node(const struct node *node)
         step("hide %s", node->inside);
 }
 
-void narration_tell(struct launch *launch)
+void verbose_describe_launch(struct launch *launch)
 {
     const struct plan *plan = &launch->plan;
 
