@@ -43,7 +43,7 @@ static void infer_from_stderr(struct verdict *verdict, const char *errors)
     copy_last_line(verdict->text, sizeof(verdict->text), errors);
     bool is_tagged = cut_tag(verdict);
     switch (verdict->exit_code) {
-    case -1: /* The host reaped the child, so a tag proves nothing. `spoke` limits a refusal. */
+    case -1: /* The host reaped the child, so there is no exit code to confirm a tag. */
         verdict->kind = !is_tagged && *verdict->text ? VERDICT_REFUSED : VERDICT_KILLED;
         break;
     case EXIT_REFUSED:
