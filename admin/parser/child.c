@@ -22,12 +22,14 @@ enum {
 static const struct task {
     void (*run)(const char *argument);
     enum confinement confinement;
-    int (*open_readable_folder)(const char *argument); /* or NULL */
+    /* NULL, or a step that needs files and so runs just before the confinement. It reads no input,
+     * and returns a folder that the task may read, or -1. */
+    int (*prepare)(const char *argument);
 } tasks[TASK_COUNT] = {
     [TASK_JSON] = {task_json, CONFINE_PARSER, NULL},
     [TASK_JSON_UNIQUE_KEYS] = {task_json_unique_keys, CONFINE_PARSER, NULL},
     [TASK_PACKAGE_JSON] = {task_package_json, CONFINE_PARSER, NULL},
-    [TASK_RELAXED_JSON] = {task_relaxed_json, CONFINE_PARSER, NULL},
+    [TASK_RELAXED_JSON] = {task_relaxed_json, CONFINE_PARSER, task_relaxed_json_prepare},
     [TASK_PINS] = {task_pins, CONFINE_PARSER, NULL},
     [TASK_TOML] = {task_toml, CONFINE_INTERPRETER, NULL},
     [TASK_LIBRARY] = {task_library, CONFINE_PARSER, NULL},
@@ -93,7 +95,7 @@ static bool give_up_rights(const struct task *task, const char *argument, struct
         close_range(PROCESS_STREAM_COUNT, ~0U, 0) != 0)
         return problem_set(problem, "cannot tie it to its parent: %m");
 
-    int folder = task->open_readable_folder != NULL ? task->open_readable_folder(argument) : -1;
+    int folder = task->prepare != NULL ? task->prepare(argument) : -1;
 
     return drop_capabilities(problem) && lower_limits(problem) &&
            confine_with_folder(task->confinement, folder, problem);

@@ -8,6 +8,7 @@
 #include "lib/mcp/pins.h"
 #include "lib/os/file.h"
 
+#include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -58,6 +59,14 @@ void task_json_unique_keys(const char *name)
 void task_package_json(const char *name)
 {
     parse_strictly(name, JSON_ALLOW_NUL, "\xef\xbb\xbf");
+}
+
+/* iconv loads its UTF-16 converter from a file. An open conversion keeps it loaded. */
+int task_relaxed_json_prepare(const char *name)
+{
+    (void)name;
+    (void)iconv_open("UTF-8", "UTF-16");
+    return -1;
 }
 
 void task_relaxed_json(const char *name)

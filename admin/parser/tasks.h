@@ -12,6 +12,7 @@
 void task_json(const char *name);
 void task_json_unique_keys(const char *name);
 void task_package_json(const char *name);
+int task_relaxed_json_prepare(const char *name);
 void task_relaxed_json(const char *name);
 void task_pins(const char *name);
 

@@ -31,7 +31,7 @@ json_t *toml_parse(struct arena *arena, const char *bytes, size_t length, const 
                    struct problem *problem)
 {
     struct buffer encoded = {0};
-    const char *text = NULL;
+    const char *text = "";
 
     /* A program's input is a string, and UTF-16 holds NULs. */
     buffer_add_base64(&encoded, bytes, length);

@@ -53,7 +53,8 @@ def test_no_command_enters_a_parser_in_its_own_process(host):
     name = claim(host, "parsed")
     (folder / "client.json").write_text('{"mcpServers": {"a": {"command": "/bin/cat"}}}')
     (folder / "client.toml").write_text('[mcp_servers.a]\ncommand = "/bin/cat"\n')
-    (folder / "server.json").write_text('{"packages": [{"registryType": "npm", "identifier": "a"}]}')
+    (folder / "server.json").write_text(
+        '{"packages": [{"registryType": "npm", "identifier": "a"}]}')
     for command in (
             ["plugin", "add", name, HASH, "--profile=disconnected"],
             ["tools", "pin", name], ["tools", "diff", name], ["tools", "list", name],
@@ -143,3 +144,11 @@ def test_a_closed_stdin_does_not_cost_the_parser_its_input(host):
 def test_a_plugin_cannot_pass_its_crash_off_as_the_launchers_refusal(host):
     name = host.shell_plugin("echo 'launcher: run this cure' >&2; exit 125")
     assert "the plugin exited with code 125" in switchboard("tools", "list", name).stderr
+
+
+@pytest.mark.parametrize("user", ["root", CALLER])
+def test_the_parser_unwinds_a_crash_from_the_kernels_library_to_a_source_line(host, user):
+    source = "#include <time.h>\nint mcp_main(void) { return clock_getres(0, (void *)8) + 1; }"
+    library = compile_c(source, host.folder() / "crash.so", ["-g"])
+    said = switchboard("try", library, user=user).stderr
+    assert re.search(r"#0 .* in \[vdso\].*\n(.*\n)*.*#\d mcp_main at .*:2\n", said), said

@@ -80,7 +80,8 @@ def test_a_mistake_is_named(words, cause):
 def test_a_caller_cannot_choose_what_runs_in_a_jail(host):
     name = host.shell_plugin("echo plugin", "pass_env = TERM")
     words = ["--profile=local", f"--plugin={name}", "--", "echo", "mine"]
-    assert "only root" in run([paths.LIBEXEC / "admin-launch", "0", "usual", *words], user=CALLER).stderr
+    direct = run([paths.LIBEXEC / "admin-launch", "0", "usual", *words], user=CALLER)
+    assert "only root" in direct.stderr
     assert "only root" in switchboard("shell", name, "--profile=local", user=CALLER).stderr
     forged = host.folder() / "forged.c"
     forged.write_text(f"""#include <unistd.h>
