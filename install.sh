@@ -120,7 +120,7 @@ rename_files() {
 
 # The provisioning script knows when an old build's programs are no longer needed.
 remove_obsolete_files() {
-    grep -vxFf "$stage/files" "$inventory" | grep -v "^$libexec/" | remove_files
+    grep -vxFf "$stage/files" "$inventory" | grep -v "^$libexec/[0-9]" | remove_files
     write_inventory "$stage/files"
 }
 
