@@ -24,9 +24,10 @@ class GatewaySite:
         shutil.chown(secret, group="mcp-gateway")
         keys = host.write(work / "keys.json", key_set("RS256"))
         jwt = [f"--jwt-issuer={ISSUER}", f"--jwt-audience={AUDIENCE}"]
-        clients = {"chat": ["--user-header=X-User"], "single": [],
-                   "oauth": [*jwt, f"--jwt-keys={keys}"],
-                   "webui": [*jwt, f"--jwt-keys={secret}", "--jwt-header=X-User-Jwt"]}
+        clients: dict[str, list[str]] = {
+            "chat": ["--user-header=X-User"], "single": [],
+            "oauth": [*jwt, f"--jwt-keys={keys}"],
+            "webui": [*jwt, f"--jwt-keys={secret}", "--jwt-header=X-User-Jwt"]}
         self.keys = {name: add_client(host, name, f"--plugin={PLUGIN}", *flags)
                      for name, flags in clients.items()}
         with Host() as running:
