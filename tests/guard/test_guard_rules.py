@@ -151,7 +151,8 @@ def test_a_list_that_cannot_be_filtered_does_not_pass(wire):
 def test_a_plugin_cannot_slip_a_list_past_as_another_message(wire):
     number = wire.forward(request(7, "tools/list"))["id"]
     whole = reply(number, tools=[tool("merge")])
-    for trick in [{**whole, "id": 7}, {**notification("message"), "result": whole["result"], "ID": 7},
+    for trick in [{**whole, "id": 7},
+                  {**notification("message"), "result": whole["result"], "ID": 7},
                   b"a stray " + json.dumps(whole).encode() + b"\n",
                   notification("made/up"), whole, whole]:
         wire.say(trick)
@@ -278,7 +279,8 @@ def test_a_caller_cannot_use_what_is_withheld(host, feature, requests, news):
     control = Wire(host, f"[tools]\nwithhold = {'prompts' if feature == 'resources' else 'resources'}")
     for message in requests:
         assert rule_of(wire.refused(message)) == "withhold"
-        assert "result" in control.exchange(message, resources=[], resourceTemplates=[], prompts=[])
+        assert "result" in control.exchange(message, resources=[], resourceTemplates=[],
+                                            prompts=[])
     for each in (wire, control):
         each.say(notification(news))
     assert control.caller.receive() == notification(news)

@@ -8,7 +8,7 @@ import struct
 import time
 
 import pytest
-from guard_support import MODERN_META, Wire, call, recorded, reply, request, rule_of
+from guard_support import MODERN_META, Wire, call, recorded, reply, request
 from support import CALLER, Session, launch, launcher, paths, run, switchboard, wait_until
 
 RECORD = paths.VARIABLE / "record"
