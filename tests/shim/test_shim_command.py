@@ -244,7 +244,7 @@ def test_a_plugin_cannot_turn_the_direction_of_writing(puppet, character):
         (["echo", {"text": text}], in_bytes),
         (["--json", "echo", {"text": text}], in_json),
         (["result", {"result": {"structuredContent": {text: 1}}}], in_json),
-        (["raw", {"text": as_written + '"jsonrpc"\n'}], in_bytes),
+        (["raw", {"text": '{"jsonrpc": "2.0", "id": ID, "result": %s}\n' % as_written}], in_bytes),
         (["raw", {"text": rejection}], in_bytes),
         (["--verbose", "chatter", {"text": log % in_json}], in_json),
         (["exit", {"code": 1, "words": text}], in_bytes),
