@@ -2,17 +2,27 @@
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
 #include "admin/diagnose/examine.h"
+#include "admin/diagnose/upgrade.h"
 
 static int run_check(int argc, char **argv)
 {
     struct arena arena = {0};
     struct findings findings = {.arena = &arena};
     struct list operands;
-    bool as_json;
+    bool as_json = false;
+    bool is_upgrade = false;
+    const struct flag flags[] = {
+        {"json", .given = &as_json},
+        {"upgrade", .given = &is_upgrade},
+        {0},
+    };
 
-    if (!options_parse_json(&arena, argc, argv, 0, &operands, &as_json))
+    if (!options_parse(&arena, argc, argv, &(struct options){.flags = flags}, &operands))
         return COMMAND_MISUSED;
-    review_policy(&findings);
+    if (is_upgrade)
+        upgrade_examine(&findings);
+    else
+        review_policy(&findings);
 
     int code = findings_print(&findings, as_json);
 
@@ -20,5 +30,5 @@ static int run_check(int argc, char **argv)
     return code;
 }
 
-COMMAND(run_check, "check", "[--json]",
-        "Validate every profile, manifest, secrets file and plugin folder.");
+COMMAND(run_check, "check", "[--upgrade] [--json]",
+        "Validate all policy files, or name those that the defaults of 0.3.0 affect.");
