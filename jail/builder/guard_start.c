@@ -56,7 +56,6 @@ void guard_prepare(struct launch *launch)
 static int write_setup(const struct launch *launch)
 {
     const struct guard_setup setup = {
-        .version = VERSION,
         .subject = launch->handoff.subject,
         .has_record = launch->handoff.slots[SLOT_RECORD] >= 0,
         .has_record_share = launch->handoff.slots[SLOT_RECORD_SHARE] >= 0,

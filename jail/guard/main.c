@@ -39,9 +39,8 @@ static void *allocate_or_give_up(size_t size)
 
 static bool read_setup(struct guard_setup *setup, struct problem *problem)
 {
-    return (pread(GUARD_SETUP, setup, sizeof *setup, 0) == sizeof *setup &&
-            strcmp(setup->version, VERSION) == 0) ||
-           problem_set(problem, "it is of another release than the builder; launch again");
+    return pread(GUARD_SETUP, setup, sizeof *setup, 0) == sizeof *setup ||
+           problem_set(problem, "this program is started only by the launcher; see launcher(1)");
 }
 
 /* A trial has no record and no per-user store. Its `rate` counts for that one jail. */

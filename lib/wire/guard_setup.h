@@ -17,7 +17,6 @@ enum guard_descriptor {
 };
 
 struct guard_setup {
-    char version[16];
     struct audit_subject subject;
     bool has_record; /* a descriptor that does not apply is /dev/null */
     bool has_record_share;
