@@ -5,6 +5,7 @@
 #include "iptables/resolver_copy.h"
 #include "iptables/rules.h"
 #include "iptables/second_wall.h"
+#include "lib/base/file_lock.h"
 #include "lib/os/file.h"
 #include "lib/policy/runtime.h"
 
@@ -12,12 +13,15 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #define LOCK_PATH "/run/mcp-switchboard-firewall.lock"
 #define CURE "run 'switchboard firewall apply'"
+
+enum {
+    LOCK_TIMEOUT_S = 120
+};
 
 static const int families[] = {AF_INET, AF_INET6};
 
@@ -40,8 +44,14 @@ static bool begin_operation(struct operation *operation, struct problem *problem
     if (geteuid() != 0)
         return problem_set(problem, "only root can read or change the firewall; use sudo");
     operation->lock = open(LOCK_PATH, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-    return (operation->lock >= 0 && TEMP_FAILURE_RETRY(flock(operation->lock, LOCK_EX)) == 0) ||
-           problem_set(problem, "cannot lock " LOCK_PATH ": %m");
+    if (operation->lock >= 0 && file_lock_within(operation->lock, LOCK_TIMEOUT_S * 1000))
+        return true;
+    if (errno != EWOULDBLOCK)
+        return problem_set(problem, "cannot lock " LOCK_PATH ": %m");
+    return problem_set(problem,
+                       "another command has kept the firewall locked for %d s; resume or end it "
+                       "('pgrep -a switchboard' finds it), and run this one again",
+                       LOCK_TIMEOUT_S);
 }
 
 static void end_operation(struct operation *operation)

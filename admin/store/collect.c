@@ -135,7 +135,7 @@ bool collect_make_draft(struct arena *arena, const char **path, struct problem *
 
     int folder = open(*path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-    return (folder >= 0 && flock(folder, LOCK_EX) == 0) ||
+    return (folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) == 0) ||
            problem_set(problem, "cannot lock %s: %m", *path);
 }
 

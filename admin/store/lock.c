@@ -3,14 +3,18 @@
 #include "admin/cli/command.h"
 #include "admin/record/changes.h"
 #include "admin/store/collect.h"
+#include "lib/base/file_lock.h"
 #include "lib/os/file.h"
 #include "lib/policy/paths.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum {
+    TIMEOUT_MINUTES = 5 /* a change may copy a large plugin and start it, but downloads nothing */
+};
 
 static int held_lock = -1;
 
@@ -18,6 +22,23 @@ bool lock_check_root(struct problem *problem)
 {
     return geteuid() == 0 ||
            problem_set(problem, "only root can change the installation; run this with sudo");
+}
+
+static bool wait_for_lock(int descriptor, struct problem *problem)
+{
+    if (descriptor >= 0 && file_lock_within(descriptor, 0))
+        return true;
+    if (descriptor >= 0 && errno == EWOULDBLOCK) {
+        command_fail("waiting for another switchboard command to finish");
+        if (file_lock_within(descriptor, TIMEOUT_MINUTES * 60 * 1000))
+            return true;
+    }
+    if (errno != EWOULDBLOCK)
+        return problem_set(problem, "cannot lock " LOCK_PATH ": %m");
+    return problem_set(problem,
+                       "another switchboard command has not finished in %d minutes; resume or end "
+                       "it ('pgrep -a switchboard' finds it), and run this one again",
+                       TIMEOUT_MINUTES);
 }
 
 bool lock_take(struct problem *problem)
@@ -34,14 +55,10 @@ bool lock_take(struct problem *problem)
         return false;
 
     int descriptor = open(LOCK_PATH, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    bool held = descriptor >= 0 && flock(descriptor, LOCK_EX | LOCK_NB) == 0;
-    if (!held && descriptor >= 0) {
-        command_fail("waiting for another switchboard command to finish");
-        held = TEMP_FAILURE_RETRY(flock(descriptor, LOCK_EX)) == 0;
-    }
-    if (!held) {
+
+    if (!wait_for_lock(descriptor, problem)) {
         file_close(descriptor);
-        return problem_set(problem, "cannot lock " LOCK_PATH ": %m");
+        return false;
     }
     held_lock = descriptor;
     changes_announce();

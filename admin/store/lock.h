@@ -3,9 +3,10 @@
 
 #include "lib/base/problem.h"
 
-/* Call this before reading whatever a change depends on. It refuses anyone but root, waits for
- * another change to end, sets the umask to 022, puts the command on record, and clears what killed
- * commands have left. The lock lasts until this process ends, and taking it again does nothing. */
+/* Call this before reading whatever a change depends on. It refuses anyone but root, waits up to
+ * five minutes for another change to end, sets the umask to 022, puts the command on record, and
+ * clears what killed commands have left. The lock lasts until this process ends, and taking it
+ * again does nothing. */
 bool lock_take(struct problem *problem);
 
 /* Lets other commands make changes during a long download. Whatever was read under the lock must be

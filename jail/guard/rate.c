@@ -1,6 +1,7 @@
 #include "jail/guard/rate.h"
 
 #include "lib/base/clock.h"
+#include "lib/base/file_lock.h"
 #include "lib/policy/paths.h"
 
 #include <errno.h>
@@ -22,18 +23,6 @@ struct window {
     int64_t now_ms;
     int64_t period_ms;
 };
-
-static bool lock_file(int file)
-{
-    int64_t deadline_ms = clock_now_ms() + LOCK_TIMEOUT_MS;
-
-    while (flock(file, LOCK_EX | LOCK_NB) != 0) {
-        if (errno != EWOULDBLOCK || clock_now_ms() > deadline_ms)
-            return false;
-        usleep(1000);
-    }
-    return true;
-}
 
 static bool read_slots(int file, size_t first, int64_t *values, size_t count)
 {
@@ -162,7 +151,7 @@ bool rate_count_call(struct rate_counter *counter, const struct tool_rules *rule
     if (*wait_ms > 0)
         return true;
     *wait_ms = 0;
-    if (!lock_file(counter->file))
+    if (!file_lock_within(counter->file, LOCK_TIMEOUT_MS))
         return problem_set(problem, "the call cannot be counted for 'rate', since another jail of "
                                     "this user keeps the counts locked; try again");
 
