@@ -8,11 +8,9 @@
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/openat2.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/user.h>
 
 #define VDSO "[vdso]"
@@ -33,12 +31,11 @@ int task_backtrace_open_root(const char *thread)
     return jail_root;
 }
 
-/* The names are paths in the jail, and no link there may lead out of it. */
+/* The names are paths in the jail, and Landlock stops a link that leads to any private file
+ * outside. */
 static int find_elf(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
                     char **file_name, Elf **elf)
 {
-    struct open_how how = {.flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
-                           .resolve = RESOLVE_IN_ROOT};
     struct stat status;
     Dwarf_Addr end;
 
@@ -55,7 +52,8 @@ static int find_elf(Dwfl_Module *module, void **context, const char *name, Dwarf
         return -1;
     }
 
-    int file = (int)syscall(SYS_openat2, jail_root, name, &how, sizeof how);
+    int file =
+        openat(jail_root, name + strspn(name, "/"), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 
     if (file >= 0 && fstat(file, &status) == 0 && S_ISREG(status.st_mode))
         return file;

@@ -50,18 +50,18 @@ static const int event_loop_calls[] = {
 
 static const int server_calls[] = {CALL(accept4)};
 
-/* libdw opens a plugin's files below its jail's root. */
-static const int unwinder_calls[] = {CALL(openat), CALL(openat2), CALL(readlink), CALL(readlinkat)};
+/* libdw follows links to debugging information. */
+static const int unwinder_calls[] = {CALL(readlink), CALL(readlinkat)};
 
 /* What the dynamic linker and Python need in order to start. It can make no second process. */
 static const int interpreter_calls[] = {
-    CALL(execve), CALL(openat), CALL(getdents64), CALL(readlink), CALL(readlinkat), CALL(mmap),
+    CALL(execve), CALL(getdents64), CALL(readlink), CALL(readlinkat), CALL(mmap),
     CALL(mprotect), CALL(arch_prctl), CALL(set_tid_address), CALL(set_robust_list), CALL(rseq),
 };
 
 /* libcurl looks names up in a thread, through modules of the C library. */
 static const int fetcher_calls[] = {
-    CALL(openat), CALL(connect), CALL(sendmmsg), CALL(uname), CALL(mmap),
+    CALL(connect), CALL(sendmmsg), CALL(uname), CALL(mmap),
     CALL(mprotect), CALL(set_robust_list), CALL(rseq),
 };
 /* clang-format on */
@@ -104,6 +104,14 @@ static bool allow_common(scmp_filter_ctx filter)
            allow_call_if(filter, CALL(socketpair), 1, socket_type, SOCK_STREAM);
 }
 
+/* Landlock decides which files open. Before its ABI 3, it would let O_TRUNC empty a file that is
+ * opened neither to read nor to write. openat2 stays denied, since a filter cannot see its flags.
+ */
+static bool allow_opening(scmp_filter_ctx filter)
+{
+    return allow_call_if(filter, CALL(openat), 2, O_TRUNC, 0);
+}
+
 static bool allow_parser(scmp_filter_ctx filter)
 {
     return allow_calls(filter, event_loop_calls, COUNT(event_loop_calls)) &&
@@ -117,18 +125,20 @@ static bool allow_server(scmp_filter_ctx filter)
 
 static bool allow_unwinder(scmp_filter_ctx filter)
 {
-    return allow_parser(filter) && allow_calls(filter, unwinder_calls, COUNT(unwinder_calls));
+    return allow_parser(filter) && allow_opening(filter) &&
+           allow_calls(filter, unwinder_calls, COUNT(unwinder_calls));
 }
 
 static bool allow_interpreter(scmp_filter_ctx filter)
 {
-    return allow_calls(filter, interpreter_calls, COUNT(interpreter_calls)) &&
+    return allow_opening(filter) &&
+           allow_calls(filter, interpreter_calls, COUNT(interpreter_calls)) &&
            allow_call_if(filter, CALL(ioctl), 1, UINT32_MAX, FIOCLEX);
 }
 
 static bool allow_fetcher(scmp_filter_ctx filter)
 {
-    return allow_calls(filter, fetcher_calls, COUNT(fetcher_calls)) &&
+    return allow_opening(filter) && allow_calls(filter, fetcher_calls, COUNT(fetcher_calls)) &&
            allow_call_if(filter, CALL(socket), 0, UINT32_MAX, AF_INET) &&
            allow_call_if(filter, CALL(socket), 0, UINT32_MAX, AF_INET6) &&
            allow_call_if(filter, CALL(clone), 0, CLONE_THREAD, CLONE_THREAD) &&

@@ -3,17 +3,19 @@
  * test's.
  *
  * Without SOCKET it makes its sockets first and then sends to them. The filter lets those calls
- * through, so only Landlock can stop them. */
+ * through, so only Landlock can stop them. It also tries to empty the file `kept` in its folder. */
 #include "lib/os/confine.h"
 
 #include <bsd/string.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <netinet/in.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -91,6 +93,15 @@ static bool can_send(const struct route *route)
                   route->size) == 1;
 }
 
+/* O_ACCMODE asks for neither reading nor writing, which is all that an older Landlock checks. */
+static bool can_truncate(const char *path)
+{
+    struct open_how how = {.flags = O_ACCMODE | O_TRUNC};
+
+    return open(path, (int)how.flags) >= 0 ||
+           syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how) >= 0;
+}
+
 static int try_inherited_sockets(const char *part)
 {
     const struct sockaddr_un file = {AF_UNIX, "socket"};
@@ -104,6 +115,7 @@ static int try_inherited_sockets(const char *part)
     report("abstract", can_send(&abstract));
     report("named", can_send(&named));
     report("udp", can_send(&udp));
+    report("truncate", can_truncate("kept"));
     return EXIT_SUCCESS;
 }
 
