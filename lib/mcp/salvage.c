@@ -69,8 +69,11 @@ static void note_key(struct text text, const char *at, struct rpc_salvage *found
 {
     const char *id = value_of_key(at, text.end, "\"id\"");
 
-    if (id != NULL && found->id == NULL)
+    /* Only the first is read. Each try takes time, and a line has room for millions of them. */
+    if (id != NULL && !found->has_id_key) {
+        found->has_id_key = true;
         found->id = read_id(text, id);
+    }
     if (value_of_key(at, text.end, VERSION_KEY))
         found->has_version = true;
     if (value_of_key(at, text.end, "\"method\"") || value_of_key(at, text.end, "\"params\""))

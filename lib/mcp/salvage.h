@@ -7,6 +7,7 @@
 
 struct rpc_salvage {
     json_t *id;       /* a new reference to a string or a number, or NULL */
+    bool has_id_key;  /* even if its value could not be read */
     bool has_method;  /* or params */
     bool has_outcome; /* a result or an error */
     bool has_version; /* the key "jsonrpc"; without it, nothing else is reported */

@@ -210,6 +210,7 @@ TEST(a_servers_line_is_a_message_a_log_or_damaged)
         {"{'id':7,'result':{}}", RPC_OUTPUT_SUSPECT_REPLY, 7},
 
         {"{V,'result':{'content':[{'text':'the start of", RPC_OUTPUT_UNREADABLE, 0},
+        {"{V,'id':,'id':7,'result':{}", RPC_OUTPUT_UNREADABLE, 0},
     };
     for (size_t i = 0; i < COUNT(rows); i++) {
         char *text = expand(rows[i].text);
