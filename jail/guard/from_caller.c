@@ -37,7 +37,7 @@ static void refuse_faulty(struct guard *guard, const struct rpc_message *message
     recording_add_blocked(guard, SIDE_CALLER, message->tree, &refusal);
     if (rpc_message_wants_error(message))
         guard_send_refusal(guard, SIDE_CALLER, message->id, &refusal);
-    else if (!message->has_method && server_request_close(guard, message->id))
+    if (message->has_outcome && server_request_close(guard, message->id))
         guard_send_refusal(guard, SIDE_PLUGIN, message->id, &refusal);
 }
 

@@ -33,7 +33,13 @@ static enum rpc_output_kind classify_faulty_tree(const struct rpc_message *messa
     if (json_object_get(message->tree, "jsonrpc") == NULL)
         return is_reply_without_version(message->tree) ? RPC_OUTPUT_SUSPECT_REPLY
                                                        : RPC_OUTPUT_STRAY;
-    return message->has_method ? RPC_OUTPUT_DAMAGED_REQUEST : RPC_OUTPUT_DAMAGED_REPLY;
+
+    /* A reply may wrongly repeat its request's method, or have an empty one. */
+    bool is_reply =
+        !message->has_method ||
+        (message->has_outcome && !rpc_method_has(rpc_method_of(message->tree), RPC_FROM_SERVER));
+
+    return is_reply ? RPC_OUTPUT_DAMAGED_REPLY : RPC_OUTPUT_DAMAGED_REQUEST;
 }
 
 static enum rpc_output_kind classify_unparsed(const struct rpc_message *message)

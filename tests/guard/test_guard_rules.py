@@ -376,3 +376,11 @@ def test_explain_shows_the_rules(host):
         "pin": False, "serial": False, "withhold": ["roots"], "rate": "60/m", "log": "names"}
     text = switchboard(*words, check=True).stdout
     assert all(part in text for part in ("get_secret*", "60/m", "owner of create_*", "roots"))
+
+
+def test_an_answer_that_also_has_a_method_leaves_the_plugin_an_error(host):
+    wire = Wire(host, "[tools]")
+    wire.say(request("q", "roots/list"))
+    wire.caller.send({**wire.caller.receive(), "result": {"roots": []}})
+    heard = wire.hear()
+    assert (heard["id"], heard["error"]["code"]) == ("q", -32600)
