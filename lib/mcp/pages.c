@@ -34,6 +34,34 @@ static uint64_t digest_page(const json_t *items, const json_t *cursor)
     return digest;
 }
 
+static uint64_t digest_cursor(const struct rpc_method *method, const json_t *cursor)
+{
+    return digest_page(NULL, cursor) + rpc_method_id(method);
+}
+
+/* Adds a page that has a next cursor to the run, or starts another run with it. */
+static void end_if_cyclic(struct rpc_relayed_pages *relayed, const struct rpc_method *method,
+                          const json_t *asked_cursor, json_t *page, uint64_t page_digest)
+{
+    uint64_t next = digest_cursor(method, json_object_get(page, "nextCursor"));
+
+    if (digest_cursor(method, asked_cursor) != relayed->last_cursor) {
+        relayed->first_page = page_digest;
+        relayed->cursor_count = 0;
+    }
+    for (size_t i = 0; i < relayed->cursor_count; i++) {
+        if (relayed->cursors[i] != next)
+            continue;
+        if (page_digest == relayed->first_page)
+            json_array_clear(json_object_get(page, method->array_key));
+        json_object_del(page, "nextCursor");
+        return;
+    }
+    relayed->last_cursor = next;
+    if (relayed->cursor_count < RPC_RELAYED_CURSORS)
+        relayed->cursors[relayed->cursor_count++] = next;
+}
+
 bool rpc_result_relay(struct rpc_relayed_pages *relayed, const struct rpc_method *method,
                       const json_t *asked_cursor, json_t *result)
 {
@@ -44,10 +72,12 @@ bool rpc_result_relay(struct rpc_relayed_pages *relayed, const struct rpc_method
         uint64_t *last = &relayed->digests[rpc_method_id(method)];
         uint64_t digest = digest_page(items, cursor);
 
-        if (!json_equal(cursor, asked_cursor))
+        if (!json_equal(cursor, asked_cursor)) {
             *last = digest;
-        else if (*last == digest)
+            end_if_cyclic(relayed, method, asked_cursor, result, digest);
+        } else if (*last == digest) {
             json_array_clear(items);
+        }
     }
     return rpc_result_normalize(method, asked_cursor, result);
 }

@@ -12,13 +12,24 @@
 bool rpc_result_normalize(const struct rpc_method *method, const json_t *asked_cursor,
                           json_t *result);
 
+enum {
+    RPC_RELAYED_CURSORS = 32
+};
+
 /* What a relay remembers of the pages that it passed on. Start with {0}; it holds no resources. */
 struct rpc_relayed_pages {
     uint64_t digests[METHOD_COUNT]; /* of each method's last page that had a next cursor */
+
+    /* The run of pages in which each was asked for with the cursor of the one before: */
+    uint64_t first_page;
+    uint64_t last_cursor;
+    uint64_t cursors[RPC_RELAYED_CURSORS]; /* the first ones */
+    size_t cursor_count;
 };
 
 /* rpc_result_normalize for a relay. A server that ignores cursors answers the request for its next
- * page with the same page again. That one's array is emptied, so that no item is listed twice. */
+ * page with the same page again. That one's array is emptied, so that no item is listed twice.
+ * A cursor that leads back to one of the first pages ends the list. */
 bool rpc_result_relay(struct rpc_relayed_pages *relayed, const struct rpc_method *method,
                       const json_t *asked_cursor, json_t *result);
 

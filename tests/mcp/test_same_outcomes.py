@@ -109,6 +109,12 @@ LISTS = {
                                   "2": page("a", nextCursor="2")}, ["a"]),
     "a last page that repeats its cursor": ({"first": page("a", nextCursor="2"),
                                              "2": page("b", nextCursor="2")}, ["a", "b"]),
+    "a cursor that leads back": ({"first": page("a", nextCursor="2"),
+                                  "2": page("b", nextCursor="3"),
+                                  "3": page("c", nextCursor="2")}, ["a", "b", "c"]),
+    "a list that starts again": ({"first": page("a", nextCursor="2"),
+                                  "2": page("b", nextCursor="1"),
+                                  "1": page("a", nextCursor="2")}, ["a", "b"]),
     "no list": ({"first": {"prompts": "a"}}, FAILED),
     "no list on the second page": ({"first": page("a", nextCursor="2"), "2": {}}, FAILED),
 }
