@@ -24,6 +24,12 @@ static void forward_reply(struct guard *guard, const struct rpc_message *message
         guard_send(guard, SIDE_PLUGIN, message->tree);
         return;
     }
+    /* A reply may cross the plugin's cancellation. If that were recorded, a plugin could spend the
+     * user's share for refusals, and in the caller's name. */
+    if (guard->open.cancelled_by_plugin > 0) {
+        guard->open.cancelled_by_plugin--;
+        return;
+    }
     guard_refuse(&refusal, RPC_INVALID_REQUEST, NULL, "a reply answers no open request");
     recording_add_blocked(guard, SIDE_CALLER, message->tree, &refusal);
 }

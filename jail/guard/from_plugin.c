@@ -36,8 +36,10 @@ static bool restore_meta(const struct guard *guard, const json_t *body)
  * subscription stays open, for the result that may follow. */
 static bool restore_cancellation(struct guard *guard, json_t *params)
 {
-    return server_request_close(guard, json_object_get(params, "requestId")) ||
-           restore_subscription(guard, params, "requestId");
+    if (!server_request_close(guard, json_object_get(params, "requestId")))
+        return restore_subscription(guard, params, "requestId");
+    guard->open.cancelled_by_plugin++;
+    return true;
 }
 
 static bool forward_method(struct guard *guard, const struct rpc_message *message,

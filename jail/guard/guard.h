@@ -76,7 +76,8 @@ struct open_requests {
     size_t count;
     size_t call_count;
     int64_t last_number;
-    json_t *from_plugin; /* its keys are the IDs of the plugin's own open requests */
+    json_t *from_plugin;          /* its keys are the IDs of the plugin's own open requests */
+    uint64_t cancelled_by_plugin; /* how many of those the caller may still answer */
 };
 
 struct guard;

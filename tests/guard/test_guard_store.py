@@ -8,7 +8,7 @@ import struct
 import time
 
 import pytest
-from guard_support import MODERN_META, Wire, call, recorded, reply, request
+from guard_support import MODERN_META, Wire, call, notification, recorded, reply, request
 from support import CALLER, Session, launch, launcher, paths, run, switchboard, wait_until
 
 RECORD = paths.VARIABLE / "record"
@@ -114,6 +114,18 @@ def test_a_request_id_that_a_plugin_repeats_reaches_the_caller_once(host):
     assert wire.forward(reply("same")) == reply("same")
     wire.say(request("same", "ping"))
     assert wire.caller.receive() == request("same", "ping")
+
+
+def test_a_plugin_that_cancels_its_requests_cannot_have_the_answers_recorded(host):
+    wire = Wire(host, "[tools]")
+    wire.say(request("q", "ping"))
+    wire.say(notification("cancelled", requestId="q"))
+    assert [wire.caller.receive()["method"] for _ in range(2)] == \
+        ["ping", "notifications/cancelled"]
+    for faults in (0, 1):
+        wire.caller.send(reply("q"))
+        wire.expect_silence()
+        assert len(recorded(wire.plugin, "blocked")) == faults
 
 
 def test_refusals_past_the_share_are_summarized_and_calls_still_pass(host, small_disk):
