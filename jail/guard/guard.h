@@ -151,6 +151,7 @@ struct guard {
     enum revision revision;           /* that `initialize` settled */
     struct rpc_relayed_pages relayed_pages;
     int64_t next_deadline_ms; /* nothing is due before this */
+    int64_t grace_until_ms;   /* for suspect requests, whose real reply may be under way */
     struct open_requests open;
     struct held_calls held;
     struct pinned pinned;

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     GROWTH = 32,
@@ -149,6 +150,8 @@ void requests_expire(struct guard *guard, int64_t now_ms)
     for (size_t i = guard->open.count; i-- > 0;) {
         struct open_request *request = &guard->open.items[i];
 
+        if (request->state == REQUEST_SUSPECT)
+            request->deadline_ms = MAX(request->deadline_ms, guard->grace_until_ms);
         if (request->deadline_ms <= now_ms)
             requests_fail(guard, request, &damage);
         else

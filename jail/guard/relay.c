@@ -51,16 +51,25 @@ static bool may_read(const struct relay *relay, enum side side)
            (side == SIDE_PLUGIN || output[side].length < GUARD_MAX_OUTPUT);
 }
 
+/* The plugin's reply is not late while it is left unread, or while a long line keeps growing. */
+static void extend_grace(struct guard *guard)
+{
+    guard->grace_until_ms = clock_now_ms() + RPC_DAMAGE_GRACE_MS;
+}
+
 static bool receive(struct relay *relay, enum side side)
 {
     struct peer *peer = &relay->peers[side];
     ssize_t count = rpc_reader_fill(&peer->reader, peer->input);
+    size_t unread = peer->reader.unread.length;
     struct rpc_line line;
 
     if (count < 0 && errno == ENOMEM)
         return false;
     while (rpc_reader_take(&peer->reader, &line))
         peer->handle_line(relay->guard, &line);
+    if (side == SIDE_PLUGIN && count > 0 && peer->reader.unread.length == unread)
+        extend_grace(relay->guard);
     if (count > 0)
         relay->bytes_since_trim += (size_t)count;
     else if (count == 0 || (errno != EAGAIN && errno != EINTR))
@@ -117,6 +126,7 @@ static int poll_timeout_ms(const struct guard *guard)
 static bool step(struct relay *relay)
 {
     struct buffer *output = relay->guard->output;
+    bool was_reading_plugin = may_read(relay, SIDE_PLUGIN);
     struct pollfd watch[SIDE_COUNT][2];
 
     for (enum side side = 0; side < SIDE_COUNT; side++) {
@@ -130,6 +140,8 @@ static bool step(struct relay *relay)
     for (enum side side = 0; side < SIDE_COUNT; side++)
         if (watch[side][0].revents != 0 && !receive(relay, side))
             return false;
+    if (!was_reading_plugin)
+        extend_grace(relay->guard);
     guard_expire(relay->guard, clock_now_ms());
     if (output[SIDE_CALLER].has_failed || output[SIDE_PLUGIN].has_failed) {
         errno = ENOMEM;

@@ -384,3 +384,13 @@ def test_an_answer_that_also_has_a_method_leaves_the_plugin_an_error(host):
     wire.caller.send({**wire.caller.receive(), "result": {"roots": []}})
     heard = wire.hear()
     assert (heard["id"], heard["error"]["code"]) == ("q", -32600)
+
+
+def test_a_reply_that_a_log_quoted_first_may_take_long_to_arrive(host):
+    wire = Wire(host, "[tools]")
+    line = json.dumps(reply(wire.forward(call(1, "t"))["id"], content=[])).encode() + b"\n"
+    wire.say(b"sending " + line + line[:-16])
+    for byte in line[-16:]:
+        time.sleep(0.05)
+        wire.say(bytes([byte]))
+    assert wire.caller.receive() == reply(1, content=[])
