@@ -52,15 +52,9 @@ static bool remove_if_unused(const char *path, struct problem *problem)
     return good || problem_set(problem, "cannot prune %s: %m", path);
 }
 
-/* Launches wait meanwhile, or one could lose a folder or file that it is about to use. */
 static bool remove_counts(struct arena *arena, const char *folder, struct problem *problem)
 {
     struct list names;
-    int pause;
-
-    if (!pause_begin(&pause, problem))
-        return false;
-
     bool good = file_list_folder(arena, folder, &names, problem);
 
     for (size_t i = 0; good && i < names.count; i++)
@@ -68,11 +62,29 @@ static bool remove_counts(struct arena *arena, const char *folder, struct proble
             string_ends_with(names.items[i], RATE_FILE_SUFFIX))
             good = remove_if_unused(arena_format(arena, "%s/%s", folder, names.items[i]), problem);
     rmdir(folder); /* fails unless it is empty */
+    return good;
+}
+
+/* Launches wait meanwhile, or one could lose a folder or file that it is about to use. They are
+ * paused once for all users, since one slow launch makes each pause last for seconds. */
+static bool remove_idle_users(struct arena *arena, const struct list *idle, struct problem *problem)
+{
+    bool good = true;
+    int pause;
+
+    if (idle->count == 0)
+        return true;
+    if (!pause_begin(&pause, problem))
+        return false;
+    for (size_t i = 0; good && i < idle->count; i++)
+        good = remove_counts(arena, idle->items[i], problem);
     pause_end(pause);
     return good;
 }
 
-static bool prune_user(struct arena *arena, const char *folder, struct problem *problem)
+/* Adds the folder to `idle` if the user has drawn nothing for a day. */
+static bool prune_user(struct arena *arena, const char *folder, struct list *idle,
+                       struct problem *problem)
 {
     const char *path = arena_format(arena, "%s/" RECORD_SHARE_FILE, folder);
     int share = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
@@ -82,13 +94,16 @@ static bool prune_user(struct arena *arena, const char *folder, struct problem *
                 problem_set(problem, "cannot prune %s: %m", path);
 
     file_close(share);
-    return good && (is_active || remove_counts(arena, folder, problem));
+    if (!is_active)
+        list_append(arena, idle, folder);
+    return good;
 }
 
 bool user_store_prune(struct problem *problem)
 {
     struct arena arena = {0};
     struct list callers;
+    struct list idle = {0};
     bool good = lock_take(problem) && file_list_folder(&arena, USERS_DIR, &callers, problem);
 
     for (size_t i = 0; good && i < callers.count; i++) {
@@ -98,8 +113,9 @@ bool user_store_prune(struct problem *problem)
         good = file_list_folder(&arena, caller, &instances, problem);
         for (size_t j = 0; good && j < instances.count; j++)
             good = prune_user(&arena, arena_format(&arena, "%s/%s", caller, instances.items[j]),
-                              problem);
+                              &idle, problem);
     }
+    good = good && remove_idle_users(&arena, &idle, problem);
     arena_free(&arena);
     return good;
 }

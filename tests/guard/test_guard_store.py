@@ -202,3 +202,13 @@ def test_pruning_removes_stale_counts_and_keeps_those_that_matter(host):
     assert not store_of("gone").exists() and len(list(store_of("running").iterdir())) == 2
     assert share.read_bytes().endswith(today) and share.stat().st_blocks * 512 <= 8192
     assert outcomes(plugin, "recent", 1) == ["rate"]
+
+
+def test_pruning_pauses_launches_once_however_many_users_are_idle(host, tmp_path):
+    for instance in ("a", "b", "c"):
+        store_of(instance).mkdir(parents=True)
+    trace = tmp_path / "trace"
+    run(["strace", "--follow-forks", "--trace=fcntl", f"--output={trace}", "switchboard", "log",
+         "--prune"], check=True)
+    assert not any(store_of("a").parent.iterdir())
+    assert trace.read_text().count("F_OFD_GETLK") == 1
