@@ -29,7 +29,9 @@ static bool clear_earlier_days(int file, const struct stat *status)
     while (end > 0 && pread(file, &entry, sizeof entry, end - (off_t)sizeof entry) > 0 &&
            entry.day >= record_share_today())
         end -= status->st_blksize;
-    return end == 0 || fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, end) == 0 ||
+    /* Punching the same hole again would make an idle user's file look recently changed. */
+    return lseek(file, 0, SEEK_DATA) >= end || end == 0 ||
+           fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, end) == 0 ||
            errno == EOPNOTSUPP;
 }
 

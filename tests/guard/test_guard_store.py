@@ -201,6 +201,10 @@ def test_pruning_removes_stale_counts_and_keeps_those_that_matter(host):
     switchboard("log", "--prune", check=True)
     assert not store_of("gone").exists() and len(list(store_of("running").iterdir())) == 2
     assert share.read_bytes().endswith(today) and share.stat().st_blocks * 512 <= 8192
+    changed = int(time.time() - DAY / 2)
+    os.utime(share, (0, changed))
+    switchboard("log", "--prune", check=True)
+    assert share.stat().st_mtime == changed
     assert outcomes(plugin, "recent", 1) == ["rate"]
 
 
