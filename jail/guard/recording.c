@@ -1,6 +1,7 @@
 #include "jail/guard/guard.h"
 
 #include "lib/base/clock.h"
+#include "lib/policy/paths.h"
 
 #include <sys/param.h>
 
@@ -81,7 +82,7 @@ static bool refuse_unrecorded(struct refusal *refusal)
 {
     return guard_refuse(refusal, RPC_INTERNAL_ERROR, "log",
                         "the call cannot be recorded (%m); the administrator must make room for "
-                        "the record");
+                        "the record and for " USERS_DIR);
 }
 
 bool recording_check_share(struct guard *guard, struct request_in_phase *call,

@@ -176,6 +176,16 @@ def test_past_the_share_no_call_passes_unrecorded_and_other_users_go_on(host, sm
     assert outcomes(plugins[0], "alice", 1) == ["ok"]
 
 
+def test_a_share_that_cannot_be_written_refuses_the_call_and_names_its_folder(host):
+    run(["mount", "-t", "tmpfs", "-o", "size=4096,mode=700", "small", USERS], check=True)
+    host.callback(run, ["umount", "--lazy", USERS])
+    (USERS / "filler").write_text("x")
+    wire = Wire(host, "[tools]")
+    assert str(USERS) in wire.refused(call(1, "t"))["error"]["message"]
+    (USERS / "filler").unlink()
+    assert "result" in wire.exchange(call(2, "t"))
+
+
 def test_the_proxys_denials_draw_on_the_same_share(host, small_disk):
     plugin = host.shell_plugin("curl --silent 'http://host[1-60].example.com/'; true",
                                "[egress]\nhosts = other.example.com")
