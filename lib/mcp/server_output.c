@@ -5,8 +5,11 @@ static enum rpc_output_kind classify_checked(struct rpc_message *message)
     const json_t *code = json_object_get(json_object_get(message->tree, "error"), "code");
 
     /* Some servers print each line that they read. Were we to answer, they would print that answer
-     * too, and it would pass for their reply. */
-    if (message->method != NULL && !rpc_method_has(message->method, RPC_FROM_SERVER)) {
+     * too, and it would pass for their reply. Our own requests have numbers as their IDs. */
+    bool may_be_echo = message->id == NULL || rpc_request_number(message->id) != 0;
+
+    if (may_be_echo && message->method != NULL &&
+        !rpc_method_has(message->method, RPC_FROM_SERVER)) {
         rpc_message_refuse(message, RPC_FAULT_SHAPE, "only a client sends %s",
                            message->method->name);
         return RPC_OUTPUT_STRAY;
