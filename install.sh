@@ -138,7 +138,9 @@ a full disk, and run it again." >&2
 lock_prefix() {
     mkdir -p "$prefix"
     exec 8<"$prefix"
-    flock 8
+    flock -w 1800 8 ||
+        fail "another run has not finished in 30 minutes; resume or end it ('pgrep -af install.sh' \
+finds it), and run this again"
 }
 
 install_all() {

@@ -1,5 +1,6 @@
 """install.sh, and the demo."""
 
+import fcntl
 import os
 import pwd
 from pathlib import Path
@@ -39,6 +40,20 @@ def test_an_odd_umask_gives_the_same_owners_and_modes(reinstall, servers):
         assert ownership(path) == "root:root 755"
     assert ownership(EXTERNAL) == ownership(paths.PLUGINS / "hash.so") == "root:root 644"
     assert_main_job_works(servers)
+
+
+def test_a_run_gives_up_on_another_that_never_ends(host):
+    prefix = host.folder()
+    # The real flock, with the deadline that it is given set to zero.
+    hurried = host.write(host.folder() / "flock",
+                         '#!/bin/sh\n[ "$1" = -w ] && exec /usr/bin/flock -w 0 "$3"\n', 0o755)
+    held = os.open(prefix, os.O_RDONLY)
+    fcntl.flock(held, fcntl.LOCK_EX)
+    done = run([ROOT / "install.sh", f"--prefix={prefix}"],
+               env={"PATH": f"{hurried.parent}:/usr/bin:/bin"})
+    os.close(held)
+    assert done.returncode == 1 and "another run has not finished" in done.stderr, done.stderr
+    assert not list(prefix.iterdir())
 
 
 def test_the_manuals_commands_work():
