@@ -128,7 +128,8 @@ static void serve_control(struct session *session)
     int streams[sizeof rights / sizeof(int)];
     size_t count = 0;
 
-    if (TEMP_FAILURE_RETRY(recvmsg(session->control, &message, MSG_CMSG_CLOEXEC)) != 1) {
+    /* Out-of-band data makes the socket readable, but a blocking read would skip it and wait. */
+    if (recvmsg(session->control, &message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT) != 1) {
         file_close(session->control);
         session->control = -1;
         return;

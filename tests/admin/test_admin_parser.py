@@ -1,11 +1,13 @@
 """`switchboard` leaves the parsing of JSON, TOML and ELF to a confined, unprivileged child."""
 
+import ctypes
 import grp
 import json
 import os
 import pwd
 import re
 import signal
+import socket
 from pathlib import Path
 
 import pytest
@@ -34,6 +36,7 @@ TRIPWIRE = """
 WATCH(json_loads) WATCH(json_loadb) WATCH(json_loadf) WATCH(json_loadfd) WATCH(json_load_file)
 WATCH(json_load_callback) WATCH(elf_begin) WATCH(elf_memory) WATCH(dwfl_begin)
 """
+PIDFD_GETFD = 438
 HASH = paths.PLUGINS / "hash.so"
 
 
@@ -121,6 +124,21 @@ def test_a_parser_that_dies_fails_the_command_and_leaves_no_pin_or_jail(host):
     assert command.returncode == 1 and "the confined parser ended without an answer" in errors
     assert not (paths.POLICY / f"tools/{name}.json").exists()
     assert json.loads(switchboard("ps", "--json").stdout) == []
+
+
+def test_urgent_data_from_the_parser_does_not_block_the_command(host):
+    """Such a byte makes a socket readable, yet a plain read passes over it and waits."""
+    name = host.shell_plugin("cat >/dev/null")
+    command, parser = waiting_parser(host, "tools", "pin", name)
+    wait_until(lambda: json.loads(switchboard("ps", "--json").stdout))
+    os.kill(int(parser.name), signal.SIGSTOP)  # or it could report the closed socket as a crash
+    wait_until(lambda: status(parser)["State"][0] == "T")
+    process = os.pidfd_open(int(parser.name))
+    with socket.socket(fileno=ctypes.CDLL(None).syscall(PIDFD_GETFD, process, 0, 0)) as control:
+        os.close(process)
+        control.send(b"!", socket.MSG_OOB)
+        os.kill(int(parser.name), signal.SIGKILL)
+        assert command.wait(timeout=10) == 1
 
 
 def test_the_parser_ends_with_its_parent(host):
