@@ -7,6 +7,7 @@
 #include "iptables/second_wall.h"
 #include "lib/base/file_lock.h"
 #include "lib/os/file.h"
+#include "lib/policy/neighbours.h"
 #include "lib/policy/runtime.h"
 
 #include <errno.h>
@@ -85,6 +86,15 @@ static bool load_first_wall(struct operation *operation, struct problem *problem
     return true;
 }
 
+/* By this file the keeper and each launch see that the first wall has fallen behind the host. */
+static bool note_neighbours(struct operation *operation, struct problem *problem)
+{
+    const char *path = runtime_path(&operation->arena, NEIGHBOURS_FILE);
+
+    return file_replace(path, neighbours_format(&operation->arena, &operation->users.neighbours),
+                        0644, problem);
+}
+
 /* Both walls are searched for users whose profile was deleted while their jails run, since either
  * may have been flushed. The second wall is loaded first, so that no jail starts with only the
  * first. */
@@ -122,7 +132,7 @@ bool firewall_apply(struct problem *problem)
     struct operation operation;
     bool is_done = begin_operation(&operation, problem) &&
                    users_load(&operation.arena, true, &operation.users, problem) &&
-                   load_with_resolvers(&operation, problem);
+                   load_with_resolvers(&operation, problem) && note_neighbours(&operation, problem);
 
     end_operation(&operation);
     return is_done;
@@ -133,6 +143,7 @@ bool firewall_remove(size_t *cut_off, struct problem *problem)
     struct operation operation;
     bool is_done = begin_operation(&operation, problem) &&
                    resolver_copy_replace(&operation.arena, NULL, problem) &&
+                   file_remove(runtime_path(&operation.arena, NEIGHBOURS_FILE), problem) &&
                    load_walls(&operation, problem);
 
     *cut_off = 0;

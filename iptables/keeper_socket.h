@@ -27,6 +27,10 @@
 
 /* Each user's chain is declared by a line such as "chain user-998 {". */
 #define KEEPER_USER_CHAIN "user-"
+/* The rules declare this chain empty. The keeper fills it with a jump to KEEPER_REFUSE_CHAIN for
+ * each of the host's neighbours, and keeps it current. */
+#define KEEPER_NEIGHBOUR_CHAIN "neighbours"
+#define KEEPER_REFUSE_CHAIN "refuse"
 /* In each profile's chain, with the text of its policy's datagram. */
 #define KEEPER_POLICY_LINE "    # fingerprint %s\n"
 

@@ -1,6 +1,7 @@
 #include "iptables/probe.h"
 
 #include "iptables/datagram.h"
+#include "lib/policy/neighbours.h"
 #include "lib/policy/runtime.h"
 
 #include <errno.h>
@@ -193,6 +194,26 @@ static bool confirm_rules(const struct profile *profile, uid_t uid, const struct
     return true;
 }
 
+/* The keeper keeps the second wall's neighbours current. The first wall's are those of the last
+ * `apply`, which matters where it stands alone. */
+static bool confirm_neighbours(const struct profile *profile, const struct wall_hold *hold,
+                               struct problem *problem)
+{
+    if (profile->network != NETWORK_EXTERNAL || hold->table >= 0)
+        return true;
+
+    struct arena arena = {0};
+    struct ranges neighbours;
+    bool is_current =
+        neighbours_read(&arena, &neighbours, problem) &&
+        (!neighbours_differ_from_applied(&neighbours) ||
+         problem_set(problem,
+                     "the host's links have changed since the firewall was applied; " CURE));
+
+    arena_free(&arena);
+    return is_current;
+}
+
 /* Both walls filter the same probes. So one current wall is enough to pass, and one stale wall is
  * enough to fail. The hold is requested again at the end, in case the second wall was loaded while
  * we probed. */
@@ -205,5 +226,6 @@ bool firewall_confirm(const struct profile *profile, uid_t uid, struct wall_hold
         return confirm_rules(profile, uid, hold, warning, problem);
     return wall_hold_acquire(hold, problem) &&
            confirm_rules(profile, uid, hold, warning, problem) &&
-           (hold->table >= 0 || wall_hold_acquire(hold, problem));
+           (hold->table >= 0 || wall_hold_acquire(hold, problem)) &&
+           confirm_neighbours(profile, hold, problem);
 }

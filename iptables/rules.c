@@ -10,6 +10,7 @@
 
 #define USER_CHAIN MAIN_CHAIN "-%u"
 #define REJECT_CHAIN MAIN_CHAIN "-REJECT"
+#define NEIGHBOUR_CHAIN MAIN_CHAIN "-NEIGHBOURS"
 
 struct chain {
     struct buffer *output;
@@ -47,13 +48,20 @@ static void write_destination(struct buffer *output, const struct clause *clause
 }
 
 /* A permitted packet gets RETURN, never ACCEPT, so the host's own rules still apply to it. */
+static const char *target_of(const struct clause *clause)
+{
+    if (clause->kind == CLAUSE_NEIGHBOUR)
+        return NEIGHBOUR_CHAIN;
+    return clause->permits ? "RETURN" : REJECT_CHAIN;
+}
+
 static void write_rule(const struct chain *chain, const struct clause *clause, const char *protocol,
                        bool is_original)
 {
     begin_rule(chain);
     buffer_add_string(chain->output, protocol);
     write_destination(chain->output, clause, is_original);
-    buffer_add_format(chain->output, " -j %s\n", clause->permits ? "RETURN" : REJECT_CHAIN);
+    buffer_add_format(chain->output, " -j %s\n", target_of(clause));
 }
 
 static void write_protocols(const struct chain *chain, const struct clause *clause,
@@ -149,6 +157,19 @@ static void write_user(struct buffer *output, const struct firewall_users *users
     reach_walk(profile, &users->reachable_resolvers, write_clause, &chain);
 }
 
+static void write_neighbours(struct buffer *output, const struct ranges *neighbours, int family)
+{
+    char range[RANGE_TEXT_SIZE];
+
+    buffer_add_string(output, "\n:" NEIGHBOUR_CHAIN " - [0:0]\n"
+                              "# the public addresses on this host's links at present\n");
+    for (size_t i = 0; i < neighbours->count; i++) {
+        range_format(&neighbours->items[i], range);
+        if (neighbours->items[i].family == family)
+            buffer_add_format(output, "-A " NEIGHBOUR_CHAIN " -d %s -j " REJECT_CHAIN "\n", range);
+    }
+}
+
 void rules_write(struct buffer *output, const struct firewall_users *users, int family)
 {
     if (users->first == NULL)
@@ -159,6 +180,7 @@ void rules_write(struct buffer *output, const struct firewall_users *users, int 
                               "-I " MAIN_JUMP "\n"
                               "-A " REJECT_CHAIN " -p tcp -j REJECT --reject-with tcp-reset\n"
                               "-A " REJECT_CHAIN " -j REJECT\n");
+    write_neighbours(output, &users->neighbours, family);
     for (const struct firewall_user *user = users->first; user != NULL; user = user->next)
         write_user(output, users, user, family);
 }

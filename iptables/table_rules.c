@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#define REJECT "goto refuse"
+#define REJECT "goto " KEEPER_REFUSE_CHAIN
 
 enum {
     WORD_BYTES = 4
@@ -42,7 +42,10 @@ static void write_rule(struct buffer *output, const struct clause *clause, bool 
             buffer_add_format(output, "-%u", ports.last);
         buffer_add_string(output, " ");
     }
-    buffer_add_string(output, clause->permits ? "return\n" : REJECT "\n");
+    if (clause->kind == CLAUSE_NEIGHBOUR)
+        buffer_add_string(output, "jump " KEEPER_NEIGHBOUR_CHAIN "\n");
+    else
+        buffer_add_string(output, clause->permits ? "return\n" : REJECT "\n");
 }
 
 static void write_clause(const struct clause *clause, void *context)
@@ -130,10 +133,11 @@ void table_rules_write(struct buffer *output, const struct firewall_users *users
 {
     if (users->first == NULL)
         return;
-    buffer_add_string(output, "chain refuse {\n"
+    buffer_add_string(output, "chain " KEEPER_REFUSE_CHAIN " {\n"
                               "    meta l4proto tcp reject with tcp reset\n"
                               "    reject\n"
-                              "}\n");
+                              "}\n"
+                              "chain " KEEPER_NEIGHBOUR_CHAIN " {\n}\n");
     for (const struct firewall_user *user = users->first; user != NULL; user = user->next)
         write_user(output, users, user);
     buffer_add_string(output, "chain output {\n    type filter hook output priority filter\n");

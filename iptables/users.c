@@ -6,6 +6,7 @@
 #include "lib/policy/account.h"
 #include "lib/policy/catalog.h"
 #include "lib/policy/name.h"
+#include "lib/policy/neighbours.h"
 #include "lib/policy/paths.h"
 
 #include <ctype.h>
@@ -81,7 +82,8 @@ bool users_load(struct arena *arena, bool create_users, struct firewall_users *u
     *users = (struct firewall_users){.resolver_text = resolver_copy_read_host(arena)};
     resolvers_add(&users->resolvers, users->resolver_text);
     users->reachable_resolvers = users->resolvers;
-    if (!catalog_names(arena, PROFILES_DIR, ".ini", &names, problem))
+    if (!neighbours_read(arena, &users->neighbours, problem) ||
+        !catalog_names(arena, PROFILES_DIR, ".ini", &names, problem))
         return false;
 
     struct profile *profiles = arena_allocate(arena, names.count * sizeof *profiles);

@@ -18,6 +18,7 @@ struct firewall_users {
     const char *resolver_text;            /* the host's resolv.conf */
     struct resolvers resolvers;           /* those that it names */
     struct resolvers reachable_resolvers; /* the same; and during a change, the former ones */
+    struct ranges neighbours;             /* see lib/policy/neighbours.h */
 };
 
 /* Reads every installed profile, and refuses two with one user. With `create_users`, missing users

@@ -3,6 +3,7 @@
 #include "admin/cli/options.h"
 #include "admin/cli/output.h"
 #include "admin/diagnose/preview.h"
+#include "admin/sources/json_fields.h"
 #include "admin/store/compose.h"
 #include "admin/tools/tools.h"
 #include "lib/base/strings.h"
@@ -88,6 +89,12 @@ static void print_network(const struct page *page)
                     strings_join(page->arena, &destinations, ", "));
         destinations = (struct list){0};
     }
+
+    struct list neighbours = json_to_list(page->arena, json_object_get(network, "neighbours"));
+
+    if (neighbours.count > 0)
+        output_line("  the neighbours are at present: %s",
+                    strings_join(page->arena, &neighbours, ", "));
 }
 
 static void print_egress(const struct page *page)

@@ -4,6 +4,7 @@
 #include "admin/cli/output.h"
 #include "admin/tools/tools.h"
 #include "iptables/probe.h"
+#include "lib/policy/neighbours.h"
 #include "lib/policy/reach.h"
 
 #include <string.h>
@@ -39,6 +40,7 @@ static void describe_clause(const struct clause *clause, void *rules)
         [CLAUSE_ANY] = "any",
         [CLAUSE_THIS_HOST] = "this-host",
         [CLAUSE_BROADCAST] = "broadcast",
+        [CLAUSE_NEIGHBOUR] = "neighbours",
     };
     char range[RANGE_TEXT_SIZE];
 
@@ -58,6 +60,25 @@ static json_t *describe_setting(const struct profile *profile, const char *key)
     return output_string(entry == NULL ? NULL : entry->value);
 }
 
+/* The ranges for which the rules' destination "neighbours" stands at present. */
+static json_t *describe_neighbours(const struct profile *profile)
+{
+    struct arena arena = {0};
+    struct problem ignored;
+    struct ranges neighbours = {0};
+    char range[RANGE_TEXT_SIZE];
+    json_t *ranges = json_array();
+
+    if (profile->network == NETWORK_EXTERNAL)
+        neighbours_read(&arena, &neighbours, &ignored);
+    for (size_t i = 0; i < neighbours.count; i++) {
+        range_format(&neighbours.items[i], range);
+        json_array_append_new(ranges, json_string(range));
+    }
+    arena_free(&arena);
+    return ranges;
+}
+
 static json_t *describe_network(const struct preview *preview)
 {
     const struct profile *profile = &preview->profile;
@@ -67,10 +88,11 @@ static json_t *describe_network(const struct preview *preview)
     resolvers_read(&resolvers);
     if (profile->network != NETWORK_NONE)
         reach_walk(profile, &resolvers, describe_clause, rules);
-    return json_pack("{ss sb sb so so so}", "kind", profile_network_name(profile->network),
+    return json_pack("{ss sb sb so so so so}", "kind", profile_network_name(profile->network),
                      "shares_host_network", preview->plan.shares_network, "dns", profile->dns,
                      "site_proxy", describe_setting(profile, "proxy"), "no_proxy",
-                     describe_setting(profile, "no_proxy"), "rules", rules);
+                     describe_setting(profile, "no_proxy"), "rules", rules, "neighbours",
+                     describe_neighbours(profile));
 }
 
 static json_t *describe_hosts(const struct host_patterns *hosts)

@@ -3,6 +3,7 @@
 #include "admin/diagnose/examine.h"
 
 #include "lib/policy/catalog.h"
+#include "lib/policy/neighbours.h"
 #include "lib/policy/paths.h"
 #include "lib/policy/reach.h"
 #include "lib/policy/text.h"
@@ -19,7 +20,20 @@ static bool counts_as_internet(struct profile profile, const struct range *place
     profile.allow.count = 0;
     profile.limits_ports = false;
     return profile.network == NETWORK_EXTERNAL &&
-           reach_permits(&profile, place->family, place->address, 0, false);
+           reach_permits(&profile, place->family, place->address, 0, PLACE_ELSEWHERE);
+}
+
+static bool is_neighbour(struct arena *arena, const struct range *place)
+{
+    struct problem ignored;
+    struct ranges neighbours;
+
+    if (!neighbours_read(arena, &neighbours, &ignored))
+        return false;
+    for (size_t index = 0; index < neighbours.count; index++)
+        if (range_contains(&neighbours.items[index], place->family, place->address))
+            return true;
+    return false;
 }
 
 /* review_policy reports the profiles that cannot be read. */
@@ -37,7 +51,8 @@ static void examine_address(struct findings *findings, const char *address)
                      address);
         return;
     }
-    if (!catalog_names(arena, PROFILES_DIR, ".ini", &names, &problem))
+    if (is_neighbour(arena, &place) ||
+        !catalog_names(arena, PROFILES_DIR, ".ini", &names, &problem))
         return;
     for (size_t index = 0; index < names.count; index++) {
         const char *name = names.items[index];

@@ -1,6 +1,8 @@
 /* Runs `switchboard firewall apply` when /etc/resolv.conf changes, since the rules permit DNS only
  * to the resolvers that it names. It polls the file. inotify would miss some changes: the file may
- * be replaced, mounted over, or be a chain of symlinks of which any can change. */
+ * be replaced, mounted over, or be a chain of symlinks of which any can change.
+ *
+ * It does the same when the host's neighbours change, to bring the first wall up to date. */
 #include "iptables/keeper/keeper.h"
 
 #include "iptables/resolver_copy.h"
@@ -19,8 +21,9 @@ enum {
 
 static void note_failure(struct follower *follower)
 {
-    syslog(LOG_WARNING, "the host's resolvers have changed, but the firewall could not follow, so "
-                        "DNS may fail in jails; run 'switchboard firewall apply' to see why");
+    syslog(LOG_WARNING,
+           "the host's resolvers or links have changed, but the firewall could not follow, so "
+           "DNS or connections may fail in jails; run 'switchboard firewall apply' to see why");
     follower->next_look_ms = clock_now_ms() + RETRY_INTERVAL_MS;
 }
 
@@ -38,9 +41,9 @@ static void start_applying(struct follower *follower)
         note_failure(follower);
 }
 
-static void check_resolvers(struct follower *follower)
+static void check_host(struct follower *follower, const struct ranges *neighbours)
 {
-    bool has_changed = resolver_copy_is_outdated();
+    bool has_changed = resolver_copy_is_outdated() || neighbours_differ_from_applied(neighbours);
     bool has_settled = has_changed && follower->saw_change;
 
     follower->saw_change = has_changed && !has_settled;
@@ -50,7 +53,7 @@ static void check_resolvers(struct follower *follower)
         start_applying(follower);
 }
 
-int follower_step(struct follower *follower)
+int follower_step(struct follower *follower, const struct ranges *neighbours)
 {
     int status = 0;
 
@@ -60,6 +63,6 @@ int follower_step(struct follower *follower)
             note_failure(follower);
     }
     if (follower->applying == 0 && clock_now_ms() >= follower->next_look_ms)
-        check_resolvers(follower);
+        check_host(follower, neighbours);
     return follower->saw_change ? SETTLING_MS : LOOK_INTERVAL_MS;
 }

@@ -9,8 +9,8 @@
  * even if the keeper dies. The copy cannot be used to change rules, since the kernel checks each
  * sender for CAP_NET_ADMIN.
  *
- * Between requests the keeper watches /etc/resolv.conf (follow.c) and the host's free UDP ports
- * (ports.c). It reads only what root and the kernel have written. */
+ * Between requests the keeper watches the host's links (table.c), /etc/resolv.conf (follow.c) and
+ * the host's free UDP ports (ports.c). It reads only what root and the kernel have written. */
 #include "iptables/keeper/keeper.h"
 
 #include "iptables/keeper_socket.h"
@@ -214,19 +214,23 @@ static void serve_hold(struct arena *arena, const struct keeper *keeper)
 
 static void serve(struct keeper *keeper)
 {
-    struct pollfd loads_and_holds[] = {{.fd = keeper->load_listener, .events = POLLIN},
-                                       {.fd = keeper->hold_listener, .events = POLLIN}};
+    const struct neighbour_watch *watch = &keeper->table.watch;
 
     while (!keeper->is_finished) {
+        owned_table_follow_neighbours(&keeper->table);
+
+        struct pollfd events[] = {{.fd = keeper->load_listener, .events = POLLIN},
+                                  {.fd = keeper->hold_listener, .events = POLLIN},
+                                  {.fd = watch->announcements, .events = POLLIN}};
         struct arena arena = {0};
-        int follower_ms = follower_step(&keeper->follower);
+        int follower_ms = follower_step(&keeper->follower, &watch->neighbours);
         int ports_ms = port_watch_step(&keeper->ports, &keeper->table);
 
-        if (poll(loads_and_holds, COUNT(loads_and_holds), MIN(follower_ms, ports_ms)) <= 0)
+        if (poll(events, COUNT(events), MIN(follower_ms, ports_ms)) <= 0)
             continue;
-        if (loads_and_holds[1].revents != 0)
+        if (events[1].revents != 0)
             serve_hold(&arena, keeper);
-        if (loads_and_holds[0].revents != 0)
+        if (events[0].revents != 0)
             serve_load(&arena, keeper);
         arena_free(&arena);
     }
@@ -234,7 +238,7 @@ static void serve(struct keeper *keeper)
 
 int main(void)
 {
-    struct keeper keeper = {0};
+    struct keeper keeper = {.table.watch = NEIGHBOUR_WATCH_START};
     struct arena arena = {0};
     struct problem problem;
 

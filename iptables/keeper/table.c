@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <syslog.h>
 #include <unistd.h>
 
 #define DECLARATION "\nchain " KEEPER_USER_CHAIN
@@ -54,6 +55,25 @@ static void write_transaction(struct buffer *output, const struct owned_table *t
     buffer_add_format(output, "table inet %s {\nflags owner\n%s}\n", table->name, rules);
 }
 
+/* Saved rules that an earlier release wrote have no such chain. */
+static void write_neighbours(struct buffer *output, const struct owned_table *table,
+                             const char *rules)
+{
+    const struct ranges *neighbours = &table->watch.neighbours;
+    char range[RANGE_TEXT_SIZE];
+
+    if (strstr(rules, "\nchain " KEEPER_NEIGHBOUR_CHAIN " {") == NULL)
+        return;
+    for (size_t i = 0; i < neighbours->count; i++) {
+        range_format(&neighbours->items[i], range);
+        buffer_add_format(output,
+                          "add rule inet %s " KEEPER_NEIGHBOUR_CHAIN
+                          " %s daddr %s goto " KEEPER_REFUSE_CHAIN "\n",
+                          table->name, neighbours->items[i].family == AF_INET ? "ip" : "ip6",
+                          range);
+    }
+}
+
 static bool run_transaction(struct owned_table *table, const char *text, struct problem *problem)
 {
     if (nft_run_cmd_from_buffer(table->library, text) == 0)
@@ -64,25 +84,61 @@ static bool run_transaction(struct owned_table *table, const char *text, struct 
     return problem_set(problem, "nftables says: %.*s", (int)strcspn(complaint, "\n"), complaint);
 }
 
+/* Updates the watch, and returns its list as text for the caller to free, or NULL. If the kernel
+ * cannot be asked, the list holds all addresses, and `external` reaches nothing until it can. */
+static char *look_at_neighbours(struct owned_table *table)
+{
+    struct arena arena = {0};
+    struct problem ignored;
+
+    neighbour_watch_update(&table->watch, &ignored);
+
+    char *text = strdup(neighbours_format(&arena, &table->watch.neighbours));
+
+    arena_free(&arena);
+    return text;
+}
+
 bool owned_table_load(struct owned_table *table, const char *rules, struct problem *problem)
 {
+    table->watch.is_current = false;
     if (table->library == NULL && !open_library(table, problem))
         return false;
 
     struct buffer transaction = {0};
     char *copy = strdup(rules);
+    char *neighbours = look_at_neighbours(table);
 
     write_transaction(&transaction, table, rules);
+    write_neighbours(&transaction, table, rules);
 
-    bool is_loaded = copy == NULL || transaction.has_failed
+    bool is_loaded = copy == NULL || neighbours == NULL || transaction.has_failed
                          ? problem_set(problem, "cannot compose the rules: %m")
                          : run_transaction(table, transaction.bytes, problem);
 
     buffer_free(&transaction);
     free(is_loaded ? table->rules : copy);
-    if (is_loaded)
+    free(is_loaded ? table->neighbours : neighbours);
+    if (is_loaded) {
         table->rules = copy;
+        table->neighbours = neighbours;
+    }
     return is_loaded;
+}
+
+void owned_table_follow_neighbours(struct owned_table *table)
+{
+    char *neighbours = look_at_neighbours(table);
+    struct problem problem;
+    bool is_current = table->rules == NULL ||
+                      (neighbours != NULL && strcmp(neighbours, table->neighbours) == 0) ||
+                      owned_table_load(table, table->rules, &problem);
+
+    if (!is_current && !table->is_behind)
+        syslog(LOG_ERR, "the host's links have changed, but the second wall could not follow: %s",
+               problem.text);
+    table->is_behind = !is_current;
+    free(neighbours);
 }
 
 bool owned_table_has_user(const struct owned_table *table, uid_t uid)

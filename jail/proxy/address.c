@@ -1,5 +1,6 @@
 #include "jail/proxy/address.h"
 
+#include "lib/policy/neighbours.h"
 #include "lib/policy/reach.h"
 
 #include <ifaddrs.h>
@@ -51,13 +52,25 @@ bool address_may_be_own(const union address *address)
     return is_own(address, true);
 }
 
-/* If the host's addresses cannot be listed, this may permit one of them. The firewall's rules for
- * the profile's user still block it. */
+/* The firewall cannot see where the site's proxy connects for us, so this must fail closed by
+ * itself: while the host's links cannot be read, every address counts as a neighbour. */
+static enum address_place place_of(const union address *address)
+{
+    static struct neighbour_watch watch = NEIGHBOUR_WATCH_START;
+    struct problem ignored;
+    if (is_own(address, false))
+        return PLACE_THIS_HOST;
+    neighbour_watch_update(&watch, &ignored);
+    for (size_t i = 0; i < watch.neighbours.count; i++)
+        if (address_is_within(&watch.neighbours.items[i], address))
+            return PLACE_NEIGHBOUR;
+    return PLACE_ELSEWHERE;
+}
+
 bool address_is_permitted(const struct profile *profile, const union address *address)
 {
     const struct in6_addr mapped = as_ipv6(&address->any);
-    return reach_permits(profile, AF_INET6, mapped.s6_addr, port_of(address),
-                         is_own(address, false));
+    return reach_permits(profile, AF_INET6, mapped.s6_addr, port_of(address), place_of(address));
 }
 
 bool address_is_forbidden(const union address *address)

@@ -68,7 +68,7 @@ bool upstream_proxy_may_resolve(const struct profile *profile,
     for (size_t i = 0; i < COUNT(private_endings); i++)
         if (strcmp(ending, private_endings[i]) == 0)
             return false;
-    return reach_permits(profile, AF_INET, on_the_internet, destination->port, false);
+    return reach_permits(profile, AF_INET, on_the_internet, destination->port, PLACE_ELSEWHERE);
 }
 
 unsigned upstream_proxy_request_tunnel(const struct upstream_proxy *upstream_proxy,

@@ -148,8 +148,8 @@ static bool check_without_egress(const struct planner *planner)
     if (site->entry == NULL || !site->host.is_address)
         return true;
     /* The address may be one of this host's, or not. */
-    if (reach_permits(profile, at->family, at->address, site->host.port, true) &&
-        reach_permits(profile, at->family, at->address, site->host.port, false))
+    if (reach_permits(profile, at->family, at->address, site->host.port, PLACE_THIS_HOST) &&
+        reach_permits(profile, at->family, at->address, site->host.port, PLACE_ELSEWHERE))
         return true;
     return ini_refuse(site->entry, planner->problem,
                       "is for plugins with [egress], and %s could use it to get around the "

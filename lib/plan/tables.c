@@ -86,10 +86,10 @@ bool plan_tables(const struct planner *planner)
 
 static bool reaches_on_some_port(const struct profile *profile, int family, const uint8_t *address)
 {
-    bool reaches = reach_permits(profile, family, address, 443, false);
+    bool reaches = reach_permits(profile, family, address, 443, PLACE_ELSEWHERE);
 
     for (size_t i = 0; i < profile->port_count && !reaches; i++)
-        reaches = reach_permits(profile, family, address, profile->ports[i].first, false);
+        reaches = reach_permits(profile, family, address, profile->ports[i].first, PLACE_ELSEWHERE);
     for (size_t i = 0; i < profile->allow.count && !reaches; i++)
         reaches = range_contains(&profile->allow.items[i], family, address);
     return reaches;

@@ -43,18 +43,21 @@ static void permit(const struct clause_walk *walk, struct clause clause)
     walk->visit(&clause, walk->context);
 }
 
-/* A NAT64 gateway gives every IPv4 address a second name, in 64:ff9b::/96. */
+struct range reach_under_nat64(const struct range *ipv4)
+{
+    struct range range = {
+        AF_INET6, {0, 0x64, 0xff, 0x9b}, 8 * IPV4_IN_IPV6 + ipv4->prefix, ipv4->ports};
+
+    memcpy(range.address + IPV4_IN_IPV6, ipv4->address, sizeof(struct in_addr));
+    return range;
+}
+
 static void reject(const struct clause_walk *walk, struct clause clause)
 {
-    static const uint8_t nat64[IPV4_IN_IPV6] = {0, 0x64, 0xff, 0x9b};
-
     walk->visit(&clause, walk->context);
     if (clause.range.family != AF_INET)
         return;
-    memcpy(clause.range.address + sizeof nat64, clause.range.address, sizeof(struct in_addr));
-    memcpy(clause.range.address, nat64, sizeof nat64);
-    clause.range.family = AF_INET6;
-    clause.range.prefix += 8 * IPV4_IN_IPV6;
+    clause.range = reach_under_nat64(&clause.range);
     clause.before_translation = false;
     walk->visit(&clause, walk->context);
 }
@@ -136,6 +139,7 @@ void reach_walk(const struct profile *profile, const struct resolvers *resolvers
     if (profile->network == NETWORK_EXTERNAL) {
         decide_local(&walk, reject);
         decide_known(&walk, RANGE_RESERVED, reject);
+        reject(&walk, anywhere(CLAUSE_NEIGHBOUR, "on this host's links"));
         permit_listed_ports(&walk, anywhere(CLAUSE_ANY, "the internet"));
     }
     reject(&walk, anywhere(CLAUSE_ANY, "everything else"));
@@ -145,7 +149,7 @@ struct question {
     int family;
     const uint8_t *address;
     uint16_t port;
-    bool is_own_address;
+    enum address_place place;
     bool is_answered;
     bool answer;
 };
@@ -159,7 +163,8 @@ static bool matches(const struct clause *clause, const struct question *question
     if (clause->kind == CLAUSE_RANGE)
         return range_contains(&clause->range, question->family, question->address);
     return clause->kind == CLAUSE_ANY ||
-           (clause->kind == CLAUSE_THIS_HOST && question->is_own_address);
+           (clause->kind == CLAUSE_THIS_HOST && question->place == PLACE_THIS_HOST) ||
+           (clause->kind == CLAUSE_NEIGHBOUR && question->place == PLACE_NEIGHBOUR);
 }
 
 static void answer(const struct clause *clause, void *context)
@@ -173,10 +178,10 @@ static void answer(const struct clause *clause, void *context)
 }
 
 bool reach_permits(const struct profile *profile, int family, const uint8_t *address, uint16_t port,
-                   bool is_own_address)
+                   enum address_place place)
 {
     static const uint8_t mapped[IPV4_IN_IPV6] = {[10] = 0xff, [11] = 0xff};
-    struct question question = {family, address, port, is_own_address, false, false};
+    struct question question = {family, address, port, place, false, false};
 
     if (family != AF_INET && family != AF_INET6)
         return false;

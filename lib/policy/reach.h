@@ -36,6 +36,7 @@ enum clause_kind {
     CLAUSE_RANGE,
     CLAUSE_THIS_HOST, /* any address that the host has at that moment */
     CLAUSE_BROADCAST, /* that of any attached IPv4 network */
+    CLAUSE_NEIGHBOUR, /* any that lib/policy/neighbours.h lists at that moment */
 };
 
 struct clause {
@@ -53,8 +54,18 @@ typedef void clause_visitor(const struct clause *clause, void *context);
 void reach_walk(const struct profile *profile, const struct resolvers *resolvers,
                 clause_visitor *visit, void *context);
 
+/* A NAT64 gateway gives every IPv4 address a second name, in 64:ff9b::/96. */
+struct range reach_under_nat64(const struct range *ipv4);
+
+/* Where an address lies, as only the kernel knows. */
+enum address_place {
+    PLACE_ELSEWHERE,
+    PLACE_THIS_HOST,
+    PLACE_NEIGHBOUR,
+};
+
 /* Whether the profile's rules let a connection through, the exceptions for resolvers and the
  * site's proxy aside. `address` is 4 or 16 bytes in network order, and may be IPv4-mapped; `port`
  * is in host order. */
 bool reach_permits(const struct profile *profile, int family, const uint8_t *address, uint16_t port,
-                   bool is_own_address);
+                   enum address_place place);

@@ -173,14 +173,16 @@ def test_profiles_manifests_and_secrets_mean_the_same(before, profile, open_file
     assert launch(profile, "reader", check=True).stdout == f"green granted {open_files} {SECRET}\n"
 
 
-def test_an_old_profile_reaches_what_it_did(before):
+def test_an_old_profile_reaches_what_it_did_but_for_the_hosts_neighbours(before):
     command = "explain --profile=office --plugin=diary"
 
     def rules(explained):
         return [(rule["action"], rule["destination"], rule["ports"])
                 for rule in explained["network"]["rules"]]
 
-    assert rules(report(command)) == rules(before.reports[command])
+    now = rules(report(command))
+    now.remove(("deny", "neighbours", None))
+    assert now == rules(before.reports[command])
     assert re.search(rf"-d {network.LAN}/32 .*--dport 8080", run(["iptables", "-S"]).stdout)
 
 

@@ -12,13 +12,14 @@ static const struct profile none = {.network = NETWORK_NONE};
 static const struct profile local = {.network = NETWORK_LOCAL};
 static const struct profile external = {.network = NETWORK_EXTERNAL, .dns = true};
 
-static bool ask(const struct profile *profile, const char *text, uint16_t port, bool is_own)
+static bool ask(const struct profile *profile, const char *text, uint16_t port,
+                enum address_place place)
 {
     int family = strchr(text, ':') ? AF_INET6 : AF_INET;
     uint8_t address[16];
 
     assert_int_equal(inet_pton(family, text, address), 1);
-    return reach_permits(profile, family, address, port, is_own);
+    return reach_permits(profile, family, address, port, place);
 }
 
 static void each_address_belongs_to_at_most_one_kind_of_profile(void **state)
@@ -60,18 +61,26 @@ static void each_address_belongs_to_at_most_one_kind_of_profile(void **state)
 
     (void)state;
     for (size_t i = 0; i < COUNT(rows); i++)
-        if (ask(&none, rows[i].address, 443, false) ||
-            ask(&local, rows[i].address, 443, false) != (rows[i].owner == &local) ||
-            ask(&external, rows[i].address, 443, false) != (rows[i].owner == &external))
+        if (ask(&none, rows[i].address, 443, PLACE_ELSEWHERE) ||
+            ask(&local, rows[i].address, 443, PLACE_ELSEWHERE) != (rows[i].owner == &local) ||
+            ask(&external, rows[i].address, 443, PLACE_ELSEWHERE) != (rows[i].owner == &external))
             fail_msg("wrong verdict on %s", rows[i].address);
 }
 
 static void the_hosts_own_public_address_is_local(void **state)
 {
     (void)state;
-    assert_true(ask(&local, "203.0.113.2", 443, true));
-    assert_false(ask(&external, "203.0.113.2", 443, true));
-    assert_false(ask(&local, "fe80::1", 443, true));
+    assert_true(ask(&local, "203.0.113.2", 443, PLACE_THIS_HOST));
+    assert_false(ask(&external, "203.0.113.2", 443, PLACE_THIS_HOST));
+    assert_false(ask(&local, "fe80::1", 443, PLACE_THIS_HOST));
+}
+
+static void a_neighbour_at_a_public_address_belongs_to_neither(void **state)
+{
+    (void)state;
+    assert_true(ask(&external, "2001:db8:5::10", 443, PLACE_ELSEWHERE));
+    assert_false(ask(&external, "2001:db8:5::10", 443, PLACE_NEIGHBOUR));
+    assert_false(ask(&local, "2001:db8:5::10", 443, PLACE_NEIGHBOUR));
 }
 
 static void allow_comes_before_deny_which_comes_before_ports(void **state)
@@ -89,11 +98,11 @@ static void allow_comes_before_deny_which_comes_before_ports(void **state)
     profile.limits_ports = true;
     profile.ports = &ports;
     profile.port_count = 1;
-    assert_true(ask(&profile, "198.51.100.7", 22, false));
-    assert_false(ask(&profile, "198.51.100.7", 443, false));
-    assert_false(ask(&profile, "64:ff9b::198.51.100.7", 443, false));
-    assert_true(ask(&profile, "203.0.113.1", 443, false));
-    assert_false(ask(&profile, "203.0.113.1", 444, false));
+    assert_true(ask(&profile, "198.51.100.7", 22, PLACE_ELSEWHERE));
+    assert_false(ask(&profile, "198.51.100.7", 443, PLACE_ELSEWHERE));
+    assert_false(ask(&profile, "64:ff9b::198.51.100.7", 443, PLACE_ELSEWHERE));
+    assert_true(ask(&profile, "203.0.113.1", 443, PLACE_ELSEWHERE));
+    assert_false(ask(&profile, "203.0.113.1", 444, PLACE_ELSEWHERE));
 }
 
 int main(void)
@@ -101,6 +110,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_address_belongs_to_at_most_one_kind_of_profile),
         cmocka_unit_test(the_hosts_own_public_address_is_local),
+        cmocka_unit_test(a_neighbour_at_a_public_address_belongs_to_neither),
         cmocka_unit_test(allow_comes_before_deny_which_comes_before_ports),
     };
 

@@ -112,7 +112,7 @@ def test_no_profile_reaches_the_hosts_abstract_sockets(host, profile):
 
 
 @pytest.mark.parametrize("profile", ["local", "external"])
-@pytest.mark.parametrize("address", ["192.168.77.255", "203.0.113.255", "255.255.255.255",
+@pytest.mark.parametrize("address", ["192.168.77.255", "203.0.113.7", "255.255.255.255",
                                      "239.77.0.1", "ff02::77%eth0", "ff0e::77"])
 def test_no_profile_broadcasts_or_multicasts(host, profile, address):
     script = f"""if True:

@@ -141,5 +141,11 @@ class Jail:
         return next(line for line in lines if line.startswith(f"{field}:")).split()[1]
 
     def proxy_sockets(self) -> int:
-        return sum(os.path.exists(entry) and entry.is_socket()
-                   for entry in Path(f"/proc/{self.proxy}/fd").iterdir())
+        """Leaves out the one netlink socket on which the proxy hears of the host's links."""
+        def counts(entry: Path) -> bool:
+            try:
+                return os.getxattr(entry, "system.sockprotoname") != b"NETLINK\0"
+            except OSError:
+                return False
+
+        return sum(map(counts, Path(f"/proc/{self.proxy}/fd").iterdir()))

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 from egress_support import API, OTHER, SECRET, WITH_TOKEN, Jail, Recorder, read_all, read_until
-from support import Exchange, launch, network, paths, switchboard, wait_until
+from support import Exchange, launch, network, paths, run, switchboard, wait_until
 
 SITE = f"{network.LAN}:3128"
 LOGIN = "ada:p@ss: wörd#1"
@@ -226,3 +226,17 @@ def test_a_mistyped_setting_is_refused_with_its_cure(host, lines, words):
     done = switchboard("check")
     said = done.stdout + done.stderr
     assert done.returncode == 1 and str(path) in said and words in said and "hunter2" not in said
+
+
+@pytest.mark.parametrize("name", ["site", "external"], ids=["through-it", "directly"])
+def test_a_running_proxy_refuses_an_address_once_it_is_on_the_hosts_link(host, servers, site, name):
+    servers.https(API, Recorder(), address=network.INTERNET)
+    jail = Jail(host, profile=name)
+    assert jail.status_of(f"{API}:443") == 200
+    route = [network.INTERNET, "dev", "eth0"]
+    host.callback(switchboard, "firewall", "apply", check=True)
+    run(["ip", "route", "add", *route], check=True)
+    host.callback(run, ["ip", "route", "delete", *route])
+    site.clear()
+    assert jail.status_of(f"{API}:443") == 403
+    assert site == [] and "does not reach" in jail.stop()
