@@ -31,6 +31,7 @@ static void name_variables(struct writer *writer)
     struct manifest_draft *draft = &writer->draft;
     draft->env = (struct list){0};
     draft->pass_env = (struct list){0};
+    draft->fallback_env = (struct list){0}; /* a trial has no stored secrets */
     for (size_t i = 0; i < variables->count; i++) {
         const char *variable = variables->items[i];
         if (trial_variable_steers_linker(variable))

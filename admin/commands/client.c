@@ -3,6 +3,7 @@
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
 #include "admin/cli/output.h"
+#include "admin/diagnose/sharing.h"
 #include "admin/store/clients.h"
 #include "admin/store/lock.h"
 #include "admin/store/mounted.h"
@@ -205,7 +206,8 @@ static bool add(struct arena *arena, const char *name, const struct client_flags
     if (!compose(arena, client_flags, has_key ? digest : NULL, text, problem) ||
         !read_text(arena, name, text->bytes, &client, problem))
         return false;
-    if (!clients_check(arena, &client, problem) || !save(arena, name, text->bytes, problem))
+    if (!clients_check(arena, &client, problem) || !sharing_check_client(arena, &client, problem) ||
+        !save(arena, name, text->bytes, problem))
         return false;
     show(arena, &client, key, client_flags->as_json);
     return true;

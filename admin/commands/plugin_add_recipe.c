@@ -78,16 +78,17 @@ static struct manifest_draft without_secrets(struct arena *arena, struct manifes
     return draft;
 }
 
-static bool is_given(struct arena *arena, const struct manifest_draft *draft, const char *flag)
+static bool is_given(struct arena *arena, const struct manifest_draft *draft, const char *proposal)
 {
-    const struct list *lists[] = {&draft->read, &draft->write, &draft->sockets, &draft->as_owner,
-                                  &draft->per_instance};
-    const char *const names[] = {"--read", "--write", "--socket", "--as-owner", "--per-instance"};
+    struct manifest_draft given = *draft;
+    const char *name = string_before(arena, proposal + strlen("--"), "=");
+    const struct flag *flag = plugin_flags_join(arena, &given, &(struct flag){0});
 
-    for (size_t index = 0; index < COUNT(names); index++)
-        if (strcmp(string_before(arena, flag, "="), names[index]) == 0)
-            return list_contains(lists[index], strchr(flag, '=') + 1);
-    return false;
+    while (flag->name != NULL && strcmp(flag->name, name) != 0)
+        flag++;
+    if (flag->values != NULL)
+        return list_contains(flag->values, strchr(proposal, '=') + 1);
+    return flag->given != NULL && *flag->given;
 }
 
 static void show_source(struct arena *arena, const struct source_request *source,
@@ -131,6 +132,8 @@ static bool show(struct arena *arena, const struct add_arguments *given, struct 
         output_line("  | %s", lines.items[index]);
     for (size_t index = 0; index < draft.as_owner.count; index++)
         output_line("  as its owner: %s", draft.as_owner.items[index]);
+    show_each("a folder for each user", &draft.per_instance);
+    show_each("shared by all users", &draft.shared);
     show_pairs(arena, "secret", &recipe->secrets);
     show_pairs(arena, "variable", &recipe->variables);
     for (size_t index = 0; index < recipe->proposals.count; index++)

@@ -12,7 +12,8 @@
     "        [--profile=P]... [--caller=USER]... [--description=TEXT] [--workdir=FOLDER]\n"      \
     "        [--env=K=V]... [--pass-env=K]... [--require-env=K]... [--state] [--exclusive]\n"    \
     "        [--read=HOST[:INSIDE]]... [--write=HOST[:INSIDE]]... [--socket=HOST[:INSIDE]]...\n" \
-    "        [--as-owner=PATH]... [--per-instance=PATH]... [--limit=KEY=VALUE]...\n"             \
+    "        [--as-owner=PATH]... [--per-instance=PATH]... [--shared=PATH]...\n"                 \
+    "        [--fallback-env=K]... [--limit=KEY=VALUE]...\n"                                     \
     "        [--host=NAME]... [--credential=K=HOSTS]...\n"                                       \
     "        [--tools=KEY=VALUE]... [--argument=LABEL=RULE]...\n"
 

@@ -9,6 +9,7 @@
 #include "lib/os/file.h"
 #include "lib/policy/catalog.h"
 #include "lib/policy/path.h"
+#include "lib/policy/sharing.h"
 
 #include <sys/stat.h>
 
@@ -108,6 +109,10 @@ static json_t *describe(struct arena *arena, const char *name, bool as_json)
         "profiles", profiles, "command", output_strings(&manifest.command), "state", manifest.state,
         "source", source, "error", output_string(valid ? NULL : problem.text));
 
+    struct problem refusal;
+    bool takes_instance = !valid || sharing_check_grants(arena, &manifest, false, &refusal);
+
+    json_object_set_new(row, "instance_error", output_string(takes_instance ? NULL : refusal.text));
     if (!as_json)
         json_object_set_new(
             row, "summary",

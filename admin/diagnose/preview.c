@@ -1,6 +1,7 @@
 #include "admin/diagnose/preview.h"
 
 #include "admin/cli/command.h"
+#include "admin/diagnose/sharing.h"
 #include "admin/store/compose.h"
 #include "admin/store/secrets.h"
 #include "admin/store/store.h"
@@ -115,7 +116,6 @@ static bool make(struct arena *arena, const char *profile, const char *plugin, c
     struct plan_input input = {.profile = &preview->profile,
                                .manifest = manifest,
                                .account = &preview->account,
-                               .instance = "INSTANCE",
                                .landlock_abi = plan_landlock_abi()};
 
     *preview = (struct preview){0};
@@ -132,6 +132,10 @@ static bool make(struct arena *arena, const char *profile, const char *plugin, c
     hazard_find(arena, manifest, &preview->warnings);
     if (manifest->exists && !admission_check_profile(arena, &manifest->ini, profile, problem))
         return false;
+    for (size_t index = 0; index < manifest->grant_count; index++)
+        if (manifest->grants[index].per_instance)
+            input.instance = "INSTANCE";
+    sharing_add_notes(arena, manifest, &preview->notes);
     input.caller_environment = add_placeholder_variables(arena, manifest);
     if (geteuid() != 0) {
         list_append(arena, &preview->notes,

@@ -11,7 +11,7 @@ struct preview {
     struct account account;
     struct plan plan;
     struct list warnings; /* also filled in after a refusal, as far as they are known */
-    struct list notes;    /* what could not be seen, for want of root */
+    struct list notes;    /* what could not be seen, and how other launches would differ */
 };
 
 enum preview_depth {

@@ -2,6 +2,7 @@
 
 #include "admin/diagnose/intent.h"
 #include "admin/diagnose/preview.h"
+#include "admin/diagnose/sharing.h"
 #include "admin/store/secrets.h"
 #include "admin/store/store.h"
 #include "admin/tools/tools.h"
@@ -314,6 +315,7 @@ static void review_plugin(struct review *review, const char *name)
     review_names(review, &manifest);
     review_library(review, &manifest);
     review_launches(review, &manifest);
+    sharing_review(review->findings, &manifest);
     rules_review(review->findings, &manifest);
     if (manifest.directory != NULL &&
         !path_is_within(manifest.directory, store_folder_path(arena, name)))

@@ -10,6 +10,7 @@
 
 static const struct upgrade_check checks[] = {
     {.manifest = upgrade_check_pins},
+    {.manifest = upgrade_check_sharing},
 };
 
 enum file_kind {

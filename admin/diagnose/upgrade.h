@@ -35,5 +35,8 @@ void upgrade_examine(struct findings *findings);
 
 /* The checks, by the file that holds them. */
 
+/* sharing.c */
+void upgrade_check_sharing(struct findings *findings, const struct manifest *manifest);
+
 /* upgrade_tool_rules.c */
 void upgrade_check_pins(struct findings *findings, const struct manifest *manifest);

@@ -163,6 +163,13 @@ static void apply_settings(struct arena *arena, const struct manifest_draft *sug
     draft->exclusive |= suggested->exclusive;
     add_missing(arena, &draft->pass_env, &suggested->pass_env);
     add_missing(arena, &draft->require_env, &suggested->require_env);
+    /* The administrator's --require-env wins. */
+    for (size_t index = 0; index < suggested->fallback_env.count; index++) {
+        const char *name = suggested->fallback_env.items[index];
+
+        if (!list_contains(&draft->require_env, name) && !list_contains(&draft->fallback_env, name))
+            list_append(arena, &draft->fallback_env, name);
+    }
     add_missing(arena, &draft->hosts, &suggested->hosts);
     add_missing_pairs(arena, &draft->env, &env);
     add_missing_pairs(arena, &draft->credentials, &suggested->credentials);

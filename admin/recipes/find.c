@@ -89,7 +89,8 @@ bool recipe_load(struct arena *arena, const char *name, const struct source_requ
     bool is_path = strpbrk(name, "./") != NULL;
 
     *recipe =
-        (struct recipe){.path = is_path ? name : arena_format(arena, RECIPES_DIR "/%s.ini", name)};
+        (struct recipe){.path = is_path ? name : arena_format(arena, RECIPES_DIR "/%s.ini", name),
+                        .is_shipped = !is_path};
     if (!is_path && !file_exists(recipe->path))
         return refuse_unknown(arena, name, problem);
     return read_file(arena, 0, flags, recipe, problem);

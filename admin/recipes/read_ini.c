@@ -128,7 +128,8 @@ static bool read_plugin_section(const struct reader *reader)
     } lists[] = {{"profiles", &draft->profiles},
                  {"callers", &draft->callers},
                  {"pass_env", &draft->pass_env},
-                 {"require_env", &draft->require_env}};
+                 {"require_env", &draft->require_env},
+                 {"fallback_env", &draft->fallback_env}};
 
     for (const char *const *key = STRINGS("library", "directory", "rootfs", "sha256"); *key != NULL;
          key++)
@@ -164,33 +165,55 @@ static bool read_hosts(const struct reader *reader)
                        section->path, section->line);
 }
 
+static bool says_no(const struct ini_entry *entry)
+{
+    struct problem ignored;
+    bool is_on = true;
+
+    return entry != NULL && values_read_boolean(entry, &is_on, &ignored) && !is_on;
+}
+
 /* The flag with which the administrator could give what a line of a grant section asks for. */
 static const char *as_flag(const struct reader *reader, const struct ini_entry *entry)
 {
-    static const char *const suffixes[][2] = {{".as", "as-owner"},
-                                              {".per_instance", "per-instance"}};
     struct arena *arena = reader->arena;
+    enum grant_option option;
+    const char *label = manifest_option_label(arena, entry, &option);
 
-    for (size_t index = 0; index < COUNT(suffixes); index++) {
-        int length = (int)strlen(entry->key) - (int)strlen(suffixes[index][0]);
-        bool is_on = true;
-        struct problem ignored;
+    if (label == NULL)
+        return arena_format(arena, "--%s=%s",
+                            strcmp(entry->section, "sockets") == 0 ? "socket" : entry->section,
+                            entry->value);
 
-        if (length <= 0 || strcasecmp(entry->key + length, suffixes[index][0]) != 0 ||
-            entry->value[0] == '/')
-            continue;
+    const char *grant = read_text(reader, entry->section, label);
 
-        const char *grant =
-            read_text(reader, entry->section, arena_format(arena, "%.*s", length, entry->key));
+    return grant != NULL && !says_no(entry)
+               ? arena_format(arena, "--%s=%s", manifest_grant_options[option].flag,
+                              string_before(arena, grant, ":"))
+               : NULL;
+}
 
-        values_read_boolean(entry, &is_on, &ignored);
-        return grant != NULL && is_on ? arena_format(arena, "--%s=%s", suffixes[index][1],
-                                                     string_before(arena, grant, ":"))
-                                      : NULL;
-    }
-    return arena_format(arena, "--%s=%s",
-                        strcmp(entry->section, "sockets") == 0 ? "socket" : entry->section,
-                        entry->value);
+/* Turns each setting that would loosen a default into the flag that gives it. */
+static void propose_loosening(const struct reader *reader)
+{
+    struct arena *arena = reader->arena;
+    struct list *proposals = &reader->recipe->proposals;
+    struct manifest_draft *draft = &reader->recipe->settings;
+    struct list tools = {0};
+
+    for (size_t index = 0; index < draft->fallback_env.count; index++)
+        list_append(arena, proposals,
+                    arena_format(arena, "--fallback-env=%s", draft->fallback_env.items[index]));
+    draft->fallback_env = (struct list){0};
+    if (says_no(ini_find(&reader->ini, "plugin", "exclusive")))
+        list_append(arena, proposals, "--no-exclusive");
+    if (!says_no(ini_find(&reader->ini, "tools", "pin")))
+        return;
+    list_append(arena, proposals, "--tools=pin=no");
+    for (size_t index = 0; index < draft->tools.count; index++)
+        if (strcasecmp(string_before(arena, draft->tools.items[index], "="), "pin") != 0)
+            list_append(arena, &tools, draft->tools.items[index]);
+    draft->tools = tools;
 }
 
 static bool read_entry(const struct reader *reader, const struct ini_entry *entry)
@@ -251,5 +274,7 @@ bool recipe_read_ini(struct arena *arena, int descriptor, struct recipe *recipe,
         if (reader.ini.entries[index].key != NULL &&
             !read_entry(&reader, &reader.ini.entries[index]))
             return false;
+    if (!recipe->is_shipped)
+        propose_loosening(&reader);
     return true;
 }

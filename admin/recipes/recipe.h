@@ -16,6 +16,7 @@
 
 struct recipe {
     const char *path;
+    bool is_shipped;                /* any other recipe can only propose to loosen a default */
     struct source_request source;   /* its reference is NULL in a folder's recipe */
     struct manifest_draft settings; /* with no grant */
     const char *wants_read;         /* describes a grant that the server needs; or NULL */
@@ -23,7 +24,7 @@ struct recipe {
     const char *wants_arguments; /* what must follow "--"; or NULL */
     struct list secrets;         /* "NAME=what it is", to be asked for */
     struct list variables;       /* the same for those that need a flag */
-    struct list proposals;       /* the grants that it names, as flags */
+    struct list proposals;       /* as flags: what it asks for, and only a flag can give */
     struct list notes;
     struct list replaces; /* other packages and images that do the same job */
 };

@@ -32,7 +32,7 @@ static bool admits_gateway(const struct manifest *manifest)
     return ini_find(&manifest->ini, "plugin", "callers") == NULL;
 }
 
-static bool gives(const struct client *client, const char *variable)
+bool clients_give_variable(const struct client *client, const char *variable)
 {
     for (size_t index = 0; index < client->variable_count; index++)
         if (strcmp(client->variables[index].name, variable) == 0)
@@ -75,7 +75,7 @@ static bool check_plugin(struct arena *arena, const struct client *client,
             problem, "the gateway may not start '%s'; add " GATEWAY_USER " to 'callers' in %s",
             plugin->name, manifest.ini.path);
     for (size_t index = 0; index < manifest.require_env.count; index++)
-        if (!gives(client, manifest.require_env.items[index]))
+        if (!clients_give_variable(client, manifest.require_env.items[index]))
             return problem_set(problem,
                                "'%s' needs each user's %s; name its header, as with "
                                "--env=%s=header:HEADER",

@@ -5,3 +5,6 @@
 
 /* Refuses a client with a plugin that the gateway could not start for it, or with unusable keys. */
 bool clients_check(struct arena *arena, const struct client *client, struct problem *problem);
+
+/* Whether the client has a header for that variable. */
+bool clients_give_variable(const struct client *client, const char *variable);

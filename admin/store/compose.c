@@ -3,7 +3,6 @@
 #include "lib/base/escape.h"
 #include "lib/base/strings.h"
 #include "lib/os/file.h"
-#include "lib/policy/grant.h"
 #include "lib/policy/text.h"
 #include "lib/policy/variables.h"
 
@@ -152,6 +151,7 @@ static void add_plugin_section(struct composer *composer, const struct manifest_
     compose_entry(composer, "plugin", "exclusive", draft->exclusive ? "yes" : NULL);
     compose_list(composer, "plugin", "pass_env", &draft->pass_env);
     compose_list(composer, "plugin", "require_env", &draft->require_env);
+    compose_list(composer, "plugin", "fallback_env", &draft->fallback_env);
 }
 
 bool compose_read_manifest(struct arena *arena, const char *plugin, const char *text,
@@ -206,8 +206,17 @@ static const struct grant *find_grant(const struct manifest *manifest, const cha
     return found;
 }
 
+static bool set_option(struct edit *edit, const struct grant *grant, enum grant_option option,
+                       const char *value)
+{
+    const char *suffix = manifest_grant_options[option].suffix;
+
+    return edit_set(edit, grant->entry->section,
+                    arena_format(edit->arena, "%s%s", grant->entry->key, suffix), value);
+}
+
 static bool add_grant_option(struct edit *edit, const struct manifest *manifest,
-                             const struct list *paths, const char *suffix, const char *value)
+                             const struct list *paths, enum grant_option option)
 {
     for (size_t index = 0; index < paths->count; index++) {
         char *path = arena_format(edit->arena, "%s", paths->items[index]);
@@ -221,8 +230,11 @@ static bool add_grant_option(struct edit *edit, const struct manifest *manifest,
             return problem_set(edit->problem,
                                "no grant has the path %s; give it with --read or --write too",
                                path);
-        if (!edit_set(edit, grant->entry->section,
-                      arena_format(edit->arena, "%s%s", grant->entry->key, suffix), value))
+        /* Never the other way round, which would show every instance's folder to all. */
+        if (option == OPTION_PER_INSTANCE && grant->shared &&
+            !set_option(edit, grant, OPTION_SHARED, NULL))
+            return false;
+        if (!set_option(edit, grant, option, option == OPTION_AS ? "owner" : "yes"))
             return false;
     }
     return true;
@@ -235,8 +247,9 @@ bool compose_grant_options(struct edit *edit, const char *plugin,
 
     return compose_read_manifest(edit->arena, plugin, edit->text, &manifest, edit->problem) &&
            edit_read(edit, manifest.ini.path) &&
-           add_grant_option(edit, &manifest, &draft->as_owner, GRANT_AS, "owner") &&
-           add_grant_option(edit, &manifest, &draft->per_instance, GRANT_PER_INSTANCE, "yes") &&
+           add_grant_option(edit, &manifest, &draft->as_owner, OPTION_AS) &&
+           add_grant_option(edit, &manifest, &draft->per_instance, OPTION_PER_INSTANCE) &&
+           add_grant_option(edit, &manifest, &draft->shared, OPTION_SHARED) &&
            compose_read_manifest(edit->arena, plugin, edit->text, &manifest, edit->problem);
 }
 

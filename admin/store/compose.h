@@ -20,12 +20,14 @@ struct manifest_draft {
     bool exclusive;
     struct list pass_env;
     struct list require_env;
+    struct list fallback_env;
     struct list env;  /* "NAME=value" */
     struct list read; /* these three: "HOST" or "HOST:INSIDE"; the labels are made up */
     struct list write;
     struct list sockets;
-    struct list as_owner; /* these two name grants, by the path on either side */
+    struct list as_owner; /* these three name grants, by the path on either side */
     struct list per_instance;
+    struct list shared;
     struct list hosts;       /* for [egress] */
     struct list credentials; /* "NAME=HOSTS" or "NAME.via=PLACE" */
     struct list limits;      /* "key=value", as are the next two */
@@ -38,8 +40,8 @@ bool compose_manifest(struct arena *arena, const char *plugin, const struct mani
                       const char **text, struct problem *problem);
 
 /* The two steps of compose_manifest, for merging a draft into an existing manifest. The first
- * writes the entries, unchecked. The second adds the keys that as_owner and per_instance give to
- * grants. */
+ * writes the entries, unchecked. The second adds the keys that as_owner, per_instance and shared
+ * give to grants. */
 bool compose_entries(struct arena *arena, const struct manifest_draft *draft, const char **text,
                      struct problem *problem);
 bool compose_grant_options(struct edit *edit, const char *plugin,

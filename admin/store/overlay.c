@@ -8,12 +8,11 @@
 
 #include <string.h>
 
-static const char *const grant_suffixes[] = {GRANT_AS, GRANT_PER_INSTANCE};
-
 static bool is_option(struct arena *arena, const struct ini_entry *entry)
 {
-    return grant_option_label(arena, entry, GRANT_AS) != NULL ||
-           grant_option_label(arena, entry, GRANT_PER_INSTANCE) != NULL;
+    enum grant_option option;
+
+    return manifest_option_label(arena, entry, &option) != NULL;
 }
 
 static bool is_grant(struct arena *arena, const struct ini_entry *entry)
@@ -30,8 +29,8 @@ static bool remove_grant(struct edit *edit, const struct ini_entry *grant, const
 {
     struct arena *arena = edit->arena;
 
-    for (size_t index = 0; index < COUNT(grant_suffixes); index++) {
-        const char *suffix = grant_suffixes[index];
+    for (size_t index = 0; index < GRANT_OPTION_COUNT; index++) {
+        const char *suffix = manifest_grant_options[index].suffix;
         const struct ini_entry *option =
             ini_find(&edit->ini, grant->section, arena_format(arena, "%s%s", grant->key, suffix));
 
@@ -157,8 +156,8 @@ static bool lay_entry(struct edit *edit, const struct ini_entry *entry)
 
     if (is_grant(edit->arena, entry))
         return lay_grant(edit, entry);
-    if (old != NULL &&
-        string_is_among(name, STRINGS("egress.hosts", "plugin.pass_env", "plugin.require_env")))
+    if (old != NULL && string_is_among(name, STRINGS("egress.hosts", "plugin.pass_env",
+                                                     "plugin.require_env", "plugin.fallback_env")))
         return join_list(edit, old, entry);
     return edit_set(edit, entry->section, entry->key, entry->raw);
 }

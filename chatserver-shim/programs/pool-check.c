@@ -10,6 +10,7 @@
 #include "lib/policy/name.h"
 #include "lib/policy/paths.h"
 #include "lib/policy/plugin_files.h"
+#include "lib/policy/sharing.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -33,6 +34,16 @@ static bool is_the_same_for_all_users(const struct manifest *manifest, struct pr
                                "%s takes %s from its caller, so it cannot be pooled; "
                                "start it with each user's environment",
                                manifest->name, manifest->pass_env.items[index]);
+    for (size_t index = 0; index < manifest->grant_count; index++) {
+        const struct grant *grant = &manifest->grants[index];
+
+        if (grant->per_instance || sharing_is_undecided(grant))
+            return problem_set(problem,
+                               "%s's grant '%s' is not shared by all users, so it cannot be "
+                               "pooled; start it with each user's instance%s",
+                               manifest->name, grant->entry->key,
+                               grant->per_instance ? "" : ", or give the grant '.shared = yes'");
+    }
     return true;
 }
 

@@ -2,6 +2,7 @@
 #include "lib/plan/parts.h"
 #include "lib/policy/grant.h"
 #include "lib/policy/path.h"
+#include "lib/policy/sharing.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -382,6 +383,10 @@ bool plan_grants(const struct planner *planner)
     const struct manifest *manifest = planner->input->manifest;
     const void **sorted = arena_allocate(planner->arena, manifest->grant_count * sizeof *sorted);
 
+    if (planner->input->instance != NULL &&
+        !sharing_check_grants(planner->arena, manifest, planner->input->is_uninstalled,
+                              planner->problem))
+        return false;
     /* A folder sorts before whatever lies below it. */
     for (size_t i = 0; i < manifest->grant_count; i++)
         sorted[i] = &manifest->grants[i];

@@ -5,9 +5,11 @@
 #include "lib/plan/parts.h"
 #include "lib/policy/path.h"
 #include "lib/policy/paths.h"
+#include "lib/policy/reach.h"
 
 #include <linux/landlock.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -52,12 +54,32 @@ bool plan_exposes_abstract_sockets(const struct plan *plan)
     return plan->shares_network && plan->landlock_abi < LANDLOCK_WITH_SCOPES;
 }
 
-static bool has_grant(const struct manifest *manifest, enum grant_kind kind)
+static const struct grant *first_grant(const struct manifest *manifest, enum grant_kind kind)
 {
     for (size_t i = 0; i < manifest->grant_count; i++)
         if (manifest->grants[i].kind == kind)
-            return true;
-    return false;
+            return &manifest->grants[i];
+    return NULL;
+}
+
+/* A socket grant needs Unix sockets, and an older Landlock cannot keep those from the host's
+ * abstract ones, such as X11's. That is tolerable only where the host's loopback is open anyway. */
+static bool check_abstract_sockets(const struct planner *planner)
+{
+    static const uint8_t loopback[] = {127, 0, 0, 1};
+    const uint16_t every_port = 0; /* it matches no clause that names ports */
+    const struct plan_input *input = planner->input;
+    const struct grant *grant = first_grant(input->manifest, GRANT_SOCKET);
+
+    if (grant == NULL || !plan_exposes_abstract_sockets(planner->plan) ||
+        reach_permits(input->profile, AF_INET, loopback, every_port, true))
+        return true;
+    return ini_refuse(grant->entry, planner->problem,
+                      "before Linux 6.12 a socket grant also opens this host's abstract sockets, "
+                      "and the profile '%s' keeps plugins from this host; use a profile with "
+                      "'network = none', or give the plugin a network of its own: switchboard "
+                      "plugin set %s --host='*'",
+                      input->profile->name, input->manifest->name);
 }
 
 /* Says what stands in for each Landlock feature that this kernel lacks. */
@@ -65,7 +87,7 @@ static void plan_older_kernel(const struct planner *planner)
 {
     struct plan *plan = planner->plan;
     const struct manifest *manifest = planner->input->manifest;
-    bool has_sockets = has_grant(manifest, GRANT_SOCKET);
+    bool has_sockets = first_grant(manifest, GRANT_SOCKET) != NULL;
 
     plan->denies_unix_sockets = plan_exposes_abstract_sockets(plan) && !has_sockets;
 
@@ -87,7 +109,7 @@ static void plan_older_kernel(const struct planner *planner)
         {LANDLOCK_WITH_SCOPES, plan->shares_network && has_sockets,
          "this kernel's Landlock has no scope for abstract Unix sockets, so with [sockets] the "
          "plugin can reach the host's; a profile with 'network = none' prevents that"},
-        {9, has_grant(manifest, GRANT_READ) || has_grant(manifest, GRANT_WRITE),
+        {9, first_grant(manifest, GRANT_READ) || first_grant(manifest, GRANT_WRITE),
          "this kernel's Landlock cannot stop the plugin from connecting to a Unix socket that "
          "lies in a folder under [read] or [write]"},
         {10, plan->shares_network,
@@ -118,6 +140,8 @@ bool plan_make(struct arena *arena, const struct plan_input *input, struct plan 
     if (input->landlock_abi < 1)
         return problem_set(problem, "this kernel has no Landlock; use Linux 5.13 or later, with "
                                     "'landlock' in its lsm= list");
+    if (!check_abstract_sockets(&planner))
+        return false;
     plan_older_kernel(&planner);
     if (!limits_read(&manifest->ini, &plan->limits, problem) || !plan_cgroup(&planner))
         return false;

@@ -1,6 +1,7 @@
 /* The jail's environment. A later source replaces an earlier one. */
 #include "lib/policy/variables.h"
 #include "lib/plan/parts.h"
+#include "lib/policy/sharing.h"
 
 #include <string.h>
 
@@ -57,17 +58,36 @@ void plan_variables(const struct planner *planner)
     }
 }
 
+static bool is_given(const struct planner *planner, const char *name)
+{
+    const char *value = variables_get(&planner->input->caller_environment, name);
+
+    return value != NULL && value[strspn(value, " \t")] != '\0';
+}
+
+/* A launch with an instance is one user's of many, and the stored secrets are not theirs. */
+static bool check_fallbacks(const struct planner *planner)
+{
+    const struct plan_input *input = planner->input;
+    struct list names =
+        sharing_undecided_variables(planner->arena, input->manifest, &input->secrets);
+
+    for (size_t i = 0; i < names.count; i++)
+        if (!is_given(planner, names.items[i]))
+            return sharing_refuse_variable(input->manifest, names.items[i], planner->problem);
+    return true;
+}
+
 bool plan_check_required_variables(const struct planner *planner)
 {
     const struct manifest *manifest = planner->input->manifest;
 
     for (size_t i = 0; i < manifest->require_env.count; i++) {
         const char *name = manifest->require_env.items[i];
-        const char *value = variables_get(&planner->input->caller_environment, name);
 
-        if (value == NULL || value[strspn(value, " \t")] == '\0')
+        if (!is_given(planner, name))
             return ini_refuse(ini_find(&manifest->ini, "plugin", "require_env"), planner->problem,
                               "the caller gave no %s; set it in the launcher's environment", name);
     }
-    return true;
+    return planner->input->instance == NULL || check_fallbacks(planner);
 }

@@ -4,7 +4,6 @@
 #include "lib/policy/ini_parse.h"
 
 #define GRANT_AS ".as"
-#define GRANT_PER_INSTANCE ".per_instance"
 
 enum {
     GRANT_MAX_OWNED = 8

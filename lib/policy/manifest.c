@@ -18,6 +18,25 @@ enum {
     SHA256_DIGITS = 64
 };
 
+const struct grant_option_name manifest_grant_options[] = {
+    [OPTION_AS] = {GRANT_AS, "as-owner"},
+    [OPTION_PER_INSTANCE] = {".per_instance", "per-instance"},
+    [OPTION_SHARED] = {".shared", "shared"},
+};
+
+const char *manifest_option_label(struct arena *arena, const struct ini_entry *entry,
+                                  enum grant_option *option)
+{
+    for (*option = 0; *option < GRANT_OPTION_COUNT; ++*option) {
+        const char *label =
+            grant_option_label(arena, entry, manifest_grant_options[*option].suffix);
+
+        if (label != NULL)
+            return label;
+    }
+    return NULL;
+}
+
 static const struct ini_entry *find(const struct manifest *manifest, const char *key)
 {
     return ini_find(&manifest->ini, "plugin", key);
@@ -118,6 +137,26 @@ static bool read_state(struct manifest *manifest, struct problem *problem)
                       "keeps jails apart on a state folder; add 'state = yes', or remove it");
 }
 
+static bool read_fallback_variables(struct arena *arena, struct manifest *manifest,
+                                    struct problem *problem)
+{
+    const struct ini_entry *entry = find(manifest, "fallback_env");
+
+    if (!read_names(arena, entry, variables_name_is_valid, &manifest->fallback_env, problem))
+        return false;
+    for (size_t i = 0; i < manifest->fallback_env.count; i++) {
+        const char *name = manifest->fallback_env.items[i];
+
+        if (list_contains(&manifest->require_env, name))
+            return ini_refuse(entry, problem, "%s is in require_env too; keep one", name);
+        if (!list_contains(&manifest->pass_env, name))
+            return ini_refuse(entry, problem,
+                              "%s is not in pass_env; add it there (--pass-env=%s), or remove it",
+                              name, name);
+    }
+    return true;
+}
+
 static bool read_callers_variables(struct arena *arena, struct manifest *manifest,
                                    struct problem *problem)
 {
@@ -131,7 +170,7 @@ static bool read_callers_variables(struct arena *arena, struct manifest *manifes
     for (size_t i = 0; i < required->count; i++)
         if (!list_contains(&manifest->pass_env, required->items[i]))
             list_append(arena, &manifest->pass_env, required->items[i]);
-    return true;
+    return read_fallback_variables(arena, manifest, problem);
 }
 
 static bool read_plugin_section(struct arena *arena, struct manifest *manifest,
@@ -163,8 +202,9 @@ static bool read_variable(struct arena *arena, const struct ini_entry *entry,
 static bool read_grant(struct arena *arena, const struct ini_entry *entry, enum grant_kind kind,
                        struct manifest *manifest, struct problem *problem)
 {
-    if (grant_option_label(arena, entry, GRANT_AS) ||
-        grant_option_label(arena, entry, GRANT_PER_INSTANCE))
+    enum grant_option option;
+
+    if (manifest_option_label(arena, entry, &option) != NULL)
         return true;
     if (manifest->grant_count == VALUES_MAX_ITEMS)
         return ini_refuse(entry, problem, "more grants than the limit of %d", VALUES_MAX_ITEMS);
@@ -214,8 +254,8 @@ static bool read_grant_options(struct arena *arena, struct manifest *manifest,
 
     for (size_t i = 0; i < manifest->ini.count; i++) {
         const struct ini_entry *entry = &manifest->ini.entries[i];
-        const char *as = grant_option_label(arena, entry, GRANT_AS);
-        const char *label = as != NULL ? as : grant_option_label(arena, entry, GRANT_PER_INSTANCE);
+        enum grant_option option;
+        const char *label = manifest_option_label(arena, entry, &option);
 
         if (label == NULL)
             continue;
@@ -226,10 +266,17 @@ static bool read_grant_options(struct arena *arena, struct manifest *manifest,
             return ini_refuse(entry, problem,
                               "[%s] has no grant '%s'; add it, or correct the label",
                               entry->section, label);
-        if (as != NULL && !read_as(entry, grant, &owned_count, problem))
+        if (option == OPTION_AS && !read_as(entry, grant, &owned_count, problem))
             return false;
-        if (as == NULL && !values_read_boolean(entry, &grant->per_instance, problem))
+        if (option != OPTION_AS &&
+            !values_read_boolean(
+                entry, option == OPTION_SHARED ? &grant->shared : &grant->per_instance, problem))
             return false;
+        if (grant->shared && grant->per_instance)
+            return ini_refuse(entry, problem,
+                              "a grant is either shared or per instance; keep one, as with "
+                              "--unset=%s.%s.per_instance",
+                              entry->section, label);
     }
     return true;
 }

@@ -12,12 +12,30 @@ enum grant_kind {
     GRANT_SOCKET,
 };
 
+/* The keys that can follow a grant, as LABEL.SUFFIX. */
+enum grant_option {
+    OPTION_AS,
+    OPTION_PER_INSTANCE,
+    OPTION_SHARED,
+    GRANT_OPTION_COUNT,
+};
+
+extern const struct grant_option_name {
+    const char *suffix;
+    const char *flag; /* of `switchboard plugin add`, without its dashes */
+} manifest_grant_options[GRANT_OPTION_COUNT];
+
+/* For such a key, gives its LABEL and which option it is; otherwise NULL. */
+const char *manifest_option_label(struct arena *arena, const struct ini_entry *entry,
+                                  enum grant_option *option);
+
 struct grant {
     enum grant_kind kind;
     const struct ini_entry *entry; /* its key is the grant's label */
     const char *host;              /* both paths are absolute, with no ".", ".." or spare slash */
     const char *inside;
     bool per_instance; /* the jail gets only its instance's folder in `host` */
+    bool shared;       /* all instances may use it */
     bool as_owner;
     size_t owned_index; /* which of the mounts of launcher/owned.h it then is */
 };
@@ -40,6 +58,7 @@ struct manifest {
     bool exclusive;
     struct list pass_env; /* those of require_env too */
     struct list require_env;
+    struct list fallback_env;
     struct list env; /* "NAME=value" */
     struct grant *grants;
     size_t grant_count;

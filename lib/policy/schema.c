@@ -44,6 +44,7 @@ const struct ini_key schema_manifest[] = {
     {"plugin", "exclusive"},
     {"plugin", "pass_env"},
     {"plugin", "require_env"},
+    {"plugin", "fallback_env"},
     {"plugin", "description"},
     {"env", NULL},
     {"read", NULL},

@@ -72,7 +72,8 @@ class Wire:
         host.callback(os.close, self._heard)
         host.callback(os.close, self._said)
         self.plugin = host.shell_plugin("cat /wire/said & exec cat >/wire/heard",
-                                        f"[write]\nwire = {folder}:/wire\n{rules}")
+                                        f"[write]\nwire = {folder}:/wire\n"
+                                        f"wire.shared = yes\n{rules}")
         if pins is not None:
             era: Json = {"tools": pins}
             if instructions:

@@ -51,10 +51,10 @@ def test_no_new_privileges_stops_the_launcher_as_the_guide_warns():
     assert done.returncode == 125 and "NoNewPrivileges" in done.stderr
 
 
-def test_instances_share_write_grants_as_the_guide_warns(host):
+def test_instances_share_a_shared_write_grant(host):
     shared = host.folder(owner="mcp-disconnected")
     plugin = host.shell_plugin("echo >>/shared/log; wc -l </shared/log",
-                               f"state = yes\n[write]\nshared = {shared}:/shared",
+                               f"state = yes\n[write]\nall = {shared}:/shared\nall.shared = yes",
                                profiles="disconnected")
     counts = [run(launcher("disconnected", plugin, f"--instance={name}"), user=CALLER).stdout
               for name in ("alice", "bob")]
