@@ -276,7 +276,8 @@ def test_what_is_withheld_is_absent_from_both_sides_capabilities(host, rules):
 ], ids=["resources", "prompts"])
 def test_a_caller_cannot_use_what_is_withheld(host, feature, requests, news):
     wire = Wire(host, f"[tools]\nwithhold = {feature}")
-    control = Wire(host, f"[tools]\nwithhold = {'prompts' if feature == 'resources' else 'resources'}")
+    other = "prompts" if feature == "resources" else "resources"
+    control = Wire(host, f"[tools]\nwithhold = {other}")
     for message in requests:
         assert rule_of(wire.refused(message)) == "withhold"
         assert "result" in control.exchange(message, resources=[], resourceTemplates=[],
