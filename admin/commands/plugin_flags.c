@@ -32,6 +32,7 @@ const struct flag *plugin_flags_join(struct arena *arena, struct manifest_draft 
         {"workdir", .value = &draft->workdir},
         {"state", .given = &draft->state},
         {"exclusive", .given = &draft->exclusive},
+        {"no-exclusive", .given = &draft->not_exclusive},
         {0},
     };
 

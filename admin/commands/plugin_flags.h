@@ -10,7 +10,8 @@
 
 #define MANIFEST_FLAGS_USAGE                                                                     \
     "        [--profile=P]... [--caller=USER]... [--description=TEXT] [--workdir=FOLDER]\n"      \
-    "        [--env=K=V]... [--pass-env=K]... [--require-env=K]... [--state] [--exclusive]\n"    \
+    "        [--env=K=V]... [--pass-env=K]... [--require-env=K]... [--state]\n"                  \
+    "        [--exclusive | --no-exclusive]\n"                                                   \
     "        [--read=HOST[:INSIDE]]... [--write=HOST[:INSIDE]]... [--socket=HOST[:INSIDE]]...\n" \
     "        [--as-owner=PATH]... [--per-instance=PATH]... [--shared=PATH]...\n"                 \
     "        [--fallback-env=K]... [--limit=KEY=VALUE]...\n"                                     \

@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 static const struct upgrade_check checks[] = {
+    {.manifest = upgrade_check_exclusive},
     {.manifest = upgrade_check_pins},
     {.manifest = upgrade_check_sharing},
 };

@@ -38,5 +38,8 @@ void upgrade_examine(struct findings *findings);
 /* sharing.c */
 void upgrade_check_sharing(struct findings *findings, const struct manifest *manifest);
 
+/* upgrade_state.c */
+void upgrade_check_exclusive(struct findings *findings, const struct manifest *manifest);
+
 /* upgrade_tool_rules.c */
 void upgrade_check_pins(struct findings *findings, const struct manifest *manifest);

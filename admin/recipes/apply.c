@@ -160,7 +160,8 @@ static void apply_settings(struct arena *arena, const struct manifest_draft *sug
     if (draft->workdir == NULL && suggested->workdir != NULL)
         draft->workdir = with_path(arena, suggested->workdir, paths);
     draft->state |= suggested->state;
-    draft->exclusive |= suggested->exclusive;
+    draft->exclusive |= suggested->exclusive && !draft->not_exclusive;
+    draft->not_exclusive |= suggested->not_exclusive && !draft->exclusive;
     add_missing(arena, &draft->pass_env, &suggested->pass_env);
     add_missing(arena, &draft->require_env, &suggested->require_env);
     /* The administrator's --require-env wins. */

@@ -77,6 +77,14 @@ static bool read_switch(const struct reader *reader, const char *section, const 
     return values_read_boolean(ini_find(&reader->ini, section, key), value, reader->problem);
 }
 
+static bool says_no(const struct ini_entry *entry)
+{
+    struct problem ignored;
+    bool is_on = true;
+
+    return entry != NULL && values_read_boolean(entry, &is_on, &ignored) && !is_on;
+}
+
 static bool read_origin(const struct reader *reader)
 {
     struct source_request *source = &reader->recipe->source;
@@ -139,11 +147,11 @@ static bool read_plugin_section(const struct reader *reader)
     for (size_t index = 0; index < COUNT(lists); index++)
         if (!read_list(reader, "plugin", lists[index].key, lists[index].list))
             return false;
+    draft->not_exclusive = says_no(ini_find(&reader->ini, "plugin", "exclusive"));
     draft->description = read_text(reader, "plugin", "description");
     draft->workdir = read_text(reader, "plugin", "workdir");
     return read_words(reader, "plugin", "command", &draft->command) &&
-           read_switch(reader, "plugin", "state", &draft->state) &&
-           read_switch(reader, "plugin", "exclusive", &draft->exclusive);
+           read_switch(reader, "plugin", "state", &draft->state) && read_switch(reader, "plugin", "exclusive", &draft->exclusive);
 }
 
 /* Refuses an empty list of hosts or callers. A draft cannot express one, and a manifest without
@@ -163,14 +171,6 @@ static bool read_hosts(const struct reader *reader)
                        "%s:%u: [egress] lists no hosts; for no network, remove it "
                        "and write 'profiles = disconnected'",
                        section->path, section->line);
-}
-
-static bool says_no(const struct ini_entry *entry)
-{
-    struct problem ignored;
-    bool is_on = true;
-
-    return entry != NULL && values_read_boolean(entry, &is_on, &ignored) && !is_on;
 }
 
 /* The flag with which the administrator could give what a line of a grant section asks for. */
@@ -205,8 +205,9 @@ static void propose_loosening(const struct reader *reader)
         list_append(arena, proposals,
                     arena_format(arena, "--fallback-env=%s", draft->fallback_env.items[index]));
     draft->fallback_env = (struct list){0};
-    if (says_no(ini_find(&reader->ini, "plugin", "exclusive")))
+    if (draft->not_exclusive)
         list_append(arena, proposals, "--no-exclusive");
+    draft->not_exclusive = false;
     if (!says_no(ini_find(&reader->ini, "tools", "pin")))
         return;
     list_append(arena, proposals, "--tools=pin=no");

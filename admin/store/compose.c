@@ -149,6 +149,10 @@ static void add_plugin_section(struct composer *composer, const struct manifest_
     compose_entry(composer, "plugin", "sha256", draft->sha256);
     compose_entry(composer, "plugin", "state", draft->state ? "yes" : NULL);
     compose_entry(composer, "plugin", "exclusive", draft->exclusive ? "yes" : NULL);
+    compose_entry(composer, "plugin", "exclusive", draft->not_exclusive ? "no" : NULL);
+    if (draft->exclusive && draft->not_exclusive)
+        composer->failed =
+            !problem_set(composer->problem, "give --exclusive or --no-exclusive, not both");
     compose_list(composer, "plugin", "pass_env", &draft->pass_env);
     compose_list(composer, "plugin", "require_env", &draft->require_env);
     compose_list(composer, "plugin", "fallback_env", &draft->fallback_env);

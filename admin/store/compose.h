@@ -18,6 +18,7 @@ struct manifest_draft {
     const char *sha256;
     bool state;
     bool exclusive;
+    bool not_exclusive;
     struct list pass_env;
     struct list require_env;
     struct list fallback_env;

@@ -36,8 +36,7 @@ struct jail {
     uint64_t version; /* of the plugin_config */
     char *variables;  /* the user's tokens, as lines of NAME=value */
     unsigned client_capabilities;
-    bool has_state;
-    bool is_exclusive;
+    bool has_own_folder; /* a state folder or a per-instance folder */
 
     struct chatshim *shim; /* NULL before the launch, and after the process has ended */
     struct watcher watcher;

@@ -114,8 +114,8 @@ void jail_release_process(struct jail *jail)
     jails.has_pending_work = true;
 }
 
-/* A new jail waits for a free place. With a state folder it also waits for a predecessor that is
- * being stopped, which may still be saving, or that holds the folder exclusively. */
+/* A new jail waits for a free place. It also waits until a predecessor that writes to the user's
+ * own folders has ended, since each could overwrite what the other has saved. */
 static bool must_wait(const struct jail *jail)
 {
     const struct jail *other;
@@ -123,11 +123,10 @@ static bool must_wait(const struct jail *jail)
     if (metrics.jails >= jails_limit() ||
         jail->user_plugin->user->jails_running >= client_table.settings.jails_per_user)
         return true;
-    if (jail->user_plugin->jail_count == 1 || !jail->has_state)
+    if (jail->user_plugin->jail_count == 1 || !jail->has_own_folder)
         return false;
     TAILQ_FOREACH(other, &jails.all, by_use)
-    if (other->user_plugin == jail->user_plugin && other->shim != NULL &&
-        (jail->is_exclusive || other->state == JAIL_STOPPING))
+    if (other->user_plugin == jail->user_plugin && other->shim != NULL && other->has_own_folder)
         return true;
     return false;
 }
@@ -219,6 +218,14 @@ static bool make_room_for_jail(const struct user *user, struct failure *failure)
     return true;
 }
 
+static bool has_own_folder(const struct manifest *manifest)
+{
+    for (size_t i = 0; i < manifest->grant_count; i++)
+        if (manifest->grants[i].kind == GRANT_WRITE && manifest->grants[i].per_instance)
+            return true;
+    return manifest->state;
+}
+
 static struct jail *add_jail(struct user_plugin *user_plugin, const struct plugin_config *config,
                              const char *variables)
 {
@@ -234,8 +241,7 @@ static struct jail *add_jail(struct user_plugin *user_plugin, const struct plugi
                           .version = config->stamps.sum,
                           .variables = copy,
                           .client_capabilities = user_plugin->client_capabilities,
-                          .has_state = config->manifest.state,
-                          .is_exclusive = config->manifest.exclusive,
+                          .has_own_folder = has_own_folder(&config->manifest),
                           .log_level = NO_LOG_LEVEL,
                           .used_ms = clock_now_ms()};
     TAILQ_INSERT_TAIL(&jails.all, jail, by_use);

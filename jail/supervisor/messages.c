@@ -7,11 +7,9 @@
 
 #include <bsd/string.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/socket.h>
 #include <syslog.h>
 #include <unistd.h>
@@ -42,28 +40,24 @@ static void note_failure(struct history *history, int exit_code, const char *tex
     strlcpy(history->failure, text, sizeof history->failure);
 }
 
-/* Returns true once the wait is over: we hold the lock, which lasts as long as this process, or the
- * launch has failed. */
+/* Returns true once the wait is over: we hold the lock, or the launch has failed. */
 static bool lock_state(const struct handoff *handoff, struct history *history)
 {
-    int folder = openat(handoff->slots[SLOT_STATE], ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    char cause[LINE_SIZE];
+    pid_t holder;
+    enum state_lock lock =
+        state_lock_try(handoff->slots[SLOT_STATE], history->is_exclusive, &holder);
 
-    if (folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) == 0)
-        return true;
-
-    int error = errno;
-
-    if (folder >= 0)
-        close(folder);
-    if (error != EWOULDBLOCK)
+    if (lock == STATE_LOCK_BUSY && clock_now_ms() < history->awaits_state_until_ms)
+        return false;
+    if (lock == STATE_LOCK_BUSY) {
+        state_lock_describe_holder(holder, cause, sizeof cause);
+        note_failure(history, EXIT_REFUSED, cause);
+    }
+    if (lock == STATE_LOCK_FAILED && history->is_exclusive)
         note_failure(history, EXIT_REFUSED,
-                     "cannot lock the state folder for 'exclusive = yes'; keep it on a file system "
-                     "that has flock");
-    else if (clock_now_ms() >= history->awaits_state_until_ms)
-        note_failure(history, EXIT_REFUSED,
-                     "another jail is using this state folder, and the plugin has 'exclusive = "
-                     "yes'; end that one, or give another --instance");
-    return history->failure_code != 0;
+                     "cannot lock the state folder; keep it on a file system that has locks");
+    return true;
 }
 
 /* Records the launch, and then lets the builder go on. In this order, a caller that kills us cannot
@@ -140,7 +134,8 @@ static void handle_status_line(const char *line, const struct handoff *handoff,
         history->full_task_count = number;
         break;
     case STATUS_ADMITTED:
-        if (number != 0 && handoff->slots[SLOT_STATE] >= 0)
+        history->is_exclusive = number != 0;
+        if (handoff->slots[SLOT_STATE] >= 0)
             history->awaits_state_until_ms = clock_now_ms() + STATE_LOCK_TIMEOUT_MS;
         else
             admit(handoff, history);

@@ -43,6 +43,7 @@ struct history {
     bool was_out_of_memory;
     bool lost_sight_of_memory;     /* so we killed the jail */
     int64_t awaits_state_until_ms; /* not 0 while admission waits for another jail to end */
+    bool is_exclusive;
     bool was_admitted;
     bool was_confined;
     bool has_entered;
@@ -87,6 +88,20 @@ void tasks_check_refusals(const struct handoff *handoff, int *refusals);
 /* An rlimit's refusal leaves no trace, but the cgroup keeps its highest count, from Linux 6.1. */
 void tasks_check_peak(const struct handoff *handoff, uint64_t full_count);
 
+/* --- state_lock.c: Keeps an exclusive jail and any other from using one state folder together. */
+
+enum state_lock {
+    STATE_LOCK_HELD, /* until this process ends */
+    STATE_LOCK_BUSY, /* `holder` is the other jail's supervisor, or 0 if that is unknown */
+    STATE_LOCK_FAILED,
+};
+
+/* Never waits. */
+enum state_lock state_lock_try(int state, bool is_exclusive, pid_t *holder);
+
+/* The refusal, with its cure. */
+void state_lock_describe_holder(pid_t holder, char *text, size_t size);
+
 /* --- messages.c: The supervisor's end of the status channel, and the admission of the launch. */
 
 struct unread_status {
@@ -98,7 +113,7 @@ struct unread_status {
 bool messages_receive(struct unread_status *unread, const struct handoff *handoff,
                       struct history *history);
 
-/* For `exclusive = yes`: answers a waiting builder once no other jail has its state folder. */
+/* Answers a waiting builder once no other jail keeps it from its state folder. */
 void messages_admit_if_alone(const struct handoff *handoff, struct history *history);
 
 /* Tells syslog, at that level, and the record. False, with errno, if the record took no line. An

@@ -129,8 +129,10 @@ static bool read_state(struct manifest *manifest, struct problem *problem)
 {
     const struct ini_entry *exclusive = find(manifest, "exclusive");
 
-    if (!values_read_boolean(find(manifest, "state"), &manifest->state, problem) ||
-        !values_read_boolean(exclusive, &manifest->exclusive, problem))
+    if (!values_read_boolean(find(manifest, "state"), &manifest->state, problem))
+        return false;
+    manifest->exclusive = manifest->state;
+    if (!values_read_boolean(exclusive, &manifest->exclusive, problem))
         return false;
     return !manifest->exclusive || manifest->state ||
            ini_refuse(exclusive, problem,

@@ -69,12 +69,14 @@ def test_a_user_at_its_own_cap_takes_no_jail_from_another(host):
 
 def test_a_changed_policy_or_plugin_takes_effect_and_calls_in_flight_finish(host):
     site = Site(host)
+    manifest, code = paths.MANIFESTS / "modern.ini", paths.PLUGINS / "modern/main"
+    manifest.write_text(manifest.read_text().replace("state = yes", ""))
+    code.write_text(code.read_text().replace("/state/", "/tmp/"))
     user = site.user()
     first = user.call("life")
     stream = user.request("subscriptions/listen", {"notifications": {"toolsListChanged": True}})
     stream.next()
     held = site.hold(user)
-    manifest, code = paths.MANIFESTS / "modern.ini", paths.PLUGINS / "modern/main"
     manifest.write_text(manifest.read_text().replace("[env]", "[env]\nADDED = 1"))
     assert "ADDED" in user.call("environment")
     code.write_text(code.read_text().replace('"written"', '"rewritten"'))
@@ -102,14 +104,23 @@ def test_the_very_next_request_meets_a_changed_policy(host):
         assert user.error("life")["data"]["reason"] == "refused"
 
 
-@pytest.mark.parametrize("manifest", ["", "exclusive = yes"])
-def test_a_new_token_takes_effect_at_once_and_calls_in_flight_keep_the_old(host, manifest):
-    site = Site(host, manifest=f"pass_env = TOKEN\n{manifest}", flags=TOKEN)
+@pytest.mark.parametrize("manifest, has_folder", [
+    ("", False), ("state = yes", True), ("state = yes\nexclusive = no", True),
+    ("[write]\nown = {}:/own\nown.per_instance = yes", True)],
+    ids=["no folder", "state", "not exclusive", "per instance"])
+def test_a_new_token_takes_effect_at_once_and_calls_in_flight_keep_the_old(host, manifest,
+                                                                           has_folder):
+    manifest = manifest.format(host.folder(owner="mcp-disconnected"))
+    site = Site(host, manifest="pass_env = TOKEN", flags=TOKEN)
+    path = paths.MANIFESTS / "modern.ini"
+    path.write_text(path.read_text().replace("state = yes\npass_env = TOKEN",
+                                             f"pass_env = TOKEN\n{manifest}"))
     site.open("open")
     held = site.hold(site.user(**{"X-Token": "old"}))
     renewed = site.user(**{"X-Token": "new"}).begin("wait", until="open")
-    if manifest:
+    if has_folder:
         wait_until(lambda: site.gateway.metric("open_calls") == 2)
+        assert site.gateway.metric("jails") == 1
         site.open()
     assert text_of(renewed) == "new"
     site.open()

@@ -5,7 +5,7 @@ import json
 
 import pytest
 from gateway_support import ASKS, ERAS, Site
-from support import wait_until
+from support import switchboard, wait_until
 from support.gateway import META, Gateway, Response
 
 each_plugin = pytest.mark.parametrize("plugin", ERAS)
@@ -211,6 +211,8 @@ def test_a_session_is_its_users_alone_and_any_replica_takes_it_up(site, host):
     assert site.user("alice", "modern", "legacy", **session).request("ping").status == 404
     assert alice.request("ping", headers={"Mcp-Session-Id": "made-up"}).status == 404
     assert alice.request("ping", headers={"Authorization": None}).status == 401
+    # Real replicas are on other hosts, where no jail has this state folder.
+    switchboard("stop", "legacy", check=True)
     alice.gateway = Gateway(host)
     stream = Response(alice.begin("ask", method="elicitation/create"))
     alice.post({"id": stream.next()["id"], "result": WHO})

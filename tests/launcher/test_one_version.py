@@ -187,13 +187,14 @@ def test_state_remove_finishes_what_a_killed_one_left(host):
 
 
 def test_an_exclusive_state_folder_has_one_jail_at_a_time(host):
-    name = host.shell_plugin("echo up; cat", "state = yes\nexclusive = yes")
+    name = host.shell_plugin("echo up; cat", "state = yes")
     first = host.spawn(launcher("disconnected", name), user=CALLER)
     assert first.stdout.readline() == "up\n"
     assert output(launch("disconnected", name, "--instance=other")) == "up\n"
-    assert "exclusive = yes" in refusal(launch("disconnected", name))
+    words = refusal(launch("disconnected", name))
+    assert f"PID {first.pid}, started by python3 (process {os.getpid()})" in words
     waiting = host.spawn(launcher("disconnected", name), user=CALLER)
-    first.stdin.close()
+    switchboard(*words.split("'")[1].split()[1:], check=True)
     assert waiting.stdout.readline() == "up\n"
 
 
@@ -215,12 +216,12 @@ def test_a_refusal_after_the_wait_for_state_comes_without_warnings(host):
                              "[egress]\nhosts = a.test\n[credentials]\nUNSET = a.test")
     first = host.spawn(launcher("external", name), user=CALLER)
     assert "without its credential" in first.stderr.readline()
-    assert "exclusive = yes" in refusal(launch("external", name))
+    assert "another jail is using" in refusal(launch("external", name))
 
 
 def test_exclusive_jails_lose_no_write(host):
     script = "n=$(cat /state/n 2>/dev/null); sleep 0.02; echo $((n+1)) | tee /state/n"
-    name = host.shell_plugin(script, "state = yes\nexclusive = yes")
+    name = host.shell_plugin(script, "state = yes")
     jails = [host.spawn(launcher("disconnected", name), user=CALLER) for _ in range(6)]
     assert sorted(int(jail.communicate(timeout=60)[0]) for jail in jails) == [1, 2, 3, 4, 5, 6]
 

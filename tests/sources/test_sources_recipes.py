@@ -316,3 +316,11 @@ def test_npm_and_import_point_to_a_recipe_that_fits(host, servers):
     for name in "old", "image":
         assert f"add {name} --dry-run --recipe=github', or --recipe=github-read-only" in report
     assert "add python --dry-run --recipe=fetch'" in report and "other: note" not in report
+
+
+def test_an_authors_recipe_cannot_let_jails_overlap(host):
+    folder = authors_folder(host, "state = yes\nexclusive = no\n")
+    assert "proposed, not granted: --no-exclusive\n" in add(host, "one", folder).stdout
+    assert "exclusive" not in manifest("one").read_text()
+    add(host, "one", folder, "--no-exclusive", "--replace")
+    assert "exclusive = no" in manifest("one").read_text()
