@@ -74,9 +74,10 @@ bool decision_read_policy(struct arena *arena, struct handoff *handoff, struct d
     int *slots = handoff->slots;
     struct ini *manifest = &decision->manifest;
 
-    *decision = (struct decision){.has_guard = request->guard};
     if (!version_lock_enter(&slots[SLOT_VERSION_LOCK], &handoff->lock_length, problem))
         return false;
+    *decision = (struct decision){.has_guard = catalog_has_pins(arena, request->plugin)};
+    decision->has_guard |= request->guard;
     if (!read_profile(arena, handoff, problem) ||
         !catalog_open_manifest(arena, request->plugin, &slots[SLOT_MANIFEST], problem))
         return false;

@@ -215,6 +215,6 @@ static int run_set(int argc, char **argv)
 }
 
 COMMAND(run_set, "plugin set",
-        "NAME [--unset=SECTION.KEY]... [--npm=PACKAGE | --python=PACKAGE | "
+        "NAME [--unset=SECTION.KEY[=ITEM]]... [--npm=PACKAGE | --python=PACKAGE | "
         "--image=REFERENCE]\n" PLUGIN_FLAGS_USAGE "        [--pin] [-- WORD...]",
         "Change some of a plugin's settings, and keep the rest of its manifest as it is.");

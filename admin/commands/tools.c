@@ -93,7 +93,7 @@ static json_t *describe_tool(struct task *task, const char *name, const json_t *
     struct list labels = {0};
 
     for (size_t index = 0; index < rules->argument_count; index++)
-        if (tool_rules_match(rules->arguments[index].tool, name))
+        if (tool_pattern_matches(PATTERN_RESTRICTS, rules->arguments[index].tool, name))
             list_append(&task->arena, &labels, rules->arguments[index].entry->key);
     return json_pack("{ss ss ss? ss sb so}", "name",
                      task->as_json ? name : reveal_name(&task->arena, name), "verdict",
@@ -154,8 +154,11 @@ static void print_approval(struct task *task, const json_t *listing)
     output_line("Pinned %zu tool%s in %s.", json_object_size(tools),
                 json_object_size(tools) == 1 ? "" : "s",
                 tool_rules_pins_path(arena, task->manifest.name));
+    tool_rules_bind_pins(&task->manifest.tools, true);
     if (!task->manifest.tools.pin)
-        output_line("The pins bind once the manifest has 'pin = yes' under [tools].");
+        output_line("The pins do not bind, since the manifest has 'pin = no'; to change that, run "
+                    "'switchboard plugin set %s --unset=tools.pin'.",
+                    task->manifest.name);
 }
 
 static bool pin(struct task *task)

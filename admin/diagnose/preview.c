@@ -12,6 +12,7 @@
 #include "lib/os/process.h"
 #include "lib/plan/egress.h"
 #include "lib/policy/admission.h"
+#include "lib/policy/catalog.h"
 #include "lib/policy/variables.h"
 
 #include <unistd.h>
@@ -129,6 +130,7 @@ static bool make(struct arena *arena, const char *profile, const char *plugin, c
                        : manifest_load(arena, plugin, manifest, problem)) ||
         !cgroup_preflight(&input.controllers, problem))
         return false;
+    tool_rules_bind_pins(&manifest->tools, catalog_has_pins(arena, plugin));
     hazard_find(arena, manifest, &preview->warnings);
     if (manifest->exists && !admission_check_profile(arena, &manifest->ini, profile, problem))
         return false;

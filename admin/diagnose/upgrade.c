@@ -9,8 +9,10 @@
 #include <stdio.h>
 
 static const struct upgrade_check checks[] = {
+    {.manifest = upgrade_check_tool_rules,
+     .refused_manifest = upgrade_check_refused_patterns,
+     .host = upgrade_check_pins_of_bare_libraries},
     {.manifest = upgrade_check_exclusive},
-    {.manifest = upgrade_check_pins},
     {.manifest = upgrade_check_sharing},
 };
 

@@ -42,4 +42,7 @@ void upgrade_check_sharing(struct findings *findings, const struct manifest *man
 void upgrade_check_exclusive(struct findings *findings, const struct manifest *manifest);
 
 /* upgrade_tool_rules.c */
-void upgrade_check_pins(struct findings *findings, const struct manifest *manifest);
+void upgrade_check_tool_rules(struct findings *findings, const struct manifest *manifest);
+void upgrade_check_refused_patterns(struct findings *findings, const char *name,
+                                    const struct ini *ini);
+void upgrade_check_pins_of_bare_libraries(struct findings *findings);

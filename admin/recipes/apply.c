@@ -39,6 +39,20 @@ static void add_missing_pairs(struct arena *arena, struct list *own, const struc
     *own = all;
 }
 
+/* A flag's `deny` or `withhold` adds to the recipe's. */
+static void add_tool_rules(struct arena *arena, struct list *own, const struct list *suggested)
+{
+    struct list lists = {0};
+
+    add_missing_pairs(arena, own, suggested);
+    for (size_t index = 0; index < suggested->count; index++)
+        if (compose_tools_key_adds(string_before(arena, suggested->items[index], "=")) &&
+            !list_contains(own, suggested->items[index]))
+            list_append(arena, &lists, suggested->items[index]);
+    strings_append_all(arena, &lists, own, 0);
+    *own = lists;
+}
+
 /* The jail's paths of the administrator's grants, first those of the kind that the recipe wants. */
 static bool find_granted(struct arena *arena, const struct recipe *recipe, const char *plugin,
                          const struct manifest_draft *draft, struct list *paths,
@@ -175,7 +189,7 @@ static void apply_settings(struct arena *arena, const struct manifest_draft *sug
     add_missing_pairs(arena, &draft->env, &env);
     add_missing_pairs(arena, &draft->credentials, &suggested->credentials);
     add_missing_pairs(arena, &draft->limits, &suggested->limits);
-    add_missing_pairs(arena, &draft->tools, &suggested->tools);
+    add_tool_rules(arena, &draft->tools, &suggested->tools);
     add_missing_pairs(arena, &draft->arguments, &suggested->arguments);
 }
 

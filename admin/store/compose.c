@@ -172,6 +172,33 @@ bool compose_read_manifest(struct arena *arena, const char *plugin, const char *
     return good;
 }
 
+bool compose_tools_key_adds(const char *key)
+{
+    return strcasecmp(key, "deny") == 0 || strcasecmp(key, "withhold") == 0;
+}
+
+static void add_tools_section(struct composer *composer, const struct list *pairs)
+{
+    struct arena *arena = composer->arena;
+    struct list joined = {0};
+
+    for (size_t index = 0; index < pairs->count; index++) {
+        const char *pair = pairs->items[index];
+        const char *key = string_before(arena, pair, "=");
+        size_t length = strlen(key) + strlen("=");
+        size_t earlier = 0;
+
+        while (earlier < joined.count && strncasecmp(joined.items[earlier], pair, length) != 0)
+            earlier++;
+        if (earlier < joined.count && compose_tools_key_adds(key) && strchr(pair, '=') != NULL)
+            joined.items[earlier] =
+                arena_format(arena, "%s, %s", joined.items[earlier], pair + length);
+        else
+            list_append(arena, &joined, pair);
+    }
+    compose_pairs(composer, "tools", &joined);
+}
+
 bool compose_entries(struct arena *arena, const struct manifest_draft *draft, const char **text,
                      struct problem *problem)
 {
@@ -191,7 +218,7 @@ bool compose_entries(struct arena *arena, const struct manifest_draft *draft, co
     compose_list(&composer, "egress", "hosts", &draft->hosts);
     compose_pairs(&composer, "credentials", &draft->credentials);
     compose_pairs(&composer, "limits", &draft->limits);
-    compose_pairs(&composer, "tools", &draft->tools);
+    add_tools_section(&composer, &draft->tools);
     add_pairs(&composer, "arguments", &draft->arguments, true);
     return compose_finish(&composer, text);
 }

@@ -48,6 +48,9 @@ bool compose_entries(struct arena *arena, const struct manifest_draft *draft, co
 bool compose_grant_options(struct edit *edit, const char *plugin,
                            const struct manifest_draft *draft);
 
+/* Whether a further --tools=KEY=... adds to that key's list. Replacing it would lift a rule. */
+bool compose_tools_key_adds(const char *key);
+
 /* Reads text as the manifest of that plugin. */
 bool compose_read_manifest(struct arena *arena, const char *plugin, const char *text,
                            struct manifest *manifest, struct problem *problem);

@@ -68,20 +68,59 @@ static bool check_known(struct edit *edit, const char *name, const char *section
                        name);
 }
 
-bool overlay_unset(struct edit *edit, const char *name)
+/* Whether a flag adds to this key's list, rather than replace it. */
+static bool is_growing_list(struct arena *arena, const struct ini_entry *entry)
 {
+    const char *name = arena_format(arena, "%s.%s", entry->section, entry->key);
+
+    if (strcmp(entry->section, "tools") == 0)
+        return compose_tools_key_adds(entry->key);
+    for (const char *const *list = STRINGS("egress.hosts", "plugin.pass_env", "plugin.require_env",
+                                           "plugin.fallback_env");
+         *list != NULL; list++)
+        if (strcasecmp(name, *list) == 0)
+            return true;
+    return false;
+}
+
+static bool unset_item(struct edit *edit, const struct ini_entry *entry, const char *item)
+{
+    struct list items;
+    struct list kept = {0};
+
+    if (!is_growing_list(edit->arena, entry))
+        return problem_set(edit->problem, "'%s' can only go as a whole; write --unset=%s.%s",
+                           entry->key, entry->section, entry->key);
+    if (!values_read_list(edit->arena, entry, &items, edit->problem))
+        return false;
+    for (size_t index = 0; index < items.count; index++)
+        if (strcasecmp(items.items[index], item) != 0)
+            list_append(edit->arena, &kept, items.items[index]);
+    if (kept.count == items.count)
+        return problem_set(edit->problem, "'%s' has no item '%s'; name one of: %s", entry->key,
+                           item, entry->value);
+    return edit_set(edit, entry->section, entry->key,
+                    kept.count > 0 ? strings_join(edit->arena, &kept, ", ") : NULL);
+}
+
+bool overlay_unset(struct edit *edit, const char *typed)
+{
+    const char *item = strchr(typed, '=');
+    const char *name = string_before(edit->arena, typed, "=");
     const char *section = string_before(edit->arena, name, ".");
     const char *dot = strchr(name, '.');
 
     if (!check_known(edit, name, section, dot != NULL ? dot + 1 : NULL))
         return false;
-    if (dot == NULL)
+    if (dot == NULL && item == NULL)
         return edit_remove_section(edit, section);
-    if (dot[1] == '\0')
+    if (dot == NULL || dot[1] == '\0')
         return problem_set(edit->problem, "'%s' names no key; write SECTION.KEY", name);
 
     const struct ini_entry *entry = ini_find(&edit->ini, section, dot + 1);
 
+    if (entry != NULL && item != NULL)
+        return unset_item(edit, entry, item + 1);
     if (entry != NULL && is_grant(edit->arena, entry))
         return remove_grant(edit, entry, NULL, NULL);
     return edit_set(edit, section, dot + 1, NULL);
@@ -152,12 +191,10 @@ static bool join_list(struct edit *edit, const struct ini_entry *old, const stru
 static bool lay_entry(struct edit *edit, const struct ini_entry *entry)
 {
     const struct ini_entry *old = ini_find(&edit->ini, entry->section, entry->key);
-    const char *name = arena_format(edit->arena, "%s.%s", entry->section, entry->key);
 
     if (is_grant(edit->arena, entry))
         return lay_grant(edit, entry);
-    if (old != NULL && string_is_among(name, STRINGS("egress.hosts", "plugin.pass_env",
-                                                     "plugin.require_env", "plugin.fallback_env")))
+    if (old != NULL && is_growing_list(edit->arena, old))
         return join_list(edit, old, entry);
     return edit_set(edit, entry->section, entry->key, entry->raw);
 }

@@ -3,11 +3,12 @@
 
 #include "admin/store/compose.h"
 
-/* Removes "SECTION.KEY", or all of "SECTION". An absent key is no failure, unless no manifest can
- * have it. Removing a grant also removes its keys such as LABEL.as. */
-bool overlay_unset(struct edit *edit, const char *name);
+/* Removes "SECTION.KEY", all of "SECTION", or with "SECTION.KEY=ITEM" one item of a list. An absent
+ * key is no failure, unless no manifest can have it. Removing a grant also removes its keys such as
+ * LABEL.as. */
+bool overlay_unset(struct edit *edit, const char *typed);
 
-/* Sets each key of the draft. Hosts and the names of variables join those that are there, and a
- * grant replaces only one that has the same path inside the jail. Fails unless a valid manifest
- * results. */
+/* Sets each key of the draft. Hosts, names of variables, `deny` and `withhold` join those that are
+ * there, and a grant replaces only one that has the same path inside the jail. Fails unless a valid
+ * manifest results. */
 bool overlay_draft(struct edit *edit, const char *plugin, const struct manifest_draft *draft);

@@ -2,6 +2,7 @@
 
 #include "admin/parser/document.h"
 #include "admin/store/mounted.h"
+#include "admin/store/pause.h"
 #include "lib/os/file.h"
 #include "lib/os/swap.h"
 #include "lib/policy/paths.h"
@@ -40,7 +41,7 @@ static bool check_names(struct arena *arena, const json_t *tools, struct problem
     json_t *seen = approval_adopt(arena, json_object());
 
     for (size_t index = 0; index < json_array_size(tools); index++) {
-        json_t *tool = json_array_get(tools, index);
+        json_t *tool = approval_adopt(arena, pins_comparable(json_array_get(tools, index)));
         const char *name = rpc_member_text(tool, "name");
         const json_t *earlier = json_object_get(seen, name);
 
@@ -73,7 +74,7 @@ bool approval_save(struct arena *arena, const char *plugin, const json_t *pins,
         return false;
 
     const char *aside = swap_add(arena, &swap, tool_rules_pins_path(arena, plugin));
-    bool is_saved = file_replace(aside, text, 0644, problem) && swap_apply(&swap, problem);
+    bool is_saved = file_replace(aside, text, 0644, problem) && pause_and_swap(&swap, problem);
 
     swap_end(&swap);
     return is_saved;
@@ -101,7 +102,7 @@ json_t *approval_tools(struct arena *arena, const json_t *pins)
         const json_t *tools = json_object_get(pins_of_era(pins, era), "tools");
 
         for (size_t index = 0; index < json_array_size(tools); index++) {
-            json_t *tool = json_array_get(tools, index);
+            json_t *tool = approval_adopt(arena, pins_comparable(json_array_get(tools, index)));
             const char *name = rpc_member_text(tool, "name");
 
             if (json_object_get(by_name, name) == NULL)

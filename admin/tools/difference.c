@@ -93,6 +93,6 @@ void difference_report_update(struct arena *arena, const char *plugin)
     else
         output_line("%s Approve it with 'switchboard tools pin %s'.",
                     manifest.tools.pin ? "What is new or changed is withheld."
-                                       : "This is not approved, but passes without 'pin = yes'.",
+                                       : "This is not approved, but passes with 'pin = no'.",
                     plugin);
 }

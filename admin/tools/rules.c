@@ -66,13 +66,13 @@ struct review {
 };
 
 static bool review_pattern(const struct review *review, const struct ini_entry *entry,
-                           const char *pattern)
+                           enum pattern_kind kind, const char *pattern)
 {
     const char *likely = strings_nearest(pattern, &review->names);
     struct problem problem;
 
     for (size_t index = 0; index < review->names.count; index++)
-        if (tool_rules_match(pattern, review->names.items[index]))
+        if (tool_pattern_matches(kind, pattern, review->names.items[index]))
             return true;
     ini_refuse(entry, &problem, "'%s' matches no pinned tool; %s", pattern,
                likely != NULL ? arena_format(review->findings->arena, "did you mean '%s'?", likely)
@@ -90,7 +90,8 @@ static void review_argument(const struct review *review, const struct argument_r
         const json_t *tool = json_array_get(json_object_get(review->tools, name), 0);
         const json_t *known = json_object_get(json_object_get(tool, "inputSchema"), "properties");
 
-        if (!tool_rules_match(rule->tool, name) || json_object_get(known, rule->argument) != NULL)
+        if (!tool_pattern_matches(PATTERN_RESTRICTS, rule->tool, name) ||
+            json_object_get(known, rule->argument) != NULL)
             continue;
         ini_refuse(rule->entry, &problem,
                    "the pinned tool '%s' has no argument '%s', so the rule refuses its ordinary "
@@ -112,15 +113,15 @@ static void review_against_pins(struct findings *findings, const struct manifest
     json_object_foreach(review.tools, name, definitions)
         list_append(findings->arena, &review.names, name);
     for (size_t index = 0; index < rules->allow.count; index++)
-        review_pattern(&review, ini_find(&manifest->ini, "tools", "allow"),
+        review_pattern(&review, ini_find(&manifest->ini, "tools", "allow"), PATTERN_ALLOWS,
                        rules->allow.items[index]);
     for (size_t index = 0; index < rules->deny.count; index++)
-        review_pattern(&review, ini_find(&manifest->ini, "tools", "deny"),
+        review_pattern(&review, ini_find(&manifest->ini, "tools", "deny"), PATTERN_RESTRICTS,
                        rules->deny.items[index]);
     for (size_t index = 0; index < rules->argument_count; index++) {
         const struct argument_rule *rule = &rules->arguments[index];
 
-        if (review_pattern(&review, rule->entry, rule->tool))
+        if (review_pattern(&review, rule->entry, PATTERN_RESTRICTS, rule->tool))
             review_argument(&review, rule);
     }
 }

@@ -30,8 +30,8 @@ bool approval_save(struct arena *arena, const char *plugin, const json_t *pins,
 /* Has the arena free the value, which is not NULL, and returns it. */
 json_t *approval_adopt(struct arena *arena, json_t *value);
 
-/* An object that gives each tool's name an array of its definitions: one, unless the eras differ.
- */
+/* An object that gives each tool's name an array of its definitions, from pins_comparable: one,
+ * unless the eras differ. */
 json_t *approval_tools(struct arena *arena, const json_t *pins);
 
 /* The same kind of array for the server's instructions. It is empty without any. */

@@ -52,7 +52,6 @@ static void load_pins(struct plugin_config *config, const char *client)
     struct problem problem;
     int descriptor;
 
-    add_stamp(config, path);
     if (!monitor_open_file(MONITOR_OPEN_PINS, client, config->named.name, &descriptor, &problem) ||
         descriptor < 0)
         return;
@@ -96,6 +95,8 @@ static bool load_config(struct plugin_config *config, const char *client, struct
     /* Only root can stat a secrets file, but replacing one also changes the folder. */
     add_stamp(config, SECRETS_DIR);
     stamp_code(config);
+    add_stamp(config, tool_rules_pins_path(arena, name));
+    tool_rules_bind_pins(&config->manifest.tools, catalog_has_pins(arena, name));
     if (config->manifest.tools.pin)
         load_pins(config, client);
     return true;

@@ -75,7 +75,7 @@ static int write_rules(const struct ini *manifest)
 {
     int file = memfd_create("rules", MFD_CLOEXEC);
 
-    /* With --guard, the manifest may have neither section. */
+    /* With pins or --guard, the manifest may have neither section. */
     if (dprintf(file, "[tools]\n") < 0)
         status_die("cannot write its rules: %m");
     for (size_t i = 0; i < manifest->count; i++) {

@@ -69,6 +69,8 @@ void launch_read_policy(struct launch *launch)
     if (!manifest_read(arena, slots[SLOT_MANIFEST], manifest_path, plugin, &launch->manifest,
                        &problem))
         status_fail(&problem);
+    tool_rules_bind_pins(&launch->manifest.tools,
+                         !handoff->is_uninstalled && catalog_has_pins(arena, plugin));
     launch->manifest.tools.enabled |= handoff->subject.request.guard;
     if (slots[SLOT_SECRETS] >= 0 &&
         !variables_read_secrets(arena, slots[SLOT_SECRETS], catalog_secrets_path(arena, plugin),

@@ -55,7 +55,7 @@ static const char *find_argument_fault(const struct argument_rule *rule, const j
         return "must not be given in another case";
     if (value == NULL)
         return "must be given, as a string";
-    if (tool_rules_first_match(&rule->values, value) == NULL)
+    if (tool_patterns_find(PATTERN_VALUE, &rule->values, value) == NULL)
         return "has a value that is not allowed";
     return NULL;
 }
@@ -65,7 +65,7 @@ bool check_arguments(struct guard *guard, struct request_in_phase *call, struct 
     for (size_t i = 0; i < guard->rules.argument_count; i++) {
         const struct argument_rule *rule = &guard->rules.arguments[i];
 
-        if (!tool_rules_match(rule->tool, call->tool))
+        if (!tool_pattern_matches(PATTERN_RESTRICTS, rule->tool, call->tool))
             continue;
 
         const char *fault = find_argument_fault(rule, json_object_get(call->params, "arguments"));

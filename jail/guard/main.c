@@ -1,6 +1,6 @@
 /* The guard. A jail limits what a plugin can reach, but not which of its tools a caller may use.
- * So where the manifest has [tools] or [arguments], or the caller passes --guard, this process sits
- * between the two and judges every message.
+ * So where the manifest has [tools] or [arguments], the plugin has pins, or the caller passes
+ * --guard, this process sits between the two and judges every message.
  *
  * It parses text from both sides and trusts neither, so it runs as the profile's user in an empty
  * jail of its own. If it ends, so does the plugin's jail: that is how it fails closed. */
@@ -70,6 +70,7 @@ static bool prepare(struct guard *guard, struct arena *arena, struct problem *pr
     if (!ini_read(arena, GUARD_RULES, "the manifest", schema_manifest, &rules, problem) ||
         !tool_rules_read(arena, &rules, &guard->rules, problem))
         return false;
+    tool_rules_bind_pins(&guard->rules, setup.has_pins);
     if (!use_files(guard, &setup, problem))
         return false;
     if (setup.has_pins) {

@@ -26,14 +26,16 @@ static void add_definition(struct pinned *pinned, struct arena *arena, enum pins
 {
     const char *name = rpc_member_text(definition, "name");
     struct pinned_tool *tool = pinned_find(pinned, name);
+    json_t *comparable = pins_comparable(definition);
     struct buffer text = {0};
 
     if (tool == NULL) {
         tool = &pinned->tools[pinned->count++];
         *tool = (struct pinned_tool){.name = arena_format(arena, "%s", name), .is_read_only = true};
     }
-    if (!rpc_dump(&text, definition))
+    if (!rpc_dump(&text, comparable))
         abort();
+    json_decref(comparable);
     tool->is_read_only &= pins_is_read_only(definition);
     if (tool->definitions[0] == NULL || strcmp(tool->definitions[0], text.bytes) != 0)
         tool->definitions[era] = arena_format(arena, "%s", text.bytes);
@@ -78,15 +80,17 @@ void pinned_forget_list(struct pinned *pinned)
 
 static bool is_approved(const struct pinned_tool *tool, const json_t *definition)
 {
+    json_t *comparable = pins_comparable(definition);
     bool is_same = false;
 
     for (enum pins_era era = 0; era < PINS_ERA_COUNT && !is_same; era++) {
         const char *text = tool->definitions[era];
         json_t *pin = text == NULL ? NULL : rpc_parse(text, strlen(text), RPC_KEEP_NUMBERS, NULL);
 
-        is_same = json_equal(pin, definition);
+        is_same = json_equal(pin, comparable);
         json_decref(pin);
     }
+    json_decref(comparable);
     return is_same;
 }
 

@@ -1,23 +1,9 @@
 #include "lib/mcp/keys.h"
 
+#include "lib/base/case_fold.h"
 #include "lib/base/utf8.h"
 
 #include <string.h>
-
-static uint32_t fold_case(uint32_t point)
-{
-    switch (point) {
-    case 0x130: /* I with a dot */
-    case 0x131: /* i without one */
-        return 'i';
-    case 0x17f: /* the long s */
-        return 's';
-    case 0x212a: /* the Kelvin sign */
-        return 'k';
-    default:
-        return point >= 'A' && point <= 'Z' ? point - 'A' + 'a' : point;
-    }
-}
 
 static bool is_lookalike(const char *text, const char *key)
 {
@@ -27,7 +13,7 @@ static bool is_lookalike(const char *text, const char *key)
         uint32_t point = (unsigned char)*rest;
         size_t size = point < 0x80 ? 1 : utf8_decode(rest, strnlen(rest, UTF8_LONGEST), &point);
 
-        if (size == 0 || fold_case(point) != fold_case((unsigned char)*wanted))
+        if (size == 0 || case_fold(point) != case_fold((unsigned char)*wanted))
             return false;
         rest += size;
     }

@@ -1,7 +1,10 @@
 #include "lib/mcp/pins.h"
 
+#include "lib/base/strings.h"
 #include "lib/mcp/limits.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define CURE "run 'switchboard tools pin' for the plugin"
@@ -19,6 +22,63 @@ json_t *pins_of_era(const json_t *pins, enum pins_era era)
 bool pins_is_read_only(const json_t *tool)
 {
     return json_is_true(json_object_get(json_object_get(tool, "annotations"), "readOnlyHint"));
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(json_string_value(*(json_t *const *)left),
+                  json_string_value(*(json_t *const *)right));
+}
+
+/* Leaves alone whatever is not a list of names. */
+static bool sort_names(json_t *list)
+{
+    size_t count = json_array_size(list);
+    for (size_t i = 0; i < count; i++)
+        if (!rpc_c_string(json_array_get(list, i)))
+            return true;
+
+    json_t **names = calloc(count + 1, sizeof(json_t *));
+    if (!names)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        names[i] = json_incref(json_array_get(list, i));
+    qsort(names, count, sizeof(json_t *), compare_names);
+    for (size_t i = 0; i < count; i++)
+        json_array_set_new(list, i, names[i]);
+    free(names);
+    return true;
+}
+
+/* With `has_free_keys`, the keys are names that the schema's author chose, and no keywords. */
+static bool sort_required(json_t *schema, bool has_free_keys)
+{
+    static const char *const maps[] = {"properties",  "patternProperties", "$defs",
+                                       "definitions", "dependentSchemas",  NULL};
+    static const char *const literals[] = {"const", "default", "enum", "examples", NULL};
+    bool good = true;
+
+    for (size_t i = 0; i < json_array_size(schema); i++)
+        good &= sort_required(json_array_get(schema, i), false);
+    for (void *at = json_object_iter(schema); at; at = json_object_iter_next(schema, at)) {
+        const char *keyword = has_free_keys ? "" : json_object_iter_key(at);
+
+        if (strcmp(keyword, "required") == 0)
+            good &= sort_names(json_object_iter_value(at));
+        else if (!string_is_among(keyword, literals))
+            good &= sort_required(json_object_iter_value(at), string_is_among(keyword, maps));
+    }
+    return good;
+}
+
+json_t *pins_comparable(const json_t *tool)
+{
+    json_t *copy = json_deep_copy(tool);
+    if (sort_required(json_object_get(copy, "inputSchema"), false) &&
+        sort_required(json_object_get(copy, "outputSchema"), false))
+        return copy;
+    json_decref(copy);
+    return NULL;
 }
 
 static bool has_named_tools(const json_t *server)

@@ -31,3 +31,7 @@ json_t *pins_of_era(const json_t *pins, enum pins_era era);
 
 /* Whether a tool's definition has readOnlyHint. */
 bool pins_is_read_only(const json_t *tool);
+
+/* A copy of a tool's definition in which the `required` lists of its schemas are sorted. They are
+ * sets, which some servers order anew at each start. NULL if memory runs out. */
+json_t *pins_comparable(const json_t *tool);

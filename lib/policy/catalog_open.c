@@ -26,6 +26,12 @@ const char *catalog_proxy_login_path(struct arena *arena, const char *profile)
     return arena_format(arena, SECRETS_DIR "/%s.proxy", profile);
 }
 
+bool catalog_has_pins(struct arena *arena, const char *plugin)
+{
+    return lstat(arena_format(arena, PINS_PATH_FORMAT, plugin), &(struct stat){0}) == 0 ||
+           errno != ENOENT;
+}
+
 /* A missing folder or a dangling link is an error: taking it for "no manifest" would lift its
  * restrictions. */
 static bool open_if_present(const char *folder, const char *path, int *descriptor,

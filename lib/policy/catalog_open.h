@@ -12,6 +12,9 @@ bool catalog_open_secrets(struct arena *arena, const char *plugin, int *descript
 bool catalog_open_proxy_login(struct arena *arena, const char *profile, int *descriptor,
                               struct problem *problem);
 
+/* True too if that cannot be told, since pins restrict a plugin. */
+bool catalog_has_pins(struct arena *arena, const char *plugin);
+
 const char *catalog_profile_path(struct arena *arena, const char *name);
 const char *catalog_manifest_path(struct arena *arena, const char *plugin);
 const char *catalog_secrets_path(struct arena *arena, const char *plugin);

@@ -339,5 +339,6 @@ bool manifest_load(struct arena *arena, const char *name, struct manifest *manif
 
     if (descriptor >= 0)
         close(descriptor);
+    tool_rules_bind_pins(&manifest->tools, catalog_has_pins(arena, name));
     return is_read;
 }

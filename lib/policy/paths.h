@@ -8,6 +8,7 @@
 #define MANIFESTS_DIR POLICY_DIR "/plugins"
 #define SECRETS_DIR POLICY_DIR "/secrets"
 #define PINS_DIR POLICY_DIR "/tools"
+#define PINS_PATH_FORMAT PINS_DIR "/%s.json"
 #define PLUGINS_DIR "/opt/plugins"
 
 #define VARIABLE_DIR "/var/lib/mcp-switchboard"

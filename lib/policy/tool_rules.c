@@ -43,6 +43,17 @@ static bool is_pattern(const char *text)
     return !hidden_is_in(text) && strpbrk(text, " ,;\"'[]?|") == NULL;
 }
 
+/* Such a pattern would match no tool, and so bind nothing. */
+static bool check_not_foreign(struct arena *arena, const struct ini_entry *entry,
+                              const char *pattern, struct problem *problem)
+{
+    return !tool_pattern_is_foreign(pattern) ||
+           ini_refuse(entry, problem,
+                      "'%.80s' is not a tool's name; write '%.80s', with * for any text and no "
+                      "backticks or regular expression",
+                      pattern, tool_pattern_translate(arena, pattern));
+}
+
 static bool read_patterns(struct arena *arena, const struct ini_entry *entry, struct list *patterns,
                           struct problem *problem)
 {
@@ -56,6 +67,8 @@ static bool read_patterns(struct arena *arena, const struct ini_entry *entry, st
                               "'%.80s' is not a tool's name; put commas between names, and * for "
                               "any text",
                               pattern);
+        if (!check_not_foreign(arena, entry, pattern, problem))
+            return false;
     }
     return true;
 }
@@ -130,6 +143,7 @@ static bool read_pinning(const struct ini *manifest, struct tool_rules *rules,
     if (!values_read_boolean(ini_find(manifest, "tools", "read_only"), &rules->read_only, problem))
         return false;
     rules->pin = rules->read_only;
+    rules->states_pin = pin != NULL;
     if (!values_read_boolean(pin, &rules->pin, problem))
         return false;
     return rules->pin || !rules->read_only ||
@@ -157,6 +171,8 @@ static bool read_argument_rule(struct arena *arena, const struct ini_entry *entr
             "'%.80s' is not a tool's name; write one, with * for any text, and put blanks "
             "between the words",
             words.items[0]);
+    if (!check_not_foreign(arena, entry, words.items[0], problem))
+        return false;
     if (!is_visible_ascii(words.items[1]) || strpbrk(words.items[1], ",*") != NULL)
         return ini_refuse(entry, problem,
                           "'%.80s' is not an argument's name; write one, in full and in ASCII",
@@ -205,9 +221,15 @@ bool tool_rules_read(struct arena *arena, const struct ini *manifest, struct too
            read_argument_rules(arena, manifest, rules, problem);
 }
 
+void tool_rules_bind_pins(struct tool_rules *rules, bool has_pins)
+{
+    if (has_pins && !rules->states_pin)
+        rules->enabled = rules->pin = true;
+}
+
 const char *tool_rules_pins_path(struct arena *arena, const char *plugin)
 {
-    return arena_format(arena, PINS_DIR "/%s.json", plugin);
+    return arena_format(arena, PINS_PATH_FORMAT, plugin);
 }
 
 bool tool_rules_open_pins(struct arena *arena, const char *plugin, int *descriptor,

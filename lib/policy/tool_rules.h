@@ -4,6 +4,7 @@
 #include "lib/base/list.h"
 #include "lib/policy/feature.h"
 #include "lib/policy/ini.h"
+#include "lib/policy/tool_patterns.h"
 
 #include <stdint.h>
 
@@ -24,12 +25,13 @@ struct argument_rule {
 };
 
 struct tool_rules {
-    bool enabled; /* either section is there, so a guard runs */
+    bool enabled; /* a guard runs: either section is there, or pins bind */
     bool has_allow;
     struct list allow;
     struct list deny;
     bool read_only;
-    bool pin; /* also set by read_only */
+    bool pin;        /* also set by read_only, and by tool_rules_bind_pins */
+    bool states_pin; /* the manifest has that key */
     bool withholds[FEATURE_COUNT];
     bool serial;   /* one call at a time */
     uint32_t rate; /* calls in each period; 0: no limit */
@@ -57,15 +59,13 @@ struct tool_verdict {
 bool tool_rules_read(struct arena *arena, const struct ini *manifest, struct tool_rules *rules,
                      struct problem *problem);
 
+/* Pins bind as soon as they exist, unless the manifest says otherwise. `has_pins` is from
+ * catalog_has_pins. manifest_load does this; whoever reads an open manifest must do it too. */
+void tool_rules_bind_pins(struct tool_rules *rules, bool has_pins);
+
 /* Whether a tool may be listed and called. `pin` counts only where the rules ask for pins. */
 struct tool_verdict tool_rules_judge(const struct tool_rules *rules, const char *name,
                                      enum pin_state pin);
-
-/* A star stands for any text, and every other byte for itself. */
-bool tool_rules_match(const char *pattern, const char *text);
-
-/* The first of the patterns that matches, or NULL. */
-const char *tool_rules_first_match(const struct list *patterns, const char *text);
 
 /* The word in `withhold`, which is also the key in MCP's capabilities. */
 const char *tool_rules_feature_name(enum feature feature);

@@ -5,37 +5,6 @@
 
 #include <string.h>
 
-/* After a mismatch only the last star takes one more byte, so the time is never exponential. */
-bool tool_rules_match(const char *pattern, const char *text)
-{
-    const char *after_star = NULL;
-    const char *resume = NULL;
-
-    while (*text != '\0') {
-        if (*pattern == '*') {
-            after_star = ++pattern;
-            resume = text;
-        } else if (*pattern == *text) {
-            pattern++;
-            text++;
-        } else if (after_star != NULL) {
-            pattern = after_star;
-            text = ++resume;
-        } else {
-            return false;
-        }
-    }
-    return pattern[strspn(pattern, "*")] == '\0';
-}
-
-const char *tool_rules_first_match(const struct list *patterns, const char *text)
-{
-    for (size_t i = 0; i < patterns->count; i++)
-        if (tool_rules_match(patterns->items[i], text))
-            return patterns->items[i];
-    return NULL;
-}
-
 /* A server that trims a name would run a tool other than the one that was judged. */
 static bool is_plain_name(const char *name)
 {
@@ -54,11 +23,11 @@ struct tool_verdict tool_rules_judge(const struct tool_rules *rules, const char 
         return (struct tool_verdict){"name", NULL,
                                      "has a name that is empty, too long or partly hidden"};
 
-    const char *denial = tool_rules_first_match(&rules->deny, name);
+    const char *denial = tool_patterns_find(PATTERN_RESTRICTS, &rules->deny, name);
 
     if (denial != NULL)
         return (struct tool_verdict){"deny", denial, "is denied"};
-    if (rules->has_allow && tool_rules_first_match(&rules->allow, name) == NULL)
+    if (rules->has_allow && tool_patterns_find(PATTERN_ALLOWS, &rules->allow, name) == NULL)
         return (struct tool_verdict){"allow", NULL, "is not among those allowed"};
     if (rules->pin && pin == PIN_NEW)
         return (struct tool_verdict){"pin", NULL, "has not been pinned"};
