@@ -87,7 +87,7 @@ def test_a_changed_policy_or_plugin_takes_effect_and_calls_in_flight_finish(host
     site.open()
     assert text_of(held) == first
     assert stream.next()["method"] == "notifications/tools/list_changed"
-    manifest.write_text(manifest.read_text().replace("state = yes", "callers = app-user"))
+    manifest.write_text(manifest.read_text().replace("[env]", "callers = app-user\n[env]"))
     assert user.error("life")["data"]["reason"] == "refused"
     stream.close()
 
