@@ -30,6 +30,9 @@ static struct stamp stamp_of(const char *path)
     struct stat status;
     if (stat(path, &status) < 0)
         return (struct stamp){0};
+    if (path[strlen(path) - 1] == '/')
+        return (struct stamp){status.st_dev, status.st_ino, 0, status.st_mtim.tv_sec,
+                              status.st_mtim.tv_nsec};
     return (struct stamp){status.st_dev, status.st_ino, status.st_size, status.st_ctim.tv_sec,
                           status.st_ctim.tv_nsec};
 }

@@ -1,6 +1,6 @@
 GATEWAY_SERVER_SOURCES := $(wildcard gateway/server/*.c)
 GATEWAY_PROGRAMS := $(BUILD)/bin/switchboard-gateway $(BUILD)/libexec/gateway-server \
-	$(BUILD)/libexec/gateway-fetcher
+	$(BUILD)/libexec/gateway-fetcher $(BUILD)/libexec/gateway-secret-reader
 GATEWAY_UNIT := mcp-switchboard-gateway.service
 
 # The monitor links no JSON, TLS or HTTP.
@@ -19,6 +19,11 @@ $(BUILD)/libexec/gateway-server: \
 $(BUILD)/libexec/gateway-fetcher: $(call objects,gateway/fetcher/main.c) $(call archives,os base)
 	@mkdir -p $(@D)
 	$(LINK_PROGRAM) -o $@ $^ -lcurl -lseccomp
+
+$(BUILD)/libexec/gateway-secret-reader: \
+		$(call objects,gateway/secret_reader/main.c gateway/journal.c) $(call archives,os policy base)
+	@mkdir -p $(@D)
+	$(LINK_PROGRAM) -o $@ $^ -lseccomp -lmd $(POLICY_LIBS)
 
 $(BUILD)/$(GATEWAY_UNIT): gateway/$(GATEWAY_UNIT).in $(BUILD)/settings
 	sed 's|@BINDIR@|$(BINDIR)|' $< >$@

@@ -3,6 +3,7 @@
  *   monitor   switchboard-gateway. Opens policy files and starts programs. Reads no network.
  *   server    gateway-server. Speaks HTTP, TLS and JSON, and can open, run and connect to nothing.
  *   fetcher   gateway-fetcher. Downloads one key set by HTTPS for the server, and is confined too.
+ *   reader    gateway-secret-reader. Tells the monitor whether a plugin's secrets have changed.
  *
  * A request holds names, never a path or a command. monitor/requests.c has the table of what the
  * monitor allows. */
@@ -48,6 +49,7 @@ enum monitor_request_kind {
     MONITOR_OPEN_KEYS,
     MONITOR_OPEN_MANIFEST,
     MONITOR_OPEN_PINS,
+    MONITOR_OPEN_SECRETS_VERSION, /* a file in memory, with a uint64_t that changes with them */
     MONITOR_START_JAIL,
     MONITOR_START_FETCHER,
     MONITOR_REQUEST_KINDS,

@@ -71,10 +71,21 @@ static bool set_secret(struct arena *arena, const char *plugin, const char *name
     if (*value == '\0')
         return problem_set(problem,
                            "standard input was empty, so nothing has changed; pipe the value in");
+
+    const char *old = variables_get(&secrets, name);
+
+    if (old != NULL && strcmp(old, value) == 0) {
+        output_line("Nothing changed: %s of %s has that value already.", name, plugin);
+        return true;
+    }
     variables_set(arena, &secrets, name, value);
     if (!secrets_save(arena, plugin, &secrets, problem))
         return false;
-    output_line("Set %s for %s. Jails that are running keep what they had.", name, plugin);
+    output_line("Set %s for %s. The gateway and warm pools replace its jails.", name, plugin);
+    if (old != NULL)
+        output_line(
+            "Other jails keep the old value until they end; 'switchboard stop %s' ends them.",
+            plugin);
     return true;
 }
 

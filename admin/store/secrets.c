@@ -8,7 +8,9 @@
 #include "lib/policy/paths.h"
 #include "lib/policy/variables.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
 bool secrets_load(struct arena *arena, const char *plugin, struct list *secrets,
                   struct problem *problem)
@@ -42,18 +44,44 @@ static bool remove_file(const char *path, struct problem *problem)
     return good;
 }
 
+struct timespec secrets_begin_change(void)
+{
+    struct stat status;
+
+    return stat(SECRETS_DIR, &status) == 0 ? status.st_mtim
+                                           : (struct timespec){.tv_nsec = UTIME_OMIT};
+}
+
+void secrets_end_change(struct arena *arena, const char *plugin, struct timespec folder_time)
+{
+    const struct timespec keep = {.tv_nsec = UTIME_OMIT};
+    const struct timespec now = {.tv_nsec = UTIME_NOW};
+    const char *manifest = catalog_manifest_path(arena, plugin);
+
+    /* A manifest on a read-only mount cannot tell, so there the folder's time must. */
+    if (!file_exists(manifest) ||
+        utimensat(AT_FDCWD, manifest, (struct timespec[]){now, keep}, 0) == 0)
+        utimensat(AT_FDCWD, SECRETS_DIR, (struct timespec[]){keep, folder_time}, 0);
+}
+
 bool secrets_save(struct arena *arena, const char *plugin, const struct list *secrets,
                   struct problem *problem)
 {
     const char *path = catalog_secrets_path(arena, plugin);
-    const char *text;
+    const char *text = NULL;
 
     if (!mounted_refuse(path, problem))
         return false;
-    if (secrets->count == 0)
-        return remove_file(path, problem);
-    return compose_secrets(arena, secrets, &text, problem) &&
-           file_make_folder(SECRETS_DIR, 0700, problem) && file_replace(path, text, 0600, problem);
+    if (secrets->count > 0 && (!compose_secrets(arena, secrets, &text, problem) ||
+                               !file_make_folder(SECRETS_DIR, 0700, problem)))
+        return false;
+
+    const struct timespec folder_time = secrets_begin_change();
+
+    if (!(text == NULL ? remove_file(path, problem) : file_replace(path, text, 0600, problem)))
+        return false;
+    secrets_end_change(arena, plugin, folder_time);
+    return true;
 }
 
 const char *secrets_name(struct arena *arena, const char *variable)

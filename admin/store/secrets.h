@@ -4,6 +4,8 @@
 #include "lib/base/list.h"
 #include "lib/base/problem.h"
 
+#include <time.h>
+
 /* No file gives an empty list. */
 bool secrets_load(struct arena *arena, const char *plugin, struct list *secrets,
                   struct problem *problem);
@@ -11,6 +13,13 @@ bool secrets_load(struct arena *arena, const char *plugin, struct list *secrets,
 /* An empty list removes the file. Hold the lock from the load to the save. */
 bool secrets_save(struct arena *arena, const char *plugin, const struct list *secrets,
                   struct problem *problem);
+
+/* A warm pool cannot look into the folder of secrets. When that folder's time of modification
+ * moves, it must take any plugin's secrets to have changed. So a command, which knows better, notes
+ * that time beforehand. Afterwards it moves the ctime of the one plugin's manifest, which that
+ * plugin's pools watch, and puts the folder's time back. */
+struct timespec secrets_begin_change(void);
+void secrets_end_change(struct arena *arena, const char *plugin, struct timespec folder_time);
 
 /* The NAME of "NAME=value". */
 const char *secrets_name(struct arena *arena, const char *variable);

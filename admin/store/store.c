@@ -254,11 +254,14 @@ bool store_commit(struct arena *arena, const struct store_change *change, struct
     if (!open_store(problem))
         return false;
 
+    const struct timespec secrets_time = secrets_begin_change();
     bool good = prepare_change(arena, change, &swap, problem) && pause_and_swap(&swap, problem);
 
     if (change->draft != NULL)
         tree_remove(change->draft, &ignored);
     swap_end(&swap);
+    if (good && change->secrets.count > 0)
+        secrets_end_change(arena, change->name, secrets_time);
     collect_garbage();
     return good;
 }
@@ -278,9 +281,12 @@ bool store_remove(struct arena *arena, const char *name, struct problem *problem
     swap_add(arena, &swap, catalog_secrets_path(arena, name));
     swap_add(arena, &swap, tool_rules_pins_path(arena, name));
 
+    const struct timespec secrets_time = secrets_begin_change();
     bool good = pause_and_swap(&swap, problem);
 
     swap_end(&swap);
+    if (good)
+        secrets_end_change(arena, name, secrets_time);
     collect_garbage();
     return good;
 }

@@ -3,7 +3,9 @@
  *
  * It prints strings that each end with NUL: the objection, which is empty if there is none, the
  * paths, and an empty one. Without a profile it prints, in place of the paths, the only one that
- * the manifest names. It has no privilege. */
+ * the manifest names. It has no privilege.
+ *
+ * Of a path that ends in a slash, only the time of modification counts. */
 #include "lib/base/strings.h"
 #include "lib/policy/access.h"
 #include "lib/policy/catalog.h"
@@ -93,9 +95,9 @@ static void put_verdict_and_paths(struct arena *arena, const char *plugin, const
     put(read && is_the_same_for_all_users(&manifest, &problem) ? "" : problem.text);
     put(catalog_profile_path(arena, profile));
     put(catalog_manifest_path(arena, plugin));
-    /* Only root can see the file. Others see the folder change when a file in it is replaced. */
+    /* Only root can see the file. admin/store/secrets.h says how others learn of a change. */
     put(catalog_secrets_path(arena, plugin));
-    put(SECRETS_DIR);
+    put(SECRETS_DIR "/");
     put(tool_rules_pins_path(arena, plugin));
     put("/etc/group");
     put(LAUNCHER_PATH);

@@ -229,6 +229,7 @@ int main(int argc, char **argv)
     struct monitor monitor = {.poller = epoll_create1(EPOLL_CLOEXEC)};
 
     watch_signals(&monitor);
+    secrets_version_start_reader();
     if (has_tls) {
         descriptors[SERVER_CERTIFICATE] = open_tls_file(settings.certificate);
         descriptors[SERVER_KEY] = open_tls_file(settings.key);

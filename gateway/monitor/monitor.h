@@ -46,6 +46,13 @@ file_opener files_open_keys;
 file_opener files_open_manifest;
 file_opener files_open_pins;
 
+/* secrets_version.c */
+
+/* Does nothing unless this process is still root's. A failure ends the process. */
+void secrets_version_start_reader(void);
+
+file_opener secrets_version_open;
+
 /* programs.c. These decide what to run, and run nothing. */
 
 struct program {

@@ -19,7 +19,7 @@ enum {
 
 /* A row has `open` if its requests come on CHANNEL_FILES, and `plan` if on CHANNEL_STARTS. */
 static const struct rule {
-    const char *action;
+    const char *action; /* for --debug; NULL for a request that comes every second */
     unsigned needs;
     file_opener *open;
     program_planner *plan;
@@ -33,6 +33,8 @@ static const struct rule {
                                .open = files_open_manifest},
     [MONITOR_OPEN_PINS] = {"open a plugin's pins", NEEDS_CLIENT | NEEDS_PLUGIN,
                            .open = files_open_pins},
+    [MONITOR_OPEN_SECRETS_VERSION] = {NULL, NEEDS_CLIENT | NEEDS_PLUGIN,
+                                      .open = secrets_version_open},
     [MONITOR_START_JAIL] = {"start a jail", NEEDS_CLIENT | NEEDS_PLUGIN | NEEDS_INSTANCE,
                             .plan = programs_plan_jail},
     [MONITOR_START_FETCHER] = {"fetch a key set", NEEDS_CLIENT | NEEDS_KEYS_URL,
@@ -86,8 +88,9 @@ static const struct rule *authorize(struct permitted_request *permitted, enum ch
         problem_set(problem, "the monitor takes no request of kind %u on this socket",
                     request->kind);
     } else if (check_conditions(rule->needs, permitted, problem)) {
-        journal_debug("client=%s plugin=%s: the monitor agrees to %s", request->client,
-                      request->plugin, rule->action);
+        if (rule->action != NULL)
+            journal_debug("client=%s plugin=%s: the monitor agrees to %s", request->client,
+                          request->plugin, rule->action);
         return rule;
     }
     journal_write("the monitor refused a request of the server: %s", problem->text);

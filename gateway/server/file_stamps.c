@@ -13,7 +13,7 @@ static uint64_t mix(uint64_t sum, uint64_t value)
 }
 
 /* Every change of content, owner or mode moves the ctime. */
-static uint64_t stamp_of(const char *path)
+uint64_t stamps_of_file(const char *path)
 {
     struct stat status;
     uint64_t stamp = 0;
@@ -34,7 +34,7 @@ uint64_t stamps_add(struct arena *arena, struct stamps *stamps, const char *path
     if (path == NULL)
         return 0;
 
-    uint64_t stamp = stamp_of(path);
+    uint64_t stamp = stamps_of_file(path);
 
     list_append(arena, &stamps->paths, path);
     stamps->sum = mix(stamps->sum, stamp);
@@ -43,12 +43,12 @@ uint64_t stamps_add(struct arena *arena, struct stamps *stamps, const char *path
 
 bool stamps_are_current(struct stamps *stamps)
 {
-    uint64_t sum = 0;
+    uint64_t sum = stamps->seed;
 
     if (stamps->checked_in_round == current_round)
         return true;
     for (size_t i = 0; i < stamps->paths.count; i++)
-        sum = mix(sum, stamp_of(stamps->paths.items[i]));
+        sum = mix(sum, stamps_of_file(stamps->paths.items[i]));
     if (sum != stamps->sum || stamps->paths.count == 0)
         return false;
     stamps->checked_in_round = current_round;

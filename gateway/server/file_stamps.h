@@ -9,9 +9,13 @@
 
 struct stamps {
     struct list paths;
-    uint64_t sum; /* of the files as they were when added */
+    uint64_t seed; /* set it and `sum` first, to have something else count towards the sum */
+    uint64_t sum;  /* of the files as they were when added */
     uint64_t checked_in_round;
 };
+
+/* 0 for a file that cannot be seen. */
+uint64_t stamps_of_file(const char *path);
 
 /* Add a file before reading it, so that no change falls in between. The path may be NULL. Returns
  * that file's own stamp. */

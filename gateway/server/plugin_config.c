@@ -2,6 +2,7 @@
 
 #include "gateway/journal.h"
 #include "gateway/server/monitor_channel.h"
+#include "lib/base/clock.h"
 #include "lib/mcp/pins.h"
 #include "lib/mcp/tool_filter.h"
 #include "lib/policy/access.h"
@@ -10,6 +11,11 @@
 
 #include <string.h>
 #include <unistd.h>
+
+enum {
+    /* How long a secret that was rewritten in place or behind a link can go unnoticed. */
+    SECRETS_TRUSTED_MS = 100,
+};
 
 static LIST_HEAD(, plugin_config) configs;
 
@@ -66,6 +72,31 @@ static void load_pins(struct plugin_config *config, const char *client)
     json_decref(pins);
 }
 
+/* If the monitor gives no answer, as at the limit on open files, the last one stands. */
+static uint64_t read_secrets_version(struct plugin_config *config, const char *client)
+{
+    uint64_t version = config->stamps.seed;
+    struct problem ignored;
+    int descriptor;
+
+    config->secrets_folder = stamps_of_file(SECRETS_DIR);
+    config->secrets_read_ms = clock_now_ms();
+    if (!monitor_open_file(MONITOR_OPEN_SECRETS_VERSION, client, config->named.name, &descriptor,
+                           &ignored))
+        return version;
+    if (pread(descriptor, &version, sizeof version, 0) != sizeof version)
+        version = config->stamps.seed;
+    close(descriptor);
+    return version;
+}
+
+static bool are_secrets_current(struct plugin_config *config, const char *client)
+{
+    return (clock_now_ms() - config->secrets_read_ms < SECRETS_TRUSTED_MS &&
+            stamps_of_file(SECRETS_DIR) == config->secrets_folder) ||
+           read_secrets_version(config, client) == config->stamps.seed;
+}
+
 static bool load_config(struct plugin_config *config, const char *client, struct problem *problem)
 {
     struct arena *arena = &config->arena;
@@ -73,6 +104,7 @@ static bool load_config(struct plugin_config *config, const char *client, struct
     const char *path = catalog_manifest_path(arena, name);
     int descriptor;
 
+    config->stamps.sum = config->stamps.seed = read_secrets_version(config, client);
     add_stamp(config, path);
     if (!monitor_open_file(MONITOR_OPEN_MANIFEST, client, name, &descriptor, problem)) {
         /* Try again next time: the cure may change no stamped file, as with a folder's mode. A
@@ -92,8 +124,6 @@ static bool load_config(struct plugin_config *config, const char *client, struct
     if (profile == NULL)
         return false;
     add_stamp(config, catalog_profile_path(arena, profile));
-    /* Only root can stat a secrets file, but replacing one also changes the folder. */
-    add_stamp(config, SECRETS_DIR);
     stamp_code(config);
     add_stamp(config, tool_rules_pins_path(arena, name));
     tool_rules_bind_pins(&config->manifest.tools, catalog_has_pins(arena, name));
@@ -131,7 +161,8 @@ const struct plugin_config *plugin_config_get(const struct client *client,
 
     while (config != NULL && !is_named(config, plugin))
         config = LIST_NEXT(config, link);
-    if (config != NULL && stamps_are_current(&config->stamps))
+    if (config != NULL && stamps_are_current(&config->stamps) &&
+        are_secrets_current(config, client->name))
         return config;
     if (config != NULL)
         free_config(config);

@@ -13,7 +13,10 @@ struct plugin_config {
     struct arena arena;
     struct client_plugin named;
     struct stamps stamps; /* of all files that a launch depends on; `sum` is the version */
-    const char *refusal;  /* why it cannot run, or NULL; if set, the fields below are unusable */
+    uint64_t
+        secrets_folder; /* its stamp when the secrets' version, the seed of `stamps`, was read */
+    int64_t secrets_read_ms;
+    const char *refusal; /* why it cannot run, or NULL; if set, the fields below are unusable */
     struct manifest manifest;
     json_t *pinned; /* NULL, or as chatshim_server gives it, with the allowed "tools" */
 };

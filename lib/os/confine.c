@@ -24,6 +24,8 @@ static const char *const system_reads[] = {
     "/usr", "/lib", "/lib64", "/etc/ld.so.cache", (DATA_DIR), NULL,
 };
 
+static const char *const any_reads[] = {"/", NULL};
+
 /* clang-format off */
 #define CALL SCMP_SYS
 static const int common_calls[] = {
@@ -158,6 +160,7 @@ static const struct allowance {
     [CONFINE_UNWINDER] = {allow_unwinder, system_reads, FS(READ_FILE), false},
     [CONFINE_INTERPRETER] = {allow_interpreter, system_reads,
                              FS(READ_FILE) | FS(READ_DIR) | FS(EXECUTE), false},
+    [CONFINE_READER] = {allow_unwinder, any_reads, FS(READ_FILE), false},
 };
 
 static bool allow_path(int ruleset, const char *path, uint64_t access)

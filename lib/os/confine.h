@@ -11,6 +11,7 @@ enum confinement {
     CONFINE_UNWINDER, /* a parser that also reads the system's libraries and debugging information
                        */
     CONFINE_INTERPRETER, /* a parser that runs the system's Python on a script of ours */
+    CONFINE_READER, /* reads whichever files its user may, and only uses descriptors otherwise */
 };
 
 /* Call it while the process has one thread. If it fails, the process must end. */

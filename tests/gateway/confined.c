@@ -59,7 +59,7 @@ static void confine_as(const char *part)
     static const char *const names[] = {
         [CONFINE_SERVER] = "server",           [CONFINE_FETCHER] = "fetcher",
         [CONFINE_PARSER] = "parser",           [CONFINE_UNWINDER] = "unwinder",
-        [CONFINE_INTERPRETER] = "interpreter",
+        [CONFINE_INTERPRETER] = "interpreter", [CONFINE_READER] = "reader",
     };
     struct problem problem;
 

@@ -12,10 +12,15 @@
 static uint32_t kind_named(const char *name)
 {
     static const char *const names[MONITOR_REQUEST_KINDS] = {
-        [MONITOR_OPEN_SETTINGS] = "settings", [MONITOR_OPEN_CLIENT_NAMES] = "names",
-        [MONITOR_OPEN_CLIENT] = "client",     [MONITOR_OPEN_KEYS] = "keys",
-        [MONITOR_OPEN_MANIFEST] = "manifest", [MONITOR_OPEN_PINS] = "pins",
-        [MONITOR_START_JAIL] = "jail",        [MONITOR_START_FETCHER] = "fetcher",
+        [MONITOR_OPEN_SETTINGS] = "settings",
+        [MONITOR_OPEN_CLIENT_NAMES] = "names",
+        [MONITOR_OPEN_CLIENT] = "client",
+        [MONITOR_OPEN_KEYS] = "keys",
+        [MONITOR_OPEN_MANIFEST] = "manifest",
+        [MONITOR_OPEN_PINS] = "pins",
+        [MONITOR_START_JAIL] = "jail",
+        [MONITOR_START_FETCHER] = "fetcher",
+        [MONITOR_OPEN_SECRETS_VERSION] = "secrets",
     };
     uint32_t kind = 0;
 

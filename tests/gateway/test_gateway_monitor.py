@@ -21,6 +21,8 @@ REQUESTS = {
     "files manifest nobody notes -": "clients/nobody.ini",
     "files pins chat notes -": "opened",
     "files pins chat payroll -": NOT_LISTED,
+    "files secrets chat notes -": "opened",
+    "files secrets chat payroll -": NOT_LISTED,
     "files unknown chat notes -": WRONG_SOCKET,
     f"files jail chat notes {ALICE}": WRONG_SOCKET,
     f"starts jail chat notes {ALICE}": "exit 7",

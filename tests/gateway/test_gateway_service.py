@@ -25,7 +25,7 @@ def raw(gateway, text):
         return connection.recv(100).split(b"\r\n")[0].decode()
 
 
-def test_no_process_keeps_root_and_the_one_that_reads_the_network_is_confined(host):
+def test_monitor_and_server_give_up_root_and_the_one_that_reads_the_network_is_confined(host):
     gateway = Gateway(host)
     assert hash_user(host, gateway).call("sha256", text="abc") == ABC
     monitor, server = (statuses()[pid] for pid in (gateway.process.pid, gateway.server_pid))
@@ -46,6 +46,7 @@ def test_no_process_keeps_root_and_the_one_that_reads_the_network_is_confined(ho
     ("parser", ""),
     ("unwinder", ""),
     ("interpreter", "code run"),
+    ("reader", "certificates policy"),
 ])
 def test_a_confined_part_can_open_run_and_reach_only_what_it_needs(host, part, allowed):
     path = str(host.folder() / "socket")

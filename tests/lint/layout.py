@@ -45,6 +45,7 @@ MAY_INCLUDE = {
     "gateway/": "lib/base/ lib/policy/ lib/mcp/ chatserver-shim/chatshim.h bsd/ jansson.h "
                 "lib/os/confine.h",
     "gateway/fetcher/": "curl/",
+    "gateway/secret_reader/": "sha2.h",
     "gateway/server/": "microhttpd.h jose/",
 
     "plugins/": "lib/base/ lib/mcp/ jansson.h",

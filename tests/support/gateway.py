@@ -107,7 +107,9 @@ class Gateway:
     def server_pid(self) -> int:
         """The process that reads the network."""
         children = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children")
-        return int(wait_until(lambda: children.read_text().split())[0])
+        return int(wait_until(lambda: [
+            pid for pid in children.read_text().split()
+            if Path(f"/proc/{pid}/comm").read_text() != "gateway-secret-\n"])[0])
 
     def stop(self) -> int:
         self.process.terminate()
