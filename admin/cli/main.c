@@ -2,6 +2,7 @@
 #include "admin/cli/command.h"
 #include "admin/parser/parser.h"
 #include "admin/record/changes.h"
+#include "admin/revocation/revocation.h"
 #include "lib/base/escape.h"
 
 #include <fcntl.h>
@@ -125,8 +126,12 @@ int main(int argc, char **argv)
         qsort(__start_commands, (size_t)(__stop_commands - __start_commands), sizeof(void *),
               compare_names);
 
+    struct problem problem;
     int code = dispatch(argc, argv);
 
+    /* A command that failed may have made some of its changes. */
+    if (!revocation_enforce(false, &problem))
+        code = command_fail("%s", problem.text);
     changes_conclude(code);
     if (fflush(stdout) != 0 || ferror(stdout))
         return command_fail("could not write all of the output; check where it is sent");

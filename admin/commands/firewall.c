@@ -2,6 +2,7 @@
 #include "iptables/firewall.h"
 #include "admin/cli/command.h"
 #include "admin/record/changes.h"
+#include "admin/revocation/revocation.h"
 #include "lib/base/escape.h"
 
 static int refuse_argument(char **argv)
@@ -17,7 +18,10 @@ static int apply_rules(int argc, char **argv)
     if (argc > 1)
         return refuse_argument(argv);
     changes_announce();
-    return firewall_apply(&problem) ? COMMAND_OK : command_fail("%s", problem.text);
+    if (!firewall_apply(&problem))
+        return command_fail("%s", problem.text);
+    revocation_note_profiles();
+    return COMMAND_OK;
 }
 
 static int show_rules(int argc, char **argv)

@@ -2,8 +2,8 @@
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
 #include "admin/cli/output.h"
+#include "admin/revocation/revocation.h"
 #include "admin/store/lock.h"
-#include "admin/store/running.h"
 #include "admin/store/state.h"
 #include "admin/store/store.h"
 #include "lib/os/file.h"
@@ -68,25 +68,20 @@ static bool remove_plugin(struct arena *arena, const char *name, bool purge,
                           struct problem *problem)
 {
     const struct selection selection = {.plugin = name};
-    struct running_jails jails;
     struct list folders;
 
     if (!lock_take(problem) ||
         (!has_remains(arena, name, purge) && !store_check_installed(arena, name, problem)) ||
-        !check_unshared(arena, name, problem) || !running_find(arena, &selection, &jails, problem))
+        !check_unshared(arena, name, problem))
         return false;
-    if (purge && jails.count > 0)
-        return problem_set(
-            problem, "'%s' is running, so its state cannot go; end it with 'switchboard stop %s'",
-            name, name);
     if (!store_remove(arena, name, problem) ||
         !file_remove(path_join(arena, DENIED_DIR, name), problem))
         return false;
     output_line("Removed %s, with its manifest and secrets.", name);
+    if (!revocation_enforce(false, problem))
+        return false;
     if (purge)
         return purge_state(arena, &selection, problem);
-    if (jails.count > 0)
-        output_line("Its running jails go on; 'switchboard stop %s' ends them.", name);
     if (state_find(arena, &selection, &folders, problem) && folders.count > 0)
         output_line("Its state is kept, and a new plugin of this name would get it; 'switchboard "
                     "state remove %s' deletes it.",

@@ -3,6 +3,7 @@
 #include "admin/cli/output.h"
 #include "admin/commands/plugin_flags.h"
 #include "admin/diagnose/preview.h"
+#include "admin/revocation/revocation.h"
 #include "admin/sources/sources.h"
 #include "admin/store/lock.h"
 #include "admin/store/overlay.h"
@@ -164,6 +165,8 @@ static bool set_plugin(struct arena *arena, const struct set_arguments *given,
         .name = name, .manifest = after.text, .is_private = is_private, .replace_manifest = true};
 
     if (strcmp(before.text, after.text) == 0) {
+        /* An earlier run may have been killed before it ended the jails. */
+        revocation_note_plugin(name);
         if (!plugin_flags_change_source(&given->update))
             output_line("Nothing changed: the manifest of %s says so already.", name);
         return !is_private || store_close_manifest(arena, name, problem);
@@ -171,8 +174,7 @@ static bool set_plugin(struct arena *arena, const struct set_arguments *given,
     if (!store_commit(arena, &change, problem))
         return false;
     print_difference(&before.ini, &after.ini);
-    output_line("The next launch of %s uses this. Jails that are running keep what they had.",
-                name);
+    output_line("The next launch of %s uses this.", name);
     return true;
 }
 

@@ -3,10 +3,10 @@
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
 #include "admin/cli/output.h"
+#include "admin/revocation/revocation.h"
 #include "admin/store/compose.h"
 #include "admin/store/lock.h"
 #include "admin/store/mounted.h"
-#include "admin/store/running.h"
 #include "admin/store/store.h"
 #include "iptables/firewall.h"
 #include "lib/base/strings.h"
@@ -67,6 +67,8 @@ static bool change_profile(struct arena *arena, const char *name, const char *te
      * failed. */
     if (is_changed && !good && swap_apply(&swap, &ignored))
         firewall_apply(&ignored);
+    if (good)
+        revocation_note_profiles();
     swap_end(&swap);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return good;
@@ -188,15 +190,9 @@ static bool check_unused(struct arena *arena, const char *name, struct problem *
 {
     struct list plugins;
     struct list users = {0};
-    struct running_jails jails;
 
-    if (!store_names(arena, &plugins, problem) ||
-        !running_find(arena, &(struct selection){.profile = name}, &jails, problem))
+    if (!store_names(arena, &plugins, problem))
         return false;
-    if (jails.count > 0)
-        return problem_set(
-            problem, "jails are running under '%s'; end them with 'switchboard stop --profile=%s'",
-            name, name);
     for (size_t index = 0; index < plugins.count; index++) {
         struct manifest manifest;
 
@@ -217,6 +213,10 @@ static bool remove_profile(struct arena *arena, const char *name, struct problem
         return problem_set(
             problem, "no profile is called '%s'; 'switchboard profile list' shows them", name);
     if (!check_unused(arena, name, problem) || !change_profile(arena, name, NULL, problem))
+        return false;
+    /* The rules that cut its jails off from the network can go once those have ended. */
+    if (!revocation_enforce(false, problem) ||
+        (firewall_compare(problem) != FIREWALL_LIVE && !firewall_apply(problem)))
         return false;
     output_line("Removed the profile %s and its rules. Its user and any state are kept.", name);
     return true;
@@ -267,4 +267,4 @@ COMMAND(run_add, "profile add",
         "Write a profile, create its user and apply the firewall.");
 COMMAND(run_list, "profile list", "[--json]", "List the profiles.");
 COMMAND(run_remove, "profile remove", "NAME",
-        "Remove a profile that no manifest names and no jail runs under.");
+        "Remove a profile that no manifest names, and end its jails.");

@@ -107,7 +107,7 @@ static bool remove_secret(struct arena *arena, const char *plugin, const char *n
             plugin, name);
     if (!secrets_save(arena, plugin, &kept, problem))
         return false;
-    output_line("Removed %s from %s. Jails that are running keep what they had.", name, plugin);
+    output_line("Removed %s from %s.", name, plugin);
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
 #include "admin/cli/output.h"
+#include "admin/revocation/revocation.h"
 #include "admin/store/lock.h"
 #include "admin/store/store.h"
 #include "lib/mcp/tool_filter.h"
@@ -175,7 +176,7 @@ static bool pin(struct task *task)
         fputs(reveal_document(&task->arena, listing), stdout);
     else
         print_approval(task, listing);
-    return true;
+    return revocation_enforce(task->as_json, &task->problem);
 }
 
 static bool diff(struct task *task)

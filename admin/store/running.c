@@ -334,6 +334,33 @@ struct jail_usage running_measure(const struct running_jails *jails,
     return usage;
 }
 
+int running_open_policy(struct arena *arena, const struct running_jail *jail, const char *section)
+{
+    const char *folder = arena_format(arena, "/proc/%d/fd", jail->pid);
+    struct problem ignored;
+    struct list numbers = {0};
+
+    file_list_folder(arena, folder, &numbers, &ignored);
+    for (size_t index = 0; index < numbers.count; index++) {
+        const char *name = arena_format(arena, "fd/%s", numbers.items[index]);
+        char target[PATH_MAX];
+        struct ini ini;
+
+        /* The caller chooses the first three descriptors, and that of the verdict. */
+        if (!link_of(jail->pid, name, target) || !string_starts_with(target, "/memfd:policy ") ||
+            strtol(numbers.items[index], NULL, 10) <= STDERR_FILENO + 1)
+            continue;
+
+        int file = open(arena_format(arena, "/proc/%d/%s", jail->pid, name), O_RDONLY | O_CLOEXEC);
+
+        if (file >= 0 && ini_parse(arena, file, name, &ini, &ignored) &&
+            ini_find(&ini, section, NULL) != NULL)
+            return file;
+        file_close(file);
+    }
+    return -1;
+}
+
 int running_open(pid_t pid, uint64_t started)
 {
     struct task task;

@@ -40,5 +40,9 @@ bool running_find(struct arena *arena, const struct selection *selection,
 struct jail_usage running_measure(const struct running_jails *jails,
                                   const struct running_jail *jail);
 
+/* Opens the sealed copy of the policy file that the jail was launched with, which its supervisor
+ * keeps. The file is the one with that section: "profile" or "plugin". -1 if there is none. */
+int running_open_policy(struct arena *arena, const struct running_jail *jail, const char *section);
+
 /* A pidfd, or -1 with errno ESRCH if that process has ended, even if its number is in use again. */
 int running_open(pid_t pid, uint64_t started);

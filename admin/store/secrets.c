@@ -1,5 +1,6 @@
 #include "admin/store/secrets.h"
 
+#include "admin/revocation/revocation.h"
 #include "admin/store/compose.h"
 #include "admin/store/mounted.h"
 #include "admin/store/pause.h"
@@ -72,6 +73,7 @@ bool secrets_save(struct arena *arena, const char *plugin, const struct list *se
 
     if (!mounted_refuse(path, problem))
         return false;
+    revocation_note_plugin(plugin);
     if (secrets->count > 0 && (!compose_secrets(arena, secrets, &text, problem) ||
                                !file_make_folder(SECRETS_DIR, 0700, problem)))
         return false;

@@ -1,5 +1,6 @@
 #include "admin/store/store.h"
 
+#include "admin/revocation/revocation.h"
 #include "admin/store/collect.h"
 #include "admin/store/compose.h"
 #include "admin/store/library_check.h"
@@ -238,6 +239,7 @@ static bool prepare_change(struct arena *arena, const struct store_change *chang
 {
     if (!store_check_name("plugin", change->name, problem))
         return false;
+    revocation_note_plugin(change->name);
     if (!prepare_secrets(arena, change, swap, problem) ||
         !prepare_manifest(arena, change, swap, problem))
         return false;
@@ -275,6 +277,7 @@ bool store_remove(struct arena *arena, const char *name, struct problem *problem
         !mounted_refuse(catalog_secrets_path(arena, name), problem) ||
         !mounted_refuse(tool_rules_pins_path(arena, name), problem))
         return false;
+    revocation_note_plugin(name);
     swap_add(arena, &swap, store_library_path(arena, name));
     swap_add(arena, &swap, store_folder_path(arena, name));
     swap_add(arena, &swap, catalog_manifest_path(arena, name));

@@ -1,6 +1,7 @@
 #include "admin/tools/tools.h"
 
 #include "admin/parser/document.h"
+#include "admin/revocation/revocation.h"
 #include "admin/store/mounted.h"
 #include "admin/store/pause.h"
 #include "lib/os/file.h"
@@ -72,6 +73,7 @@ bool approval_save(struct arena *arena, const char *plugin, const json_t *pins,
     if (!mounted_refuse(tool_rules_pins_path(arena, plugin), problem) ||
         !file_make_folder(PINS_DIR, 0755, problem))
         return false;
+    revocation_note_plugin(plugin);
 
     const char *aside = swap_add(arena, &swap, tool_rules_pins_path(arena, plugin));
     bool is_saved = file_replace(aside, text, 0644, problem) && pause_and_swap(&swap, problem);

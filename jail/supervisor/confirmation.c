@@ -21,6 +21,5 @@ void confirmation_make(const struct handoff *handoff, struct confirmation *confi
         confirmation->is_confirmed = firewall_confirm(
             &profile, handoff->account.uid, &confirmation->hold, &confirmation->warning, problem);
     }
-    close(handoff->slots[SLOT_PROFILE]);
     arena_free(&arena);
 }

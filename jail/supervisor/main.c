@@ -108,7 +108,6 @@ int main(void)
     signal(SIGPIPE, SIG_IGN);
     if (handoff.refusal.exit_code != 0)
         return report_refusal(&handoff);
-    close(handoff.slots[SLOT_MANIFEST]);
     if (!watch_jail(&handoff, &history, &problem)) {
         /* If the signal is not allowed, the builder ends for want of an answer. */
         shutdown(handoff.slots[SLOT_STATUS], SHUT_RDWR);

@@ -21,7 +21,7 @@ enum slot {
     SLOT_MEMORY_EVENTS,
     /* for both */
     SLOT_PROFILE,  /* a sealed copy, as are the manifest and the secrets */
-    SLOT_MANIFEST, /* the supervisor reads it only to word a refusal */
+    SLOT_MANIFEST, /* the supervisor keeps both open, for admin/revocation/ to compare */
     SLOT_STATE,    /* the state folder, not yet mounted anywhere */
     SLOT_RECORD,   /* see lib/wire/record.h */
     /* for the builder */
