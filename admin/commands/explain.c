@@ -5,9 +5,9 @@
 #include "admin/diagnose/preview.h"
 #include "admin/sources/json_fields.h"
 #include "admin/store/compose.h"
+#include "admin/store/store.h"
 #include "admin/tools/tools.h"
 #include "lib/base/strings.h"
-#include "lib/policy/name.h"
 #include "lib/policy/paths.h"
 
 #include <string.h>
@@ -229,16 +229,34 @@ static void print_preview(struct arena *arena, const struct preview *preview, bo
     json_decref(description);
 }
 
-/* A manifest that names a single profile leaves no choice. */
-static bool choose_profile(struct arena *arena, const char *plugin, const char **profile)
+/* Chooses the manifest's only profile. If there is a choice, a mistake that would stop a launch
+ * under each profile is the answer, and the flag is asked for only where there is none. */
+static bool choose_profile(struct arena *arena, const char *plugin, const char **profile,
+                           struct problem *problem)
 {
     struct manifest manifest;
-    struct problem ignored;
+    struct preview preview;
+    struct list refusals = {0};
 
-    if (*profile == NULL && name_is_valid(plugin) &&
-        manifest_load(arena, plugin, &manifest, &ignored) && manifest.profiles.count == 1)
-        *profile = manifest.profiles.items[0];
-    return *profile != NULL;
+    if (!store_check_installed(arena, plugin, problem) ||
+        !manifest_load(arena, plugin, &manifest, problem))
+        return false;
+
+    const struct list *profiles = &manifest.profiles;
+
+    if (profiles->count == 1) {
+        *profile = profiles->items[0];
+        return true;
+    }
+    for (size_t index = 0; index < profiles->count; index++)
+        if (!preview_make(arena, profiles->items[index], plugin, PREVIEW_FILES, &preview, problem))
+            list_append(arena, &refusals,
+                        arena_format(arena, "under %s: %s", profiles->items[index], problem->text));
+    if (refusals.count > 0 && refusals.count == profiles->count)
+        return false;
+    for (size_t index = 0; index < refusals.count; index++)
+        command_fail("warning: it will not start %s", refusals.items[index]);
+    return true;
 }
 
 static int run_explain(int argc, char **argv)
@@ -257,7 +275,9 @@ static int run_explain(int argc, char **argv)
 
     if (!options_parse(&arena, argc, argv, &(struct options){.flags = flags}, &operands))
         return COMMAND_MISUSED;
-    if (plugin == NULL || !choose_profile(&arena, plugin, &profile)) {
+    if (plugin != NULL && profile == NULL && !choose_profile(&arena, plugin, &profile, &problem))
+        return output_finish(&arena, false, &problem);
+    if (plugin == NULL || profile == NULL) {
         command_fail("give --profile=PROFILE and --plugin=PLUGIN, as to the launcher");
         return COMMAND_MISUSED;
     }

@@ -21,5 +21,8 @@ void stranded_state_examine(struct findings *findings);
 /* Whether an `external` profile reaches an address that the environment says is local. */
 void local_addresses_examine(struct findings *findings);
 
-/* The gateway's settings and clients, and whether it runs. */
+/* gateway.ini, the clients' files and their keys. It is a part of review_policy. */
+void gateway_review(struct findings *findings);
+
+/* The gateway's account, and whether it runs. */
 void gateway_examine(struct findings *findings);

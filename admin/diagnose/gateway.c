@@ -1,8 +1,10 @@
-/* What `doctor` says of the gateway, which is optional until it has a client. */
+/* What `check` and `doctor` say of the gateway, which is optional until it has a client. */
 #include "lib/policy/gateway.h"
 #include "admin/diagnose/examine.h"
+#include "admin/diagnose/intent.h"
 #include "admin/store/clients.h"
 #include "lib/base/strings.h"
+#include "lib/os/file.h"
 #include "lib/policy/trust.h"
 
 #include <errno.h>
@@ -16,6 +18,37 @@ enum {
     TIMEOUT_SECONDS = 3
 };
 
+static bool review_file(struct findings *findings, enum policy_kind kind, const char *path,
+                        const char *name)
+{
+    struct problem problem;
+    bool is_valid = intent_review_file(findings, kind, path, name);
+
+    if (is_valid && !clients_check_readable(path, &problem))
+        findings_add(findings, LEVEL_ERROR, "%s", problem.text);
+    return is_valid;
+}
+
+/* The folder may hold keys too, under any other name. */
+static void review_misnamed_clients(struct findings *findings, const struct list *names)
+{
+    struct problem ignored;
+    struct list files = {0};
+
+    file_list_folder(findings->arena, CLIENTS_DIR, &files, &ignored);
+    for (size_t index = 0; index < files.count; index++) {
+        const char *file = files.items[index];
+        const char *name = string_before(findings->arena, file, ".");
+
+        if (*name != '\0' && strcasestr(file, ".ini") != NULL &&
+            (strcmp(file + strlen(name), ".ini") != 0 || !list_contains(names, name)))
+            findings_add(findings, LEVEL_WARNING,
+                         CLIENTS_DIR "/%s is ignored; remove it, or call it NAME.ini with a name "
+                                     "of a-z 0-9 _ -",
+                         file);
+    }
+}
+
 static void examine_clients(struct findings *findings, const struct list *names)
 {
     for (size_t index = 0; index < names->count; index++) {
@@ -23,6 +56,8 @@ static void examine_clients(struct findings *findings, const struct list *names)
         struct client client;
         struct problem problem;
 
+        if (!review_file(findings, POLICY_CLIENT, client_path(findings->arena, name), name))
+            continue;
         errno = 0;
         if (client_load(findings->arena, name, &client, &problem) &&
             clients_check(findings->arena, &client, &problem))
@@ -94,8 +129,6 @@ static void examine_service(struct findings *findings, const struct gateway_sett
     struct gateway_address address;
 
     gateway_parse_address(settings->listen, &address);
-    examine_tls_file(findings, settings->certificate, false);
-    examine_tls_file(findings, settings->key, true);
     if (settings->key == NULL && !is_local(&address))
         findings_add(findings, LEVEL_WARNING,
                      "keys and tokens reach %s unencrypted; unless that network is private, add "
@@ -109,6 +142,25 @@ static void examine_service(struct findings *findings, const struct gateway_sett
                      settings->listen);
 }
 
+void gateway_review(struct findings *findings)
+{
+    struct gateway_settings settings;
+    struct problem problem;
+    struct list names = {0};
+
+    findings->topic = "gateway";
+    if (file_exists(GATEWAY_SETTINGS_PATH) &&
+        review_file(findings, POLICY_GATEWAY, GATEWAY_SETTINGS_PATH, "") &&
+        gateway_load_settings(findings->arena, &settings, &problem)) {
+        examine_tls_file(findings, settings.certificate, false);
+        examine_tls_file(findings, settings.key, true);
+    }
+    if (!client_names(findings->arena, &names, &problem))
+        findings_add(findings, LEVEL_ERROR, "%s", problem.text);
+    review_misnamed_clients(findings, &names);
+    examine_clients(findings, &names);
+}
+
 void gateway_examine(struct findings *findings)
 {
     struct gateway_settings settings;
@@ -117,15 +169,12 @@ void gateway_examine(struct findings *findings)
 
     findings->topic = "gateway";
     if (!gateway_load_settings(findings->arena, &settings, &problem) ||
-        !client_names(findings->arena, &names, &problem)) {
-        findings_add(findings, LEVEL_ERROR, "%s", problem.text);
-        return;
-    }
+        !client_names(findings->arena, &names, &problem))
+        return; /* gateway_review has said why */
     if (names.count == 0) {
         findings_add(findings, LEVEL_OK, "it has no client, so it need not run");
         return;
     }
     examine_account(findings);
-    examine_clients(findings, &names);
     examine_service(findings, &settings);
 }

@@ -2,12 +2,17 @@
 
 #include "lib/base/strings.h"
 #include "lib/os/file.h"
+#include "lib/policy/client.h"
+#include "lib/policy/gateway.h"
 #include "lib/policy/manifest.h"
 #include "lib/policy/profile.h"
 #include "lib/policy/schema.h"
 #include "lib/policy/text.h"
+#include "lib/policy/trust.h"
 
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     MAX_MISTAKES = 20
@@ -16,9 +21,12 @@ enum {
 static const struct {
     const char *noun;
     const struct ini_key *keys;
+    enum policy_kind confused_with;
 } kinds[] = {
-    [POLICY_PROFILE] = {"a profile", schema_profile},
-    [POLICY_MANIFEST] = {"a manifest", schema_manifest},
+    [POLICY_PROFILE] = {"a profile", schema_profile, POLICY_MANIFEST},
+    [POLICY_MANIFEST] = {"a manifest", schema_manifest, POLICY_PROFILE},
+    [POLICY_CLIENT] = {"a client's file", client_schema, POLICY_GATEWAY},
+    [POLICY_GATEWAY] = {"gateway.ini", gateway_schema, POLICY_CLIENT},
 };
 
 /* The keys whose value is one of a few words. */
@@ -46,7 +54,9 @@ static const struct {
 
 /* Without one of these keys, other lines would be refused too. So the review stops when it would
  * have to drop one. */
-static const char *const needed_keys[] = {"user", "network", "profiles", "command", "hosts"};
+static const char *const needed_keys[] = {"user",     "network", "profiles",    "command",
+                                          "hosts",    "plugins", "key_sha256",  "issuer",
+                                          "audience", "keys",    "certificate", "key"};
 
 struct mistake {
     struct problem problem;
@@ -77,7 +87,7 @@ static const char *find_section(const struct ini_key *row, const struct ini_entr
 static void guess_name(struct arena *arena, enum policy_kind kind, struct mistake *mistake)
 {
     const struct ini_entry *typed = &mistake->ini.unknown;
-    enum policy_kind other = kind == POLICY_PROFILE ? POLICY_MANIFEST : POLICY_PROFILE;
+    enum policy_kind other = kinds[kind].confused_with;
     const char *section = find_section(kinds[kind].keys, typed);
     struct list names = {0};
 
@@ -134,19 +144,32 @@ static void guess_value(struct arena *arena, const struct ini_entry *entry, stru
     }
 }
 
+static bool is_accepted(struct arena *arena, enum policy_kind kind, int descriptor,
+                        const char *path, const char *name, struct problem *problem)
+{
+    switch (kind) {
+    case POLICY_PROFILE:
+        return profile_read(arena, descriptor, path, name, &(struct profile){0}, problem);
+    case POLICY_MANIFEST:
+        return manifest_read(arena, descriptor, path, name, &(struct manifest){0}, problem);
+    case POLICY_CLIENT:
+        return client_read(arena, descriptor, name, &(struct client){0}, problem);
+    case POLICY_GATEWAY:
+        break;
+    }
+    return gateway_read_settings(arena, descriptor, &(struct gateway_settings){0}, problem);
+}
+
 /* Returns whether there is a mistake. */
 static bool find_mistake(struct arena *arena, enum policy_kind kind, int descriptor,
                          const char *path, const char *name, struct mistake *mistake)
 {
-    struct problem *problem = &mistake->problem;
-    struct profile profile;
-    struct manifest manifest;
+    struct problem ignored;
 
     *mistake = (struct mistake){0};
-    if (kind == POLICY_PROFILE ? profile_read(arena, descriptor, path, name, &profile, problem)
-                               : manifest_read(arena, descriptor, path, name, &manifest, problem))
+    if (is_accepted(arena, kind, descriptor, path, name, &mistake->problem))
         return false;
-    mistake->ini = kind == POLICY_PROFILE ? profile.ini : manifest.ini;
+    ini_read(arena, descriptor, path, kinds[kind].keys, &mistake->ini, &ignored);
     if (mistake->ini.unknown.section != NULL) {
         guess_name(arena, kind, mistake);
         return true;
@@ -207,4 +230,21 @@ bool intent_review(struct findings *findings, enum policy_kind kind, int descrip
         file_close(current);
     arena_free(&arena);
     return count == 0;
+}
+
+bool intent_review_file(struct findings *findings, enum policy_kind kind, const char *path,
+                        const char *name)
+{
+    struct problem problem;
+    int descriptor = trust_open(path, &problem);
+
+    if (descriptor < 0 && geteuid() != 0 && problem.error_number == EACCES)
+        findings_add(findings, LEVEL_WARNING, "%s; run this with sudo", problem.text);
+    else if (descriptor < 0)
+        findings_add(findings, LEVEL_ERROR, "%s", problem.text);
+
+    bool valid = descriptor >= 0 && intent_review(findings, kind, descriptor, path, name);
+
+    file_close(descriptor);
+    return valid;
 }

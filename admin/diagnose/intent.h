@@ -6,6 +6,8 @@
 enum policy_kind {
     POLICY_PROFILE,
     POLICY_MANIFEST,
+    POLICY_CLIENT,
+    POLICY_GATEWAY,
 };
 
 /* Reports why the reader refuses an open file. It then corrects or drops that line in memory and
@@ -13,3 +15,7 @@ enum policy_kind {
  * file is valid. */
 bool intent_review(struct findings *findings, enum policy_kind kind, int descriptor,
                    const char *path, const char *name);
+
+/* The same for an installed file, which must be root's alone. */
+bool intent_review_file(struct findings *findings, enum policy_kind kind, const char *path,
+                        const char *name);

@@ -80,25 +80,6 @@ static struct list list_files(struct review *review, const char *folder, const c
     return names;
 }
 
-static bool review_file(struct review *review, enum policy_kind kind, const char *path,
-                        const char *name)
-{
-    struct problem problem;
-    int descriptor = trust_open(path, &problem);
-
-    if (descriptor < 0 && geteuid() != 0 && problem.error_number == EACCES) {
-        findings_add(review->findings, LEVEL_WARNING, "%s; run this with sudo", problem.text);
-        return false;
-    }
-    if (descriptor < 0)
-        return fail(review, &problem);
-
-    bool valid = intent_review(review->findings, kind, descriptor, path, name);
-
-    file_close(descriptor);
-    return valid;
-}
-
 /* Whether the two have one user, by its name or, where both accounts exist, by its number. */
 static bool share_user(const struct profile *left, const struct profile *right)
 {
@@ -143,7 +124,8 @@ static void review_profiles(struct review *review)
         struct problem problem;
         struct account account;
 
-        if (!review_file(review, POLICY_PROFILE, catalog_profile_path(arena, name), name) ||
+        if (!intent_review_file(review->findings, POLICY_PROFILE, catalog_profile_path(arena, name),
+                                name) ||
             !profile_load(arena, name, profile, &problem))
             continue;
         review_allowed(review, profile);
@@ -306,7 +288,7 @@ static void review_plugin(struct review *review, const char *name)
     struct problem problem;
 
     review_folder(review, store_folder_path(arena, name));
-    if (file_exists(path) && !review_file(review, POLICY_MANIFEST, path, name))
+    if (file_exists(path) && !intent_review_file(review->findings, POLICY_MANIFEST, path, name))
         return;
     if (!manifest_load(arena, name, &manifest, &problem)) {
         fail(review, &problem);
@@ -369,6 +351,7 @@ void review_policy(struct findings *findings)
         fail(&review, &problem);
     for (size_t index = 0; index < plugins.count; index++)
         review_plugin(&review, plugins.items[index]);
+    gateway_review(findings);
     findings->topic = "state";
     if (geteuid() == 0)
         stranded_state_examine(findings);

@@ -2,6 +2,7 @@
 
 #include "admin/parser/document.h"
 #include "admin/store/store.h"
+#include "lib/mcp/signing_key.h"
 #include "lib/os/file.h"
 #include "lib/policy/gateway.h"
 #include "lib/policy/profile.h"
@@ -40,7 +41,7 @@ bool clients_give_variable(const struct client *client, const char *variable)
     return false;
 }
 
-static bool check_readable(const char *path, struct problem *problem)
+bool clients_check_readable(const char *path, struct problem *problem)
 {
     const struct group *group = getgrnam(GATEWAY_USER);
     struct stat status;
@@ -68,7 +69,7 @@ static bool check_plugin(struct arena *arena, const struct client *client,
 
     if (profile_name == NULL || !profile_load(arena, profile_name, &profile, problem))
         return false;
-    if (manifest.exists && !check_readable(manifest.ini.path, problem))
+    if (manifest.exists && !clients_check_readable(manifest.ini.path, problem))
         return false;
     if (!admits_gateway(&manifest))
         return problem_set(
@@ -89,13 +90,16 @@ static bool check_plugin(struct arena *arena, const struct client *client,
 static bool check_key_set(const char *path, const char *text, struct problem *problem)
 {
     json_t *set = document_parse(TASK_JSON_UNIQUE_KEYS, text, strlen(text), path, problem);
-    bool has_keys = json_array_size(json_object_get(set, "keys")) > 0;
+    const json_t *keys = json_object_get(set, "keys");
+    bool has_keys = false;
 
+    for (size_t index = 0; index < json_array_size(keys); index++)
+        has_keys |= signing_key_is_usable(json_array_get(keys, index));
     if (set == NULL && !document_is_at_fault(problem))
         return false;
     json_decref(set);
     return has_keys ||
-           problem_set(problem, "%s is not a key set; it must read {\"keys\": [...]}", path);
+           problem_set(problem, SIGNING_KEY_MISSING "; it must read {\"keys\": [...]}", path);
 }
 
 static bool check_keys(struct arena *arena, const struct client *client, struct problem *problem)
@@ -103,7 +107,7 @@ static bool check_keys(struct arena *arena, const struct client *client, struct 
     struct client_keys keys;
     int descriptor = trust_open(client->keys_path, problem);
     bool is_good = descriptor >= 0 && client_read_keys(arena, descriptor, client, &keys, problem) &&
-                   check_readable(client->keys_path, problem);
+                   clients_check_readable(client->keys_path, problem);
 
     file_close(descriptor);
     return is_good &&

@@ -8,3 +8,6 @@ bool clients_check(struct arena *arena, const struct client *client, struct prob
 
 /* Whether the client has a header for that variable. */
 bool clients_give_variable(const struct client *client, const char *variable);
+
+/* Refuses a file that the gateway's user cannot read. */
+bool clients_check_readable(const char *path, struct problem *problem);

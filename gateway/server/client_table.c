@@ -5,6 +5,7 @@
 #include "gateway/server/monitor_channel.h"
 #include "gateway/server/token.h"
 #include "lib/base/strings.h"
+#include "lib/mcp/signing_key.h"
 #include "lib/policy/text.h"
 
 #include <errno.h>
@@ -69,8 +70,7 @@ static bool load_keys(struct arena *arena, struct client_entry *entry, struct pr
     entry->keys = keys.secret != NULL ? token_keys_of_secret(keys.secret)
                                       : token_keys_of_set(keys.key_set, strlen(keys.key_set));
     if (entry->keys == NULL)
-        return problem_set(problem, "%s is not a key set in JSON with an RSA or EC key that signs",
-                           client->keys_path);
+        return problem_set(problem, SIGNING_KEY_MISSING, client->keys_path);
     arena_adopt(arena, entry->keys, release_json);
     return true;
 }

@@ -1,7 +1,7 @@
 #include "gateway/server/token.h"
 
 #include "lib/base/problem.h"
-#include "lib/mcp/json.h"
+#include "lib/mcp/signing_key.h"
 
 #include <bsd/string.h>
 #include <jose/b64.h>
@@ -10,9 +10,6 @@
 enum {
     CLOCK_SKEW_SECONDS = 30,
     MOST_KEYS = 64,
-    /* In base64 digits. Larger numbers would make each check of a signature slow. */
-    LONGEST_NUMBER = 2732, /* 16,384 bits, the most that OpenSSL accepts */
-    LONGEST_EXPONENT = 12,
 };
 
 /* Each algorithm needs its own type of key. So "none" is refused, and so is HS256 with a public key
@@ -28,26 +25,6 @@ static const struct {
 json_t *token_keys_of_secret(const char *secret)
 {
     return json_pack("[{ss so}]", "kty", "oct", "k", jose_b64_enc(secret, strlen(secret)));
-}
-
-static bool has_text(const json_t *key, const char *member, size_t longest)
-{
-    size_t length = json_string_length(json_object_get(key, member));
-
-    return length > 0 && length <= longest;
-}
-
-static bool is_public_signing_key(const json_t *key)
-{
-    const json_t *type = json_object_get(key, "kty");
-    const json_t *use = json_object_get(key, "use");
-
-    if (use != NULL && !rpc_equals(use, "sig"))
-        return false;
-    if (rpc_equals(type, "RSA"))
-        return has_text(key, "n", LONGEST_NUMBER) && has_text(key, "e", LONGEST_EXPONENT);
-    return rpc_equals(type, "EC") && has_text(key, "crv", LONGEST_NUMBER) &&
-           has_text(key, "x", LONGEST_NUMBER) && has_text(key, "y", LONGEST_NUMBER);
 }
 
 /* libjose gets no other member. It would take a key with a member "keys" for a set of keys, which
@@ -70,7 +47,7 @@ json_t *token_keys_of_set(const char *text, size_t length)
     json_t *keys = json_array();
 
     for (size_t i = 0; i < json_array_size(all) && json_array_size(keys) < MOST_KEYS; i++)
-        if (is_public_signing_key(json_array_get(all, i)))
+        if (signing_key_is_usable(json_array_get(all, i)))
             json_array_append_new(keys, copy_public_members(json_array_get(all, i)));
     json_decref(set);
     if (json_array_size(keys) > 0)

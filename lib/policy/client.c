@@ -19,7 +19,7 @@ enum {
     LONGEST_SECRET = 1024,
 };
 
-static const struct ini_key schema[] = {
+const struct ini_key client_schema[] = {
     {"client", "plugins"}, {"client", "key_sha256"}, {"client", "user"}, {"jwt", "header"},
     {"jwt", "issuer"},     {"jwt", "audience"},      {"jwt", "keys"},    {"env", NULL},
     {NULL, NULL},
@@ -225,7 +225,8 @@ bool client_read(struct arena *arena, int descriptor, const char *name, struct c
                  struct problem *problem)
 {
     *client = (struct client){.name = name};
-    return ini_read(arena, descriptor, client_path(arena, name), schema, &client->ini, problem) &&
+    return ini_read(arena, descriptor, client_path(arena, name), client_schema, &client->ini,
+                    problem) &&
            read_plugins(arena, client, problem) && read_key(arena, client, problem) &&
            read_user(client, problem) && read_variables(arena, client, problem);
 }

@@ -50,6 +50,8 @@ struct client_keys {
     const char *secret;
 };
 
+extern const struct ini_key client_schema[];
+
 const char *client_path(struct arena *arena, const char *name);
 
 /* The installed clients' names, sorted. */

@@ -18,7 +18,7 @@ enum {
     MOST_JAILS = 100000,
 };
 
-static const struct ini_key schema[] = {
+const struct ini_key gateway_schema[] = {
     {"gateway", "listen"},         {"gateway", "idle"},    {"gateway", "timeout"},
     {"gateway", "jails"},          {"gateway", "origins"}, {"gateway", "certificate"},
     {"gateway", "jails_per_user"}, {"gateway", "key"},     {NULL, NULL},
@@ -154,7 +154,7 @@ bool gateway_read_settings(struct arena *arena, int descriptor, struct gateway_s
     *settings = defaults;
     if (descriptor < 0)
         return true;
-    if (!ini_read(arena, descriptor, GATEWAY_SETTINGS_PATH, schema, &ini, problem))
+    if (!ini_read(arena, descriptor, GATEWAY_SETTINGS_PATH, gateway_schema, &ini, problem))
         return false;
 
     const struct ini_entry *certificate = ini_find(&ini, "gateway", "certificate");

@@ -30,6 +30,8 @@ struct gateway_address {
     socklen_t size;
 };
 
+extern const struct ini_key gateway_schema[];
+
 /* Leaves -1 in the descriptor, and succeeds, when there is no such file. */
 bool gateway_open_settings(int *descriptor, struct problem *problem);
 

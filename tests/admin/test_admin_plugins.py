@@ -325,13 +325,13 @@ def test_removal_takes_files_manifest_and_secrets_and_keeps_state_unless_purged(
         assert len(listing("state", "list", name)) == kept == ("state is kept" in done.stdout)
 
 
-def test_removal_spares_files_that_a_jail_or_another_manifest_uses(host):
-    name = add_script(host, "shared", f"{WAITING}; ls /app")
+def test_removal_spares_files_that_another_manifest_uses_and_ends_the_jails(host):
+    name = add_script(host, "shared", WAITING)
     jail = start_jail(host, name)
     other = host.manifest("copy", "[plugin]\nprofiles = local\ndirectory = /opt/plugins/shared\n")
     assert "copy" in refusal("plugin", "remove", name)
     other.unlink()
-    assert "switchboard stop" in refusal("plugin", "remove", name, "--purge")
-    switchboard("plugin", "remove", name, check=True)
-    assert jail.communicate("\n")[0] == "main\n"
+    assert jail.poll() is None
+    done = switchboard("plugin", "remove", name, "--purge", check=True)
+    assert f"(PID {jail.pid})" in done.stdout and jail.poll() is not None
     assert "did you mean 'hash'" in refusal("plugin", "remove", "hahs")

@@ -64,7 +64,12 @@ def test_a_change_that_the_firewall_does_not_take_is_undone(host, name):
     switchboard("profile", "remove", "broken", check=True)
 
 
-def test_a_profile_with_running_jails_is_not_removed(host, name):
-    switchboard("profile", "add", name, "--network=none", check=True)
-    start_jail(host, host.shell_plugin(WAITING, profiles=name), profile=name)
-    assert f"switchboard stop --profile={name}" in refusal("profile", "remove", name)
+def test_a_profile_is_removed_with_its_jails_and_all_their_rules(host, name):
+    switchboard("profile", "add", name, "--network=local", check=True)
+    plugin = host.shell_plugin(WAITING, profiles=name)
+    jail = start_jail(host, plugin, profile=name)
+    assert plugin in refusal("profile", "remove", name) and jail.poll() is None
+    (paths.MANIFESTS / f"{plugin}.ini").unlink()
+    assert f"(PID {jail.pid})" in switchboard("profile", "remove", name, check=True).stdout
+    assert jail.poll() is not None
+    assert switchboard("firewall", "show").stdout.endswith("Status: live\n")

@@ -163,3 +163,17 @@ def test_a_removed_plugin_is_refused_at_once(host):
     (paths.PLUGINS / "fleeting.so").unlink()
     assert pool.call("sha256", text="abc").startswith("refused: ")
     pool.close()
+
+
+def test_only_a_new_value_of_its_own_secret_ends_a_pools_jails(host, plugin):
+    other = host.shell_plugin("true")
+    host.preserve(paths.SECRETS / f"{other}.env")
+    pool = Pool(host, plugin, jails=3)
+    before = pool.full()
+    for words in [("set", other, "TOKEN"), ("remove", other, "TOKEN"), ("set", plugin, "TOKEN")]:
+        switchboard("secret", *words, input="old", check=True)
+    assert pool.call("variable", name="TOKEN") == "ok: old"
+    assert len(before & pool.full()) == 2
+    host.write(paths.SECRETS / ".next", "TOKEN=new", 0o600).rename(paths.SECRETS / f"{plugin}.env")
+    assert pool.call("variable", name="TOKEN") == "ok: new"
+    pool.close()
