@@ -43,13 +43,15 @@ static bool choose_user(const struct passwd *entry, struct account *user, struct
     return true;
 }
 
-/* Root's trial runs as `nobody`, who may be unable to read root's files, so they are copied. */
+/* Root's trial runs as `nobody`, who may be unable to read root's files, so they are copied.
+ * Other users are kept from the copy. */
 static bool copy_code(struct arena *arena, int source, const char **code, struct trial_setup *setup,
                       struct problem *problem)
 {
     const char *original = *code;
     setup->copies = mkdtemp(arena_format(arena, "/tmp/mcp-try-XXXXXX"));
-    if (!setup->copies || chmod(setup->copies, 0711) != 0)
+    if (!setup->copies || chown(setup->copies, 0, setup->user.gid) != 0 ||
+        chmod(setup->copies, 0710) != 0)
         return problem_set(problem, "cannot make a folder in /tmp: %m; make room there");
     if (!trial_path_is_folder(original)) {
         *code = path_join(arena, setup->copies, "plugin.so");

@@ -3,6 +3,7 @@
 
 #include "admin/cli/output.h"
 #include "admin/commands/plugin_flags.h"
+#include "admin/sources/private_files.h"
 #include "admin/sources/sources.h"
 #include "admin/store/edit.h"
 #include "admin/store/library_check.h"
@@ -178,9 +179,10 @@ static bool stage_files(struct arena *arena, const struct add_arguments *given,
         return check_library(arena, given->path, manifest, problem);
     }
     if (!check_folder(arena, given->path, manifest, problem) ||
+        !private_files_refuse(arena, given->path, problem) ||
         !store_draft(arena, &change->draft, problem))
         return false;
-    if (tree_copy(given->path, change->draft, problem) &&
+    if (tree_copy_without_git(given->path, change->draft, problem) &&
         check_copy(arena, change->draft, manifest, problem))
         return true;
     tree_remove(change->draft, &ignored);

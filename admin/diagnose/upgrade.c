@@ -13,6 +13,7 @@ static const struct upgrade_check checks[] = {
      .refused_manifest = upgrade_check_refused_patterns,
      .host = upgrade_check_pins_of_bare_libraries},
     {.manifest = upgrade_check_exclusive},
+    {.host = upgrade_check_plugin_files},
     {.manifest = upgrade_check_sharing},
 };
 

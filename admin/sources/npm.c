@@ -2,6 +2,7 @@
 #include "admin/parser/document.h"
 #include "admin/sources/json_fields.h"
 #include "admin/sources/kinds.h"
+#include "admin/sources/npm_age.h"
 #include "admin/sources/package.h"
 #include "admin/sources/runtime.h"
 #include "admin/sources/step.h"
@@ -21,9 +22,11 @@
 
 #define GUARD_FILE JOB_GIVEN "/no-programs.cjs"
 
+/* Versions of npm, as 100 * major + minor. */
 enum {
+    NPM_WITH_RELEASE_AGE = 1110, /* the first to know the setting min-release-age */
     /* From this version on, npm refuses unknown flags and tarballs' URLs, and skips scripts. */
-    NPM_WITH_CLOSED_DEFAULTS = 12
+    NPM_WITH_CLOSED_DEFAULTS = 1200,
 };
 
 static struct list npm_command(struct job *job, const struct runtime *runtime, const char *verb)
@@ -44,23 +47,58 @@ static bool forbid_programs(struct job *job)
                      "};\n");
 }
 
+static struct list registry_command(struct job *job, const struct runtime *runtime,
+                                    const char *verb)
+{
+    struct list command = npm_command(job, runtime, verb);
+    struct list settings =
+        WORDS(job->arena, "--cache=" JOB_HOME "/cache", "--userconfig=" NPM_USER_CONFIG,
+              "--globalconfig=" NPM_GLOBAL_CONFIG);
+
+    strings_append_all(job->arena, &command, &settings, 0);
+    return command;
+}
+
+#define DOWNLOAD_CURE \
+    "the lines above say why (for a git source, run 'npm pack' and add the tarball)"
+
+/* `before` is that flag, or NULL. */
 static bool download(struct job *job, const struct runtime *runtime, const char *shown,
-                     const char *package)
+                     const char *package, const char *before)
 {
     struct arena *arena = job->arena;
     struct step step = {
         .title = arena_format(arena, "downloading %s", shown),
-        .cure = "the lines above say why (for a git source, run 'npm pack' and add the tarball)",
+        .cure = before == NULL ? DOWNLOAD_CURE
+                               : DOWNLOAD_CURE
+                    "; if they speak of a date, something that it needs is under " NPM_AGE_TEXT
+                    " old: wait, or take it all the same with 'sudo npm_config_before=$(date -I -d "
+                    "tomorrow) switchboard ...'",
         .access = STEP_WITH_REGISTRY,
-        .command = npm_command(job, runtime, "install"),
+        .command = registry_command(job, runtime, "install"),
     };
-    struct list more =
-        WORDS(arena, "--ignore-scripts", "--save", "--save-prod", "--save-exact",
-              "--omit-lockfile-registry-resolved", "--cache=" JOB_HOME "/cache",
-              "--userconfig=" NPM_USER_CONFIG, "--globalconfig=" NPM_GLOBAL_CONFIG, "--", package);
+    struct list more = WORDS(arena, "--ignore-scripts", "--save", "--save-prod", "--save-exact",
+                             "--omit-lockfile-registry-resolved", before);
 
     strings_append_all(arena, &step.command, &more, 0);
+    list_append(arena, &step.command, "--");
+    list_append(arena, &step.command, package);
     return step_run(job, &step);
+}
+
+static bool look_up(struct job *job, const struct runtime *runtime, struct npm_history *history)
+{
+    char *answer;
+    struct step step = {
+        .title = arena_format(job->arena, "looking up %s", history->package),
+        .access = STEP_WITH_REGISTRY,
+        .command = registry_command(job, runtime, "view"),
+        .output = &answer,
+    };
+    struct list more = WORDS(job->arena, "--json", "--", history->package, NPM_HISTORY_FIELDS);
+
+    strings_append_all(job->arena, &step.command, &more, 0);
+    return step_run(job, &step) && npm_age_read(job, answer, history);
 }
 
 static json_t *read_package_json(struct job *job, const char *path)
@@ -125,7 +163,7 @@ static bool inspect(struct job *job, struct release *release, struct list *progr
 }
 
 /* bin/npm is a link to bin/npm-cli.js in npm's own package. 0 if that does not tell. */
-static long major_version(struct arena *arena, const struct runtime *runtime)
+static long npm_version(struct arena *arena, const struct runtime *runtime)
 {
     char real[PATH_MAX];
 
@@ -137,18 +175,20 @@ static long major_version(struct arena *arena, const struct runtime *runtime)
     json_t *description =
         document_parse_file(TASK_JSON, path_join(arena, folder, "package.json"), &ignored);
     const char *version = json_text(description, "version");
-    long major = version != NULL ? strtol(version, NULL, 10) : 0;
+    char *rest = "";
+    long major = version != NULL ? strtol(version, &rest, 10) : 0;
+    long minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
 
     json_decref(description);
-    return major;
+    return 100 * major + minor;
 }
 
 /* Points node-gyp to Node's local headers, which it would otherwise download. The variable's name
  * changed with npm 12, and an older node-gyp reads only the old one. */
-static void use_local_headers(struct job *job, const struct runtime *runtime, long major)
+static void use_local_headers(struct job *job, const struct runtime *runtime, long npm)
 {
-    const char *name = major >= NPM_WITH_CLOSED_DEFAULTS ? "npm_package_config_node_gyp_nodedir"
-                                                         : "npm_config_nodedir";
+    const char *name = npm >= NPM_WITH_CLOSED_DEFAULTS ? "npm_package_config_node_gyp_nodedir"
+                                                       : "npm_config_nodedir";
 
     if (file_exists(path_join(job->arena, runtime->prefix, "include/node/node.h")) &&
         variables_get(&job->script_variables, name) == NULL)
@@ -227,41 +267,146 @@ bool npm_preflight(struct job *job, const struct source_request *source)
                        runtime.program);
 }
 
-bool npm_build(struct job *job, struct release *release)
-{
-    struct source_request *source = &release->source;
-    struct runtime runtime;
-    struct list packages;
-    struct list programs = {0};
-
-    if (!runtime_find(job, "node", source->runtime, &runtime))
-        return false;
-
-    long major = major_version(job->arena, &runtime);
-
-    use_local_headers(job, &runtime, major);
-    source->runtime = runtime.found;
-    if (!tool_settings_for_npm(job, runtime.prefix, major >= NPM_WITH_CLOSED_DEFAULTS) ||
-        !forbid_programs(job) || !package_locate(job, release, &packages) ||
-        !download(job, &runtime, source->reference, packages.items[0]) ||
-        !inspect(job, release, &programs))
-        return false;
-    for (size_t index = 1; index < packages.count; index++)
-        if (!download(job, &runtime, source->extras.items[index - 1], packages.items[index]))
-            return false;
-    if (source->ignore_scripts)
-        job_report(job->name, "leaving out install scripts");
-    else if (!run_scripts(job, &runtime, source->online_scripts))
-        return false;
-    return package_choose_program(job, release, "node_modules/.bin", &programs);
-}
-
 static bool is_exact(struct arena *arena, const char *version)
 {
     struct list parts = string_split(arena, string_before(arena, version, "-+"), ".");
 
     return parts.count == 3 && string_is_made_of(version, ".-+=") &&
            isdigit((unsigned char)parts.items[2][0]);
+}
+
+/* The version of a package that has been downloaded, or NULL with the problem set. */
+static const char *downloaded_version(struct job *job, const char *package)
+{
+    json_t *description =
+        read_package_json(job, arena_format(job->arena, "node_modules/%s/package.json", package));
+    const char *version = json_text(description, "version");
+
+    if (description == NULL)
+        return NULL;
+    version = arena_format(job->arena, "%s", version != NULL ? version : "unversioned");
+    json_decref(description);
+    return version;
+}
+
+static bool download_version(struct job *job, const struct runtime *runtime,
+                             const struct npm_history *history, const char *version)
+{
+    const char *package = arena_format(job->arena, "%s@%s", history->package, version);
+
+    return download(job, runtime, package, package, npm_age_flag(job->arena, history, version));
+}
+
+static bool keep_installed(struct job *job, const struct runtime *runtime,
+                           const struct npm_history *history, const char *installed)
+{
+    job_report(job->name, "keeping %s@%s, since no later release is " NPM_AGE_TEXT " old yet",
+               history->package, installed);
+    return download_version(job, runtime, history, installed);
+}
+
+/* For a bare name, a range or a tag. An update does not go back from a version that is still young,
+ * unless the registry has withdrawn it. `installed` may be NULL. */
+static bool download_newest(struct job *job, const struct runtime *runtime,
+                            const struct npm_history *history, const char *reference,
+                            const char *installed)
+{
+    bool may_keep = npm_age_is_young(history, installed);
+    const char *name = history->package;
+
+    if (npm_age_are_all_young(history))
+        return may_keep
+                   ? keep_installed(job, runtime, history, installed)
+                   : problem_set(job->problem,
+                                 "no release of %s is " NPM_AGE_TEXT " old yet, which gives a "
+                                 "poisoned one time to be withdrawn; wait, or name one: %s@%s",
+                                 name, name, history->latest != NULL ? history->latest : "VERSION");
+
+    /* Given the tag, npm looks only below it. Given a bare name, it would also take a preview of
+     * the next major version. */
+    bool needs_tag = strcmp(reference, name) == 0 && npm_age_is_young(history, history->latest);
+    const char *package = needs_tag ? arena_format(job->arena, "%s@latest", name) : reference;
+
+    if (!download(job, runtime, reference, package, npm_age_flag(job->arena, history, NULL)))
+        return false;
+
+    const char *taken = downloaded_version(job, name);
+
+    if (taken == NULL)
+        return job->problem->error_number == ENOENT; /* inspect explains that */
+    if (may_keep && strverscmp(taken, installed) < 0)
+        return keep_installed(job, runtime, history, installed);
+    npm_age_report(job, history, taken);
+    return true;
+}
+
+/* `package` is the reference as the jail sees it. Of a tarball or an alias, only what npm looks up
+ * in the registry is held back. */
+static bool download_aged(struct job *job, const struct runtime *runtime, const char *reference,
+                          const char *package, const char *installed)
+{
+    struct arena *arena = job->arena;
+    struct npm_history history = {.package = reference_name(arena, SOURCE_NPM, reference)};
+    const char *wanted = reference + strlen(history.package);
+
+    if (reference_local_path(reference) != NULL || strchr(reference, ':') != NULL)
+        return download(job, runtime, reference, package, npm_age_flag(arena, &history, NULL));
+    if (!look_up(job, runtime, &history))
+        return false;
+    if (*wanted == '@' && is_exact(arena, wanted + 1))
+        return download_version(job, runtime, &history, wanted + 1 + strspn(wanted + 1, "=v"));
+    return download_newest(job, runtime, &history, reference, installed);
+}
+
+/* Our flag would override the administrator's own rule, which may be stricter. */
+static bool has_own_age_rule(const struct job *job, const struct list *keys, long npm)
+{
+    bool has_rule = list_contains(keys, "before") ||
+                    (npm >= NPM_WITH_RELEASE_AGE && list_contains(keys, "min-release-age"));
+
+    if (has_rule)
+        job_report(job->name, "your npm settings decide how old a release must be");
+    return has_rule;
+}
+
+bool npm_build(struct job *job, struct release *release)
+{
+    struct source_request *source = &release->source;
+    struct runtime runtime;
+    struct list packages;
+    struct list keys;
+    struct list programs = {0};
+
+    if (!runtime_find(job, "node", source->runtime, &runtime))
+        return false;
+
+    long npm = npm_version(job->arena, &runtime);
+
+    use_local_headers(job, &runtime, npm);
+    source->runtime = runtime.found;
+    if (!tool_settings_for_npm(job, runtime.prefix, npm >= NPM_WITH_CLOSED_DEFAULTS, &keys) ||
+        !forbid_programs(job) || !package_locate(job, release, &packages))
+        return false;
+
+    bool has_own_rule = has_own_age_rule(job, &keys, npm);
+    struct list references = request_references(job->arena, source);
+
+    for (size_t index = 0; index < packages.count; index++) {
+        const char *reference = references.items[index];
+        const char *installed = index == 0 ? release->replaces : NULL;
+        bool is_downloaded =
+            has_own_rule
+                ? download(job, &runtime, reference, packages.items[index], NULL)
+                : download_aged(job, &runtime, reference, packages.items[index], installed);
+
+        if (!is_downloaded || (index == 0 && !inspect(job, release, &programs)))
+            return false;
+    }
+    if (source->ignore_scripts)
+        job_report(job->name, "leaving out install scripts");
+    else if (!run_scripts(job, &runtime, source->online_scripts))
+        return false;
+    return package_choose_program(job, release, "node_modules/.bin", &programs);
 }
 
 const char *npm_next(struct arena *arena, const struct release *release, const char *version)

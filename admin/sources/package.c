@@ -1,5 +1,6 @@
 #include "admin/sources/package.h"
 
+#include "admin/sources/private_files.h"
 #include "lib/base/strings.h"
 #include "lib/os/file.h"
 #include "lib/policy/path.h"
@@ -7,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 bool package_check_present(const char *path, struct problem *problem)
@@ -15,12 +17,22 @@ bool package_check_present(const char *path, struct problem *problem)
            problem_set(problem, "cannot read %s: %m", path);
 }
 
+/* A project's build may put any of its files into the package. Its .git is copied, since builds
+ * read the version there, but only into the draft. */
+static bool check_project(struct job *job, const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) != 0 || !S_ISDIR(status.st_mode) ||
+           private_files_refuse(job->arena, path, job->problem);
+}
+
 static bool locate(struct job *job, const char **reference, struct list *packages)
 {
     const char *path = reference_local_path(*reference);
     const char *inside = *reference;
 
-    if (path != NULL && !job_copy_in(job, JOB_GIVEN, path, &inside))
+    if (path != NULL && (!job_copy_in(job, JOB_GIVEN, path, &inside) || !check_project(job, path)))
         return false;
     if (path != NULL)
         *reference = path[0] == '/' ? path : inside + strlen(JOB_GIVEN);

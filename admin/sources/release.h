@@ -14,6 +14,8 @@ struct release {
     const char *workdir;        /* or NULL */
     struct list variables;      /* "NAME=value" */
     const char *runtime_folder; /* needs a grant; or NULL */
+    /* In an update that names no version or source: the installed version. It is not recorded. */
+    const char *replaces;
 };
 
 /* "npm", "python" or "image". */

@@ -204,7 +204,14 @@ static const char *script_default(struct arena *arena, const struct list *script
     return "dangerously-allow-all-scripts=true\n";
 }
 
-bool tool_settings_for_npm(struct job *job, const char *prefix, bool has_closed_defaults)
+static void add_keys(struct arena *arena, const struct list *lines, struct list *keys)
+{
+    for (size_t index = 0; index < lines->count; index++)
+        list_append(arena, keys, plain_key(arena, string_before(arena, lines->items[index], "=")));
+}
+
+bool tool_settings_for_npm(struct job *job, const char *prefix, bool has_closed_defaults,
+                           struct list *keys)
 {
     struct arena *arena = job->arena;
     const char *beside_node = path_join(arena, prefix, "etc/npmrc");
@@ -222,6 +229,9 @@ bool tool_settings_for_npm(struct job *job, const char *prefix, bool has_closed_
         return false;
     strings_append_all(arena, &global, &own_global, 0);
     add_npm_variables(arena, &user);
+    *keys = (struct list){0};
+    add_keys(arena, &own_global, keys);
+    add_keys(arena, &user, keys);
     if (!write_npmrc(job, &global, NPM_GLOBAL_CONFIG, &scripts) ||
         !write_npmrc(job, &user, NPM_USER_CONFIG, &scripts))
         return false;

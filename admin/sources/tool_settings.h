@@ -14,8 +14,9 @@ bool tool_settings_for_network(struct job *job);
 
 /* The prefix is the folder that holds bin/node. By default npm 12 and later refuse tarballs' URLs
  * and skip install scripts. Both are switched on again, unless the administrator's settings say
- * otherwise. */
-bool tool_settings_for_npm(struct job *job, const char *prefix, bool has_closed_defaults);
+ * otherwise. *keys gets the names of those settings. */
+bool tool_settings_for_npm(struct job *job, const char *prefix, bool has_closed_defaults,
+                           struct list *keys);
 bool tool_settings_for_pip(struct job *job);
 bool tool_settings_for_skopeo(struct job *job);
 

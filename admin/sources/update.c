@@ -101,6 +101,8 @@ static bool choose_reference(struct update *update)
                                job->name, release_kind_name(kind));
     if (reference != NULL && update->request->version != NULL)
         return problem_set(job->problem, "give --to or --%s, not both", release_kind_name(kind));
+    if (reference == NULL && update->request->version == NULL)
+        update->new.replaces = update->old.version;
     if (reference == NULL && update->request->keeps_version) {
         const char *exact = next[kind](job->arena, &update->old, update->old.version);
 

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -16,6 +17,8 @@
 struct copy {
     int folder; /* the destination folder that matches the walk's current folder */
     struct stat top;
+    bool leaves_out_git;
+    size_t git_depth; /* of the TREE_GIT folder that the walk is in, or 0 */
 };
 
 static mode_t plain_mode(mode_t mode)
@@ -91,6 +94,12 @@ static bool copy_visit(const struct walk_entry *entry, void *context)
     errno = ENOTDIR;
     if (entry->depth == 0)
         return S_ISDIR(mode);
+    if (copy->git_depth != 0)
+        return true;
+    if (copy->leaves_out_git && strcmp(entry->name, TREE_GIT) == 0) {
+        copy->git_depth = S_ISDIR(mode) ? entry->depth : 0;
+        return true;
+    }
     if (S_ISDIR(mode))
         return mkdirat(copy->folder, entry->name, 0700) == 0 && copy_move(copy, entry->name) &&
                fchmod(copy->folder, plain_mode(mode)) == 0;
@@ -101,12 +110,20 @@ static bool copy_visit(const struct walk_entry *entry, void *context)
 
 static bool copy_leave(const struct walk_entry *entry, void *context)
 {
-    return entry->depth == 0 || copy_move(context, "..");
+    struct copy *copy = context;
+
+    if (copy->git_depth == 0)
+        return entry->depth == 0 || copy_move(copy, "..");
+    if (copy->git_depth == entry->depth)
+        copy->git_depth = 0;
+    return true;
 }
 
-bool tree_copy(const char *source, const char *destination, struct problem *problem)
+static bool copy_tree(const char *source, const char *destination, bool leaves_out_git,
+                      struct problem *problem)
 {
-    struct copy copy = {.folder = open(destination, OPEN_ENTRY | O_DIRECTORY)};
+    struct copy copy = {.folder = open(destination, OPEN_ENTRY | O_DIRECTORY),
+                        .leaves_out_git = leaves_out_git};
     char real[PATH_MAX];
     bool good;
 
@@ -116,6 +133,16 @@ bool tree_copy(const char *source, const char *destination, struct problem *prob
         good = walk_tree(real, &(struct walk){"copy", copy_visit, copy_leave, &copy}, problem);
     file_close(copy.folder);
     return good;
+}
+
+bool tree_copy(const char *source, const char *destination, struct problem *problem)
+{
+    return copy_tree(source, destination, false, problem);
+}
+
+bool tree_copy_without_git(const char *source, const char *destination, struct problem *problem)
+{
+    return copy_tree(source, destination, true, problem);
 }
 
 static bool drop_attributes(int descriptor)

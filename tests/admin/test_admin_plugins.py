@@ -116,7 +116,7 @@ def test_a_pin_moves_only_when_asked_and_the_rest_of_the_manifest_stays(host):
 def test_a_folder_is_copied_without_privileges_devices_or_what_its_links_lead_to(host):
     outside = host.write(host.folder() / "private", "private", mode=0o600, owner=CALLER)
     folder = script_folder(host, "cat /app/deep/data", tool="")
-    host.write(host.folder(folder / "deep", 0o3777, CALLER) / "data", "data", 0o600, CALLER)
+    host.write(host.folder(folder / "deep", 0o3777, CALLER) / "data", "data", 0o666, CALLER)
     (folder / "tool").chmod(0o6777)
     (folder / "link").symlink_to(outside)
     (folder / "up").symlink_to(outside.parent)

@@ -4,6 +4,7 @@ import base64
 import json
 from collections import defaultdict
 from collections.abc import Callable
+from datetime import datetime, timedelta, timezone
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,7 @@ class NpmRegistry:
     def __init__(self, url: str) -> None:
         self.url = url
         self.versions: dict[str, dict[str, Any]] = defaultdict(dict)
+        self.times: dict[str, dict[str, str]] = defaultdict(dict)
         self.tarballs: dict[str, Callable[[], bytes]] = {}
 
     def _offer(self, description: dict[str, Any], tarball: Callable[[], bytes]) -> None:
@@ -42,8 +44,12 @@ class NpmRegistry:
             **description, "dist": {"tarball": self.url + path},
             "hasInstallScript": "postinstall" in description.get("scripts", {})}
 
-    def publish(self, package: tuple[dict[str, Any], bytes]) -> None:
+    def publish(self, package: tuple[dict[str, Any], bytes], days_ago: float | None = None) -> None:
+        """The package that is published last is the latest. Without an age it has no date."""
         self._offer(package[0], lambda: package[1])
+        if days_ago is not None:
+            date = datetime.now(timezone.utc) - timedelta(days=days_ago)
+            self.times[package[0]["name"]][package[0]["version"]] = f"{date:%FT%T}.000Z"
 
     def publish_real_packages(self) -> None:
         """All that the build fetched for the tests, the reference servers among them."""
@@ -59,7 +65,8 @@ class NpmRegistry:
         if path in self.tarballs:
             exchange.reply(self.tarballs[path]())
         elif versions:
-            exchange.reply(json.dumps({"name": path[1:], "versions": versions,
+            times = {"time": self.times[path[1:]]} if path[1:] in self.times else {}
+            exchange.reply(json.dumps({"name": path[1:], "versions": versions, **times,
                                        "dist-tags": {"latest": list(versions)[-1]}}))
         else:
             exchange.reply("{}", 404)

@@ -51,3 +51,14 @@ def test_npm_12_skips_no_script_in_silence_under_the_administrators_list(host, s
 
     assert refused.returncode == 1 and "running install scripts failed" in refused.stderr
     assert describe("tiny", "/app/node_modules/tiny/ran")["file"] == "ran \n"
+
+
+@pytest.mark.parametrize("major", [10, 12])
+def test_a_young_release_is_held_back(host, servers, major):
+    registry = npm_registry(host, servers)
+    for version, days in ("1.0.0", 30), ("9.0.0", 20), ("1.1.0", 1):
+        registry.publish(npm_package(version=version), days_ago=days)
+
+    said = add(host, "tiny", "--npm=tiny", runtime_with_npm(host, major)).stderr
+
+    assert "tiny@1.0.0, the newest release that is at least 3 days old" in said
