@@ -15,6 +15,7 @@ static const struct upgrade_check checks[] = {
     {.manifest = upgrade_check_exclusive},
     {.host = upgrade_check_plugin_files},
     {.manifest = upgrade_check_sharing},
+    {.manifest = upgrade_check_hidden},
 };
 
 enum file_kind {

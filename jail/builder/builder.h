@@ -113,6 +113,18 @@ struct sidecar_child sidecar_fork(struct launch *launch, enum sidecar sidecar);
 
 noreturn void sidecar_explain_failure(const struct sidecar_child *child);
 
+/* For a child that stays without a jail of its own. It has inherited every descriptor of the
+ * launch, and must not keep anyone's pipe open. */
+void sidecar_close_others(const int *kept, size_t count);
+
+noreturn void sidecar_kill_jail(void);
+
+/* --- mask_watcher.c: Hides credentials that appear in a grant while the jail runs. */
+
+/* Call this after stage_build. The watcher holds the gate open until it watches every folder.
+ * Returns the reading end of its liveness pipe. */
+int mask_watcher_start(struct launch *launch, int gate);
+
 /* --- guard_start.c: Starts the guard of a plugin that has [tools] or [arguments], or was launched
  * with --guard. */
 

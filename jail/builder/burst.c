@@ -11,7 +11,6 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-/* This process inherited every descriptor of the launch, and must not keep anyone's pipe open. */
 static void close_others(const struct launch *launch, int timer)
 {
     const int *slots = launch->handoff.slots;
@@ -21,18 +20,7 @@ static void close_others(const struct launch *launch, int timer)
         slots[SLOT_IO_MAX],  launch->disks == NULL ? -1 : dirfd(launch->disks),
     };
 
-    for (int first = 0;;) {
-        int next_kept = INT_MAX;
-
-        for (size_t i = 0; i < COUNT(kept); i++)
-            if (kept[i] >= first && kept[i] < next_kept)
-                next_kept = kept[i];
-        if (next_kept > first)
-            close_range((unsigned)first, (unsigned)next_kept - 1, 0);
-        if (next_kept == INT_MAX)
-            return;
-        first = next_kept + 1;
-    }
+    sidecar_close_others(kept, COUNT(kept));
 }
 
 int burst_begin(const struct launch *launch)
@@ -66,10 +54,5 @@ void burst_end(struct launch *launch, int timer)
     if (cgroup_limits_make_steady(launch, &problem))
         _exit(0);
     dprintf(STDERR_FILENO, STATUS_REFUSAL_FORMAT, problem.text);
-    /* This spares the first process of the launch's pid namespace, bwrap, which may not have
-     * started the loader yet. Its end is ours too. */
-    for (;;) {
-        kill(-1, SIGKILL);
-        usleep(1000);
-    }
+    sidecar_kill_jail();
 }

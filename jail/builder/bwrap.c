@@ -66,15 +66,20 @@ static noreturn void release_when_ready(const struct jail *jail,
  * with a sidecar or a burst gets a child that keeps it open until they are ready. */
 static int configure_loader(const struct jail *jail)
 {
-    const struct launch *launch = jail->launch;
-    const struct loader_config_header header = loader_config_begin(jail);
+    struct launch *launch = jail->launch;
+    struct loader_config_header header = loader_config_begin(jail);
     bool needs_child =
         launch != NULL && (launch->proxy != NULL || launch->guard != NULL || launch->has_burst);
     int gate[2];
     pid_t child = -1;
 
     release_stdio();
-    if (pipe2(gate, O_CLOEXEC) != 0 || (needs_child && (child = fork()) < 0))
+    if (pipe2(gate, O_CLOEXEC) != 0)
+        status_die("cannot start the jail: %m; check the limit on open files");
+    if (launch != NULL && launch->plan.hiding_count > 0)
+        header.liveness_pipes[SIDECAR_MASK_WATCHER] =
+            loader_config_pass_on(mask_watcher_start(launch, gate[1]));
+    if (needs_child && (child = fork()) < 0)
         status_die("cannot start the jail: %m; check the limits on processes and files");
     if (child == 0)
         release_when_ready(jail, &header, gate[1]);

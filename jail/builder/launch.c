@@ -1,5 +1,6 @@
 #include "jail/builder/builder.h"
 
+#include "lib/plan/instance_folder.h"
 #include "lib/policy/catalog.h"
 #include "lib/policy/variables.h"
 #include "lib/policy/version_lock.h"
@@ -63,6 +64,9 @@ void launch_read_policy(struct launch *launch)
         .trusts_any_owner = handoff->trusts_any_owner,
         .is_uninstalled = handoff->is_uninstalled,
     };
+    if (!handoff->is_uninstalled)
+        launch->input.caller = instance_folder_caller(arena, handoff->subject.caller_name,
+                                                      handoff->subject.caller_uid);
     if (!profile_read(arena, slots[SLOT_PROFILE], profile_path, profile, &launch->profile,
                       &problem))
         status_fail(&problem);

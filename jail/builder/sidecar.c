@@ -7,8 +7,10 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <unistd.h>
 
 struct sidecar_child sidecar_fork(struct launch *launch, enum sidecar sidecar)
@@ -22,8 +24,10 @@ struct sidecar_child sidecar_fork(struct launch *launch, enum sidecar sidecar)
         status_die("cannot start the %s: %m; check the host's limits on processes and files",
                    sidecar_name(sidecar));
     if (child == 0) {
-        /* In a session of its own, it still serves while the plugin handles SIGTERM. */
-        if (setsid() < 0 || unshare(CLONE_NEWNS) != 0)
+        /* In a session of its own, it still serves while the plugin handles SIGTERM. The parent
+         * may have shared the plugin's mounts by now, and ours must not propagate to those. */
+        if (setsid() < 0 || unshare(CLONE_NEWNS) != 0 ||
+            mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0)
             status_die("cannot make the %s's namespaces: %m; run 'switchboard doctor'",
                        sidecar_name(sidecar));
         caller_await_supervisor();
@@ -53,4 +57,30 @@ void sidecar_explain_failure(const struct sidecar_child *child)
     }
     status_die("the %s did not start: %s; run 'switchboard doctor'", sidecar_name(child->sidecar),
                cause + (*cause == ' '));
+}
+
+void sidecar_close_others(const int *kept, size_t count)
+{
+    for (int first = 0;;) {
+        int next_kept = INT_MAX;
+
+        for (size_t i = 0; i < count; i++)
+            if (kept[i] >= first && kept[i] < next_kept)
+                next_kept = kept[i];
+        if (next_kept > first)
+            close_range((unsigned)first, (unsigned)next_kept - 1, 0);
+        if (next_kept == INT_MAX)
+            return;
+        first = next_kept + 1;
+    }
+}
+
+/* This spares the first process of the launch's pid namespace, bwrap, which may not have started
+ * the loader yet. Its end is ours too. */
+void sidecar_kill_jail(void)
+{
+    for (;;) {
+        kill(-1, SIGKILL);
+        usleep(1000);
+    }
 }

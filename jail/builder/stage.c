@@ -1,5 +1,6 @@
 #include "jail/builder/stage.h"
 
+#include "lib/policy/path.h"
 #include "lib/wire/handoff.h"
 #include "lib/wire/status.h"
 
@@ -187,7 +188,7 @@ static bool attach_owned_bases(const struct plan *plan, const int *slots)
 }
 
 /* The last name in `source` is the instance's, and its folder is made if need be. */
-static int copy_instance_folder(const char *source, int base)
+static int copy_instance_folder(const char *source, int base, const char *caller)
 {
     char path[PATH_MAX];
 
@@ -201,17 +202,17 @@ static int copy_instance_folder(const char *source, int base)
     if (base < 0)
         return -1;
 
-    bool exists = mkdirat(base, instance, 0777) == 0 || errno == EEXIST;
+    bool exists = stage_instance_prepare(base, instance, caller);
 
     return close_and_return(base, exists ? copy_mount(base, instance) : -1);
 }
 
-static int mount_for_bind(const struct node *node, const int *slots)
+static int mount_for_bind(const struct node *node, const struct plan *plan, const int *slots)
 {
     int owned = owned_mount(node, slots);
 
     if (node->grant != NULL && node->grant->per_instance)
-        return copy_instance_folder(node->source, owned);
+        return copy_instance_folder(node->source, owned, plan->caller);
     return owned >= 0 ? owned : copy_mount(AT_FDCWD, node->source);
 }
 
@@ -221,7 +222,7 @@ static int mount_for(const struct node *node, const struct plan *plan, const int
         {"ptmxmode", "0666"}, {"mode", "620"}, {"max", "32"}, {0}};
 
     if (node->kind == NODE_BIND)
-        return restrict_mount(mount_for_bind(node, slots), node->access);
+        return restrict_mount(mount_for_bind(node, plan, slots), node->access);
     if (node->kind == NODE_DEVPTS)
         return new_mount("devpts", terminals, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
     if (node->kind == NODE_STATE && slots[SLOT_STATE] >= 0)
@@ -229,24 +230,93 @@ static int mount_for(const struct node *node, const struct plan *plan, const int
     return new_tmpfs(plan->limits.tmp, "1777");
 }
 
-/* Covers the entry itself, even a symlink, with an empty folder or a device that cannot open. */
-static bool add_mask(int root, const struct node *node)
+bool stage_is_mount(int entry)
 {
-    int target = open_path(root, node->inside, O_NOFOLLOW, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+    struct statx status;
+
+    return statx(entry, "", AT_EMPTY_PATH, 0, &status) == 0 &&
+           (status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}
+
+/* A plugin could rename a credential's parent, and find it uncovered at the next launch. A mount
+ * point cannot be renamed, so each parent is mounted on itself. */
+static bool fix_parents(int top, const char *path)
+{
+    char parent[PATH_MAX];
+
+    for (const char *slash = path; (slash = strchr(slash + 1, '/')) != NULL;) {
+        snprintf(parent, sizeof parent, "%.*s", (int)(slash - path), path);
+
+        int folder = open_path(top, parent, O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+
+        if (folder < 0 ||
+            !close_and_return(folder, stage_is_mount(folder) ||
+                                          attach(copy_mount(folder, "."), folder, "")))
+            return false;
+    }
+    return true;
+}
+
+bool stage_mask(int top, const char *path, const struct grant *grant)
+{
+    int target = open_path(top, path, O_NOFOLLOW, RESOLVE_BENEATH);
     struct stat status;
 
     if (target < 0 || fstat(target, &status) != 0)
-        return false;
+        return errno == ENOENT;
 
     int cover = S_ISDIR(status.st_mode) ? new_tmpfs(1, "555") : copy_mount(AT_FDCWD, "/dev/null");
 
-    return attach(restrict_mount(cover, ACCESS_READ), target, "") && close(target) == 0;
+    if (close_and_return(target, attach(restrict_mount(cover, ACCESS_READ), target, "")))
+        return grant->kind != GRANT_WRITE || fix_parents(top, path);
+    /* With ENOENT it has just been deleted or replaced, of which the watcher hears. */
+    return cover >= 0 && close_and_return(cover, errno == ENOENT);
+}
+
+int stage_open_grant(const struct grant *grant)
+{
+    char path[PATH_MAX + sizeof STAGE_PATH];
+
+    snprintf(path, sizeof path, STAGE_PATH "%s", grant->inside);
+
+    int place = open_path(AT_FDCWD, path, O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+
+    return place < 0 ? -1 : close_and_return(place, openat(place, ".", O_RDONLY | O_CLOEXEC));
+}
+
+static bool add_grant_mask(int root, const struct node *node)
+{
+    const struct grant *grant = node->grant;
+    int top = open_path(root, grant->inside, O_DIRECTORY, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
+
+    return top >= 0 &&
+           close_and_return(top, stage_mask(top, node->inside + strlen(grant->inside) + 1, grant));
+}
+
+/* Covers a folder of /usr with one that is empty, but for the mount points of grants in it. */
+static bool add_system_mask(struct stage *stage, const struct node *mask)
+{
+    const struct plan *plan = stage->plan;
+    struct stage cover = {.root = new_tmpfs(1, "555"), .parent = -1};
+    size_t length = strlen(mask->inside);
+
+    for (const struct node *node = mask + 1; node < plan->nodes + plan->node_count; node++)
+        if (node->kind == NODE_BIND && path_is_within(node->inside, mask->inside) &&
+            node->inside[length] != '\0' &&
+            !make_entry(parent_of(&cover, node->inside + length), basename(node->inside),
+                        node->is_folder))
+            return false;
+    if (cover.parent >= 0)
+        close(cover.parent);
+    return attach(restrict_mount(cover.root, ACCESS_READ), parent_of(stage, mask->inside),
+                  basename(mask->inside));
 }
 
 static bool add_node(struct stage *stage, const struct node *node)
 {
     if (node->kind == NODE_MASK)
-        return add_mask(stage->root, node);
+        return node->grant != NULL ? add_grant_mask(stage->root, node)
+                                   : add_system_mask(stage, node);
 
     const char *name = strrchr(node->inside, '/') + 1;
     int parent = parent_of(stage, node->inside);
@@ -272,6 +342,8 @@ static noreturn void refuse_node(const struct node *node)
 
     if (node->grant == NULL)
         status_die("cannot set up %s in the jail: %m; run 'switchboard doctor'", node->inside);
+    if (node->kind == NODE_BIND && node->grant->per_instance && errno == EBUSY)
+        status_die("another caller has just taken %s; launch again", node->source);
     ini_refuse(
         node->grant->entry, &problem,
         "cannot set up %s in the jail: %m; below another grant, the place must already exist "
@@ -286,6 +358,7 @@ void stage_build(const struct plan *plan, const int *slots)
     int root = new_tmpfs(UINT64_C(16) << 20, "755");
     struct stage stage = {.plan = plan, .slots = slots, .root = root, .parent = -1};
     struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
+    struct mount_attr shared = {.propagation = MS_SHARED};
 
     if (root < 0 || !attach_owned_bases(plan, slots) ||
         move_mount(root, "", AT_FDCWD, STAGE_PATH, MOVE_MOUNT_F_EMPTY_PATH) != 0)
@@ -295,6 +368,11 @@ void stage_build(const struct plan *plan, const int *slots)
             refuse_node(&plan->nodes[i]);
     if (mount_setattr(root, "", AT_EMPTY_PATH, &read_only, sizeof read_only) != 0)
         status_die("cannot make the jail's root read-only: %m");
+    /* bwrap makes its copies slaves of these, so a mask that is added here later reaches the jail.
+     * Each was made private first, and so has no tie to the host's mounts. */
+    if (plan->hiding_count > 0 &&
+        mount_setattr(root, "", AT_EMPTY_PATH | AT_RECURSIVE, &shared, sizeof shared) != 0)
+        status_die("cannot share the jail's mounts: %m; run 'switchboard doctor'");
     close(stage.parent);
     close(root);
 }

@@ -14,5 +14,17 @@
  * as in a trial, /state is a tmpfs. */
 void stage_build(const struct plan *plan, const int *slots);
 
+/* These serve the mask watcher, after stage_build. The first opens a granted folder to read. */
+int stage_open_grant(const struct grant *grant);
+bool stage_is_mount(int entry);
+
+/* Covers an entry below the grant's open folder, even a symlink, with an empty folder or a device
+ * that cannot be opened. One that is gone needs no cover. */
+bool stage_mask(int top, const char *path, const struct grant *grant);
+
+/* stage_instance.c: Makes the folder of that name in `base` if need be, private to that caller's
+ * user. The caller is NULL in a trial. Sets errno on failure. */
+bool stage_instance_prepare(int base, const char *name, const char *caller);
+
 /* keystore.c: Writes the file of a NODE_KEYSTORE, and closes the descriptor. */
 bool keystore_write(int descriptor, const char *certificates);

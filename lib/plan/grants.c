@@ -1,4 +1,6 @@
 /* [read], [write] and [sockets]. */
+#include "lib/plan/hidden.h"
+#include "lib/plan/instance_folder.h"
 #include "lib/plan/parts.h"
 #include "lib/policy/grant.h"
 #include "lib/policy/path.h"
@@ -6,16 +8,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
-
-static const char *const credentials[] = {
-    ".ssh",    ".gnupg",           ".aws",         ".azure",       ".config/gcloud", ".kube",
-    ".docker", ".git-credentials", ".vault-token", ".terraform.d",
-};
 
 /* clang-format off */
 static const struct {
@@ -61,11 +56,15 @@ static bool builds_own_folder(const struct planner *planner, const struct grant 
 static bool check_inside(const struct planner *planner, const struct grant *grant)
 {
     bool is_image = planner->input->manifest->rootfs != NULL;
+    /* Such a grant brings back a part of /usr that is hidden, so only another can be in its way. */
+    bool is_in_mask = hidden_system_mask(planner->plan, grant->inside) != NULL;
     const char *obstacle = NULL;
 
     for (size_t i = 0; i < planner->plan->node_count && obstacle == NULL; i++) {
         const struct node *node = &planner->plan->nodes[i];
 
+        if (is_in_mask && node->grant == NULL)
+            continue;
         if (path_is_within(node->inside, grant->inside) ||
             (path_is_within(grant->inside, node->inside) && !may_hold_grants(node))) {
             if (node->grant != NULL)
@@ -76,7 +75,7 @@ static bool check_inside(const struct planner *planner, const struct grant *gran
             obstacle = node->inside;
         }
     }
-    if (obstacle == NULL && builds_own_folder(planner, grant))
+    if (obstacle == NULL && (is_in_mask || builds_own_folder(planner, grant)))
         return true;
     for (size_t i = 0; i < COUNT(reserved) && obstacle == NULL; i++)
         if (path_is_within(reserved[i].inside, grant->inside) ||
@@ -230,77 +229,114 @@ static bool check_access(const struct planner *planner, const struct grant *gran
                       kinds[grant->kind].verb, grant->host);
 }
 
-/* 0 if the folder has the entry, else the error. A planted link cannot lead the search outside. */
-static int look_for(int folder, const char *name)
-{
-    struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC, .resolve = RESOLVE_BENEATH};
-    int entry = (int)syscall(SYS_openat2, folder, name, &how, sizeof how);
-
-    if (entry < 0)
-        return errno;
-    close(entry);
-    return 0;
-}
-
-static bool hide(const struct planner *planner, const struct grant *grant, int folder,
-                 const char *name)
-{
-    int error = look_for(folder, name);
-    size_t top_length = strcspn(name, "/");
-
-    if (error == ENOENT || error == ENOTDIR || error == EXDEV || error == ELOOP)
-        return true;
-    /* We cannot see into its parent, though a plugin that owns the parent could open it up. */
-    if (error == EACCES)
-        name = arena_format(planner->arena, "%.*s", (int)top_length, name);
-    else if (error != 0)
-        return ini_refuse(grant->entry, planner->problem, "cannot look for %s in %s: %s", name,
-                          grant->host, strerror(error));
-    /* A mount point cannot be renamed, but the folder above it can. */
-    if (grant->kind == GRANT_WRITE && name[top_length] != '\0')
-        return ini_refuse(grant->entry, planner->problem,
-                          "%s holds %s, which a plugin could uncover by renaming its parent; grant "
-                          "a narrower folder, or move this one to [read]",
-                          grant->host, name);
-    plan_add_node(planner->arena, planner->plan,
-                  (struct node){.kind = NODE_MASK,
-                                .grant = grant,
-                                .inside = path_join(planner->arena, grant->inside, name)});
-    return true;
-}
-
 /* Checks the profile user's rights to what will be mounted, and hides credentials in it. */
 static bool examine(const struct planner *planner, const struct grant *grant,
                     const struct source *source)
 {
-    if (!check_access(planner, grant, source))
-        return false;
-    for (size_t i = 0; S_ISDIR(source->status.st_mode) && i < COUNT(credentials); i++)
-        if (!hide(planner, grant, source->descriptor, credentials[i]))
-            return false;
-    return true;
+    return check_access(planner, grant, source) &&
+           (!S_ISDIR(source->status.st_mode) ||
+            plan_hide_in_grant(planner, grant, source->path, source->descriptor));
+}
+
+static bool has_one_caller(const struct manifest *manifest)
+{
+    return manifest->callers.count == 1 && manifest->callers.items[0][0] != '@';
+}
+
+/* Chooses the name of the instance's folder; see lib/plan/instance_folder.h. */
+static bool name_instance_folder(const struct planner *planner, const struct grant *grant,
+                                 const struct source *base, const char **name)
+{
+    const struct plan_input *input = planner->input;
+    enum instance_claim claim = CLAIM_NONE;
+
+    *name = input->instance;
+    if (!may(base, X_OK))
+        return refuse_access(planner, grant, NULL, "rwX");
+    if (input->caller != NULL) {
+        const char *own = arena_format(planner->arena, "%s%c%s", input->instance,
+                                       INSTANCE_FOLDER_MARK, input->caller);
+
+        claim = faccessat(base->descriptor, own, F_OK, AT_EACCESS | AT_SYMLINK_NOFOLLOW) == 0
+                    ? CLAIM_OTHERS
+                    : instance_folder_read_claim(planner->arena, base->descriptor, input->instance,
+                                                 input->caller);
+        if (claim == CLAIM_OTHERS)
+            *name = own;
+    }
+    if (claim == CLAIM_UNREADABLE)
+        return ini_refuse(grant->entry, planner->problem,
+                          "cannot read %s/%s: %m; make it a file that all may read", grant->host,
+                          instance_folder_claim_name(planner->arena, input->instance));
+    if (claim != CLAIM_NONE || may(base, W_OK) || has_one_caller(input->manifest) ||
+        input->is_uninstalled)
+        return true;
+    if (grant->kind == GRANT_WRITE)
+        return refuse_access(planner, grant, NULL, "rwX");
+    return ini_refuse(grant->entry, planner->problem,
+                      "cannot note in %s which caller each folder belongs to; let %s write there, "
+                      "or allow a single caller: switchboard plugin set %s --caller=%s",
+                      grant->host, planner->plan->account.name, input->manifest->name,
+                      input->caller != NULL ? input->caller : "USER");
+}
+
+/* A launch closes a folder of the plugin's own to other users, but cannot close anyone else's. */
+static bool check_private(const struct planner *planner, const struct grant *grant,
+                          const struct source *base, const struct source *own)
+{
+    uid_t user = planner->plan->account.uid;
+
+    return grant->kind != GRANT_WRITE || own->status.st_uid == user ||
+           base->status.st_uid == user || !(own->status.st_mode & S_IXOTH) ||
+           !(base->status.st_mode & S_IXOTH) ||
+           ini_refuse(grant->entry, planner->problem,
+                      "every user of this host can enter %s; run: chmod o= %s", own->path,
+                      path_quote(planner->arena, own->path));
 }
 
 /* The builder makes the folder if it is missing. */
 static bool examine_instance(const struct planner *planner, const struct grant *grant,
-                             const struct source *base)
+                             const struct source *base, const char *path)
 {
-    const char *instance = planner->input->instance;
-    struct source own = {.descriptor = openat(base->descriptor, instance,
+    struct source own = {.path = path,
+                         .descriptor = openat(base->descriptor, basename(path),
                                               O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
 
-    if (own.descriptor < 0 && (errno == ENOENT || errno == EACCES))
-        return may(base, W_OK | X_OK) || refuse_access(planner, grant, NULL, "rwX");
-    if (own.descriptor < 0)
+    if (own.descriptor < 0 && errno == ENOENT)
+        return may(base, W_OK) ? plan_hide_in_grant(planner, grant, path, -1)
+                               : refuse_access(planner, grant, NULL, "rwX");
+    if (own.descriptor < 0 || fstat(own.descriptor, &own.status) != 0)
         return ini_refuse(grant->entry, planner->problem,
-                          "cannot use %s/%s: %m; it must be a folder, and no symlink", grant->host,
-                          instance);
-    own.status.st_mode = S_IFDIR;
+                          "cannot use %s: %m; it must be a folder, and no symlink", path);
 
-    bool is_fit = examine(planner, grant, &own);
+    bool is_fit = examine(planner, grant, &own) && check_private(planner, grant, base, &own);
 
     close(own.descriptor);
     return is_fit;
+}
+
+/* All instances run as one Unix user, so another grant of the same place would show them all,
+ * unless the instance's own folder is mounted over that place. */
+static bool check_other_grants(const struct planner *planner, const struct grant *grant)
+{
+    const struct manifest *manifest = planner->input->manifest;
+
+    for (const struct grant *other = manifest->grants;
+         other < manifest->grants + manifest->grant_count; other++) {
+        if (other->per_instance || other->kind == GRANT_SOCKET ||
+            !path_is_within(grant->host, other->host))
+            continue;
+
+        const char *seen_at =
+            arena_format(planner->arena, "%s%s", other->inside, grant->host + strlen(other->host));
+
+        if (strcmp(seen_at, grant->inside) != 0)
+            return ini_refuse(other->entry, planner->problem,
+                              "would show every user's folder of the grant '%s'; grant a narrower "
+                              "folder, or move %s out of it",
+                              grant->entry->key, grant->host);
+    }
+    return true;
 }
 
 static void note_what_is_given(const struct planner *planner, const struct node *node)
@@ -339,17 +375,23 @@ static bool add_source(const struct planner *planner, const struct grant *grant,
         .kind = NODE_BIND,
         .access = kinds[grant->kind].access,
         .inside = grant->inside,
-        .source = grant->per_instance
-                      ? path_join(planner->arena, source->path, planner->input->instance)
-                      : source->path,
+        .source = source->path,
         .is_folder = S_ISDIR(source->status.st_mode),
         .grant = grant,
     };
 
+    if (grant->per_instance) {
+        const char *name;
+
+        if (!check_other_grants(planner, grant) ||
+            !name_instance_folder(planner, grant, source, &name))
+            return false;
+        node.source = path_join(planner->arena, source->path, name);
+    }
     plan_add_node(planner->arena, planner->plan, node);
     note_what_is_given(planner, &node);
     note_inherited_rights(planner, &node);
-    return grant->per_instance ? examine_instance(planner, grant, source)
+    return grant->per_instance ? examine_instance(planner, grant, source, node.source)
                                : examine(planner, grant, source);
 }
 

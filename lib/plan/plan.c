@@ -134,6 +134,7 @@ bool plan_make(struct arena *arena, const struct plan_input *input, struct plan 
         .shares_network = input->profile->network != NETWORK_NONE && !manifest->egress.enabled,
         .workdir = manifest->workdir == NULL ? "/" : manifest->workdir,
         .sha256 = manifest->sha256,
+        .caller = input->caller,
         .limits = input->profile->limits,
         .landlock_abi = input->landlock_abi,
     };

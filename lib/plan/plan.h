@@ -28,7 +28,7 @@ enum node_kind {
     NODE_KEYSTORE, /* source: certificates in PEM, which it holds in Java's format */
     NODE_ALIAS,    /* source: an earlier node's file, which is laid over this one */
     NODE_SYMLINK,  /* source: its target */
-    NODE_MASK,     /* something empty, laid over a credential in a grant */
+    NODE_MASK,     /* something empty, laid over a credential in a grant or a folder of /usr */
 };
 
 /* One entry of the jail's file system. */
@@ -39,6 +39,19 @@ struct node {
     const char *source;
     bool is_folder;
     const struct grant *grant; /* the grant that asked for it, or NULL */
+};
+
+/* A place in a granted folder that is to be hidden, or that leads to one. */
+struct hidden_path {
+    const char *path; /* relative to the folder */
+    bool is_parent;
+};
+
+/* All such places in one grant, whether they exist or not. Each comes after its parents. */
+struct hiding {
+    const struct grant *grant;
+    struct hidden_path *paths;
+    size_t count;
 };
 
 enum origin {
@@ -67,6 +80,7 @@ struct plan_input {
     struct list caller_environment; /* "NAME=value" */
     int landlock_abi;               /* from plan_landlock_abi */
     const char *instance;           /* or NULL */
+    const char *caller;             /* from instance_folder_caller; NULL in a trial or a preview */
     const int *owned_mounts; /* from owned_open; NULL without root: then `.as` adds nothing */
     struct controllers controllers;
     bool trusts_any_owner; /* the user picked the files, and gains no privilege by them */
@@ -78,6 +92,9 @@ struct plan {
     bool shares_network; /* the host's network namespace, under the owner rules */
     struct node *nodes;  /* a node comes after those above it */
     size_t node_count;
+    struct hiding *hidings; /* to be watched while the jail runs */
+    size_t hiding_count;
+    const char *caller; /* whose the per-instance folders are, or NULL */
     struct variable *variables;
     size_t variable_count;
     struct list command; /* empty: load /app/plugin.so */

@@ -1,4 +1,5 @@
 /* The plugin's own files: a library, a folder or an image. */
+#include "lib/plan/hidden.h"
 #include "lib/plan/parts.h"
 #include "lib/policy/path.h"
 #include "lib/policy/plugin_files.h"
@@ -101,7 +102,13 @@ static bool plan_command(const struct planner *planner, const struct plugin_file
 {
     const struct manifest *manifest = planner->input->manifest;
     struct list *command = &planner->plan->command;
+    const char *needed = hidden_command_needs(planner->arena, manifest);
 
+    if (needed != NULL)
+        return ini_refuse(ini_find(&manifest->ini, "plugin", "command"), planner->problem,
+                          "uses %s, which is hidden from jails unless it is granted; run: "
+                          "switchboard plugin set %s --read=%s",
+                          needed, manifest->name, path_quote(planner->arena, needed));
     *command = manifest->command;
     if (command->count == 1 && strpbrk(command->items[0], " \t") != NULL) {
         const char *host = on_host(planner, files, command->items[0]);

@@ -1,5 +1,6 @@
 /* What every jail holds: /usr, a made-up /etc, /dev, /proc and /tmp. */
 #include "lib/base/strings.h"
+#include "lib/plan/hidden.h"
 #include "lib/plan/parts.h"
 #include "lib/policy/path.h"
 #include "lib/policy/runtime.h"
@@ -141,8 +142,10 @@ bool plan_host_libraries(const struct planner *planner)
 
 static bool add_host_system(const struct planner *planner)
 {
-    return plan_host_libraries(planner) &&
-           add_host_paths(planner, host_tables, COUNT(host_tables)) && add_java_folders(planner) &&
+    if (!plan_host_libraries(planner))
+        return false;
+    plan_hide_in_system(planner);
+    return add_host_paths(planner, host_tables, COUNT(host_tables)) && add_java_folders(planner) &&
            plan_tables(planner);
 }
 

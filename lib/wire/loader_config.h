@@ -20,12 +20,15 @@ enum {
 enum sidecar {
     SIDECAR_PROXY,
     SIDECAR_GUARD, /* writes a byte there once the plugin's last output has been passed on */
+    SIDECAR_MASK_WATCHER,
     SIDECAR_COUNT,
 };
 
 static inline const char *sidecar_name(enum sidecar sidecar)
 {
-    return sidecar == SIDECAR_PROXY ? "proxy" : "guard";
+    static const char *const names[SIDECAR_COUNT] = {"proxy", "guard", "mask watcher"};
+
+    return names[sidecar];
 }
 
 struct loader_config_header {

@@ -1,0 +1,29 @@
+/* The credentials that a jail must not see, in the host's /usr and in granted folders. */
+#pragma once
+
+#include "lib/plan/parts.h"
+
+enum hidden_state {
+    HIDDEN_ABSENT,
+    HIDDEN_EXPOSED, /* it must be covered; the descriptor is an O_PATH one */
+    HIDDEN_PARENT,  /* a folder in which a credential may lie; the descriptor is open to read */
+    HIDDEN_FAILED,  /* errno says why */
+};
+
+/* Looks at one path below a grant's open folder. No link can lead it outside. A parent that cannot
+ * be searched counts as exposed, since a plugin that owns it could open it up. */
+enum hidden_state hidden_look(int top, const struct hidden_path *path, int *descriptor);
+
+/* Masks the folders of /usr in which hosts keep settings and source code. */
+void plan_hide_in_system(const struct planner *planner);
+
+/* The mask of such a folder that holds this path of the jail, or NULL. */
+const struct node *hidden_system_mask(const struct plan *plan, const char *inside);
+
+/* The path to grant so that a command that lies in one of those folders can run; or NULL. */
+const char *hidden_command_needs(struct arena *arena, const struct manifest *manifest);
+
+/* Masks the credentials in a grant, and notes where more may appear. `folder` is what will be
+ * mounted, opened, or -1 if the builder has yet to make it. `host` is its path. */
+bool plan_hide_in_grant(const struct planner *planner, const struct grant *grant, const char *host,
+                        int folder);
