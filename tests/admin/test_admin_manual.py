@@ -8,6 +8,8 @@ import pytest
 
 from admin_support import WAITING, claim, listing, snapshot, start_jail
 from support import ROOT, follow_guide, paths, run, switchboard
+from support.gateway import Gateway
+from support.two_users import between_two_users
 
 MAN = paths.PREFIX / "share/man"
 COMPLETIONS = paths.PREFIX / "share/bash-completion/completions"
@@ -53,6 +55,22 @@ def field_names(value):
     return set().union(*map(field_names, value)) if isinstance(value, list) else set()
 
 
+def check_two_people_keep_their_own_notes(host, key):
+    gateway = Gateway(host)
+    people = {name: gateway.user("notes", key, {"X-User-Id": name}) for name in ("alice", "bob")}
+    for name, person in people.items():
+        assert person.call("list_directory", path="/srv/notes") == ""
+        person.call("write_file", path="/srv/notes/diary.txt", content=f"of {name}")
+    for name, person in people.items():
+        assert person.call("read_text_file", path="/srv/notes/diary.txt") == f"of {name}"
+    gateway.stop()
+
+
+def test_the_search_between_two_users_finds_what_they_share(host):
+    grant = f"[write]\nteam = {host.folder(owner='mcp-disconnected')}:/team\nteam.shared = yes"
+    assert between_two_users(host, host.shell_plugin("true", grant)) == "leaks"
+
+
 def test_the_guide_works_command_by_command(host, servers, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "tests/sources")
     importlib.import_module("published").npm_registry(host, servers).publish_real_packages()
@@ -62,11 +80,20 @@ def test_the_guide_works_command_by_command(host, servers, monkeypatch):
     claim(host, "notes")
     claim(host, "forecast")
     before = snapshot()
-    done = follow_guide("docs/administrator.md", cwd=host.folder())
-    assert re.search("warning: .*API_TOKEN", done.stderr)
-    assert re.search(r"npm @modelcontextprotocol/server-filesystem \d", done.stdout)
+    guide = "docs/administrator.md"
+    *alone, several, last = re.findall(r"^## (.*)", (ROOT / guide).read_text(), re.MULTILINE)
+    steps = [follow_guide(guide, step, cwd=host.folder()) for step in alone]
+    assert between_two_users(host, "notes") == "refused"
+    steps.append(follow_guide(guide, several, cwd=host.folder()))
+    assert between_two_users(host, "notes") == "apart"
+    assert between_two_users(host, "forecast", "external") == "apart"
+    check_two_people_keep_their_own_notes(host, re.search(r"swb_\w+", steps[-1].stdout)[0])
+    steps.append(follow_guide(guide, last, cwd=host.folder()))
+    printed = "".join(step.stdout for step in steps)
+    assert re.search("warning: .*API_TOKEN", "".join(step.stderr for step in steps))
+    assert re.search(r"npm @modelcontextprotocol/server-filesystem \d", printed)
     assert Path("/srv/notes/hello.txt").read_text() == "Hello from the jail"
-    assert "mcp-reports" in done.stdout and "example-token" not in done.stdout
+    assert "mcp-reports" in printed and "example-token" not in printed
     assert snapshot() == before
 
 

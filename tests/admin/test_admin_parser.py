@@ -1,5 +1,6 @@
 """`switchboard` leaves the parsing of JSON, TOML and ELF to a confined, unprivileged child."""
 
+import contextlib
 import ctypes
 import grp
 import json
@@ -72,8 +73,11 @@ def test_no_command_enters_a_parser_in_its_own_process(host):
 
 def child_named(parent, name):
     children = Path(f"/proc/{parent}/task/{parent}/children").read_text().split()
-    return next((Path("/proc", pid) for pid in children
-                 if Path("/proc", pid, "comm").read_text() == f"{name}\n"), None)
+    for pid in children:
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # another child has ended
+            if Path("/proc", pid, "comm").read_text() == f"{name}\n":
+                return Path("/proc", pid)
+    return None
 
 
 def status(process):

@@ -3,6 +3,7 @@
 import pytest
 
 from support import OUTSIDER, Session, fenced_blocks, follow_guide, paths, run, switchboard
+from support.two_users import between_two_users
 
 GUIDE = "docs/plugin-author.md"
 
@@ -60,6 +61,8 @@ def test_the_guide_leads_from_nothing_to_installed_plugins_with_root_only_to_ins
     traced = follow("Install a folder, and trace it there", user="root")
     assert traced.stdout.endswith("Kept 8 characters.\n") and "the filter denied" in traced.stderr
     assert [memo.read_text() for memo in paths.STATE.glob("0/memo/*/*/memo")] == ["Buy tea."]
+    assert between_two_users(host, "greeter") == "apart"
+    assert between_two_users(host, "memo") == "apart"
     # tests/machines/recipes follows this one, since it needs a published package.
     followed.extend(fenced_blocks(GUIDE, "sh", "Try the package"))
     assert sorted(followed) == sorted(fenced_blocks(GUIDE, "sh"))

@@ -7,6 +7,7 @@ import pytest
 from plugins.postgres import SOCKET, SOCKETS, Postgres
 from support import (Session, follow_guide, launch, launcher, network, official_client, paths,
                      switchboard, wait_until)
+from support.two_users import between_two_users
 
 GUIDE = "docs/postgresql.md"
 MANIFEST = paths.MANIFESTS / "finance.ini"
@@ -62,7 +63,9 @@ def follow_recipe(host, section, profile):
         host.preserve(path)
     folder = host.folder()
     host.write(folder / "ledger-password", "pa$s 'wörd' #1\n", mode=0o600)
-    return follow_guide(GUIDE, section, cwd=folder).stdout.splitlines()[-1]
+    printed = follow_guide(GUIDE, section, cwd=folder).stdout
+    assert between_two_users(host, "finance", profile) == "apart"
+    return printed.splitlines()[-1]
 
 
 @pytest.mark.parametrize("profile, era", [("local", "legacy"), ("disconnected", "modern")])

@@ -7,6 +7,7 @@ import pytest
 from bench.probes import jail_processes
 from support import (BUILD, OUTSIDER, Session, follow_guide, in_namespace, network, run,
                      wait_until)
+from support.two_users import between_two_users
 
 PAGE = "docs/remote.md"
 SSH = ["ssh", "-T", "-i", "hash", "-o", "BatchMode=yes", "-o", "UserKnownHostsFile=known_hosts"]
@@ -43,10 +44,11 @@ def chat_server(module_host):
     return {"cwd": folder, "user": OUTSIDER}
 
 
-def test_the_guide_reaches_a_plugin_on_another_host(chat_server):
+def test_the_guide_reaches_a_plugin_on_another_host(host, chat_server):
     with in_namespace():
         done = follow_guide(PAGE, "On the chat server: call", **chat_server)
     assert done.stdout == hashlib.sha256(b"abc").hexdigest() + "\n"
+    assert between_two_users(host, "hash") == "apart"
 
 
 @pytest.mark.parametrize("words", ["", "id -a", "a --profile=external", '"; id; "', "$(id)"])

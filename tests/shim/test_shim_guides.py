@@ -7,6 +7,7 @@ import shutil
 import pytest
 from support import (CALLER, ROOT, compile_c, fenced_blocks, follow_guide, launcher, paths,
                      python_with_mcp, run)
+from support.two_users import between_two_users
 
 GUIDE = "docs/chat-server.md"
 REFERENCE = "docs/libchatshim.md"
@@ -22,6 +23,7 @@ def test_the_guide_works_command_by_command(host):
     for promised in fenced_blocks(GUIDE, "text"):
         assert promised in output
     assert f'"text": "{DIGEST}"' in output
+    assert between_two_users(host, "visits") == "apart"
 
 
 def test_the_node_snippet_works(host):

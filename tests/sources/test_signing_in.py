@@ -12,6 +12,7 @@ import pytest
 from published import forget_later, npm_registry
 from support import CALLER, launcher, official_client, paths, run, switchboard
 from support.guide import fenced_blocks
+from support.two_users import between_two_users
 
 SITE = "https://mcp.example.com"
 TOKEN = "access-token-4711"
@@ -121,6 +122,7 @@ def test_mcp_remote_signs_in_as_the_manual_says_and_its_tokens_are_that_callers(
     uid = run(["id", "-u", CALLER]).stdout.strip()
     folder = f"{paths.STATE}/{uid}/tracker/external/_default/"
     assert all(path.startswith(folder) for path in holders)
+    assert between_two_users(host, "tracker", "external") == "apart"
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.1", 3334))
 

@@ -14,6 +14,7 @@ from published import (PROFILE, add, describe, forget_later, manifest, npm_regis
 from registries import PASSWORD, NpmRegistry
 from support import (Authority, follow_guide, launcher, network, official_client, paths, run,
                      switchboard)
+from support.two_users import between_two_users
 
 # Reports what an install script is and can reach.
 PROBE = """
@@ -53,6 +54,7 @@ def test_an_official_client_calls_the_filesystem_server_added_as_the_manual_says
         ["callTool", {"name": "read_text_file", "arguments": {"path": "/srv/notes/note.txt"}}]])
     assert result["content"][0]["text"] == "from the host"
     assert run(["grep", "-rl", PASSWORD, f"{paths.PLUGINS}/files/"]).returncode == 1
+    assert between_two_users(host, "files") == "apart"
 
 
 @pytest.mark.parametrize("flags", [[], ["--online-scripts"]])

@@ -8,6 +8,7 @@ from published import SLOW, forget_later
 from real_packages import (REGISTRY, add_recipe, call, from_conda, serve_npm, serve_wheels,
                            text_of)
 from support import CALLER, OUTSIDER, follow_guide, network, switchboard
+from support.two_users import between_two_users
 
 OFFLINE = "disconnected"
 
@@ -31,6 +32,7 @@ def test_the_manuals_command_serves_a_folder_for_reading(host, servers):
 
     result, = call("notes", OFFLINE, ("read_text_file", {"path": str(note)}))
     assert text_of(result) == "from the host"
+    assert between_two_users(host, "notes") == "apart"
 
 
 def test_memory_finds_in_one_launch_what_another_stored(host, servers):
