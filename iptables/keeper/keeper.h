@@ -17,8 +17,9 @@ struct owned_table {
     char name[32];
     char *rules; /* those that are live, or NULL */
     struct neighbour_watch watch;
-    char *neighbours; /* those that the live rules reject, as text */
-    bool is_behind;   /* a failure to follow them has been logged */
+    char *neighbours;      /* those that the live rules reject, as text */
+    bool checks_next_hops; /* the live rules do; see write_next_hop_check */
+    bool is_behind;        /* a failure to follow them has been logged */
 };
 
 /* Replaces the rules in one transaction. After a failure the old ones stay. */

@@ -55,6 +55,31 @@ static void write_transaction(struct buffer *output, const struct owned_table *t
     buffer_add_format(output, "table inet %s {\nflags owner\n%s}\n", table->name, rules);
 }
 
+/* The list is behind for a moment after each change, and for good if we are killed. So the kernel
+ * also refuses a new connection over Ethernet whose next hop is its destination. nftables cannot
+ * compare two values, so the rule puts the next hop into a set and looks the destination up there.
+ * Marked packets are left to the list, since a transparent proxy may route them to this host. */
+static void write_next_hop_check(struct buffer *output, const char *name)
+{
+    buffer_add_format(
+        output,
+        "table inet %s {\n"
+        "flags owner\n"
+        "set next-hops { type ipv4_addr; flags dynamic, timeout; timeout 1s; size 65535; }\n"
+        "set next-hops6 { type ipv6_addr; flags dynamic, timeout; timeout 1s; size 65535; }\n"
+        "chain " KEEPER_NEIGHBOUR_CHAIN " {\n"
+        "    meta oiftype != ether return\n"
+        "    meta mark != 0 return\n"
+        "    ct state established return\n"
+        "    meta nfproto ipv4 update @next-hops { rt ip nexthop } ip daddr != @next-hops return\n"
+        "    meta nfproto ipv6 update @next-hops6 { rt ip6 nexthop } ip6 daddr != @next-hops6 "
+        "return\n"
+        "    goto " KEEPER_REFUSE_CHAIN "\n"
+        "}\n"
+        "}\n",
+        name);
+}
+
 /* Saved rules that an earlier release wrote have no such chain. */
 static void write_neighbours(struct buffer *output, const struct owned_table *table,
                              const char *rules)
@@ -72,6 +97,8 @@ static void write_neighbours(struct buffer *output, const struct owned_table *ta
                           table->name, neighbours->items[i].family == AF_INET ? "ip" : "ip6",
                           range);
     }
+    if (!table->watch.has_unusual_routes)
+        write_next_hop_check(output, table->name);
 }
 
 static bool run_transaction(struct owned_table *table, const char *text, struct problem *problem)
@@ -122,6 +149,7 @@ bool owned_table_load(struct owned_table *table, const char *rules, struct probl
     if (is_loaded) {
         table->rules = copy;
         table->neighbours = neighbours;
+        table->checks_next_hops = !table->watch.has_unusual_routes;
     }
     return is_loaded;
 }
@@ -131,7 +159,8 @@ void owned_table_follow_neighbours(struct owned_table *table)
     char *neighbours = look_at_neighbours(table);
     struct problem problem;
     bool is_current = table->rules == NULL ||
-                      (neighbours != NULL && strcmp(neighbours, table->neighbours) == 0) ||
+                      (neighbours != NULL && strcmp(neighbours, table->neighbours) == 0 &&
+                       table->checks_next_hops != table->watch.has_unusual_routes) ||
                       owned_table_load(table, table->rules, &problem);
 
     if (!is_current && !table->is_behind)

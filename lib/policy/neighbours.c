@@ -15,6 +15,7 @@
 #include <ifaddrs.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
+#include <net/if_arp.h>
 #include <netinet/in.h>
 #include <netpacket/packet.h>
 #include <stdio.h>
@@ -32,12 +33,19 @@ struct neighbour_search {
     struct arena *arena;
     struct ifaddrs *interfaces;
     struct ranges found;
+    bool has_unusual_routes; /* see struct neighbour_watch */
+};
+
+enum route_kind {
+    ROUTE_IRRELEVANT,     /* it leads through an ordinary gateway, or nowhere */
+    ROUTE_DIRECT,         /* it has no gateway; the range is its destination */
+    ROUTE_ONLINK_GATEWAY, /* the range is its gateway */
+    ROUTE_INTRICATE,      /* it has several next hops, or one of the other family */
 };
 
 struct kernel_route {
-    struct range range; /* the neighbours that it shows */
+    struct range range;
     int device;
-    bool is_gateway;
 };
 
 static size_t address_size(int family)
@@ -76,18 +84,27 @@ static bool is_one_own_address(const struct neighbour_search *search, const stru
     return false;
 }
 
+static bool is_too_wide(const struct range *range)
+{
+    return range->prefix < (range->family == AF_INET ? WIDEST_IPV4_LINK : WIDEST_IPV6_LINK);
+}
+
 /* Ranges that the fixed rules reject are left out, so that the list stays the same while containers
  * and their private networks come and go. */
+static bool is_rejected_anyway(const struct neighbour_search *search, const struct range *range)
+{
+    for (size_t i = 0; i < reach_range_count; i++)
+        if (covers(&reach_ranges[i].range, range))
+            return true;
+    return is_one_own_address(search, range);
+}
+
 static void add_range(struct neighbour_search *search, struct range range)
 {
-    if (range.prefix < (range.family == AF_INET ? WIDEST_IPV4_LINK : WIDEST_IPV6_LINK) ||
-        is_one_own_address(search, &range))
-        return;
     for (unsigned bit = range.prefix; bit < 8 * sizeof range.address; bit++)
         range.address[bit / 8] &= (uint8_t) ~(0x80U >> bit % 8);
-    for (size_t i = 0; i < reach_range_count; i++)
-        if (covers(&reach_ranges[i].range, &range))
-            return;
+    if (is_too_wide(&range) || is_rejected_anyway(search, &range))
+        return;
     append(search, range);
     if (range.family == AF_INET)
         append(search, reach_under_nat64(&range));
@@ -119,17 +136,24 @@ static void add_interface_networks(struct neighbour_search *search)
 
 /* getifaddrs gives each device one entry with its hardware address, unless it has none, as most
  * tunnels do. A device that came later is missing too, but its coming is announced. */
-static bool is_shared_link(const struct neighbour_search *search, int device)
+static void add_direct_route(struct neighbour_search *search, const struct kernel_route *route)
 {
-    for (const struct ifaddrs *each = search->interfaces; each != NULL; each = each->ifa_next)
-        if (each->ifa_addr != NULL && each->ifa_addr->sa_family == AF_PACKET &&
-            ((const struct sockaddr_ll *)each->ifa_addr)->sll_ifindex == device)
-            return (each->ifa_flags & (IFF_LOOPBACK | IFF_POINTOPOINT | IFF_NOARP)) == 0;
-    return false;
+    for (const struct ifaddrs *each = search->interfaces; each != NULL; each = each->ifa_next) {
+        const struct sockaddr_ll *device = (const struct sockaddr_ll *)each->ifa_addr;
+
+        if (device == NULL || device->sll_family != AF_PACKET ||
+            device->sll_ifindex != route->device)
+            continue;
+        if (!(each->ifa_flags & (IFF_LOOPBACK | IFF_POINTOPOINT | IFF_NOARP)) &&
+            !is_too_wide(&route->range))
+            add_range(search, route->range);
+        else if (device->sll_hatype == ARPHRD_ETHER && !is_rejected_anyway(search, &route->range))
+            search->has_unusual_routes = true;
+        return;
+    }
 }
 
-/* False if the route says nothing about neighbours. */
-static bool parse_route(const struct nlmsghdr *message, struct kernel_route *route)
+static enum route_kind parse_route(const struct nlmsghdr *message, struct kernel_route *route)
 {
     const struct rtmsg *head = NLMSG_DATA(message);
     size_t size = address_size(head->rtm_family);
@@ -138,12 +162,12 @@ static bool parse_route(const struct nlmsghdr *message, struct kernel_route *rou
 
     if ((head->rtm_family != AF_INET && head->rtm_family != AF_INET6) ||
         head->rtm_type != RTN_UNICAST || (head->rtm_flags & RTM_F_CLONED))
-        return false;
+        return ROUTE_IRRELEVANT;
     *route =
         (struct kernel_route){.range = {.family = head->rtm_family, .prefix = head->rtm_dst_len}};
     for (const struct rtattr *at = RTM_RTA(head); RTA_OK(at, left); at = RTA_NEXT(at, left)) {
-        if (at->rta_type == RTA_VIA) /* a gateway of the other family */
-            return false;
+        if (at->rta_type == RTA_VIA)
+            return ROUTE_INTRICATE;
         if (at->rta_type == RTA_GATEWAY)
             gateway = RTA_DATA(at);
         if (at->rta_type == RTA_DST)
@@ -152,17 +176,28 @@ static bool parse_route(const struct nlmsghdr *message, struct kernel_route *rou
             memcpy(&route->device, RTA_DATA(at), sizeof route->device);
     }
     if (gateway == NULL)
-        return route->device != 0;
+        return route->device != 0 ? ROUTE_DIRECT : ROUTE_INTRICATE;
     memcpy(route->range.address, gateway, size);
     route->range.prefix = 8 * (unsigned)size;
-    route->is_gateway = true;
-    return (head->rtm_flags & RTNH_F_ONLINK) != 0;
+    return (head->rtm_flags & RTNH_F_ONLINK) ? ROUTE_ONLINK_GATEWAY : ROUTE_IRRELEVANT;
+}
+
+static void add_route(struct neighbour_search *search, const struct nlmsghdr *message)
+{
+    struct kernel_route route;
+    enum route_kind kind = parse_route(message, &route);
+
+    if (kind == ROUTE_DIRECT)
+        add_direct_route(search, &route);
+    if (kind == ROUTE_ONLINK_GATEWAY)
+        add_range(search, route.range);
+    if (kind == ROUTE_INTRICATE)
+        search->has_unusual_routes = true;
 }
 
 static bool receive_routes(struct neighbour_search *search, int kernel)
 {
     _Alignas(struct nlmsghdr) char buffer[NETLINK_BUFFER_SIZE];
-    struct kernel_route route;
     ssize_t left;
 
     while ((left = TEMP_FAILURE_RETRY(recv(kernel, buffer, sizeof buffer, 0))) > 0)
@@ -173,9 +208,7 @@ static bool receive_routes(struct neighbour_search *search, int kernel)
                 errno = -*(const int *)NLMSG_DATA(at);
                 return errno == 0;
             }
-            if (parse_route(at, &route) &&
-                (route.is_gateway || is_shared_link(search, route.device)))
-                add_range(search, route.range);
+            add_route(search, at);
         }
     return false;
 }
@@ -232,20 +265,24 @@ static bool fail_closed(struct ranges *neighbours, struct problem *problem)
         "cannot read this host's addresses and routes: %m; allow this process netlink sockets");
 }
 
+static bool run_search(struct neighbour_search *search, struct ranges *neighbours,
+                       struct problem *problem)
+{
+    if (getifaddrs(&search->interfaces) != 0)
+        return fail_closed(neighbours, problem);
+    add_interface_networks(search);
+
+    bool is_read = add_routes(search) || fail_closed(neighbours, problem);
+
+    freeifaddrs(search->interfaces);
+    if (is_read)
+        *neighbours = keep_widest(search->found);
+    return is_read;
+}
+
 bool neighbours_read(struct arena *arena, struct ranges *neighbours, struct problem *problem)
 {
-    struct neighbour_search search = {.arena = arena};
-
-    if (getifaddrs(&search.interfaces) != 0)
-        return fail_closed(neighbours, problem);
-    add_interface_networks(&search);
-
-    bool is_read = add_routes(&search) || fail_closed(neighbours, problem);
-
-    freeifaddrs(search.interfaces);
-    if (is_read)
-        *neighbours = keep_widest(search.found);
-    return is_read;
+    return run_search(&(struct neighbour_search){.arena = arena}, neighbours, problem);
 }
 
 const char *neighbours_format(struct arena *arena, const struct ranges *neighbours)
@@ -290,31 +327,43 @@ static int subscribe(void)
     return -1;
 }
 
-/* Empties the socket. Routes through a gateway are ignored, since a router's change all the time.
- * An error counts as a change: ENOBUFS means that announcements were lost. */
-static bool receive_changes(int kernel)
+/* Routes through a gateway are ignored, since a router's change all the time. */
+static bool announces_change(const struct neighbour_watch *watch, const struct nlmsghdr *message)
+{
+    struct kernel_route route;
+
+    if (message->nlmsg_type != RTM_NEWROUTE && message->nlmsg_type != RTM_DELROUTE)
+        return true;
+
+    enum route_kind kind = parse_route(message, &route);
+
+    return kind == ROUTE_INTRICATE ? !watch->has_unusual_routes : kind != ROUTE_IRRELEVANT;
+}
+
+/* Empties the socket. An error counts as a change: ENOBUFS means that announcements were lost. */
+static bool receive_changes(const struct neighbour_watch *watch)
 {
     _Alignas(struct nlmsghdr) char buffer[NETLINK_BUFFER_SIZE];
     const struct nlmsghdr *message = (void *)buffer;
-    struct kernel_route route;
     bool has_changed = false;
     ssize_t size;
 
-    while ((size = recv(kernel, buffer, sizeof buffer, 0)) > 0)
-        if (!NLMSG_OK(message, size) ||
-            (message->nlmsg_type != RTM_NEWROUTE && message->nlmsg_type != RTM_DELROUTE) ||
-            parse_route(message, &route))
+    while ((size = recv(watch->announcements, buffer, sizeof buffer, 0)) > 0)
+        if (!NLMSG_OK(message, size) || announces_change(watch, message))
             has_changed = true;
     return has_changed || errno != EAGAIN;
 }
 
 bool neighbour_watch_update(struct neighbour_watch *watch, struct problem *problem)
 {
+    struct neighbour_search search = {.arena = &watch->arena};
+
     if (watch->announcements < 0 && (watch->announcements = subscribe()) < 0)
         return fail_closed(&watch->neighbours, problem);
-    if (!receive_changes(watch->announcements) && watch->is_current)
+    if (!receive_changes(watch) && watch->is_current)
         return true;
     arena_free(&watch->arena);
-    watch->is_current = neighbours_read(&watch->arena, &watch->neighbours, problem);
+    watch->is_current = run_search(&search, &watch->neighbours, problem);
+    watch->has_unusual_routes = search.has_unusual_routes;
     return watch->is_current;
 }

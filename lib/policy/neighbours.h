@@ -24,6 +24,9 @@ struct neighbour_watch {
     int announcements; /* a netlink socket that can be polled, or -1 */
     bool is_current;   /* clear it to have the list read again */
     struct ranges neighbours;
+    /* Some route may take a packet to the internet over Ethernet without a gateway of the packet's
+     * family, as `default dev eth0` does. Otherwise only packets for neighbours go that way. */
+    bool has_unusual_routes;
     struct arena arena;
 };
 

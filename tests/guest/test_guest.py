@@ -10,7 +10,7 @@ from confinement import faults, hostile
 from confinement.hostile import PRODUCTS
 from guest.jail import AS_CALLER, CGROUPS, Ended, Jail
 from guest.machine import boot
-from support import BUILD, CALLER, launcher, paths
+from support import BUILD, CALLER, launcher, paths, wait_until
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the guest is x86-64")
 
@@ -431,6 +431,30 @@ def test_an_older_kernel_runs_the_egress_proxy_inside_the_jails_cgroup(guest, co
     configure("cgroup = required", "command = getent hosts b.test\n[egress]\nhosts = a.test")
     launch = shlex.join([*AS_CALLER, *launcher("external", "hostile")])
     assert guest.check(launch).startswith("127.")  # as only the proxy's stub resolver answers
+
+
+def test_an_older_kernel_keeps_external_from_a_new_link_with_or_without_the_keeper(guest):
+    """Nobody answers on the link, so this goes by whether a datagram can be sent."""
+    def sends(address):
+        return guest.run(f"""setpriv --reuid=mcp-external --regid=mcp-external --clear-groups \
+            bash -c 'echo >/dev/udp/{address}/7'""").returncode == 0
+
+    guest.check("""
+        ip link add lan0 up type veth peer name lan1; ip link set lan1 up
+        ip address add 192.168.77.2/24 dev lan0; ip route add default via 192.168.77.1
+        ip address add fd00:77::2/64 dev lan0 nodad; ip route add default via fd00:77::1
+        iptables -F; ip6tables -F""")
+    keeper = guest.check("pidof keeper").strip()
+    try:
+        assert sends("198.51.100.10") and sends("2001:db8:5::10")
+        guest.check(f"""kill -STOP {keeper}; ip address add 198.51.100.2/24 dev lan0
+                        ip address add 2001:db8:5::2/64 dev lan0 nodad""")
+        assert not sends("198.51.100.10") and not sends("2001:db8:5::10")
+        guest.check(f"kill -CONT {keeper}")
+        wait_until(lambda: "2001:db8:5::/64" in guest.check("nft list ruleset inet"))
+        assert sends("203.0.113.10") and sends("2001:db8::10")
+    finally:
+        guest.check(f"kill -CONT {keeper}; ip link delete lan0; switchboard firewall apply")
 
 
 def test_an_older_kernel_satisfies_the_doctor(guest, configure):

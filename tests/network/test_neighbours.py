@@ -1,13 +1,15 @@
 """`external` does not reach a neighbour on one of the host's links, even at a public address."""
 
 import json
+import os
+import signal
 
 import pytest
 from support import Authority, Dns, Host, Servers, in_namespace, launch, paths, run, switchboard
 from support.network import INTERNET, INTERNET6
 from support.process import wait_until
 from support.reach import from_host, from_jail
-from walls import Dialogue, without_first_wall, without_second_wall
+from walls import Dialogue, keepers, without_first_wall, without_second_wall
 
 PORT = 7000
 NEIGHBOUR, NEIGHBOUR6 = "198.51.100.10", "2001:db8:5::10"
@@ -15,6 +17,8 @@ BOTH = [NEIGHBOUR, NEIGHBOUR6]
 GATEWAYS = ["203.0.113.1", "2001:db8::1"]
 NAT64 = f"64:ff9b::{NEIGHBOUR}"
 ADDRESSES = ["address add 198.51.100.2/24 dev eth0", "address add 2001:db8:5::2/64 dev eth0 nodad"]
+# Packets for these networks still go to the gateway, so only the list of ranges can stop them.
+UNROUTED = [f"{change} noprefixroute" for change in ADDRESSES]
 
 
 def ip(host, *changes, namespace=()):
@@ -63,6 +67,13 @@ def outcomes(jail):
     return {jail.ask(f"udp {address} {PORT}") for address in BOTH}
 
 
+def running_jail(host):
+    """It reaches both addresses. A former neighbour may stay closed for a second."""
+    jail = Dialogue(host, "external", "knock")
+    wait_until(lambda: outcomes(jail) == {"reached"})
+    return jail
+
+
 def test_only_lan_or_allow_opens_the_link_while_its_gateway_routes(host, wall, custom):
     ip(host, *ADDRESSES)
     custom("local", "lan = 198.51.100.0/24, 2001:db8:5::/64")
@@ -85,15 +96,14 @@ def test_a_resolver_on_the_link_still_answers(host, wall):
 
 @pytest.mark.parametrize("changes", [
     ADDRESSES,
-    [f"{change} noprefixroute" for change in ADDRESSES],
+    UNROUTED,
     [f"address add 192.0.2.2 peer {NEIGHBOUR} dev eth0", "route add 2001:db8:5::/64 dev eth0"],
     [f"route add {address} dev eth0 table 77" for address in BOTH],
     [f"route add 192.0.2.0/24 via {NEIGHBOUR} dev eth0 onlink",
      f"route add 2001:db8:9::/48 via {NEIGHBOUR6} dev eth0 onlink"],
 ], ids=["address", "address-alone", "peer-and-route", "other-table", "onlink-gateway"])
 def test_a_running_jail_loses_a_new_link_and_regains_it_with_no_command(host, changes):
-    jail = Dialogue(host, "external", "knock")
-    assert outcomes(jail) == {"reached"}
+    jail = running_jail(host)
     with Host() as meanwhile:
         ip(meanwhile, *changes)
         wait_until(lambda: outcomes(jail) == {"EPERM"})
@@ -109,11 +119,31 @@ def test_the_first_wall_follows_with_no_command_too(host):
 
 
 def test_an_invalid_profile_does_not_keep_a_new_link_open(host):
-    jail = Dialogue(host, "external", "knock")
-    assert outcomes(jail) == {"reached"}
+    jail = running_jail(host)
     host.write(paths.PROFILES / "broken.ini", "[profile]\nnetwork = everywhere\n")
-    ip(host, *ADDRESSES)
+    ip(host, *UNROUTED)
     wait_until(lambda: outcomes(jail) == {"EPERM"})
+
+
+@pytest.mark.parametrize("number", [signal.SIGSTOP, signal.SIGKILL], ids=["slow", "killed"])
+def test_a_new_link_is_closed_even_if_the_keeper_cannot_follow(host, number):
+    jail = running_jail(host)
+    [keeper] = keepers()
+    os.kill(keeper, number)
+    if number == signal.SIGSTOP:
+        host.callback(os.kill, keeper, signal.SIGCONT)
+    ip(host, *ADDRESSES)
+    assert outcomes(jail) == {"EPERM"}
+    assert {jail.ask(f"tcp {address} {PORT}") for address in (INTERNET, INTERNET6)} == {"reached"}
+
+
+@pytest.mark.parametrize("route", [
+    "192.0.0.0/5 dev eth0", "198.51.100.0/24 via inet6 2001:db8::1",
+    "198.51.100.0/24 nexthop via inet6 2001:db8::1 nexthop via inet6 fd00:77::10"])
+def test_an_unusual_route_still_leads_to_the_internet(host, route):
+    jail = running_jail(host)
+    ip(host, f"route add {route}")
+    wait_until(lambda: outcomes(jail) == {"reached"})
 
 
 def test_a_host_whose_rules_cannot_follow_refuses_external_until_apply(host):
