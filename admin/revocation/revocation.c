@@ -200,6 +200,7 @@ bool revocation_enforce(bool spares_stdout, struct problem *problem)
         return true;
     if (!notes.has_profiles && notes.plugins->next == NULL)
         selection.plugin = notes.plugins->manifest.name;
+    running_await_supervisors(&notes.arena);
     if (running_find(&notes.arena, &selection, &jails, problem)) {
         keep_losers(&jails, &reasons);
         good = stopping_end_jails(&jails, &reasons, spares_stdout, problem);

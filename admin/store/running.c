@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/nsfs.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +22,9 @@
 #include <unistd.h>
 
 enum {
-    TEXT_SIZE = 4096
+    TEXT_SIZE = 4096,
+    SUPERVISOR_TIMEOUT_MS = 3000,
+    RETRY_US = 1000,
 };
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
@@ -304,6 +307,39 @@ bool running_find(struct arena *arena, const struct selection *selection,
     }
     attribute_tasks(jails);
     return true;
+}
+
+static bool executes_launcher(struct arena *arena, pid_t pid)
+{
+    struct stat theirs;
+    struct stat launcher;
+
+    return stat(arena_format(arena, "/proc/%d/exe", pid), &theirs) == 0 &&
+           stat(LAUNCHER_PATH, &launcher) == 0 && theirs.st_dev == launcher.st_dev &&
+           theirs.st_ino == launcher.st_ino;
+}
+
+void running_await_supervisors(struct arena *arena)
+{
+    const int64_t deadline = clock_now_ms() + SUPERVISOR_TIMEOUT_MS;
+    struct running_jails all = {0};
+    struct problem ignored;
+
+    read_tasks(arena, &all, &ignored);
+    for (const struct task *task = all.tasks; task < all.tasks + all.task_count; task++) {
+        const struct task *parent = find_task(&all, task->parent);
+
+        if (parent == NULL || !running_executes(task->pid, "builder"))
+            continue;
+
+        int pidfd = running_open(parent->pid, parent->started);
+
+        while (executes_launcher(arena, parent->pid) && clock_now_ms() < deadline)
+            usleep(RETRY_US);
+        if (pidfd >= 0 && executes_launcher(arena, parent->pid))
+            pidfd_send_signal(pidfd, SIGKILL, NULL, 0);
+        file_close(pidfd);
+    }
 }
 
 static uint64_t proportional_memory(pid_t pid)

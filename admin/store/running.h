@@ -36,6 +36,10 @@ bool running_executes(pid_t pid, const char *name);
 bool running_find(struct arena *arena, const struct selection *selection,
                   struct running_jails *jails, struct problem *problem);
 
+/* A launch that has read its policy can be found only once its launcher has become the supervisor.
+ * This waits for that, and kills a launcher that its caller holds up for three seconds. */
+void running_await_supervisors(struct arena *arena);
+
 /* Sums the supervisor and its descendants. */
 struct jail_usage running_measure(const struct running_jails *jails,
                                   const struct running_jail *jail);

@@ -30,21 +30,6 @@ bool secrets_load(struct arena *arena, const char *plugin, struct list *secrets,
     return good;
 }
 
-/* Pauses launches meanwhile, because one that had just found the file would then fail to open
- * it. */
-static bool remove_file(const char *path, struct problem *problem)
-{
-    int pause;
-
-    if (!pause_begin(&pause, problem))
-        return false;
-
-    bool good = file_remove(path, problem);
-
-    pause_end(pause);
-    return good;
-}
-
 struct timespec secrets_begin_change(void)
 {
     struct stat status;
@@ -79,11 +64,15 @@ bool secrets_save(struct arena *arena, const char *plugin, const struct list *se
         return false;
 
     const struct timespec folder_time = secrets_begin_change();
+    struct swap swap = {0};
+    const char *aside = swap_add(arena, &swap, path);
+    bool good = (text == NULL || file_replace(aside, text, 0600, problem)) &&
+                pause_and_swap(&swap, problem);
 
-    if (!(text == NULL ? remove_file(path, problem) : file_replace(path, text, 0600, problem)))
-        return false;
-    secrets_end_change(arena, plugin, folder_time);
-    return true;
+    swap_end(&swap);
+    if (good)
+        secrets_end_change(arena, plugin, folder_time);
+    return good;
 }
 
 const char *secrets_name(struct arena *arena, const char *variable)

@@ -5,7 +5,8 @@ import json
 import pytest
 from admin_support import WAITING, add_script, script_folder, start_jail
 from guard.guard_support import Listing, tool
-from support import CALLER, Session, network, paths, switchboard
+from support import CALLER, Session, launcher, network, paths, switchboard, wait_until
+from support.jails import family, statuses
 
 RIGHTS = ["--profile=external", "--read=/srv/rights/read", "--write=/srv/rights/write", "--state",
           "--no-exclusive", "--pass-env=LANG", "--env=API_KEY=abc", "--host=*.example.com",
@@ -13,10 +14,9 @@ RIGHTS = ["--profile=external", "--read=/srv/rights/read", "--write=/srv/rights/
 RULES = ["--tools=allow=get_*, put", "--tools=deny=get_a*", "--argument=ours=put key a* b"]
 
 
-def jail_of(host, name, *flags, profile="disconnected"):
+def jail_of(host, name, *flags):
     """A jail that is up. Through a guard, the sign of that is an answer."""
-    session = host.enter_context(Session(
-        ["launcher", f"--profile={profile}", f"--plugin={name}", *flags], modern=True))
+    session = host.enter_context(Session(launcher("disconnected", name, *flags), modern=True))
     session.request("tools/list")
     return session.process
 
@@ -100,6 +100,17 @@ def test_only_the_jails_that_have_the_right_end_even_after_an_edit_by_hand(host)
     assert_ended(jails["external"], switchboard("plugin", "set", name, "--profile=external"),
                  "the grant /srv")
     assert newer.poll() is None
+
+
+def test_a_launch_that_has_no_supervisor_yet_does_not_slip_through(host):
+    name = host.shell_plugin(WAITING, "[read]\nsrv = /srv:/data")
+    delay = ["strace", "-f", "-o", "/dev/null", "-u", CALLER, "-e", "inject=execve:delay_enter=1s",
+             "-P", paths.LIBEXEC.resolve() / "supervisor"]
+    late = host.spawn([*delay, *launcher("disconnected", name)])
+    wait_until(lambda: len(family(late.pid)) == 2 and
+               any(fields["Name"] == "builder" for fields in statuses().values()), "the builder")
+    assert "lost the grant /srv" in switchboard("plugin", "set", name, "--unset=read").stdout
+    assert late.wait(30) != 0
 
 
 def test_narrower_rules_on_tools_end_a_jail_and_wider_ones_do_not(host):

@@ -162,7 +162,7 @@ def holders(secret):
 
 
 @pytest.mark.parametrize("command, typed, is_kept", [
-    ("secret set killed TOKEN", "secret-to-keep", True),
+    ("secret set killed SECOND", "secret-to-keep", True),
     ("secret remove killed OTHER", "", True),
     ("plugin set killed --state", "", True),
     ("plugin remove killed --purge", "", False),

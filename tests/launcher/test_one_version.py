@@ -99,10 +99,12 @@ def race(sources, raced, seconds):
     print(f"{len(results)} launches, of which {ran} ran")
     assert ran > 0
     for profile, done in results:
-        if done.returncode == 0:
+        # A command ends the jails that lose their profile, a secret or the plugin.
+        was_ended = done.returncode == 128 + signal.SIGTERM
+        if done.returncode == 0 or (was_ended and done.stdout):
             code, manifest, *_, user = done.stdout.split()
             assert (code, PROFILE_OF[code], user) == (manifest, profile, f"mcp-{profile}")
-        else:
+        elif not was_ended:
             assert "is not among" in done.stderr or "no such plugin" in done.stderr, done.stderr
 
 
@@ -138,8 +140,8 @@ def test_a_stopped_launch_holds_no_change_up_and_is_then_refused(host, sources, 
     install(sources, raced, "a", as_folder=False)
     started = held_back(host, "disconnected", raced)
     started.send_signal(signal.SIGSTOP)  # the tracer, and with it the launch
-    switchboard("plugin", "add", raced, sources / "b.so", "--profile=local", "--replace",
-                check=True)
+    switchboard("plugin", "add", raced, sources / "b.so", "--profile=disconnected", "--state",
+                "--replace", check=True)
     started.send_signal(signal.SIGCONT)
     said, errors = started.communicate(timeout=60)
     assert (started.returncode, said) == (125, "") and "changed during the launch" in errors
