@@ -7,6 +7,7 @@
 #include "lib/policy/catalog.h"
 #include "lib/policy/name.h"
 #include "lib/policy/neighbours.h"
+#include "lib/policy/own_accounts.h"
 #include "lib/policy/paths.h"
 
 #include <ctype.h>
@@ -63,7 +64,8 @@ static bool add_profile(struct arena *arena, struct firewall_users *users,
 {
     struct account account;
 
-    if (!account_of_profile(&profile->ini, &account, problem))
+    if (!account_of_profile(&profile->ini, &account, problem) ||
+        !own_accounts_check(&profile->ini, &account, problem))
         return false;
 
     const struct firewall_user *other = users_find(users, account.uid);

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/statvfs.h>
 #include <time.h>
@@ -68,6 +69,29 @@ static const char *instance_folder(const struct request *request)
     return request->instance[0] == '\0' ? DEFAULT_INSTANCE : request->instance;
 }
 
+/* A UID or a plugin's name may have passed to a newcomer, who must not get the old owner's state.
+ * The first launch notes the caller's name; `switchboard` marks a plugin that it removes. */
+static bool check_owner(struct arena *arena, const struct handoff *handoff, const char *path,
+                        struct problem *problem)
+{
+    const char *own = arena_format(arena, STATE_MARK_FORMAT "%s", handoff->subject.caller_name);
+    char noted[2 * NAME_SIZE] = "";
+    int folder = open_folder(path, problem);
+
+    if (folder < 0)
+        return false;
+    if (symlinkat(own, folder, STATE_CALLER_LINK) != 0 && errno != EEXIST)
+        return problem_set(problem, "cannot write in %s: %m; check its disk", path);
+    if (readlinkat(folder, STATE_CALLER_LINK, noted, sizeof noted - 1) < 0 ||
+        strcmp(noted, own) != 0 || readlinkat(folder, STATE_ORPHAN_LINK, noted, 1) >= 0)
+        return problem_set(problem,
+                           "%s was saved by an earlier account or plugin; 'sudo switchboard check' "
+                           "gives the cure, such as --adopt-state",
+                           path);
+    close(folder);
+    return true;
+}
+
 /* Root never looks inside the last folder, which the plugin controls. */
 static bool open_state(struct arena *arena, struct handoff *handoff, struct problem *problem)
 {
@@ -83,7 +107,8 @@ static bool open_state(struct arena *arena, struct handoff *handoff, struct prob
     struct stat status;
 
     for (size_t i = 0; i < COUNT(names); i++)
-        if (!make_folder(arena, &path, names[i], problem))
+        if (!make_folder(arena, &path, names[i], problem) ||
+            (names[i] == request->plugin && !check_owner(arena, handoff, path, problem)))
             return false;
 
     int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);

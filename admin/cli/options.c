@@ -3,8 +3,9 @@
 
 #include "admin/cli/command.h"
 #include "admin/record/changes.h"
+#include "admin/store/generations.h"
 #include "lib/base/strings.h"
-#include "lib/policy/client.h"
+#include "lib/os/file.h"
 
 #include <string.h>
 
@@ -137,7 +138,8 @@ static bool choose_gateway_user(struct arena *arena, const char *name, const cha
                                 struct selection *selection, struct problem *problem)
 {
     char *instance = arena_allocate(arena, CLIENT_DIGEST_SIZE);
-    struct client client;
+    struct generations earlier;
+    struct client client = {0};
 
     if (name == NULL)
         return user == NULL || problem_set(problem, "--user needs --client");
@@ -145,10 +147,15 @@ static bool choose_gateway_user(struct arena *arena, const char *name, const cha
         return problem_set(problem, "--client and --instance say the same; keep one");
     if (!name_is_valid(name))
         return problem_set(problem, "a client's name is 1 to 64 of a-z 0-9 _ -");
-    if (user == NULL && client_load(arena, name, &client, problem) &&
-        client.users != CLIENT_IS_ONE_USER)
-        return problem_set(problem, "the client '%s' has many users; name one with --user", name);
-    client_instance(name, user != NULL ? user : "", instance);
+    if (client_load(arena, name, &client, problem)) {
+        if (user == NULL && client.users != CLIENT_IS_ONE_USER)
+            return problem_set(problem, "the client '%s' has many users; name one with --user",
+                               name);
+    } else if (client.generation == 0 && generations_read(arena, name, &earlier, problem)) {
+        client.generation =
+            file_exists(client_path(arena, name)) ? earlier.highest : earlier.last_removed;
+    }
+    client_instance(name, client.generation, user != NULL ? user : "", instance);
     selection->instance = instance;
     return true;
 }

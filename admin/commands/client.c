@@ -5,6 +5,7 @@
 #include "admin/cli/output.h"
 #include "admin/diagnose/sharing.h"
 #include "admin/store/clients.h"
+#include "admin/store/generations.h"
 #include "admin/store/lock.h"
 #include "admin/store/mounted.h"
 #include "admin/store/store.h"
@@ -13,7 +14,6 @@
 #include "lib/os/file.h"
 #include "lib/policy/gateway.h"
 #include "lib/policy/text.h"
-#include "lib/policy/trust.h"
 
 #include <bsd/stdlib.h>
 #include <string.h>
@@ -33,6 +33,8 @@ struct client_flags {
     const char *jwt_issuer;
     const char *jwt_audience;
     const char *jwt_header;
+    bool is_one_user;
+    bool adopts_state;
     bool as_json;
 };
 
@@ -51,17 +53,6 @@ static const char *make_key(struct arena *arena, char digest[CLIENT_DIGEST_SIZE]
         key = arena_format(arena, "%s%02x", key, bytes[index]);
     client_hash_key(key, digest);
     return key;
-}
-
-static bool read_text(struct arena *arena, const char *name, const char *text,
-                      struct client *client, struct problem *problem)
-{
-    int descriptor = file_in_memory(text);
-    bool is_read = descriptor >= 0 ? client_read(arena, descriptor, name, client, problem)
-                                   : problem_set(problem, "cannot hold the new file: %m");
-
-    file_close(descriptor);
-    return is_read;
 }
 
 static bool save(struct arena *arena, const char *name, const char *text, struct problem *problem)
@@ -98,14 +89,19 @@ static bool add_variable(struct arena *arena, struct buffer *text, const char *w
 }
 
 static bool compose(struct arena *arena, const struct client_flags *client_flags,
-                    const char *digest, struct buffer *text, struct problem *problem)
+                    const char *digest, unsigned generation, struct buffer *text,
+                    struct problem *problem)
 {
     buffer_add_string(text, "[client]\n");
+    if (generation > 1)
+        buffer_add_format(text, "generation = %u\n", generation);
     if (!add_line(text, "plugins", "", strings_join(arena, &client_flags->plugins, ", "),
                   problem) ||
         !add_line(text, "key_sha256", "", digest, problem) ||
         !add_line(text, "user", "header:", client_flags->user_header, problem))
         return false;
+    if (client_flags->is_one_user)
+        buffer_add_string(text, "user = " CLIENT_ONE_USER "\n");
     if (client_flags->jwt_keys != NULL)
         buffer_add_string(text, "user = jwt\n\n[jwt]\n");
     if (!add_line(text, "header", "", client_flags->jwt_header, problem) ||
@@ -125,27 +121,20 @@ static bool check_flags(const struct client_flags *client_flags, struct problem 
 {
     bool has_jwt = client_flags->jwt_keys != NULL || client_flags->jwt_issuer != NULL ||
                    client_flags->jwt_audience != NULL || client_flags->jwt_header != NULL;
+    int ways = has_jwt + (client_flags->user_header != NULL) + client_flags->is_one_user;
 
     if (client_flags->plugins.count == 0)
         return problem_set(problem, "name the plugins that it may use, each with --plugin=NAME");
-    if (has_jwt && client_flags->user_header != NULL)
-        return problem_set(problem, "a user is named by --user-header or by a JWT; keep one");
+    if (ways == 0)
+        return problem_set(problem,
+                           "say how it tells its users apart: --user-header=HEADER, or --jwt-keys "
+                           "with --jwt-issuer; or give --one-user, with which all who use it share "
+                           "each plugin's jail and state");
+    if (ways > 1)
+        return problem_set(problem, "give only one of --user-header, a JWT and --one-user");
     if (has_jwt && (client_flags->jwt_keys == NULL || client_flags->jwt_issuer == NULL))
         return problem_set(problem, "a JWT needs both --jwt-keys and --jwt-issuer");
     return true;
-}
-
-static bool check_name(const char *name, struct problem *problem)
-{
-    return store_check_name("client", name, problem);
-}
-
-static bool check_exists(struct arena *arena, const char *name, struct problem *problem)
-{
-    return check_name(name, problem) &&
-           (file_exists(client_path(arena, name)) ||
-            problem_set(problem, "there is no client '%s'; 'switchboard client list' shows them",
-                        name));
 }
 
 static const char *url_of(struct arena *arena, const char *plugin)
@@ -196,19 +185,32 @@ static bool add(struct arena *arena, const char *name, const struct client_flags
                     strcasecmp(client_flags->jwt_header, "Authorization") != 0);
     char digest[CLIENT_DIGEST_SIZE];
     const char *key = has_key ? make_key(arena, digest) : NULL;
+    struct generations earlier;
     struct client client;
 
-    if (!check_name(name, problem) || !lock_take(problem))
+    if (!store_check_name("client", name, problem) || !lock_take(problem))
         return false;
     if (file_exists(client_path(arena, name)))
         return problem_set(problem, "the client '%s' exists; edit %s, or remove it first", name,
                            client_path(arena, name));
-    if (!compose(arena, client_flags, has_key ? digest : NULL, text, problem) ||
-        !read_text(arena, name, text->bytes, &client, problem))
+    if (!generations_update(arena, problem) || !generations_read(arena, name, &earlier, problem))
+        return false;
+
+    bool adopts = client_flags->adopts_state && earlier.last_removed != 0;
+    unsigned generation = adopts ? earlier.last_removed : earlier.highest + 1;
+
+    if (!compose(arena, client_flags, has_key ? digest : NULL, generation, text, problem) ||
+        !clients_read_text(arena, name, text->bytes, &client, problem))
         return false;
     if (!clients_check(arena, &client, problem) || !sharing_check_client(arena, &client, problem) ||
-        !save(arena, name, text->bytes, problem))
+        !save(arena, name, text->bytes, problem) ||
+        !generations_set(arena, name, generation, false, problem))
         return false;
+    if (!adopts && earlier.last_removed != 0)
+        command_fail(
+            "note: an earlier client had this name, and its users' state is kept apart; if "
+            "these are the same people, run 'switchboard client set %s --adopt-state'",
+            name);
     show(arena, &client, key, client_flags->as_json);
     return true;
 }
@@ -223,6 +225,8 @@ static int run_add(int argc, char **argv)
     const struct flag flags[] = {
         {"plugin", .values = &client_flags.plugins},
         {"user-header", .value = &client_flags.user_header},
+        {"one-user", .given = &client_flags.is_one_user},
+        {"adopt-state", .given = &client_flags.adopts_state},
         {"env", .values = &client_flags.variables},
         {"jwt-keys", .value = &client_flags.jwt_keys},
         {"jwt-issuer", .value = &client_flags.jwt_issuer},
@@ -246,57 +250,22 @@ static int run_add(int argc, char **argv)
     return output_finish(&arena, good, &problem);
 }
 
-/* Where the line of that number ends, before its line break. */
-static size_t end_of_line(const char *text, unsigned line, size_t *start)
-{
-    for (*start = 0; line > 1; line--) {
-        *start += strcspn(text + *start, "\r\n");
-        *start += string_starts_with(text + *start, "\r\n") ? 2 : text[*start] != '\0';
-    }
-    return *start + strcspn(text + *start, "\r\n");
-}
-
-/* The rest of the file stays as it was typed. A file that has no key yet gets one. */
-static const char *replace_key(struct arena *arena, const char *text, const struct ini *ini,
-                               const char *digest)
-{
-    const struct ini_entry *key = ini_find(ini, "client", "key_sha256");
-    const struct ini_entry *entry = key != NULL ? key : ini_find(ini, "client", NULL);
-    size_t start;
-
-    if (entry == NULL)
-        return text;
-
-    size_t end = end_of_line(text, entry->line, &start);
-
-    return arena_format(arena, "%.*s%skey_sha256 = %s%s", (int)(key != NULL ? start : end), text,
-                        key != NULL ? "" : "\n", digest, text + end);
-}
-
 static bool rotate(struct arena *arena, const char *name, bool as_json, struct problem *problem)
 {
+    struct edit edit = {.arena = arena, .problem = problem};
     char digest[CLIENT_DIGEST_SIZE];
     const char *key = make_key(arena, digest);
-    struct client client = {0};
-    struct trusted_path found;
-    char *text;
+    struct client client;
 
-    if (!lock_take(problem) || !check_exists(arena, name, problem) ||
-        !mounted_refuse(client_path(arena, name), problem) ||
-        !trust_resolve(client_path(arena, name), TRUST_ROOT_ONLY, &found, problem) ||
-        !file_read(arena, found.path, TEXT_MAX_FILE, &text, NULL, problem))
+    if (!clients_begin_edit(&edit, name))
         return false;
-    /* The old file may be invalid only because it has no key, so its errors are ignored here. The
-     * new text is checked below. */
-    if (read_text(arena, name, text, &client, problem) && client.users == CLIENT_USER_IN_JWT &&
-        strcasecmp(client.user_header, "Authorization") == 0)
+    /* The old file may be invalid only because it has no key, so its errors are ignored here. */
+    if (clients_read_text(arena, name, edit.text, &client, problem) &&
+        client.users == CLIENT_USER_IN_JWT && strcasecmp(client.user_header, "Authorization") == 0)
         return problem_set(problem, "'%s' has no key: its users come with their issuer's tokens",
                            name);
-
-    const char *changed = replace_key(arena, text, &client.ini, digest);
-
-    if (!read_text(arena, name, changed, &client, problem) ||
-        !file_replace(found.path, changed, 0644, problem))
+    if (!edit_set(&edit, "client", "key_sha256", digest) ||
+        !clients_save_edit(&edit, name, &client))
         return false;
     show(arena, &client, key, as_json);
     return true;
@@ -329,12 +298,15 @@ static int run_remove(int argc, char **argv)
         return COMMAND_MISUSED;
 
     const char *name = operands.items[0];
-    bool good = lock_take(&problem) && check_exists(&arena, name, &problem) &&
+    bool good = lock_take(&problem) && clients_check_installed(&arena, name, &problem) &&
                 mounted_refuse(client_path(&arena, name), &problem) &&
+                generations_retire(&arena, name, &problem) &&
                 file_remove(client_path(&arena, name), &problem);
 
     if (good)
-        output_line("Removed the client %s. Its users' state stays.", name);
+        output_line("Removed the client %s. Its users' state stays, and a new client gets it only "
+                    "with --adopt-state.",
+                    name);
     return output_finish(&arena, good, &problem);
 }
 
@@ -344,7 +316,9 @@ static json_t *describe(struct arena *arena, const char *name, bool as_json)
     struct problem problem;
     struct list plugins = {0};
     struct list variables = {0};
-    bool is_good = client_load(arena, name, &client, &problem);
+    bool is_good = client_load(arena, name, &client, &problem) &&
+                   client_generation_check(arena, &client, &problem) &&
+                   clients_check_tokens(arena, &client, &problem);
     const char *user = client.users == CLIENT_USER_IN_JWT ? "jwt" : NULL;
 
     (void)as_json;
@@ -370,11 +344,13 @@ static int run_list(int argc, char **argv)
     return output_run_listing(argc, argv, &(struct listing){columns, client_names, describe});
 }
 
-COMMAND(run_add, "client add",
-        "NAME --plugin=PLUGIN[:PROFILE]... [--user-header=HEADER]\n"
-        "        [--env=VARIABLE=header:HEADER]... [--jwt-keys=FILE|URL --jwt-issuer=ISSUER]\n"
-        "        [--jwt-audience=AUDIENCE] [--jwt-header=HEADER] [--json]",
-        "Let a chat server use plugins through the gateway, and show its key once.");
+COMMAND(
+    run_add, "client add",
+    "NAME --plugin=PLUGIN[:PROFILE]...\n"
+    "        --user-header=HEADER | --jwt-keys=FILE|URL --jwt-issuer=ISSUER | --one-user\n"
+    "        [--jwt-audience=AUDIENCE] [--jwt-header=HEADER] [--env=VARIABLE=header:HEADER]...\n"
+    "        [--adopt-state] [--json]",
+    "Let a chat server use plugins through the gateway, and show its key once.");
 COMMAND(run_list, "client list", "[--json]", "List the gateway's clients.");
 COMMAND(run_rotate, "client rotate", "NAME [--json]",
         "Give a client a new key. The old one stops working at once.");

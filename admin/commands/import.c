@@ -11,6 +11,7 @@
 #include "admin/sources/sources.h"
 #include "admin/store/compose.h"
 #include "admin/store/lock.h"
+#include "admin/store/ownership.h"
 #include "admin/store/redact.h"
 #include "admin/store/store.h"
 #include "lib/base/strings.h"
@@ -37,6 +38,7 @@ struct import {
     uid_t author;
     bool is_toml;
     bool dry_run;
+    bool adopts_state;
     bool online_scripts;
     struct list kept;   /* the labels of entries that stay as they are */
     struct list failed; /* those of them that stay unjailed */
@@ -102,6 +104,19 @@ static const char *remarks(struct arena *arena, const struct list *proposals)
         strings_join(arena, proposals, "\n; "));
 }
 
+static bool install(struct import *import, const struct addition *addition, struct release *release)
+{
+    const struct source_request *request = &addition->request;
+    struct arena *arena = &import->arena;
+    struct problem *problem = &import->problem;
+
+    if (import->adopts_state)
+        return sources_add(arena, addition, release, problem) &&
+               ownership_adopt_plugin(arena, request->name, problem);
+    return ownership_check_plugin(arena, request->name, request->settings.state, problem) &&
+           sources_add(arena, addition, release, problem);
+}
+
 static bool convert(struct import *import, struct server *server)
 {
     struct arena *arena = &import->arena;
@@ -120,7 +135,7 @@ static bool convert(struct import *import, struct server *server)
     describe(arena, server, &arguments, &proposals);
     if (import->dry_run)
         return true;
-    if (!sources_add(arena, &addition, &release, &import->problem))
+    if (!install(import, &addition, &release))
         return server_refuse(server, arena_format(arena, "%s", import->problem.text));
     if (server->form == SERVER_PUBLISHED)
         job_report(server->label, "added %s@%s", release.package, release.version);
@@ -314,6 +329,7 @@ static int import_command(int argc, char **argv)
     const struct flag flags[] = {
         {"profile", .value = &import.profile},
         {"only", .values = &import.only},
+        {"adopt-state", .given = &import.adopts_state},
         {"dry-run", .given = &import.dry_run},
         {"online-scripts", .given = &import.online_scripts},
         {0},
@@ -328,5 +344,6 @@ static int import_command(int argc, char **argv)
 }
 
 COMMAND(import_command, "import",
-        "FILE --profile=NAME [--only=SERVER]... [--dry-run] [--online-scripts]",
+        "FILE --profile=NAME [--only=SERVER]... [--dry-run] [--online-scripts]\n"
+        "        [--adopt-state]",
         "Turn the servers in a client's configuration into plugins, and print their new entries.");

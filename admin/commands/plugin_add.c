@@ -6,6 +6,7 @@
 #include "admin/commands/plugin_flags.h"
 #include "admin/diagnose/preview.h"
 #include "admin/sources/sources.h"
+#include "admin/store/ownership.h"
 #include "admin/store/store.h"
 #include "lib/policy/catalog.h"
 
@@ -15,6 +16,7 @@ static bool parse(struct arena *arena, int argc, char **argv, struct add_argumen
     const struct flag flags[] = {
         {"pin", .given = &given->pin},
         {"replace", .given = &given->replace},
+        {"adopt-state", .given = &given->adopts_state},
         {"recipe", .value = &given->recipe_name},
         {"dry-run", .given = &given->dry_run},
         {"yes", .given = &given->yes},
@@ -103,8 +105,13 @@ static bool add(struct arena *arena, struct add_arguments *given,
     }
     if (has_recipe && !plugin_add_prompt(arena, given, problem))
         return false;
+    if (!given->adopts_state &&
+        !ownership_check_plugin(arena, given->name, given->draft.state, problem))
+        return false;
     if (!(given->source.reference != NULL ? add_published(arena, given, typed, problem)
                                           : plugin_add_local(arena, given, problem)))
+        return false;
+    if (given->adopts_state && !ownership_adopt_plugin(arena, given->name, problem))
         return false;
     if (has_recipe && !plugin_add_store_secrets(arena, given, problem))
         return false;
@@ -143,5 +150,6 @@ static int run_add(int argc, char **argv)
 
 COMMAND(run_add, "plugin add",
         "NAME [PATH | --npm=PACKAGE | --python=PACKAGE | --image=REFERENCE]\n" PLUGIN_FLAGS_USAGE
-        "        [--recipe=RECIPE] [--dry-run] [--yes] [--pin] [--replace] [-- WORD...]",
+        "        [--recipe=RECIPE] [--dry-run] [--yes] [--pin] [--replace] [--adopt-state]\n"
+        "        [-- WORD...]",
         "Install a library, a folder or a published server, and write its manifest.");

@@ -9,6 +9,7 @@ struct add_arguments {
     bool is_folder;
     bool pin;
     bool replace;
+    bool adopts_state;
     struct manifest_draft draft;
     const char *references[SOURCE_IMAGE + 1];
     struct source_request source;

@@ -4,6 +4,7 @@
 #include "admin/cli/output.h"
 #include "admin/revocation/revocation.h"
 #include "admin/store/lock.h"
+#include "admin/store/ownership.h"
 #include "admin/store/state.h"
 #include "admin/store/store.h"
 #include "lib/os/file.h"
@@ -51,7 +52,7 @@ static bool check_unshared(struct arena *arena, const char *name, struct problem
     return true;
 }
 
-/* Secrets and state are removed last, so they may be all that a killed removal has left. */
+/* Secrets, pins and state are removed last, so they may be all that a killed removal has left. */
 static bool has_remains(struct arena *arena, const char *name, bool purge)
 {
     struct problem ignored;
@@ -60,6 +61,7 @@ static bool has_remains(struct arena *arena, const char *name, bool purge)
     if (!name_is_valid(name))
         return false;
     return file_exists(catalog_secrets_path(arena, name)) ||
+           file_exists(tool_rules_pins_path(arena, name)) ||
            (purge && state_find(arena, &(struct selection){.plugin = name}, &folders, &ignored) &&
             folders.count > 0);
 }
@@ -78,14 +80,18 @@ static bool remove_plugin(struct arena *arena, const char *name, bool purge,
         !file_remove(path_join(arena, DENIED_DIR, name), problem))
         return false;
     output_line("Removed %s, with its manifest and secrets.", name);
+    /* A full disk has no room for a mark, and must not keep the state from being purged. */
+    if (!ownership_close_plugin(arena, name, problem) && !purge)
+        return false;
     if (!revocation_enforce(false, problem))
         return false;
     if (purge)
         return purge_state(arena, &selection, problem);
     if (state_find(arena, &selection, &folders, problem) && folders.count > 0)
-        output_line("Its state is kept, and a new plugin of this name would get it; 'switchboard "
-                    "state remove %s' deletes it.",
-                    name);
+        output_line(
+            "Its state is kept, and a new plugin gets it only with --adopt-state; 'switchboard "
+            "state remove %s' deletes it.",
+            name);
     return true;
 }
 

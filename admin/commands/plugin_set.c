@@ -7,6 +7,7 @@
 #include "admin/sources/sources.h"
 #include "admin/store/lock.h"
 #include "admin/store/overlay.h"
+#include "admin/store/ownership.h"
 #include "admin/store/store.h"
 #include "admin/tools/tools.h"
 #include "lib/base/strings.h"
@@ -23,6 +24,7 @@ struct set_arguments {
     struct manifest_draft draft;
     struct list unset;
     bool pin;
+    bool adopts_state;
     struct update_request update; /* it holds the plugin's name */
 };
 
@@ -156,6 +158,11 @@ static bool set_plugin(struct arena *arena, const struct set_arguments *given,
     /* A wrong flag is refused before any download, after which the manifest is read again. */
     if (!make_edit(given, &before, &after))
         return false;
+    if (!(given->adopts_state ? ownership_adopt_plugin(arena, name, problem)
+                              : ownership_check_plugin(arena, name, given->draft.state, problem)))
+        return false;
+    if (given->adopts_state)
+        output_line("%s has all the state that is kept under its name.", name);
     if (plugin_flags_change_source(&given->update) &&
         (!rebuild(arena, &given->update, problem) || !make_edit(given, &before, &after)))
         return false;
@@ -167,7 +174,7 @@ static bool set_plugin(struct arena *arena, const struct set_arguments *given,
     if (strcmp(before.text, after.text) == 0) {
         /* An earlier run may have been killed before it ended the jails. */
         revocation_note_plugin(name);
-        if (!plugin_flags_change_source(&given->update))
+        if (!plugin_flags_change_source(&given->update) && !given->adopts_state)
             output_line("Nothing changed: the manifest of %s says so already.", name);
         return !is_private || store_close_manifest(arena, name, problem);
     }
@@ -187,6 +194,7 @@ static int run_set(int argc, char **argv)
     const struct flag flags[] = {
         {"unset", .values = &given.unset},
         {"pin", .given = &given.pin},
+        {"adopt-state", .given = &given.adopts_state},
         {"npm", .value = &given.update.sources[SOURCE_NPM]},
         {"python", .value = &given.update.sources[SOURCE_PYTHON]},
         {"image", .value = &given.update.sources[SOURCE_IMAGE]},
@@ -200,7 +208,8 @@ static int run_set(int argc, char **argv)
         return COMMAND_MISUSED;
     given.update.name = operands.items[0];
 
-    bool has_setting = plugin_flags_have_settings(draft) || draft->profiles.count > 0 || given.pin;
+    bool has_setting = plugin_flags_have_settings(draft) || draft->profiles.count > 0 ||
+                       given.pin || given.adopts_state;
 
     if (!has_setting && given.unset.count == 0 && !plugin_flags_change_source(&given.update)) {
         command_fail("say what to change, such as --limit=memory=1G; --help shows the flags");
@@ -218,5 +227,5 @@ static int run_set(int argc, char **argv)
 
 COMMAND(run_set, "plugin set",
         "NAME [--unset=SECTION.KEY[=ITEM]]... [--npm=PACKAGE | --python=PACKAGE | "
-        "--image=REFERENCE]\n" PLUGIN_FLAGS_USAGE "        [--pin] [-- WORD...]",
+        "--image=REFERENCE]\n" PLUGIN_FLAGS_USAGE "        [--pin] [--adopt-state] [-- WORD...]",
         "Change some of a plugin's settings, and keep the rest of its manifest as it is.");

@@ -3,6 +3,7 @@
 #include "admin/cli/options.h"
 #include "admin/cli/output.h"
 #include "admin/store/lock.h"
+#include "admin/store/ownership.h"
 #include "admin/store/pause.h"
 #include "admin/store/state.h"
 #include "lib/base/strings.h"
@@ -30,6 +31,12 @@ static const char *new_path(struct arena *arena, const char *path, uid_t owner)
     return arena_format(arena, STATE_DIR "/%u%s", owner, strchr(path + strlen(STATE_DIR "/"), '/'));
 }
 
+/* STATE_DIR/CALLER_UID/PLUGIN, which has the marks. */
+static const char *plugin_folder(struct arena *arena, const char *path)
+{
+    return string_folder(arena, string_folder(arena, path));
+}
+
 static bool check_movable(struct arena *arena, const struct list *paths, uid_t owner,
                           struct problem *problem)
 {
@@ -52,6 +59,12 @@ static bool check_movable(struct arena *arena, const struct list *paths, uid_t o
                                "%s --profile=%s --instance=%s --caller=%u'",
                                new_path(arena, path, owner), names.plugin, names.profile,
                                names.instance, owner);
+        if (ownership_caller_has_changed(arena, plugin_folder(arena, new_path(arena, path, owner))))
+            return problem_set(
+                problem,
+                "UID %u has state of an earlier account, so nothing was moved; first "
+                "move that to an unused UID with 'switchboard state move %u NUMBER'",
+                owner, owner);
     }
     return true;
 }
@@ -70,14 +83,38 @@ static bool move_folders(struct arena *arena, const struct list *paths, uid_t ow
 {
     for (size_t index = 0; index < paths->count; index++) {
         const char *target = new_path(arena, paths->items[index], owner);
+        const char *marks = plugin_folder(arena, target);
 
-        if (!make_parents(arena, target, problem))
+        if (!make_parents(arena, target, problem) || !ownership_set_caller(arena, marks, problem))
+            return false;
+        if (ownership_is_orphaned(arena, plugin_folder(arena, paths->items[index])) &&
+            !ownership_set_orphaned(arena, marks, true, problem))
             return false;
         if (renameat2(AT_FDCWD, paths->items[index], AT_FDCWD, target, RENAME_NOREPLACE) != 0)
             return problem_set(problem,
                                "cannot move %s: %m; mend that and run this again, for the rest",
                                paths->items[index]);
     }
+    return true;
+}
+
+/* The UID stays, and passes to the account that has it now. */
+static bool adopt_in_place(struct arena *arena, uid_t owner, struct problem *problem)
+{
+    struct list folders = ownership_find_folders(arena, &owner, NULL);
+    bool has_changed = false;
+
+    for (size_t index = 0; index < folders.count; index++) {
+        if (!ownership_caller_has_changed(arena, folders.items[index]))
+            continue;
+        if (!ownership_set_caller(arena, folders.items[index], problem))
+            return false;
+        has_changed = true;
+    }
+    if (has_changed)
+        output_line("The state of UID %u now belongs to the account that has this UID.", owner);
+    else
+        output_line("Nothing changed: both are UID %u.", owner);
     return true;
 }
 
@@ -92,10 +129,8 @@ static bool move_state(struct arena *arena, const char *from, const char *to,
     if (!read_user(from, &old_owner, problem) || !read_user(to, &owner, problem) ||
         !lock_take(problem))
         return false;
-    if (old_owner == owner) {
-        output_line("Nothing changed: both are UID %u.", owner);
-        return true;
-    }
+    if (old_owner == owner)
+        return adopt_in_place(arena, owner, problem);
     if (!state_find(arena, &(struct selection){.caller = from}, &paths, problem))
         return false;
     if (paths.count == 0)
@@ -105,8 +140,8 @@ static bool move_state(struct arena *arena, const char *from, const char *to,
     if (!pause_begin(&pause, problem))
         return false;
 
-    bool good =
-        check_movable(arena, &paths, owner, problem) && move_folders(arena, &paths, owner, problem);
+    bool good = ownership_tidy(arena, problem) && check_movable(arena, &paths, owner, problem) &&
+                move_folders(arena, &paths, owner, problem) && ownership_tidy(arena, problem);
 
     pause_end(pause);
     if (good)

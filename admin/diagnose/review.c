@@ -11,6 +11,7 @@
 #include "lib/os/walk.h"
 #include "lib/policy/catalog.h"
 #include "lib/policy/name.h"
+#include "lib/policy/own_accounts.h"
 #include "lib/policy/path.h"
 #include "lib/policy/reach.h"
 
@@ -131,7 +132,8 @@ static void review_profiles(struct review *review)
         review_allowed(review, profile);
         /* The account may not exist yet: a new profile is checked before `firewall apply` creates
          * its user. */
-        if (account_of_profile(&profile->ini, &account, &problem))
+        if (account_of_profile(&profile->ini, &account, &problem) &&
+            own_accounts_check(&profile->ini, &account, &problem))
             list_append(arena, &review->sound_profiles, name);
         else
             findings_add(review->findings,

@@ -2,7 +2,6 @@
 
 #include "admin/cli/command.h"
 #include "admin/diagnose/upgrade.h"
-#include "admin/store/clients.h"
 #include "admin/store/secrets.h"
 #include "lib/base/strings.h"
 #include "lib/policy/path.h"
@@ -32,7 +31,7 @@ static bool check_plugin(struct arena *arena, const struct client *client,
         return false;
     for (size_t index = 0; index < names.count; index++) {
         sharing_refuse_variable(manifest, names.items[index], problem);
-        if (!clients_give_variable(client, names.items[index]))
+        if (client_find_header(client, names.items[index]) == NULL)
             return false;
         list_append(arena, warnings,
                     arena_format(arena, "users of '%s' who send no %s are refused: %s",

@@ -1,13 +1,61 @@
 #include "admin/diagnose/examine.h"
 
+#include "admin/store/ownership.h"
 #include "admin/store/state.h"
+#include "lib/os/file.h"
+#include "lib/policy/catalog.h"
+#include "lib/policy/client_generation.h"
+
+#include <string.h>
+
+/* State of a plugin that is not installed holds up nobody. */
+static void examine_marks(struct findings *findings, uid_t caller)
+{
+    struct arena *arena = findings->arena;
+    struct list folders = ownership_find_folders(arena, &caller, NULL);
+
+    for (size_t index = 0; index < folders.count; index++) {
+        const char *folder = folders.items[index];
+        const char *plugin = basename(folder);
+
+        if (!file_exists(catalog_manifest_path(arena, plugin)))
+            continue;
+        if (ownership_caller_has_changed(arena, folder))
+            findings_add(findings, LEVEL_WARNING,
+                         "%s is an earlier account's; take it over with 'switchboard state move %u "
+                         "%u', or run 'switchboard state remove --caller=%u'",
+                         folder, caller, caller, caller);
+        if (ownership_is_orphaned(arena, folder))
+            findings_add(findings, LEVEL_WARNING,
+                         "%s is a removed plugin's; take it over with 'switchboard plugin set %s "
+                         "--adopt-state', or run 'switchboard state remove %s'",
+                         folder, plugin, plugin);
+    }
+}
+
+/* These are warnings, so that a container still starts and the cure can be run in it. */
+static void examine_clients(struct findings *findings)
+{
+    struct list names = {0};
+    struct problem problem;
+
+    client_names(findings->arena, &names, &problem);
+    for (size_t index = 0; index < names.count; index++) {
+        struct client client;
+
+        if (client_load(findings->arena, names.items[index], &client, &problem) &&
+            !client_generation_check(findings->arena, &client, &problem))
+            findings_add(findings, LEVEL_WARNING, "%s", problem.text);
+    }
+}
 
 void stranded_state_examine(struct findings *findings)
 {
     struct problem problem;
     struct list paths;
-    uid_t previous = 0;
+    uid_t previous = (uid_t)-1;
 
+    examine_clients(findings);
     if (!state_find(findings->arena, &(struct selection){0}, &paths, &problem))
         findings_add(findings, LEVEL_WARNING, "%s", problem.text);
     for (size_t index = 0; index < paths.count; index++) {
@@ -25,5 +73,7 @@ void stranded_state_examine(struct findings *findings)
                 "there is state of UID %u, which is no caller here, so no launch finds it; "
                 "run 'switchboard state move %u USER', or 'switchboard state remove --caller=%u'",
                 caller, caller, caller);
+        else
+            examine_marks(findings, caller);
     }
 }

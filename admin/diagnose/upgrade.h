@@ -40,6 +40,9 @@ void upgrade_check_sharing(struct findings *findings, const struct manifest *man
 
 /* upgrade_state.c */
 void upgrade_check_exclusive(struct findings *findings, const struct manifest *manifest);
+void upgrade_check_client_users(struct findings *findings, const struct client *client);
+void upgrade_check_profile_account(struct findings *findings, const char *name,
+                                   const struct ini *ini);
 
 /* upgrade_plugin_files.c */
 void upgrade_check_plugin_files(struct findings *findings);

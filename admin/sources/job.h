@@ -11,9 +11,8 @@
 
 #include "lib/base/list.h"
 #include "lib/base/problem.h"
-#include "lib/policy/account.h"
+#include "lib/policy/own_accounts.h"
 
-#define INSTALLER_USER "mcp-installer"
 #define JOB_TRIAL_DIR "/var/tmp"
 #define JOB_BUILD "/build"
 #define JOB_VERSION "/version" /* the finished files */

@@ -16,7 +16,7 @@ bool merge_begin(struct merge *merge)
 
 static bool set_raw(struct merge *merge, const char *section, const char *key, const char *raw)
 {
-    struct edit edit = {merge->arena, merge->problem, merge->text, merge->manifest.ini};
+    struct edit edit = {merge->arena, merge->problem, merge->text, merge->manifest.ini, NULL};
     bool good = edit_set(&edit, section, key, raw);
 
     merge->text = edit.text;

@@ -217,9 +217,9 @@ bool step_run(struct job *job, const struct step *step)
     struct arena *arena = job->arena;
     struct list trial =
         WORDS(arena, TRIAL_PATH, job_path(job, PROFILE_FILE), job_path(job, MANIFEST_FILE));
-    const char *profile =
-        arena_format(arena, "[profile]\nuser = %s\nnetwork = %s\n", INSTALLER_USER,
-                     step->access == STEP_OFFLINE ? "none" : "external");
+    /* A trial runs as whoever starts it, and no profile may name INSTALLER_USER. */
+    const char *profile = arena_format(arena, "[profile]\nuser = unused\nnetwork = %s\n",
+                                       step->access == STEP_OFFLINE ? "none" : "external");
     struct list variables = {0};
 
     if (step->access != STEP_OFFLINE)

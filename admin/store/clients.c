@@ -1,13 +1,18 @@
 #include "admin/store/clients.h"
 
 #include "admin/parser/document.h"
+#include "admin/store/lock.h"
+#include "admin/store/mounted.h"
 #include "admin/store/store.h"
 #include "lib/mcp/signing_key.h"
 #include "lib/os/file.h"
 #include "lib/policy/gateway.h"
 #include "lib/policy/profile.h"
+#include "lib/policy/text.h"
 #include "lib/policy/trust.h"
+#include "lib/policy/variables.h"
 
+#include <errno.h>
 #include <grp.h>
 #include <jansson.h>
 #include <string.h>
@@ -33,14 +38,6 @@ static bool admits_gateway(const struct manifest *manifest)
     return ini_find(&manifest->ini, "plugin", "callers") == NULL;
 }
 
-bool clients_give_variable(const struct client *client, const char *variable)
-{
-    for (size_t index = 0; index < client->variable_count; index++)
-        if (strcmp(client->variables[index].name, variable) == 0)
-            return true;
-    return false;
-}
-
 bool clients_check_readable(const char *path, struct problem *problem)
 {
     const struct group *group = getgrnam(GATEWAY_USER);
@@ -53,7 +50,7 @@ bool clients_check_readable(const char *path, struct problem *problem)
            problem_set(problem, GATEWAY_CANNOT_READ, path);
 }
 
-/* Adds the variables that the plugin takes to `taken`. */
+/* Adds the variables that the plugin takes to `taken`, in capitals. */
 static bool check_plugin(struct arena *arena, const struct client *client,
                          const struct client_plugin *plugin, struct list *taken,
                          struct problem *problem)
@@ -76,14 +73,14 @@ static bool check_plugin(struct arena *arena, const struct client *client,
             problem, "the gateway may not start '%s'; add " GATEWAY_USER " to 'callers' in %s",
             plugin->name, manifest.ini.path);
     for (size_t index = 0; index < manifest.require_env.count; index++)
-        if (!clients_give_variable(client, manifest.require_env.items[index]))
+        if (client_find_header(client, manifest.require_env.items[index]) == NULL)
             return problem_set(problem,
                                "'%s' needs each user's %s; name its header, as with "
                                "--env=%s=header:HEADER",
                                plugin->name, manifest.require_env.items[index],
                                manifest.require_env.items[index]);
     for (size_t index = 0; index < manifest.pass_env.count; index++)
-        list_append(arena, taken, manifest.pass_env.items[index]);
+        list_append(arena, taken, variables_capitalize(arena, manifest.pass_env.items[index]));
     return true;
 }
 
@@ -102,16 +99,70 @@ static bool check_key_set(const char *path, const char *text, struct problem *pr
            problem_set(problem, SIGNING_KEY_MISSING "; it must read {\"keys\": [...]}", path);
 }
 
+static bool load_keys(struct arena *arena, const struct client *client, struct client_keys *keys,
+                      struct problem *problem)
+{
+    int descriptor = trust_open(client->keys_path, problem);
+    bool is_read = descriptor >= 0 && client_read_keys(arena, descriptor, client, keys, problem);
+
+    file_close(descriptor);
+    return is_read;
+}
+
 static bool check_keys(struct arena *arena, const struct client *client, struct problem *problem)
 {
     struct client_keys keys;
-    int descriptor = trust_open(client->keys_path, problem);
-    bool is_good = descriptor >= 0 && client_read_keys(arena, descriptor, client, &keys, problem) &&
-                   clients_check_readable(client->keys_path, problem);
 
-    file_close(descriptor);
-    return is_good &&
+    return load_keys(arena, client, &keys, problem) &&
+           clients_check_readable(client->keys_path, problem) &&
            (keys.key_set == NULL || check_key_set(client->keys_path, keys.key_set, problem));
+}
+
+static bool is_same(const char *left, const char *right)
+{
+    return left == NULL || right == NULL ? left == right : strcmp(left, right) == 0;
+}
+
+/* Two sets of one issuer's public keys are taken to overlap, wherever each is kept. */
+static bool may_share_keys(struct arena *arena, const struct client *one,
+                           const struct client *other)
+{
+    struct client_keys first = {0};
+    struct client_keys second = {0};
+    struct problem ignored;
+
+    if ((one->keys_path != NULL && !load_keys(arena, one, &first, &ignored)) ||
+        (other->keys_path != NULL && !load_keys(arena, other, &second, &ignored)))
+        return is_same(one->keys_path, other->keys_path);
+    return is_same(first.secret, second.secret);
+}
+
+/* The header does not count, since a user can send a token in any. */
+bool clients_check_tokens(struct arena *arena, const struct client *client, struct problem *problem)
+{
+    struct list names = {0};
+
+    if (client->key_sha256 != NULL)
+        return true;
+    if (!client_names(arena, &names, problem))
+        return false;
+    for (size_t index = 0; index < names.count; index++) {
+        struct problem ignored;
+        struct client other;
+
+        if (strcmp(names.items[index], client->name) == 0 ||
+            !client_load(arena, names.items[index], &other, &ignored) || other.key_sha256 != NULL ||
+            !is_same(other.issuer, client->issuer) || !is_same(other.audience, client->audience) ||
+            !may_share_keys(arena, client, &other))
+            continue;
+        errno = 0; /* problem_set records it */
+        return problem_set(problem,
+                           "'%s' would accept the same tokens as the client '%s', so nothing would "
+                           "tell their users apart; give it another audience (--jwt-audience), or "
+                           "list all the plugins in one client",
+                           client->name, other.name);
+    }
+    return true;
 }
 
 bool clients_check(struct arena *arena, const struct client *client, struct problem *problem)
@@ -122,10 +173,55 @@ bool clients_check(struct arena *arena, const struct client *client, struct prob
         if (!check_plugin(arena, client, &client->plugins[index], &taken, problem))
             return false;
     for (size_t index = 0; index < client->variable_count; index++)
-        if (!list_contains(&taken, client->variables[index].name))
+        if (!list_contains(&taken, variables_capitalize(arena, client->variables[index].name)))
             return problem_set(problem,
                                "none of the client's plugins takes %s; add it to a manifest's "
                                "pass_env or require_env",
                                client->variables[index].name);
-    return client->keys_path == NULL || check_keys(arena, client, problem);
+    return (client->keys_path == NULL || check_keys(arena, client, problem)) &&
+           clients_check_tokens(arena, client, problem);
+}
+
+bool clients_read_text(struct arena *arena, const char *name, const char *text,
+                       struct client *client, struct problem *problem)
+{
+    int descriptor = file_in_memory(text);
+    bool is_read = descriptor >= 0 ? client_read(arena, descriptor, name, client, problem)
+                                   : problem_set(problem, "cannot hold the new file: %m");
+
+    file_close(descriptor);
+    return is_read;
+}
+
+bool clients_check_installed(struct arena *arena, const char *name, struct problem *problem)
+{
+    return store_check_name("client", name, problem) &&
+           (file_exists(client_path(arena, name)) ||
+            problem_set(problem, "there is no client '%s'; 'switchboard client list' shows them",
+                        name));
+}
+
+bool clients_begin_edit(struct edit *edit, const char *name)
+{
+    const char *path = client_path(edit->arena, name);
+    struct trusted_path found;
+    char *text;
+
+    if (!lock_take(edit->problem) || !clients_check_installed(edit->arena, name, edit->problem) ||
+        !trust_resolve(path, TRUST_ROOT_ONLY, &found, edit->problem) ||
+        !file_read(edit->arena, found.path, TEXT_MAX_FILE, &text, NULL, edit->problem))
+        return false;
+    edit->text = text;
+    edit->keys = client_schema;
+    return edit_read(edit, path);
+}
+
+bool clients_save_edit(const struct edit *edit, const char *name, struct client *client)
+{
+    struct trusted_path found;
+
+    return mounted_refuse(edit->ini.path, edit->problem) &&
+           clients_read_text(edit->arena, name, edit->text, client, edit->problem) &&
+           trust_resolve(edit->ini.path, TRUST_ROOT_ONLY, &found, edit->problem) &&
+           file_replace(found.path, edit->text, 0644, edit->problem);
 }

@@ -20,7 +20,8 @@ static bool read_text(struct arena *arena, const char *text, const char *path,
 
 bool edit_read(struct edit *edit, const char *path)
 {
-    return read_text(edit->arena, edit->text, path, schema_manifest, &edit->ini, edit->problem);
+    return read_text(edit->arena, edit->text, path,
+                     edit->keys != NULL ? edit->keys : schema_manifest, &edit->ini, edit->problem);
 }
 
 static const char *next_line(const char *line)

@@ -8,7 +8,8 @@ struct edit {
     struct arena *arena;
     struct problem *problem;
     const char *text;
-    struct ini ini; /* the text, parsed; edit_read and each change update it */
+    struct ini ini;             /* the text, parsed; edit_read and each change update it */
+    const struct ini_key *keys; /* for another kind of file than a manifest; or NULL */
 };
 
 /* The path is for messages. */

@@ -1,5 +1,6 @@
 #include "admin/store/state.h"
 
+#include "admin/store/ownership.h"
 #include "admin/store/pause.h"
 #include "lib/base/strings.h"
 #include "lib/os/file.h"
@@ -165,7 +166,8 @@ bool state_remove(struct arena *arena, const struct selection *selection, struct
     if (!pause_begin(&pause, problem))
         return false;
 
-    bool good = set_aside_unused(arena, selection, &paths, removed, problem);
+    bool good = set_aside_unused(arena, selection, &paths, removed, problem) &&
+                ownership_tidy(arena, problem);
 
     pause_end(pause);
     return good && delete_set_aside(arena, STATE_DIR, 0, problem);

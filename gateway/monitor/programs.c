@@ -19,11 +19,11 @@ static const char *const *choose_environment(const struct permitted_request *per
     struct list offered = string_split(arena, permitted->request->variables, "\n");
     struct list chosen = WORDS(arena, "PATH=/usr/bin:/bin");
 
-    for (size_t i = 0; i < permitted->client.variable_count; i++) {
-        const char *name = permitted->client.variables[i].name;
+    for (size_t i = 0; i < manifest->pass_env.count; i++) {
+        const char *name = manifest->pass_env.items[i];
         const char *value = variables_get(&offered, name);
 
-        if (value != NULL && list_contains(&manifest->pass_env, name))
+        if (value != NULL && client_find_header(&permitted->client, name) != NULL)
             variables_set(arena, &chosen, name, value);
     }
     return chosen.items;

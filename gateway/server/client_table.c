@@ -6,6 +6,7 @@
 #include "gateway/server/token.h"
 #include "lib/base/strings.h"
 #include "lib/mcp/signing_key.h"
+#include "lib/policy/client_generation.h"
 #include "lib/policy/text.h"
 
 #include <errno.h>
@@ -87,7 +88,10 @@ static bool load_client(struct arena *arena, const char *name, struct client_ent
     bool is_read = client_read(arena, descriptor, name, &entry->client, problem);
 
     close(descriptor);
-    return is_read && (entry->client.keys_path == NULL || load_keys(arena, entry, problem));
+    if (!is_read || !client_generation_check(arena, &entry->client, problem))
+        return false;
+    entry->is_known = client_generation_is_known(arena, &entry->client);
+    return entry->client.keys_path == NULL || load_keys(arena, entry, problem);
 }
 
 static struct list list_clients(struct arena *arena)
@@ -118,6 +122,7 @@ void client_table_refresh(void)
     stamps = (struct stamps){0};
     stamps_add(arena, &stamps, GATEWAY_SETTINGS_PATH);
     stamps_add(arena, &stamps, CLIENTS_DIR);
+    stamps_add(arena, &stamps, GENERATIONS_DIR);
     load_settings();
 
     struct list names = list_clients(arena);

@@ -11,6 +11,7 @@ struct client_entry {
     struct client client;
     json_t *keys;     /* from keys_path, as token_verify takes them */
     uint64_t version; /* changes with the client's files */
+    bool is_known;    /* see client_generation_is_known */
 };
 
 struct client_table {

@@ -69,23 +69,23 @@ static bool gather_variables(const struct request *request, char variables[MONIT
     size_t length = 0;
 
     variables[0] = '\0';
-    for (size_t i = 0; i < request->client->variable_count; i++) {
-        const struct client_variable *variable = &request->client->variables[i];
+    for (size_t i = 0; i < manifest->pass_env.count; i++) {
+        const char *name = manifest->pass_env.items[i];
+        const char *header = client_find_header(request->client, name);
         char value[TOKEN_SIZE];
 
-        if (!list_contains(&manifest->pass_env, variable->name))
+        if (header == NULL)
             continue;
-        if (!identify_read_header(request->exchange, variable->header, value, sizeof value,
-                                  failure))
+        if (!identify_read_header(request->exchange, header, value, sizeof value, failure))
             return false;
-        if (value[0] == '\0' && list_contains(&manifest->require_env, variable->name))
+        if (value[0] == '\0' && list_contains(&manifest->require_env, name))
             return failure_set(failure, FAILURE_MISSING_TOKEN,
                                "%s needs your %s; have the chat server send it in the header %s",
-                               manifest->name, variable->name, variable->header);
+                               manifest->name, name, header);
         if (value[0] == '\0')
             continue;
         length += (size_t)snprintf(variables + length, MONITOR_VARIABLES_SIZE - length, "%s=%s\n",
-                                   variable->name, value);
+                                   name, value);
         if (length >= MONITOR_VARIABLES_SIZE)
             return failure_set(failure, FAILURE_TOO_LARGE, "the user's tokens are too long");
     }

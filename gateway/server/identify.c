@@ -4,6 +4,7 @@
 #include "gateway/server/client_table.h"
 #include "gateway/server/key_sets.h"
 #include "gateway/server/token.h"
+#include "gateway/server/unfilled.h"
 #include "lib/policy/text.h"
 
 #include <bsd/string.h>
@@ -12,20 +13,13 @@ enum {
     CREDENTIAL_SIZE = 12 * 1024
 };
 
-static bool is_unfilled_template(const char *value)
-{
-    const char *opening = strstr(value, "{{");
-
-    return opening != NULL && strstr(opening, "}}") != NULL;
-}
-
 bool identify_read_header(const struct exchange *exchange, const char *name, char *value,
                           size_t size, struct failure *failure)
 {
     const char *given = http_header(exchange, name);
 
     value[0] = '\0';
-    if (given == NULL || is_unfilled_template(given))
+    if (given == NULL)
         return true;
     if (http_header_is_repeated(exchange, name))
         return failure_set(failure, FAILURE_BAD_REQUEST, "the header %s came twice; send one",
@@ -40,6 +34,8 @@ bool identify_read_header(const struct exchange *exchange, const char *name, cha
         return failure_set(failure, FAILURE_BAD_REQUEST,
                            "the header %s must be UTF-8 text of at most %zu bytes", name, size - 1);
     strlcpy(value, given, length + 1);
+    if (value_is_unfilled(value))
+        value[0] = '\0';
     return true;
 }
 
@@ -76,7 +72,8 @@ static enum identification set_principal(struct exchange *exchange,
                                          const char *proof)
 {
     strlcpy(exchange->principal.client, entry->client.name, sizeof exchange->principal.client);
-    client_instance(entry->client.name, user, exchange->principal.instance);
+    client_instance(entry->client.name, entry->client.generation, user,
+                    exchange->principal.instance);
     exchange->principal.client_version = entry->version;
     journal_debug("client=%s instance=%s: identified by %s", entry->client.name,
                   exchange->principal.instance, proof);
@@ -95,7 +92,8 @@ static enum identification identify_by_header(struct exchange *exchange,
     if (user[0] != '\0')
         return set_principal(exchange, entry, user, "the client's key and the user's header");
     failure_set(failure, FAILURE_NO_USER,
-                "the header %s is missing, is empty or still reads {{...}}; have the chat server "
+                "the header %s is missing, is empty, or holds a placeholder such as {{...}} or "
+                "null; have the chat server "
                 "send the user's ID in it",
                 header);
     journal_debug("client=%s: its key is right, but %s names no user", entry->client.name, header);
@@ -133,19 +131,15 @@ static enum token_verdict verify_token(const struct exchange *exchange,
 /* Clients without a key are tried in turn, and share one failure. A token from another issuer does
  * not replace it. Nor does anything replace "the keys could not be fetched": the token may be good
  * for that earlier client. */
-static enum identification identify_by_token(struct exchange *exchange,
-                                             const struct client_entry *entry,
-                                             struct failure *failure)
+static enum identification check_token(const struct exchange *exchange,
+                                       const struct client_entry *entry, struct token *token,
+                                       struct failure *failure)
 {
     struct failure fault;
-    struct token token;
-    enum token_verdict verdict = verify_token(exchange, entry, &token, &fault);
+    enum token_verdict verdict = verify_token(exchange, entry, token, &fault);
 
-    if (verdict == TOKEN_VALID && token.subject[0] != '\0' &&
-        !is_unfilled_template(token.subject)) {
-        exchange->principal.expiry = token.expiry;
-        return set_principal(exchange, entry, token.subject, "a token");
-    }
+    if (verdict == TOKEN_VALID && token->subject[0] != '\0' && !value_is_unfilled(token->subject))
+        return IDENTIFIED;
     if (verdict == TOKEN_VALID)
         failure_set(&fault, FAILURE_UNAUTHORIZED, "the token's subject names no user");
     journal_debug("client=%s: token not accepted: %s", entry->client.name, fault.text);
@@ -156,6 +150,47 @@ static enum identification identify_by_token(struct exchange *exchange,
         key_sets_fetch_again(&entry->client))
         return IDENTITY_AWAITS_KEYS;
     return IDENTITY_REFUSED;
+}
+
+static enum identification accept_token(struct exchange *exchange, const struct client_entry *entry,
+                                        const struct token *token)
+{
+    exchange->principal.expiry = token->expiry;
+    return set_principal(exchange, entry, token->subject, "a token");
+}
+
+/* Tries all the keyless clients that are known, or all that are not. Where two accept a token,
+ * either choice would hand one's user to the other. Returns false if none has a claim to it. */
+static bool identify_among(bool are_known, struct exchange *exchange, enum identification *outcome,
+                           struct failure *failure)
+{
+    const struct client_entry *accepter = NULL;
+    struct token accepted;
+    struct token token;
+
+    for (size_t i = 0; i < client_table.count; i++) {
+        const struct client_entry *entry = &client_table.entries[i];
+
+        if (entry->client.key_sha256 != NULL || entry->is_known != are_known)
+            continue;
+        *outcome = check_token(exchange, entry, &token, failure);
+        if (*outcome == IDENTITY_AWAITS_KEYS)
+            return true;
+        if (*outcome == IDENTITY_REFUSED)
+            continue;
+        if (accepter != NULL) {
+            *outcome = IDENTITY_REFUSED;
+            failure_set(failure, FAILURE_UNAUTHORIZED,
+                        "the clients '%s' and '%s' both accept this token; give each an audience "
+                        "of its own, and a token only one of them",
+                        accepter->client.name, entry->client.name);
+            return true;
+        }
+        accepter = entry;
+        accepted = token;
+    }
+    *outcome = accepter != NULL ? accept_token(exchange, accepter, &accepted) : IDENTITY_REFUSED;
+    return accepter != NULL || failure->kind == FAILURE_BUSY;
 }
 
 enum identification identify(struct exchange *exchange, struct failure *failure)
@@ -182,15 +217,18 @@ enum identification identify(struct exchange *exchange, struct failure *failure)
         return set_principal(exchange, entry, "", "the client's key");
     if (entry != NULL && entry->client.users == CLIENT_USER_IN_HEADER)
         return identify_by_header(exchange, entry, failure);
-    if (entry != NULL)
-        return identify_by_token(exchange, entry, failure);
+    if (entry != NULL) {
+        struct token token;
 
+        outcome = check_token(exchange, entry, &token, failure);
+        return outcome == IDENTIFIED ? accept_token(exchange, entry, &token) : outcome;
+    }
     failure_set(failure, FAILURE_UNAUTHORIZED, "%s",
                 bearer == NULL ? "send the client's key as \"Authorization: Bearer KEY\""
                                : "the key or token is not that of any client; 'switchboard client "
                                  "rotate' makes a new key");
-    for (size_t i = 0; i < client_table.count && outcome == IDENTITY_REFUSED; i++)
-        if (client_table.entries[i].client.key_sha256 == NULL)
-            outcome = identify_by_token(exchange, &client_table.entries[i], failure);
+    /* A client that is written by hand beside a known one must not take that one's users. */
+    if (!identify_among(true, exchange, &outcome, failure))
+        identify_among(false, exchange, &outcome, failure);
     return outcome;
 }

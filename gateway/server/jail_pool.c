@@ -4,6 +4,7 @@
 #include "gateway/server/metrics.h"
 #include "gateway/server/server_request.h"
 #include "lib/base/clock.h"
+#include "lib/policy/sharing.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -218,14 +219,6 @@ static bool make_room_for_jail(const struct user *user, struct failure *failure)
     return true;
 }
 
-static bool has_own_folder(const struct manifest *manifest)
-{
-    for (size_t i = 0; i < manifest->grant_count; i++)
-        if (manifest->grants[i].kind == GRANT_WRITE && manifest->grants[i].per_instance)
-            return true;
-    return manifest->state;
-}
-
 static struct jail *add_jail(struct user_plugin *user_plugin, const struct plugin_config *config,
                              const char *variables)
 {
@@ -241,7 +234,8 @@ static struct jail *add_jail(struct user_plugin *user_plugin, const struct plugi
                           .version = config->stamps.sum,
                           .variables = copy,
                           .client_capabilities = user_plugin->client_capabilities,
-                          .has_own_folder = has_own_folder(&config->manifest),
+                          .has_own_folder = config->manifest.state ||
+                                            sharing_has_per_instance_folder(&config->manifest),
                           .log_level = NO_LOG_LEVEL,
                           .used_ms = clock_now_ms()};
     TAILQ_INSERT_TAIL(&jails.all, jail, by_use);

@@ -157,13 +157,13 @@ static json_t *describe_plugin(const struct client *client, const struct client_
 
     if (client->user_header != NULL && strcasecmp(client->user_header, "Authorization") != 0)
         json_array_append_new(required, json_string(client->user_header));
-    for (size_t i = 0; manifest != NULL && i < client->variable_count; i++) {
-        const struct client_variable *variable = &client->variables[i];
+    for (size_t i = 0; manifest != NULL && i < manifest->pass_env.count; i++) {
+        const char *name = manifest->pass_env.items[i];
+        const char *header = client_find_header(client, name);
 
-        if (list_contains(&manifest->require_env, variable->name))
-            json_array_append_new(required, json_string(variable->header));
-        else if (list_contains(&manifest->pass_env, variable->name))
-            json_array_append_new(optional, json_string(variable->header));
+        if (header != NULL)
+            json_array_append_new(list_contains(&manifest->require_env, name) ? required : optional,
+                                  json_string(header));
     }
     return json_pack("{ss ss? ss++ so so}", "name", plugin->name, "description",
                      manifest != NULL ? manifest->description : NULL, "url", own_url, ENDPOINT_PATH,

@@ -6,6 +6,7 @@
 #include "lib/policy/trust.h"
 #include "lib/policy/variables.h"
 
+#include <bsd/stdlib.h>
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
@@ -17,12 +18,15 @@ enum {
     LONGEST_HEADER_NAME = 100,
     SHORTEST_SECRET = 32, /* RFC 7518, section 3.2 */
     LONGEST_SECRET = 1024,
+    LAST_GENERATION = 1000000,
 };
 
 const struct ini_key client_schema[] = {
-    {"client", "plugins"}, {"client", "key_sha256"}, {"client", "user"}, {"jwt", "header"},
-    {"jwt", "issuer"},     {"jwt", "audience"},      {"jwt", "keys"},    {"env", NULL},
-    {NULL, NULL},
+    {"client", "plugins"}, {"client", "key_sha256"},
+    {"client", "user"},    {"client", "generation"},
+    {"jwt", "header"},     {"jwt", "issuer"},
+    {"jwt", "audience"},   {"jwt", "keys"},
+    {"env", NULL},         {NULL, NULL},
 };
 
 const char *client_path(struct arena *arena, const char *name)
@@ -42,6 +46,24 @@ const struct client_plugin *client_find_plugin(const struct client *client, cons
         if (strcmp(client->plugins[i].name, plugin) == 0)
             return &client->plugins[i];
     return NULL;
+}
+
+const char *client_find_header(const struct client *client, const char *variable)
+{
+    for (size_t i = 0; i < client->variable_count; i++)
+        if (strcasecmp(client->variables[i].name, variable) == 0)
+            return client->variables[i].header;
+    return NULL;
+}
+
+static bool read_generation(struct client *client, struct problem *problem)
+{
+    const struct ini_entry *entry = ini_find(&client->ini, "client", "generation");
+
+    client->generation =
+        entry == NULL ? 1 : (unsigned)strtonum(entry->value, 1, LAST_GENERATION, NULL);
+    return client->generation != 0 ||
+           ini_refuse(entry, problem, "write a number from 1 to %d", LAST_GENERATION);
 }
 
 static char *lower(struct arena *arena, const char *text)
@@ -103,7 +125,7 @@ static bool read_key(struct arena *arena, struct client *client, struct problem 
                       client->name);
 }
 
-static bool is_header_name(const char *name)
+bool client_is_header_name(const char *name)
 {
     return string_is_made_of(name, "-_.") && strlen(name) <= LONGEST_HEADER_NAME;
 }
@@ -116,7 +138,7 @@ static const char *header_named_by(const char *value)
     value += strlen(HEADER_PREFIX);
     while (text_blank_length(value) > 0)
         value += text_blank_length(value);
-    return is_header_name(value) ? value : NULL;
+    return client_is_header_name(value) ? value : NULL;
 }
 
 static const char *jwt_value(const struct client *client, const char *key)
@@ -148,7 +170,7 @@ static bool read_jwt(struct client *client, struct problem *problem)
     client->audience = jwt_value(client, "audience");
     if (client->issuer == NULL || keys == NULL)
         return problem_set(problem, "%s: 'user = jwt' needs 'issuer' and 'keys' under [jwt]", path);
-    if (!is_header_name(client->user_header))
+    if (!client_is_header_name(client->user_header))
         return ini_refuse(ini_find(&client->ini, "jwt", "header"), problem,
                           "write a header's name, like Authorization");
     if (client->key_sha256 != NULL && strcasecmp(client->user_header, "Authorization") == 0)
@@ -180,15 +202,16 @@ static bool read_user(struct client *client, struct problem *problem)
                            "%s: the client has no key_sha256; 'switchboard client rotate %s' makes "
                            "a key",
                            client->ini.path, client->name);
-    if (entry == NULL)
+    if (entry == NULL || strcasecmp(entry->value, CLIENT_ONE_USER) == 0)
         return true;
     client->users = CLIENT_USER_IN_HEADER;
     client->user_header = header_named_by(entry->value);
     if (client->user_header == NULL || strcasecmp(client->user_header, "Authorization") == 0)
-        return ini_refuse(entry, problem,
-                          "'%.120s' is not valid; write jwt, or a header other than Authorization, "
-                          "like header:X-User-Id",
-                          entry->value);
+        return ini_refuse(
+            entry, problem,
+            "'%.120s' is not valid; write one, jwt, or a header other than Authorization, "
+            "like header:X-User-Id",
+            entry->value);
     return true;
 }
 
@@ -227,8 +250,9 @@ bool client_read(struct arena *arena, int descriptor, const char *name, struct c
     *client = (struct client){.name = name};
     return ini_read(arena, descriptor, client_path(arena, name), client_schema, &client->ini,
                     problem) &&
-           read_plugins(arena, client, problem) && read_key(arena, client, problem) &&
-           read_user(client, problem) && read_variables(arena, client, problem);
+           read_generation(client, problem) && read_plugins(arena, client, problem) &&
+           read_key(arena, client, problem) && read_user(client, problem) &&
+           read_variables(arena, client, problem);
 }
 
 bool client_load(struct arena *arena, const char *name, struct client *client,

@@ -6,6 +6,7 @@
 #include "lib/policy/paths.h"
 
 #define CLIENTS_DIR POLICY_DIR "/clients"
+#define CLIENT_ONE_USER "one" /* a value of `user` */
 
 enum {
     CLIENT_DIGEST_SIZE = 65, /* a SHA-256 in hexadecimal */
@@ -31,6 +32,7 @@ struct client_variable {
 struct client {
     const char *name;
     struct ini ini;
+    unsigned generation; /* from 1; see lib/policy/client_generation.h */
     struct client_plugin *plugins;
     size_t plugin_count;
     const char *key_sha256; /* in lower case */
@@ -72,6 +74,11 @@ bool client_read_keys(struct arena *arena, int descriptor, const struct client *
 /* NULL if the client may not use the plugin. */
 const struct client_plugin *client_find_plugin(const struct client *client, const char *plugin);
 
+/* The header that gives a manifest's variable, or NULL. The name's letter case does not count. */
+const char *client_find_header(const struct client *client, const char *variable);
+
+bool client_is_header_name(const char *name);
+
 /* The profile under which the client's jails of that plugin run, or NULL with a problem. */
 const char *client_choose_profile(struct arena *arena, const struct client_plugin *plugin,
                                   const struct manifest *manifest, struct problem *problem);
@@ -82,4 +89,5 @@ bool client_is_digest(const char *text);
 void client_hash_key(const char *key, char digest[CLIENT_DIGEST_SIZE]);
 
 /* The instance of a user's jails. The ID is empty for a client that is one user. */
-void client_instance(const char *client, const char *user, char instance[CLIENT_DIGEST_SIZE]);
+void client_instance(const char *client, unsigned generation, const char *user,
+                     char instance[CLIENT_DIGEST_SIZE]);

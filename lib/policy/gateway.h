@@ -1,13 +1,12 @@
 /* gateway.ini: where the gateway listens, and how many jails it keeps for how long. */
 #pragma once
 
+#include "lib/policy/own_accounts.h"
 #include "lib/policy/paths.h"
 #include "lib/policy/values.h"
 
 #include <stdint.h>
 #include <sys/socket.h>
-
-#define GATEWAY_USER "mcp-gateway"
 
 /* Takes the path of a file that is closed to the gateway. */
 #define GATEWAY_CANNOT_READ \

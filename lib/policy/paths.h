@@ -16,6 +16,12 @@
 #define LOCK_PATH VARIABLE_DIR "/lock"
 /* STATE_DIR/CALLER_UID/PLUGIN/PROFILE/INSTANCE. Only the last folder is the profile user's. */
 #define STATE_DIR VARIABLE_DIR "/state"
+/* Two links in STATE_DIR/CALLER_UID/PLUGIN, whose text is the format's number. In the first, the
+ * name of the account that saved this state follows. The second says that its plugin was removed.
+ */
+#define STATE_CALLER_LINK ".caller"
+#define STATE_ORPHAN_LINK ".orphaned"
+#define STATE_MARK_FORMAT "1:"
 /* Stands for INSTANCE when none was given. No instance's name starts with an underscore. */
 #define DEFAULT_INSTANCE "_default"
 /* USERS_DIR/CALLER_UID/INSTANCE holds the files that follow a user from one jail to the next. */

@@ -1,6 +1,7 @@
 #include "lib/policy/profile.h"
 
 #include "lib/policy/catalog.h"
+#include "lib/policy/own_accounts.h"
 #include "lib/policy/schema.h"
 #include "lib/policy/values.h"
 
@@ -28,6 +29,11 @@ static bool read_identity(struct profile *profile, struct problem *problem)
                            profile->ini.path, user == NULL ? "user = mcp-NAME" : "network = none");
     if (*user->value == '\0')
         return ini_refuse(user, problem, "is empty; name an account like mcp-%s", profile->name);
+    if (own_accounts_include(user->value))
+        return ini_refuse(user, problem,
+                          "'%s' is one of MCP Switchboard's own accounts; name another user, as "
+                          "'profile add' does with --user",
+                          user->value);
     profile->user = user->value;
     for (size_t i = 0; i < COUNT(network_names); i++) {
         if (strcasecmp(network->value, network_names[i]) == 0) {

@@ -81,3 +81,11 @@ bool sharing_refuse_variable(const struct manifest *manifest, const char *name,
                       "secret, run: switchboard plugin set %s --fallback-env=%s",
                       name, name, manifest->name, name);
 }
+
+bool sharing_has_per_instance_folder(const struct manifest *manifest)
+{
+    for (size_t i = 0; i < manifest->grant_count; i++)
+        if (manifest->grants[i].kind == GRANT_WRITE && manifest->grants[i].per_instance)
+            return true;
+    return false;
+}

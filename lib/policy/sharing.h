@@ -19,3 +19,6 @@ struct list sharing_undecided_variables(struct arena *arena, const struct manife
 /* Sets the problem for a launch that lacks one of those, and returns false. */
 bool sharing_refuse_variable(const struct manifest *manifest, const char *name,
                              struct problem *problem);
+
+/* Whether each user gets a folder of their own to write to, below a granted one. */
+bool sharing_has_per_instance_folder(const struct manifest *manifest);

@@ -27,7 +27,7 @@ def files():
 def test_a_change_that_a_restart_would_undo_is_refused(host, link, command):
     host.library("echo", paths.PLUGINS / "hash.so")
     host.manifest("echo", "[plugin]\nprofiles = disconnected\n[tools]\n")
-    add_client(host, "chat", "--plugin=hash:disconnected")
+    add_client(host, "chat", "--plugin=hash:disconnected", "--one-user")
     host.write(SECRETS, "A=1\n", mode=0o600)
     host.write(PINS, "{}\n")
     host.write(PROFILE, "[profile]\nuser = mcp-spare\nnetwork = none\n")

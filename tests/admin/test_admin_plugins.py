@@ -317,7 +317,7 @@ def test_the_list_shows_every_kind_of_plugin_and_survives_a_broken_one(host):
 def test_removal_takes_files_manifest_and_secrets_and_keeps_state_unless_purged(host):
     before = snapshot()
     for flags, kept in ([], 1), (["--purge"], 0):
-        name = add_script(host, "leaving", "touch /state/token", "--state")
+        name = add_script(host, "leaving", "touch /state/token", "--state", "--adopt-state")
         switchboard("secret", "set", name, "TOKEN", input="value", check=True)
         says(name)
         done = switchboard("plugin", "remove", name, *flags, check=True)

@@ -60,7 +60,7 @@ def forward_with_key(port, key):
 
 def open_front(host, gateway, plugin, port):
     """Returns the URL at which the suite is a client of its own, with a jail of its own."""
-    key = add_client(host, f"suite-{port}", f"--plugin={plugin}:disconnected")
+    key = add_client(host, f"suite-{port}", f"--plugin={plugin}:disconnected", "--one-user")
     front = accepting(socket.create_server(("127.0.0.1", port)),
                       forward_with_key(gateway.port, key))
     host.callback(front.close)

@@ -94,7 +94,7 @@ class Clients:
         host.write(KEYS, key_set("RS256", "ES256"))
         add_client(host, "sso", "--plugin=fragile", f"--jwt-keys={KEYS}", f"--jwt-issuer={ISSUER}",
                    f"--jwt-audience={AUDIENCE}")
-        self.key = add_client(host, "chat", "--plugin=hash:disconnected")
+        self.key = add_client(host, "chat", "--plugin=hash:disconnected", "--one-user")
         self.gateway = Gateway(host, "idle = 10m\njails = 50\norigins = https://chat.example.com")
 
     def use_sso(self, gateway=None, launch=False):

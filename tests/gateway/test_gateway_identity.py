@@ -60,7 +60,7 @@ def test_a_user_who_is_named_twice_is_refused(site):
 
 def test_users_and_clients_never_share_a_jail_or_state(site, host):
     other = add_client(host, "other", "--plugin=modern", "--user-header=X-User")
-    single = add_client(host, "single", "--plugin=modern")
+    single = add_client(host, "single", "--plugin=modern", "--one-user")
     site.user("ann").call("write", note="private")
     strangers = [site.user("Ann"), *(site.gateway.user("modern", key, {"X-User": "ann"})
                                      for key in (other, single))]
@@ -87,7 +87,7 @@ def test_the_administrator_finds_stops_and_erases_a_user_by_name(site):
 
 
 def test_a_key_that_two_clients_have_lets_neither_in(site, host):
-    user = site.gateway.user("modern", add_client(host, "original", "--plugin=modern"))
+    user = site.gateway.user("modern", add_client(host, "original", "--plugin=modern", "--one-user"))
     host.write(CLIENTS / "copy.ini", (CLIENTS / "original.ini").read_text())
     assert "several clients have this key" in user.error("life")["message"]
     switchboard("client", "rotate", "copy", check=True)
@@ -114,7 +114,7 @@ def test_clients_are_added_rotated_and_removed_while_the_gateway_runs(site, host
     def user(key):
         return site.gateway.user("modern", key)
 
-    first = add_client(host, "passing", "--plugin=modern")
+    first = add_client(host, "passing", "--plugin=modern", "--one-user")
     life = user(first).call("life")
     stream = user(first).request("subscriptions/listen", {"notifications": {}})
     path = CLIENTS / "passing.ini"
@@ -129,7 +129,7 @@ def test_clients_are_added_rotated_and_removed_while_the_gateway_runs(site, host
 
 
 def test_a_client_file_that_is_broken_or_not_roots_shuts_out_that_client_alone(site, host):
-    user = site.gateway.user("modern", add_client(host, "frail", "--plugin=modern"))
+    user = site.gateway.user("modern", add_client(host, "frail", "--plugin=modern", "--one-user"))
     path = CLIENTS / "frail.ini"
     path.chmod(0o666)
     assert status(user) == 401 and "someone other than root can change" in site.gateway.log
@@ -137,8 +137,8 @@ def test_a_client_file_that_is_broken_or_not_roots_shuts_out_that_client_alone(s
     assert status(user) == 200
     path.write_text(path.read_text() + "usr = header:X-User\n")
     assert (status(user), status(site.user())) == (401, 200)
-    assert "frail.ini:4" in site.gateway.log
-    assert "frail.ini:4" in switchboard("client", "list").stdout
+    assert "frail.ini:5" in site.gateway.log
+    assert "frail.ini:5" in switchboard("client", "list").stdout
 
 
 def test_a_web_page_needs_a_listed_origin_and_still_a_key(site, host):
@@ -236,7 +236,8 @@ def test_a_key_set_is_fetched_once_by_verified_https(site, host, servers):
     (["--plugin=modern", "--jwt-keys=http://login.example.com", "--jwt-issuer=x"], "https"),
 ])
 def test_client_add_refuses_what_could_not_work(site, flags, words):
-    done = switchboard("client", "add", "wrong", *flags)
+    names_users = any(flag.startswith(("--user", "--jwt")) for flag in flags)
+    done = switchboard("client", "add", "wrong", *flags, *["--one-user"] * (not names_users))
     assert done.returncode != 0 and words in done.stderr
     assert not (CLIENTS / "wrong.ini").exists()
 
@@ -247,7 +248,7 @@ def test_a_manifest_that_only_root_can_read_is_refused_with_a_cure_that_works(si
     cure = f"cannot read {path}; run 'chgrp mcp-gateway' and 'chmod 640' on it"
     path.chmod(0o600)
     assert cure in user.error("life")["message"]
-    assert cure in switchboard("client", "add", "wrong", "--plugin=legacy").stderr
+    assert cure in switchboard("client", "add", "wrong", "--plugin=legacy", "--one-user").stderr
     shutil.chown(path, group="mcp-gateway")
     path.chmod(0o640)
     switchboard("plugin", "set", "legacy", "--env=API_KEY=1", check=True)
@@ -268,7 +269,7 @@ def test_a_manifest_that_may_hold_a_secret_is_served_as_it_is_added_and_after_a_
 
 
 def test_client_add_keeps_an_existing_client_and_is_for_root(site):
-    assert "exists" in switchboard("client", "add", "chat", "--plugin=modern").stderr
+    assert "exists" in switchboard("client", "add", "chat", "--plugin=modern", "--one-user").stderr
     assert switchboard("client", "rotate", "chat", user="app-user").returncode == 1
     assert json.loads(switchboard("client", "list", "--json").stdout) == [{
         "name": "chat", "plugins": ["legacy", "modern"], "user": "header:X-User", "env": [],

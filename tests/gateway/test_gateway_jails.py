@@ -229,7 +229,7 @@ INSISTENT = """
 
 def test_retries_do_not_pile_up_for_a_plugin_that_does_not_read_them(host):
     plugin = host.python_plugin(INSISTENT, profiles="disconnected")
-    key = add_client(host, "chat", f"--plugin={plugin}")
+    key = add_client(host, "chat", f"--plugin={plugin}", "--one-user")
     user = Gateway(host).user(plugin, key, era="legacy")
     user.initialize()
     large = "x" * (15 << 20)
@@ -239,7 +239,7 @@ def test_retries_do_not_pile_up_for_a_plugin_that_does_not_read_them(host):
 
 def test_states_do_not_pile_up_for_questions_that_stay_open(host):
     plugin = host.python_plugin(INSISTENT, profiles="disconnected")
-    key = add_client(host, "chat", f"--plugin={plugin}")
+    key = add_client(host, "chat", f"--plugin={plugin}", "--one-user")
     user = Gateway(host).user(plugin, key, era="legacy", capabilities={"elicitation": {}})
     user.initialize()
     streams = [Response(user.begin("hoard")) for _ in range(4)]

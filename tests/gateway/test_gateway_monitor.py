@@ -41,7 +41,7 @@ def test_the_monitor_does_only_what_a_clients_file_allows(host):
     for name in "notes", "payroll":
         host.shell_plugin("exit 7", name=name, profiles="disconnected")
         host.write(paths.POLICY / f"tools/{name}.json", '{"format": 1, "legacy": {"tools": []}}')
-    add_client(host, "chat", "--plugin=notes")
+    add_client(host, "chat", "--plugin=notes", "--one-user")
     keys = host.write(paths.POLICY / "keys.json", "{}")
     host.write(CLIENTS / "sso.ini", "[client]\nplugins = notes\nuser = jwt\n"
                f"[jwt]\nissuer = i\naudience = a\nkeys = {keys}\n")

@@ -169,7 +169,7 @@ def test_what_a_library_says_as_it_fails_to_load_is_marked_as_its_own(host):
         }
         int mcp_main(int argc, char **argv) { return 0; }
     """)
-    key = add_client(host, "loading", f"--plugin={plugin}:disconnected")
+    key = add_client(host, "loading", f"--plugin={plugin}:disconnected", "--one-user")
     gateway = Gateway(host, debug=True)
     assert gateway.user(plugin, key).error("any")
     lines = [line for line in gateway.log.splitlines() if "words of" in line]

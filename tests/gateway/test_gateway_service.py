@@ -15,7 +15,7 @@ ABC = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
 
 
 def hash_user(host, gateway):
-    return gateway.user("hash", add_client(host, "chat", "--plugin=hash:disconnected"))
+    return gateway.user("hash", add_client(host, "chat", "--plugin=hash:disconnected", "--one-user"))
 
 
 def raw(gateway, text):
@@ -212,7 +212,7 @@ def test_doctor_checks_the_clients_and_whether_the_gateway_runs(host):
                 if each["topic"] == "gateway"]
 
     assert [level for level, _ in findings()] == ["ok"]
-    add_client(host, "chat", "--plugin=hash:disconnected")
+    add_client(host, "chat", "--plugin=hash:disconnected", "--one-user")
     assert any(level == "warning" and "systemctl enable" in text for level, text in findings())
     Gateway(host, listen="127.0.0.1:8700")
     assert {level for level, _ in findings()} == {"ok"}

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 from support import CALLER, launch, launcher, paths, run, switchboard
-from support.gateway import CLIENTS, add_client
+from support.gateway import CLIENTS, add_client, forget_client
 from support.jails import output, refusal
 
 PROFILE = "disconnected"
@@ -34,7 +34,7 @@ def findings(name, *flags):
 
 
 def try_to_add_client(host, name, *flags):
-    host.preserve(CLIENTS / "chat.ini")
+    host.callback(forget_client, "chat")
     return switchboard("client", "add", "chat", f"--plugin={name}", "--user-header=X-User", *flags)
 
 

@@ -245,7 +245,9 @@ def test_an_existing_plugin_is_not_overwritten(host):
 def test_the_installers_account_may_serve_no_profile(host):
     add(host, "tiny", "--npm=/srv/missing.tgz", check=False)
     assert pwd.getpwnam("mcp-installer").pw_shell == "/usr/sbin/nologin"
-    host.profile("shared", "[profile]\nuser = mcp-installer\nnetwork = none\n", apply=False)
+    run(["useradd", "--system", "--gid=mcp-installer", "alias"], check=True)
+    host.callback(run, ["userdel", "alias"])
+    host.profile("shared", "[profile]\nuser = alias\nnetwork = none\n", apply=False)
 
     done = add(host, "tiny", "--npm=tiny", check=False)
 

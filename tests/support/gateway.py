@@ -31,9 +31,17 @@ Json = dict[str, Any]
 Headers = Mapping[str, str | None]
 
 
+def forget_client(name: str) -> None:
+    """Leaves no trace, so that the next client of this name is its first generation."""
+    for path in CLIENTS / f"{name}.ini", *(paths.VARIABLE / "clients").glob(f"{name}.*"):
+        remove(path)
+
+
 def add_client(host: Host, name: str, *flags: str) -> str:
     """Runs `switchboard client add`, and returns the key."""
-    host.callback(remove, CLIENTS / f"{name}.ini")
+    if not (CLIENTS / f"{name}.ini").exists():
+        forget_client(name)
+    host.callback(forget_client, name)
     done = switchboard("client", "add", name, *flags, "--json", check=True)
     return str(json.loads(done.stdout)["key"])
 

@@ -192,7 +192,7 @@ class TestDocker(EitherEngine):
         engine.follow("Add plugins")
         engine.machine.wait_for(HEALTHY)
         key, clients = engine.inside("""
-            switchboard client add writer --plugin=diary --json | tr -d '\\n'; echo
+            switchboard client add writer --plugin=diary --one-user --json | tr -d '\\n'; echo
             ls /etc/mcp-switchboard/clients | xargs""").splitlines()
         assert clients == "chat.ini writer.ini"
         assert engine.call(json.loads(key)["key"], "diary", "write", entry="a") == "a"

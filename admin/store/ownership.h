@@ -1,0 +1,44 @@
+/* State is filed under a UID and a plugin's name, and both can be used again. These functions keep
+ * the two marks with which the launcher tells a newcomer from the owner: STATE_CALLER_LINK and
+ * STATE_ORPHAN_LINK. A "folder" here is STATE_DIR/CALLER_UID/PLUGIN. Hold the lock for any change
+ * but ownership_close_account. */
+#pragma once
+
+#include "lib/base/list.h"
+#include "lib/base/problem.h"
+
+#include <sys/types.h>
+
+/* The folders of that caller and plugin. NULL stands for all. */
+struct list ownership_find_folders(struct arena *arena, const uid_t *caller, const char *plugin);
+
+/* Whether the folder's state was saved by another account than the one that has its UID now. */
+bool ownership_caller_has_changed(struct arena *arena, const char *folder);
+
+/* Gives the folder to the account that has its UID now. */
+bool ownership_set_caller(struct arena *arena, const char *folder, struct problem *problem);
+
+/* Whether the folder's state is that of a removed plugin. */
+bool ownership_is_orphaned(struct arena *arena, const char *folder);
+bool ownership_set_orphaned(struct arena *arena, const char *folder, bool is_orphaned,
+                            struct problem *problem);
+
+/* Takes the marks off the folders that hold no state folder. Launches must be paused. */
+bool ownership_tidy(struct arena *arena, struct problem *problem);
+
+/* Keeps what a plugin has saved from the next one of its name, and deletes its users' counts. */
+bool ownership_close_plugin(struct arena *arena, const char *name, struct problem *problem);
+
+/* The same for an account that has been deleted. */
+bool ownership_close_account(struct arena *arena, const char *name, struct problem *problem);
+
+/* Marks the folders that have no caller's mark, and closes the plugins that have no manifest. */
+bool ownership_update(struct arena *arena, struct problem *problem);
+
+/* Call this before installing a plugin or giving it state, unless --adopt-state was given. Refuses
+ * if it would get the state, secrets or pins that an earlier plugin of its name has left. */
+bool ownership_check_plugin(struct arena *arena, const char *name, bool wants_state,
+                            struct problem *problem);
+
+/* For --adopt-state, once the plugin is installed. */
+bool ownership_adopt_plugin(struct arena *arena, const char *name, struct problem *problem);
