@@ -72,6 +72,15 @@ def make_policy_and_state(host, work):
     publish(work, "add", "1.0.0", "--profile=disconnected")
 
 
+def make_instance_folder(host, work):
+    base = host.folder(work / "users", owner="mcp-disconnected")
+    host.shell_plugin('echo "$ENTRY" >>/w/diary; cat /w/diary', name="folders",
+                      profiles="disconnected",
+                      manifest=f"pass_env = ENTRY\n[write]\nw = {base}:/w\nw.per_instance = yes")
+    launch("disconnected", "folders", "--instance=alice", env={"ENTRY": "old"}, check=True)
+    run(["cat", base / "alice/diary"], user=OUTSIDER, check=True)
+
+
 def publish(work, verb, version, *flags):
     tarball = work / f"tiny-{version}.tgz"
     tarball.write_bytes(npm_package(version=version)[1])
@@ -140,6 +149,8 @@ def before(request):
         make_programs(release, work)
         make_policy_and_state(host, work)
         site = None if request.param == "0.1.0" else GatewaySite(host, work)
+        if request.param != "0.1.0":
+            make_instance_folder(host, work)
         old = Before(release, work, site, stored(),
                      {command: report(command) for command in REPORTS}, exit_codes(), functions())
         install_sh()
@@ -189,6 +200,17 @@ def test_an_old_profile_reaches_what_it_did_but_for_the_hosts_neighbours(before)
 @pytest.mark.parametrize("flags, entry", [([], "nobody's"), (["--instance=alice"], "Alice's")])
 def test_each_instance_goes_on_with_its_state(before, flags, entry):
     assert launch("office", "diary", *flags, env={"ENTRY": "new"}).stdout == f"{entry}\nnew\n"
+
+
+@since_the_gateway
+def test_a_per_instance_folder_stays_its_users_and_is_closed_to_all_others(before, host):
+    def write(caller):
+        return launch("disconnected", "folders", "--instance=alice", env={"ENTRY": "new"},
+                      user=caller, check=True).stdout
+
+    assert run(["cat", before.work / "users/alice/diary"], user=OUTSIDER).returncode != 0
+    assert write(host.user("other-chat", ["mcp-callers"])) == "new\n"
+    assert write(CALLER) == "old\nnew\n"
 
 
 def test_a_published_plugin_runs_and_can_be_updated(before):
