@@ -151,7 +151,8 @@ static bool read_plugin_section(const struct reader *reader)
     draft->description = read_text(reader, "plugin", "description");
     draft->workdir = read_text(reader, "plugin", "workdir");
     return read_words(reader, "plugin", "command", &draft->command) &&
-           read_switch(reader, "plugin", "state", &draft->state) && read_switch(reader, "plugin", "exclusive", &draft->exclusive);
+           read_switch(reader, "plugin", "state", &draft->state) &&
+           read_switch(reader, "plugin", "exclusive", &draft->exclusive);
 }
 
 /* Refuses an empty list of hosts or callers. A draft cannot express one, and a manifest without
