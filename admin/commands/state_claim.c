@@ -4,59 +4,20 @@
 #include "admin/cli/output.h"
 #include "admin/record/days.h"
 #include "admin/sources/json_fields.h"
+#include "admin/store/instance_bases.h"
 #include "admin/store/lock.h"
-#include "admin/store/store.h"
 #include "lib/os/file.h"
 #include "lib/plan/instance_folder.h"
 #include "lib/policy/account.h"
 #include "lib/policy/manifest.h"
 #include "lib/policy/name.h"
 #include "lib/policy/profile.h"
-#include "lib/policy/trust.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <string.h>
-#include <sys/syscall.h>
+#include <sys/stat.h>
 #include <unistd.h>
-
-/* A granted folder that holds instances' folders. Others can write there, so no link is followed.
- */
-struct base {
-    const struct manifest *manifest;
-    const struct grant *grant;
-    int folder;
-};
-
-struct bases {
-    struct base *items;
-    size_t count;
-};
-
-/* A grant that a launch would refuse is left out. */
-static void add_bases(struct arena *arena, const char *plugin, struct bases *bases)
-{
-    struct open_how how = {.flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
-                           .resolve = RESOLVE_NO_SYMLINKS};
-    struct manifest *manifest = arena_allocate(arena, sizeof *manifest);
-    struct trusted_path found;
-    struct problem ignored;
-
-    if (!manifest_load(arena, plugin, manifest, &ignored))
-        return;
-    for (size_t index = 0; index < manifest->grant_count; index++) {
-        struct base base = {manifest, &manifest->grants[index], -1};
-
-        if (base.grant->per_instance &&
-            trust_resolve(base.grant->host, TRUST_ROOT_LINKS, &found, &ignored))
-            base.folder = (int)syscall(SYS_openat2, AT_FDCWD, found.path, &how, sizeof how);
-        if (base.folder < 0)
-            continue;
-        bases->items = arena_make_room(arena, bases->items, bases->count, sizeof base);
-        bases->items[bases->count++] = base;
-    }
-}
 
 static bool claim(struct arena *arena, const struct base *base, const json_t *launch,
                   struct problem *problem)
@@ -167,15 +128,12 @@ static int run_claim(int argc, char **argv)
     struct problem problem;
     struct bases bases = {0};
     struct list operands;
-    struct list plugins = {0};
 
     if (!options_parse(&arena, argc, argv, &(struct options){0}, &operands))
         return COMMAND_MISUSED;
 
-    bool good = lock_take(&problem) && store_names(&arena, &plugins, &problem);
+    bool good = lock_take(&problem) && instance_bases_open(&arena, &bases, &problem);
 
-    for (size_t index = 0; good && index < plugins.count; index++)
-        add_bases(&arena, plugins.items[index], &bases);
     /* Root comes last, since its launch may be an administrator's visit to a user's folder. */
     good = good && claim_by_record(&arena, &bases, false, &problem) &&
            claim_by_record(&arena, &bases, true, &problem);

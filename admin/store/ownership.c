@@ -1,5 +1,6 @@
 #include "admin/store/ownership.h"
 
+#include "admin/store/instance_bases.h"
 #include "admin/store/lock.h"
 #include "admin/store/mounted.h"
 #include "admin/store/state.h"
@@ -17,9 +18,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-/* After the name in STATE_CALLER_LINK. No account's name holds a colon, so none matches again. */
-#define DELETED_SUFFIX ":deleted"
 
 static struct list find_paths(struct arena *arena, const char *pattern)
 {
@@ -184,17 +182,20 @@ bool ownership_close_account(struct arena *arena, const char *name, struct probl
     const char *own = arena_format(arena, STATE_MARK_FORMAT "%.*s", NAME_SIZE - 1, name);
     struct list folders = ownership_find_folders(arena, NULL, NULL);
 
+    /* As after `userdel --prefix`, which deletes an account of another system. */
+    if (getpwnam(name) != NULL)
+        return true;
     for (size_t index = 0; index < folders.count; index++) {
         const char *folder = folders.items[index];
         const char *noted = read_mark(arena, folder, STATE_CALLER_LINK);
 
         if (noted != NULL && strcmp(noted, own) == 0 &&
-            ownership_caller_has_changed(arena, folder) &&
             !write_mark(arena, folder, STATE_CALLER_LINK,
-                        arena_format(arena, "%s" DELETED_SUFFIX, own), problem))
+                        arena_format(arena, "%s" OWNERSHIP_DELETED, own), problem))
             return false;
     }
-    return remove_strangers_counts(arena, problem);
+    return instance_bases_close_account(arena, name, problem) &&
+           remove_strangers_counts(arena, problem);
 }
 
 static bool has_manifest(struct arena *arena, const char *name)

@@ -9,6 +9,9 @@
 
 #include <sys/types.h>
 
+/* Follows a deleted account's name in a mark. No name holds a colon, so none matches it again. */
+#define OWNERSHIP_DELETED ":deleted"
+
 /* The folders of that caller and plugin. NULL stands for all. */
 struct list ownership_find_folders(struct arena *arena, const uid_t *caller, const char *plugin);
 

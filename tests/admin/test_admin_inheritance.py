@@ -120,6 +120,22 @@ def test_a_new_account_with_an_old_uid_gets_its_state_only_on_purpose(host, coun
     assert count(counter, heir) == 2
 
 
+def test_a_new_account_with_an_old_name_gets_new_per_instance_folders(host):
+    base = host.folder(owner="mcp-disconnected")
+    name = host.shell_plugin(COUNTER.replace("state", "own"),
+                             f"[write]\nown = {base}:/own\nown.per_instance = yes")
+
+    def counts(user, *instances):
+        return [int(launch("disconnected", name, f"--instance={instance}", user=user).stdout)
+                for instance in instances]
+
+    assert counts(CALLER, "taken") == [1]
+    assert counts(new_account(host, "first"), "free", "free", "taken", "taken") == [1, 2, 1, 2]
+    run(["userdel", "first"], check=True)
+    assert counts(new_account(host, "first"), "free", "taken") == [1, 1]
+    assert counts(CALLER, "taken") == [2] and len(list(base.glob("*/count"))) == 5
+
+
 def test_state_of_an_earlier_release_stays_with_the_account_that_has_it(host, counter):
     assert count(counter, new_account(host, "first")) == 1
     for mark in paths.STATE.glob(f"*/{counter}/.caller"):
