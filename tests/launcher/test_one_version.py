@@ -100,7 +100,7 @@ def race(sources, raced, seconds):
     assert ran > 0
     for profile, done in results:
         # A command ends the jails that lose their profile, a secret or the plugin.
-        was_ended = done.returncode == 128 + signal.SIGTERM
+        was_ended = done.returncode in (128 + signal.SIGTERM, -signal.SIGTERM)
         if done.returncode == 0 or (was_ended and done.stdout):
             code, manifest, *_, user = done.stdout.split()
             assert (code, PROFILE_OF[code], user) == (manifest, profile, f"mcp-{profile}")

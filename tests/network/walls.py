@@ -39,6 +39,12 @@ def runtime_folder() -> Path:
     return Path(f"/run/mcp-switchboard-firewall/{os.stat('/proc/thread-self/ns/net').st_ino}")
 
 
+def sparing_jails(command: str) -> str:
+    """Without CAP_SYS_PTRACE a command cannot find and end the jails that lose their profile, so
+    only the firewall stands in their way."""
+    return f"setpriv --bounding-set=-sys_ptrace {command}"
+
+
 class Dialogue:
     """A running jail whose plugin answers each line with a line."""
 
