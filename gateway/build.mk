@@ -6,6 +6,7 @@ GATEWAY_UNIT := mcp-switchboard-gateway.service
 # The monitor links no JSON, TLS or HTTP.
 $(BUILD)/bin/switchboard-gateway: \
 		$(call objects,$(wildcard gateway/monitor/*.c) gateway/monitor_request.c gateway/journal.c) \
+		$(call objects,iptables/keeper_socket.c) \
 		$(call archives,policy base)
 	@mkdir -p $(@D)
 	$(LINK_PROGRAM) -o $@ $^ $(POLICY_LIBS)

@@ -52,6 +52,8 @@ enum monitor_request_kind {
     MONITOR_OPEN_SECRETS_VERSION, /* a file in memory, with a uint64_t that changes with them */
     MONITOR_START_JAIL,
     MONITOR_START_FETCHER,
+    MONITOR_CHECK_DISK, /* these two go as requests to open a file, and get none */
+    MONITOR_CHECK_KEEPER,
     MONITOR_REQUEST_KINDS,
 };
 

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/statvfs.h>
@@ -34,7 +35,22 @@ static int open_folder(const char *path, struct problem *problem)
     return -1;
 }
 
-/* Fills the slot with a file that only root can open, created if it is new. */
+/* After a step has failed on a full disk, deletes a file of the reserve. True if the step should be
+ * tried again. */
+static bool release_reserve(void)
+{
+    int folder = errno == ENOSPC ? open_folder(RESERVE_DIR, &(struct problem){0}) : -1;
+    char name[16];
+
+    for (int number = 0; folder >= 0 && number < RESERVE_FILES; number++)
+        if (sprintf(name, "%d", number) > 0 && unlinkat(folder, name, 0) == 0)
+            return close(folder) == 0;
+    errno = folder >= 0 ? ENOSPC : errno;
+    return false;
+}
+
+/* Fills the slot with a file that only root can open, created if it is new. If it can, it also
+ * allocates the room for the next writes, so that they succeed on a full disk. */
 static bool open_file(const char *path, const char *name, int flags, int *slot,
                       struct problem *problem)
 {
@@ -42,7 +58,12 @@ static bool open_file(const char *path, const char *name, int flags, int *slot,
 
     if (folder < 0)
         return false;
-    *slot = openat(folder, name, flags | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    /* A descriptor that a retry leaves behind closes at the exec. */
+    do
+        *slot = openat(folder, name, flags | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    while ((*slot < 0 ||
+            fallocate(*slot, FALLOC_FL_KEEP_SIZE, lseek(*slot, 0, SEEK_END), 4096) != 0) &&
+           release_reserve());
     if (*slot < 0)
         return problem_set(problem, "cannot open %s/%s: %m; check its disk", path, name);
     close(folder);
@@ -58,8 +79,9 @@ static bool make_folder(struct arena *arena, const char **path, const char *name
     if (parent < 0)
         return false;
     *path = arena_format(arena, "%s/%s", *path, name);
-    if (mkdirat(parent, name, 0700) != 0 && errno != EEXIST)
-        return problem_set(problem, "cannot create %s: %m; check the disk", *path);
+    while (mkdirat(parent, name, 0700) != 0 && errno != EEXIST)
+        if (!release_reserve())
+            return problem_set(problem, "cannot create %s: %m; check the disk", *path);
     close(parent);
     return true;
 }
@@ -80,8 +102,9 @@ static bool check_owner(struct arena *arena, const struct handoff *handoff, cons
 
     if (folder < 0)
         return false;
-    if (symlinkat(own, folder, STATE_CALLER_LINK) != 0 && errno != EEXIST)
-        return problem_set(problem, "cannot write in %s: %m; check its disk", path);
+    while (symlinkat(own, folder, STATE_CALLER_LINK) != 0 && errno != EEXIST)
+        if (!release_reserve())
+            return problem_set(problem, "cannot write in %s: %m; check its disk", path);
     if (readlinkat(folder, STATE_CALLER_LINK, noted, sizeof noted - 1) < 0 ||
         strcmp(noted, own) != 0 || readlinkat(folder, STATE_ORPHAN_LINK, noted, 1) >= 0)
         return problem_set(problem,

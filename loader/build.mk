@@ -1,7 +1,7 @@
 include loader/filter/build.mk
 
 LOADER_SOURCES := loader/main.c loader/rlimits.c loader/landlock.c \
-	loader/seccomp.c loader/init.c loader/plugin.c
+	loader/seccomp.c loader/disk_filter.c loader/init.c loader/plugin.c
 LOADER_OBJECTS = $(call objects,$(LOADER_SOURCES)) $(FILTER_PROGRAM_OBJECT)
 LOADER_ARCHIVES := $(call archives,wire os base)
 # Each shared library would add to every launch, and stand in the way of a plugin's own.

@@ -13,6 +13,9 @@ void landlock_apply(const struct loader_config *config);
 void rlimits_apply(const struct loader_config *config);
 void seccomp_apply(const struct loader_config *config);
 
+/* Only in the plugin's process, and only where the disk watcher runs. */
+void disk_filter_apply(const struct loader_config *config);
+
 /* init.c: the loader as the first process of the jail's pid namespace. */
 
 /* Forks. The child leads a new session, with no signal blocked. */

@@ -63,6 +63,8 @@ int main(void)
     install_descriptors(&config);
     /* Else the plugin's own /proc/self would belong to root. */
     prctl(PR_SET_DUMPABLE, 1);
+    if (config.header.liveness_pipes[SIDECAR_DISK_WATCHER] != 0)
+        disk_filter_apply(&config);
     prctl(PR_SET_NAME, config.name);
     plugin_run(&config);
 }

@@ -46,5 +46,7 @@ void rlimits_apply(const struct loader_config *config)
     /* RLIMIT_AS would break runtimes that reserve address space, such as Node. */
     if (header->data_size != 0)
         lower(RLIMIT_DATA, "memory", header->data_size);
+    if (header->file_size != 0)
+        lower(RLIMIT_FSIZE, "file size", header->file_size);
     lower_priority(header->nice);
 }

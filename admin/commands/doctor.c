@@ -159,6 +159,7 @@ static int run_doctor(int argc, char **argv)
     signal(SIGCHLD, SIG_DFL);
     installation_examine(&findings, caller);
     host_examine(&findings);
+    disks_examine(&findings);
     review_policy(&findings);
     local_addresses_examine(&findings);
     examine_firewall(&findings);

@@ -164,10 +164,11 @@ static void print_limits(const struct page *page)
         const char *key;
         enum cell cell;
     } rows[] = {
-        {"memory", CELL_BYTES},     {"cpu", CELL_PLAIN},        {"tasks", CELL_PLAIN},
-        {"open_files", CELL_PLAIN}, {"nice", CELL_PLAIN},       {"tmp", CELL_BYTES},
-        {"io_read", CELL_BYTES},    {"io_write", CELL_BYTES},   {"burst", CELL_SECONDS},
-        {"startup", CELL_SECONDS},  {"lifetime", CELL_SECONDS}, {"cgroup", CELL_PLAIN},
+        {"memory", CELL_BYTES},     {"cpu", CELL_PLAIN},       {"tasks", CELL_PLAIN},
+        {"open_files", CELL_PLAIN}, {"nice", CELL_PLAIN},      {"tmp", CELL_BYTES},
+        {"state", CELL_BYTES},      {"io_read", CELL_BYTES},   {"io_write", CELL_BYTES},
+        {"burst", CELL_SECONDS},    {"startup", CELL_SECONDS}, {"lifetime", CELL_SECONDS},
+        {"cgroup", CELL_PLAIN},
     };
     const json_t *limits = section(page, "Limits", "limits");
 

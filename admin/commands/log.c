@@ -5,6 +5,7 @@
 #include "admin/cli/timestamp.h"
 #include "admin/record/changes.h"
 #include "admin/record/merged.h"
+#include "admin/record/reserve.h"
 #include "admin/record/user_store.h"
 #include "admin/sources/json_fields.h"
 #include "lib/base/strings.h"
@@ -34,6 +35,7 @@ struct query {
     bool follows;
     bool as_json;
     bool prunes;
+    bool reserves;
     struct stamp first;
 };
 
@@ -166,7 +168,13 @@ static bool prune(struct arena *arena, time_t before, struct problem *problem)
     output_line("Deleted the lines from before %.19sZ, which freed %s.", days_stamp(before).text,
                 output_cell(arena, amount, CELL_BYTES));
     json_decref(amount);
-    return good && user_store_prune(problem);
+    good = good && user_store_prune(problem);
+
+    struct problem shortage;
+
+    if (!reserve_fill(&shortage))
+        command_fail("warning: %s", shortage.text);
+    return good;
 }
 
 /* Returns what is wrong with the flags, or NULL. The moment is that of --since or --keep. */
@@ -176,6 +184,8 @@ static const char *check_query(struct arena *arena, const struct query *query, t
                       query->tool != NULL || query->verdict != NULL || query->since != NULL;
     const struct list events = strings_list(arena, EVENTS);
 
+    if (query->reserves && (has_filter || query->follows || query->as_json || query->prunes))
+        return "give --reserve alone";
     if (query->prunes && (has_filter || query->follows || query->as_json))
         return "--prune goes by age alone; give it only --keep=AGE";
     if (query->prunes)
@@ -203,15 +213,11 @@ static int run_log(int argc, char **argv)
     struct query query = {0};
     time_t moment = 0;
     const struct flag flags[] = {
-        {"event", .values = &query.events},
-        {"tool", .value = &query.tool},
-        {"verdict", .value = &query.verdict},
-        {"since", .value = &query.since},
-        {"follow", .given = &query.follows},
-        {"json", .given = &query.as_json},
-        {"prune", .given = &query.prunes},
-        {"keep", .value = &query.keep},
-        {0},
+        {"event", .values = &query.events},   {"tool", .value = &query.tool},
+        {"verdict", .value = &query.verdict}, {"since", .value = &query.since},
+        {"follow", .given = &query.follows},  {"json", .given = &query.as_json},
+        {"prune", .given = &query.prunes},    {"reserve", .given = &query.reserves},
+        {"keep", .value = &query.keep},       {0},
     };
 
     if (!options_parse_selection_with(&arena, argc, argv, flags, &query.selection))
@@ -225,6 +231,8 @@ static int run_log(int argc, char **argv)
     }
     if (geteuid() != 0)
         return command_fail("only root can see the record; run this with sudo");
+    if (query.reserves)
+        return output_finish(&arena, reserve_fill(&problem), &problem);
     query.first = days_stamp(moment);
 
     bool good =
@@ -236,5 +244,5 @@ static int run_log(int argc, char **argv)
 COMMAND(run_log, "log",
         "[PLUGIN] " SELECTION_USAGE "\n"
         "        [--event=EVENT]... [--tool=TOOL] [--verdict=allowed|refused]\n"
-        "        [--since=TIME] [--follow] [--json] | --prune [--keep=AGE]",
+        "        [--since=TIME] [--follow] [--json] | --prune [--keep=AGE] | --reserve",
         "Show the record of launches, calls, hosts and changes, or delete its old lines.");

@@ -8,13 +8,10 @@
 #include "lib/os/tree.h"
 
 static const struct column columns[] = {
-    {"PLUGIN", "plugin", CELL_PLAIN},
-    {"PROFILE", "profile", CELL_PLAIN},
-    {"INSTANCE", "instance", CELL_PLAIN},
-    {"CALLER", "caller", CELL_PLAIN},
-    {"SIZE", "size_bytes", CELL_BYTES},
-    {"IN USE", "in_use", CELL_PLAIN},
-    {0},
+    {"PLUGIN", "plugin", CELL_PLAIN},     {"PROFILE", "profile", CELL_PLAIN},
+    {"INSTANCE", "instance", CELL_PLAIN}, {"CALLER", "caller", CELL_PLAIN},
+    {"SIZE", "size_bytes", CELL_BYTES},   {"LIMIT", "limit_bytes", CELL_BYTES},
+    {"IN USE", "in_use", CELL_PLAIN},     {0},
 };
 
 static json_t *describe(struct arena *arena, const char *path, const struct running_jails *jails)
@@ -29,6 +26,9 @@ static json_t *describe(struct arena *arena, const char *path, const struct runn
     json_object_set_new(row, "size_bytes",
                         tree_measure(path, &bytes, &ignored) ? json_integer((json_int_t)bytes)
                                                              : json_null());
+    bytes = state_limit(arena, &names);
+    json_object_set_new(row, "limit_bytes",
+                        bytes == LIMIT_NONE ? json_null() : json_integer((json_int_t)bytes));
     json_object_set_new(row, "in_use", json_boolean(state_find_jail(jails, &names) != NULL));
     return row;
 }

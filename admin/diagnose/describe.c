@@ -180,13 +180,14 @@ static json_t *thousandths(uint64_t limit)
 
 static json_t *describe_limits(const struct limits *limits)
 {
-    return json_pack("{so so so so sI so so so so so so ss}", "memory", whole(limits->memory),
+    return json_pack("{so so so so sI so so so so so so so ss}", "memory", whole(limits->memory),
                      "cpu", thousandths(limits->cpu_millicores), "tasks", whole(limits->tasks),
                      "open_files", whole(limits->open_files), "nice", (json_int_t)limits->nice,
-                     "tmp", whole(limits->tmp), "io_read", whole(limits->io_read), "io_write",
-                     whole(limits->io_write), "burst", thousandths(limits->burst_ms), "startup",
-                     thousandths(limits->startup_ms), "lifetime", thousandths(limits->lifetime_ms),
-                     "cgroup", limits->cgroup_required ? "required" : "auto");
+                     "tmp", whole(limits->tmp), "state", whole(limits->state), "io_read",
+                     whole(limits->io_read), "io_write", whole(limits->io_write), "burst",
+                     thousandths(limits->burst_ms), "startup", thousandths(limits->startup_ms),
+                     "lifetime", thousandths(limits->lifetime_ms), "cgroup",
+                     limits->cgroup_required ? "required" : "auto");
 }
 
 static json_t *describe_layers(const struct preview *preview)

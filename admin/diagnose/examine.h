@@ -18,6 +18,9 @@ bool installation_may_launch(const struct passwd *user);
 /* State that no launch can find, as after a move from a host with other UIDs. Needs root. */
 void stranded_state_examine(struct findings *findings);
 
+/* Whether the disks of the record, the state and the per-instance folders are nearly full. */
+void disks_examine(struct findings *findings);
+
 /* Whether an `external` profile reaches an address that the environment says is local. */
 void local_addresses_examine(struct findings *findings);
 

@@ -103,7 +103,7 @@ static bool is_local(const struct gateway_address *address)
 }
 
 /* Asks for /healthz. This program has no TLS, so for a TLS gateway it only checks that the port
- * accepts a connection. */
+ * accepts a connection. The cause of a 503 has a finding of its own. */
 static bool answers(const struct gateway_address *address, bool has_tls)
 {
     const char request[] = "GET /healthz HTTP/1.0\r\n\r\n";
@@ -121,7 +121,8 @@ static bool answers(const struct gateway_address *address, bool has_tls)
     if (connects && !has_tls && send(probe, request, strlen(request), MSG_NOSIGNAL) > 0)
         recv(probe, response, sizeof response - 1, MSG_WAITALL);
     close(probe);
-    return has_tls ? connects : string_ends_with(response, " 200");
+    return has_tls ? connects
+                   : string_ends_with(response, " 200") || string_ends_with(response, " 503");
 }
 
 static void examine_service(struct findings *findings, const struct gateway_settings *settings)

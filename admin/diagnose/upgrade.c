@@ -15,6 +15,7 @@ static const struct upgrade_check checks[] = {
     {.manifest = upgrade_check_exclusive,
      .client = upgrade_check_client_users,
      .refused_profile = upgrade_check_profile_account},
+    {.manifest = upgrade_check_state_size},
     {.host = upgrade_check_plugin_files},
     {.manifest = upgrade_check_sharing},
     {.manifest = upgrade_check_hidden},

@@ -55,3 +55,6 @@ void upgrade_check_tool_rules(struct findings *findings, const struct manifest *
 void upgrade_check_refused_patterns(struct findings *findings, const char *name,
                                     const struct ini *ini);
 void upgrade_check_pins_of_bare_libraries(struct findings *findings);
+
+/* disks.c */
+void upgrade_check_state_size(struct findings *findings, const struct manifest *manifest);

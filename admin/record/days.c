@@ -4,6 +4,7 @@
 #include "lib/os/file.h"
 #include "lib/policy/paths.h"
 #include "lib/wire/record.h"
+#include "lib/wire/record_room.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -139,11 +140,15 @@ static bool prune_open(const char *path, struct day_reader *reader, const struct
         return false;
 
     bool good;
+    bool has_no_writer = is_finished(path, file, old.st_size);
 
-    if (reader->line == NULL && is_finished(path, file, old.st_size))
+    /* Truncating a file to its own size frees the room that was allocated past its end. */
+    if (has_no_writer && reader->line == NULL)
         good = unlink(path) == 0;
     else
-        good = (reader->offset == 0 || fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+        good = (!has_no_writer || record_room_left(file) < (uint64_t)old.st_blksize ||
+                ftruncate(file, old.st_size) == 0) &&
+               (reader->offset == 0 || fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                                                  0, reader->offset) == 0) &&
                fstat(file, &new) == 0;
     if (good && old.st_blocks > new.st_blocks)

@@ -5,7 +5,9 @@
 #include "lib/base/strings.h"
 #include "lib/os/file.h"
 #include "lib/os/tree.h"
+#include "lib/policy/manifest.h"
 #include "lib/policy/paths.h"
+#include "lib/policy/profile.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -61,6 +63,18 @@ bool state_find(struct arena *arena, const struct selection *selection, struct l
 {
     *paths = (struct list){0};
     return gather(arena, STATE_DIR, 0, selection, paths, problem);
+}
+
+uint64_t state_limit(struct arena *arena, const struct jail_names *names)
+{
+    struct profile profile;
+    struct manifest manifest;
+    struct problem ignored;
+    bool is_known = profile_load(arena, names->profile, &profile, &ignored) &&
+                    manifest_load(arena, names->plugin, &manifest, &ignored) &&
+                    limits_read(&manifest.ini, &profile.limits, &ignored);
+
+    return is_known ? profile.limits.state : LIMIT_NONE;
 }
 
 const struct running_jail *state_find_jail(const struct running_jails *jails,

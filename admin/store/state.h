@@ -2,12 +2,16 @@
 #pragma once
 
 #include "admin/store/running.h"
+#include "lib/policy/limits.h"
 
 bool state_find(struct arena *arena, const struct selection *selection, struct list *paths,
                 struct problem *problem);
 
 /* The caller, plugin, profile and instance to which such a path belongs. */
 struct jail_names state_names(struct arena *arena, const char *path);
+
+/* The limit on its size. LIMIT_NONE also if its profile or manifest cannot be read. */
+uint64_t state_limit(struct arena *arena, const struct jail_names *names);
 
 /* A jail that is using the folder with these names, or NULL. */
 const struct running_jail *state_find_jail(const struct running_jails *jails,

@@ -53,6 +53,11 @@ void secrets_version_start_reader(void);
 
 file_opener secrets_version_open;
 
+/* health.c. These open nothing, and fail with a text for /healthz. */
+
+file_opener health_check_disk;
+file_opener health_check_keeper;
+
 /* programs.c. These decide what to run, and run nothing. */
 
 struct program {

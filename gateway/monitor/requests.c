@@ -39,6 +39,8 @@ static const struct rule {
                             .plan = programs_plan_jail},
     [MONITOR_START_FETCHER] = {"fetch a key set", NEEDS_CLIENT | NEEDS_KEYS_URL,
                                .plan = programs_plan_fetcher},
+    [MONITOR_CHECK_DISK] = {"check the disk", 0, .open = health_check_disk},
+    [MONITOR_CHECK_KEEPER] = {"check the firewall's keeper", 0, .open = health_check_keeper},
 };
 
 static const struct rule *find_rule(uint32_t kind, enum channel channel)

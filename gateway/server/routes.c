@@ -2,6 +2,7 @@
 
 #include "gateway/server/client_table.h"
 #include "gateway/server/endpoint.h"
+#include "gateway/server/health.h"
 #include "gateway/server/identify.h"
 #include "gateway/server/jail.h"
 #include "gateway/server/metrics.h"
@@ -224,8 +225,7 @@ void routes_serve(struct exchange *exchange)
     } else if (is_method(exchange, "OPTIONS")) {
         response_empty(exchange, 204);
     } else if (strcmp(exchange->path, "/healthz") == 0) {
-        buffer_add_string(&text, http_is_draining() ? "draining\n" : "ok\n");
-        response_text(exchange, http_is_draining() ? 503 : 200, "text/plain", &text);
+        health_serve(exchange);
     } else if (strcmp(exchange->path, "/metrics") == 0) {
         metrics_write(&text, jails_limit());
         response_text(exchange, 200, "text/plain; version=0.0.4", &text);

@@ -85,6 +85,11 @@ int burst_begin(const struct launch *launch);
 
 noreturn void burst_end(struct launch *launch, int timer);
 
+/* --- disk_watcher_start.c: Starts the program that enforces `[limits] state`. */
+
+/* Call this once the jail's root is staged and the launch is admitted. */
+void disk_watcher_start(struct launch *launch);
+
 /* --- verbose.c: The steps that --verbose shows. No variable's value is ever among them. */
 
 void verbose_describe_launch(struct launch *launch);

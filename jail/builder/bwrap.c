@@ -142,6 +142,8 @@ void bwrap_enter(const struct jail *jail)
     if (jail->launch != NULL) {
         launch_release_version_lock(jail->launch);
         launch_await_admission(jail->launch);
+        if (jail->plan->limited_folders.count > 0)
+            disk_watcher_start(jail->launch);
     }
     execute_bwrap(jail, configure_loader(jail));
 }

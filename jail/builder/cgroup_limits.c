@@ -14,7 +14,7 @@ enum {
     CPU_PERIOD_US = 100000,
     OWN_TASKS = 2,      /* bwrap and the loader */
     BURST_TASKS = 1,    /* the process that ends the burst */
-    WATCHER_TASKS = 1,  /* the mask watcher */
+    WATCHER_TASKS = 1,  /* the mask watcher or the disk watcher */
     SIDECAR_TASKS = 3,  /* the proxy or the guard, and its own bwrap and loader */
     STARTING_TASKS = 2, /* the process that waits for a sidecar, beside the plugin's first */
 };
@@ -41,6 +41,7 @@ static uint64_t full_count(const struct launch *launch)
 {
     return launch->plan.limits.tasks + OWN_TASKS +
            (launch->plan.hiding_count > 0 ? WATCHER_TASKS : 0) +
+           (launch->plan.limited_folders.count > 0 ? WATCHER_TASKS : 0) +
            (launch->manifest.egress.enabled ? SIDECAR_TASKS : 0) +
            (launch->manifest.tools.enabled ? SIDECAR_TASKS : 0);
 }

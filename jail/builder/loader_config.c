@@ -34,6 +34,7 @@ struct loader_config_header loader_config_begin(const struct jail *jail)
         .open_files = plan->limits.open_files,
         .tasks = has_exact_pids_limit ? LIMIT_NONE : plan->limits.tasks,
         .data_size = plan->has_cgroup || plan->is_memory_watched ? LIMIT_NONE : plan->limits.memory,
+        .file_size = plan->limited_folders.count > 0 ? plan->limits.state : LIMIT_NONE,
         .nice = (int)plan->limits.nice,
         .landlock_abi = plan->landlock_abi,
         .takes_terminal = jail->launch != NULL && jail->launch->takes_terminal,

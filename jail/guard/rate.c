@@ -5,7 +5,9 @@
 #include "lib/policy/paths.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -14,6 +16,7 @@ enum {
     RATE_FORMAT = 1,
     LOCK_TIMEOUT_MS = 2000, /* another of the user's guards holds it for microseconds */
     SLOTS_PER_READ = 512,
+    SLOTS_IN_ADVANCE = 8192,
 };
 
 /* The file under its lock, at one time. Slot 0 holds the format. */
@@ -129,6 +132,12 @@ static bool count_under_lock(struct rate_counter *counter, const struct tool_rul
     struct window window;
     int64_t format = 0;
     size_t slot = 0;
+
+    /* At a jail's first call. A disk that fills later then stops no count. */
+    if (counter->next_slot == 0)
+        fallocate(counter->file, FALLOC_FL_KEEP_SIZE, 0,
+                  (off_t)(MIN(rules->rate + 1, SLOTS_IN_ADVANCE) * sizeof(int64_t)));
+
     bool is_open = open_window(counter->file, rules->rate_period_ms, &window, &format);
 
     if (is_open && format != RATE_FORMAT)

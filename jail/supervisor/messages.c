@@ -3,6 +3,7 @@
 #include "lib/base/clock.h"
 #include "lib/policy/paths.h"
 #include "lib/wire/record.h"
+#include "lib/wire/record_room.h"
 #include "lib/wire/status.h"
 
 #include <bsd/string.h>
@@ -28,6 +29,7 @@ bool messages_record(const struct handoff *handoff, int level, const char *event
     if (handoff->skips_audit)
         return true;
     audit_log(&handoff->subject, level, event, cause);
+    record_room_renew(handoff->slots[SLOT_RECORD]);
     record_begin(&record, handoff->slots[SLOT_RECORD], &handoff->subject);
     return record_write(&record, event, fields, exit_code < 0 ? 1 : 2);
 }
@@ -132,6 +134,12 @@ static void handle_status_line(const char *line, const struct handoff *handoff,
         break;
     case STATUS_TASKS:
         history->full_task_count = number;
+        break;
+    case STATUS_FILE_SIZE:
+        history->file_size_limit = number;
+        break;
+    case STATUS_OVER_LIMIT:
+        strlcpy(history->disk_excess, text, sizeof history->disk_excess);
         break;
     case STATUS_ADMITTED:
         history->is_exclusive = number != 0;

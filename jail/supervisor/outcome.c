@@ -78,6 +78,13 @@ static bool judge_limits(const struct history *history, struct outcome *outcome)
         set(outcome, EXIT_TIMED_OUT, true,
             "the plugin was stopped at its lifetime limit of %g s; raise 'lifetime' in [limits]",
             (double)history->lifetime_ms / 1000);
+    else if (history->disk_excess[0] != '\0')
+        set(outcome, EXIT_SIGNAL_BASE + SIGKILL, true, "%s", history->disk_excess);
+    else if (history->fatal_signal == SIGXFSZ && history->file_size_limit != 0)
+        set(outcome, EXIT_SIGNAL_BASE + SIGKILL, true,
+            "the plugin was killed, since a file would have grown past its limit of %.1f MiB; "
+            "raise 'state' in [limits]",
+            (double)history->file_size_limit / (1 << 20));
     else if (history->was_out_of_memory && !ended_otherwise)
         set(outcome, EXIT_SIGNAL_BASE + SIGKILL, true,
             "the plugin was killed at its memory limit; raise 'memory' in [limits]");
@@ -118,7 +125,8 @@ static void judge_exit(const struct history *history, struct outcome *outcome)
 void outcome_judge(const struct history *history, struct outcome *outcome)
 {
     outcome->verdict.kind = VERDICT_KILLED; /* unless a step below knows better */
-    if (history->failure_code != 0)
+    /* The loader may still report that the disk watcher has gone, which is then no news. */
+    if (history->failure_code != 0 && history->disk_excess[0] == '\0')
         judge_failure(history, outcome);
     else if (judge_limits(history, outcome))
         outcome->verdict.kind = VERDICT_LIMIT;

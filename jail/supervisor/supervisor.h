@@ -38,8 +38,10 @@ struct history {
     struct confirmation firewall;
     uint64_t startup_ms;
     uint64_t lifetime_ms;
-    uint64_t watched_memory;  /* the limit in bytes, or 0 */
-    uint64_t full_task_count; /* of STATUS_TASKS, or 0 */
+    uint64_t watched_memory;     /* the limit in bytes, or 0 */
+    uint64_t full_task_count;    /* of STATUS_TASKS, or 0 */
+    uint64_t file_size_limit;    /* in bytes, or 0 */
+    char disk_excess[LINE_SIZE]; /* why the disk watcher ended the jail, or empty */
     bool was_out_of_memory;
     bool lost_sight_of_memory;     /* so we killed the jail */
     int64_t awaits_state_until_ms; /* not 0 while admission waits for another jail to end */

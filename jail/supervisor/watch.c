@@ -219,6 +219,8 @@ bool watch_jail(const struct handoff *handoff, struct history *history, struct p
         if (sources[SOURCE_STATUS].revents && !messages_receive(&watch.unread, handoff, history))
             sources[SOURCE_STATUS].fd = -1;
         messages_admit_if_alone(handoff, history);
+        if (history->disk_excess[0] != '\0')
+            kill_jail(&watch);
         if (sources[SOURCE_TASKS].revents)
             tasks_check_refusals(handoff, &sources[SOURCE_TASKS].fd);
         if (sources[SOURCE_SIGNALS].revents)

@@ -12,5 +12,6 @@
 #define PROXY_PATH LIBEXEC_DIR "/proxy"
 #define PROXY_TLS_PATH LIBEXEC_DIR "/proxy-tls.so"
 #define GUARD_PATH LIBEXEC_DIR "/guard"
+#define DISK_WATCHER_PATH LIBEXEC_DIR "/disk-watcher"
 #define TRIAL_PATH LIBEXEC_DIR "/trial"
 #define ADMIN_LAUNCH_PATH LIBEXEC_DIR "/admin-launch"

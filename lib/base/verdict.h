@@ -20,7 +20,7 @@ enum {
 enum verdict_kind {
     VERDICT_REFUSED,    /* none of the plugin's code ran */
     VERDICT_UNLOADABLE, /* a library did not reach mcp_main; the loader's reason is on stderr */
-    VERDICT_LIMIT,      /* the memory, start-up or lifetime limit ended it */
+    VERDICT_LIMIT,      /* the memory, state, start-up or lifetime limit ended it */
     VERDICT_FORBIDDEN,  /* it was killed for a forbidden system call */
     VERDICT_EXITED,     /* it chose the exit code itself */
     VERDICT_KILLED,     /* by any other signal, or because a part of its jail failed */

@@ -123,6 +123,19 @@ static void plan_older_kernel(const struct planner *planner)
             list_append(planner->arena, &plan->caveats, gaps[i].sentence);
 }
 
+static bool plan_limited_folders(const struct planner *planner)
+{
+    const struct manifest *manifest = planner->input->manifest;
+    struct list *folders = &planner->plan->limited_folders;
+
+    if (manifest->state)
+        list_append(planner->arena, folders, "/state");
+    for (size_t i = 0; i < manifest->grant_count; i++)
+        if (manifest->grants[i].kind == GRANT_WRITE && manifest->grants[i].per_instance)
+            list_append(planner->arena, folders, manifest->grants[i].inside);
+    return folders->count == 0 || plan_check_own_program(planner, DISK_WATCHER_PATH);
+}
+
 bool plan_make(struct arena *arena, const struct plan_input *input, struct plan *plan,
                struct problem *problem)
 {
@@ -146,7 +159,7 @@ bool plan_make(struct arena *arena, const struct plan_input *input, struct plan 
     plan_older_kernel(&planner);
     if (!limits_read(&manifest->ini, &plan->limits, problem) || !plan_cgroup(&planner))
         return false;
-    if (!plan_check_required_variables(&planner))
+    if (!plan_check_required_variables(&planner) || !plan_limited_folders(&planner))
         return false;
     if (manifest->tools.enabled && !plan_check_own_program(&planner, GUARD_PATH))
         return false;

@@ -101,6 +101,7 @@ struct plan {
     const char *workdir;
     const char *sha256; /* or NULL */
     struct limits limits;
+    struct list limited_folders; /* the paths inside to which limits.state applies */
     bool has_cgroup;
     bool is_memory_watched; /* by the supervisor; with neither, an rlimit stands in */
     bool enforces_every_limit;

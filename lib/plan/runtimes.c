@@ -79,8 +79,20 @@ static void add_hint(const struct planner *planner, const struct hint *hint, uin
         given->value = arena_format(planner->arena, "%s%s%s", value, hint->separator, given->value);
 }
 
+/* .NET maps its generated code twice, from a file in memory of terabytes. The limit on a file's
+ * size that comes with `[limits] state` would kill it for that. */
+static void spare_dotnet(const struct planner *planner)
+{
+    const struct plan *plan = planner->plan;
+
+    if (planner->input->manifest->command.count > 0 && plan->limited_folders.count > 0 &&
+        plan->limits.state != LIMIT_NONE)
+        add_hint(planner, &(struct hint){.name = "DOTNET_EnableWriteXorExecute", .option = ""}, 0);
+}
+
 void plan_runtimes(const struct planner *planner)
 {
+    spare_dotnet(planner);
     for (size_t i = 0; planner->input->manifest->command.count > 0 && i < COUNT(hints); i++) {
         uint64_t number = measure_of(&planner->plan->limits, hints[i].measure);
 

@@ -13,8 +13,9 @@ struct limits {
     uint64_t cpu_millicores; /* thousandths of a core */
     uint64_t tasks;
     uint64_t open_files;
-    uint64_t nice; /* 0 to 19 */
-    uint64_t tmp;  /* bytes, for each of /tmp and /dev/shm */
+    uint64_t nice;  /* 0 to 19 */
+    uint64_t tmp;   /* bytes, for each of /tmp and /dev/shm */
+    uint64_t state; /* bytes, for a state folder and for each per-instance folder */
     uint64_t io_read;
     uint64_t io_write; /* bytes a second */
     uint64_t burst_ms; /* cpu, io_read and io_write begin this long after the launch */

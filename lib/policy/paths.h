@@ -33,6 +33,11 @@
 /* RECORD_DIR/DAY holds the lines of the launches and commands that began on that day, in UTC. */
 #define RECORD_DIR VARIABLE_DIR "/record"
 #define RECORD_FILE_FORMAT "%Y-%m-%d.jsonl"
+/* RESERVE_DIR/NUMBER hold space and inodes, which the launcher frees when their disk is full. */
+#define RESERVE_DIR VARIABLE_DIR "/reserve"
+#define RESERVE_FILES 128
+/* The folders that grow with use. Each may be on a disk of its own. */
+#define VARIABLE_FOLDERS STATE_DIR, USERS_DIR, RECORD_DIR
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 /* Holds one cgroup for each jail. */

@@ -10,6 +10,7 @@
     {"limits", "open_files"}, \
     {"limits", "nice"},       \
     {"limits", "tmp"},        \
+    {"limits", "state"},      \
     {"limits", "io_read"},    \
     {"limits", "io_write"},   \
     {"limits", "burst"},      \

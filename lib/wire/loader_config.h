@@ -21,12 +21,18 @@ enum sidecar {
     SIDECAR_PROXY,
     SIDECAR_GUARD, /* writes a byte there once the plugin's last output has been passed on */
     SIDECAR_MASK_WATCHER,
+    SIDECAR_DISK_WATCHER,
     SIDECAR_COUNT,
 };
 
 static inline const char *sidecar_name(enum sidecar sidecar)
 {
-    static const char *const names[SIDECAR_COUNT] = {"proxy", "guard", "mask watcher"};
+    static const char *const names[SIDECAR_COUNT] = {
+        [SIDECAR_PROXY] = "proxy",
+        [SIDECAR_GUARD] = "guard",
+        [SIDECAR_MASK_WATCHER] = "mask watcher",
+        [SIDECAR_DISK_WATCHER] = "disk watcher",
+    };
 
     return names[sidecar];
 }
@@ -42,6 +48,7 @@ struct loader_config_header {
     uint64_t open_files;
     uint64_t tasks;
     uint64_t data_size;
+    uint64_t file_size;
     int nice;
     int landlock_abi;
     bool takes_terminal;

@@ -3,22 +3,16 @@
  * io_submit. It goes by no descriptor's number, which a process could change. */
 #include "lib/wire/record.h"
 
+#include "lib/wire/bpf.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <linux/sockios.h>
-#include <stddef.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-/* Of an argument, this is the low half, which is all that the kernel heeds in these calls. */
-#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
-#define ALLOW BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
-#define REFUSE BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM)
-#define SKIP_UNLESS(value, steps) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, steps)
-#define SKIP_UNLESS_BIT(bit, steps) BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, bit, 0, steps)
+#define REFUSE FAIL_WITH(EPERM)
 
 bool record_seal(struct problem *problem)
 {
@@ -26,7 +20,10 @@ bool record_seal(struct problem *problem)
     struct sock_filter steps[] = {
         LOAD(nr),
         SKIP_UNLESS(SYS_ftruncate, 1), REFUSE,
-        SKIP_UNLESS(SYS_fallocate, 1), REFUSE,
+        SKIP_UNLESS(SYS_fallocate, 4),
+            LOAD(args[1]),
+            SKIP_UNLESS(FALLOC_FL_KEEP_SIZE, 1), ALLOW, /* this mode changes no byte */
+            REFUSE,
         SKIP_UNLESS(SYS_pwritev2, 1), REFUSE, /* for its RWF_NOAPPEND */
         SKIP_UNLESS(SYS_ioctl, 10),           /* some punch holes */
             LOAD(args[1]),

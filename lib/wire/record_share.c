@@ -1,6 +1,9 @@
 #include "lib/wire/record_share.h"
 
+#include "lib/wire/record_room.h"
+
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -15,7 +18,8 @@ enum {
 };
 
 /* A share is the smaller of a fixed size and a part of the space that is free. So it shrinks as the
- * disk fills, and one user never takes the last of it, on however many days. */
+ * disk fills, and one user never takes the last of it, on however many days. Since another
+ * user can take that space, a second share follows: the same part of the record's own room. */
 static const struct {
     uint64_t most;
     uint64_t free_space_divisor;
@@ -31,7 +35,7 @@ uint32_t record_share_today(void)
 
 /* Reads backwards, as far as the first entry of an earlier day. A pruned part reads as zeros, and
  * so ends the reading too. */
-static bool add_up_day(int file, uint32_t day, enum share_kind kind, uint64_t *drawn)
+static bool add_up_day(int file, uint32_t day, uint8_t kind, uint64_t *drawn)
 {
     struct share_entry entries[ENTRIES_PER_READ];
     struct stat status;
@@ -61,17 +65,19 @@ static bool add_up_day(int file, uint32_t day, enum share_kind kind, uint64_t *d
 
 /* A reservation covers what has been overdrawn, and an eighth more of what this process has used.
  * A short jail thus wastes little of the share, and a busy one seldom comes here. */
-static bool append_reservation(struct record_share *share, enum share_kind kind)
+static bool append_reservation(struct record_share *share, enum share_kind kind, uint8_t entry_kind)
 {
     uint64_t used = share->kinds[kind].used;
     uint64_t wanted = used - share->kinds[kind].reserved + MIN(used / 8, LARGEST_RESERVATION);
     const struct share_entry entry = {
         .format = RECORD_SHARE_FORMAT,
-        .kind = (uint8_t)kind,
+        .kind = entry_kind,
         .kibibytes = (uint16_t)MIN(wanted / KIB + 1, UINT16_MAX),
         .day = share->day,
     };
 
+    /* While the disk has room, this gets the block that later entries will need. */
+    fallocate(share->file, FALLOC_FL_KEEP_SIZE, lseek(share->file, 0, SEEK_END), 4L * KIB);
     errno = ENOSPC; /* a short write sets none */
     if (write(share->file, &entry, sizeof entry) != sizeof entry)
         return false;
@@ -79,30 +85,44 @@ static bool append_reservation(struct record_share *share, enum share_kind kind)
     return true;
 }
 
+static enum share_state draw(struct record_share *share, enum share_kind kind, bool is_from_room,
+                             uint64_t limit)
+{
+    uint64_t *drawn =
+        is_from_room ? &share->kinds[kind].drawn_from_room : &share->kinds[kind].drawn;
+    uint8_t entry_kind = (uint8_t)(kind | (is_from_room ? SHARE_FROM_ROOM : 0));
+
+    /* What is drawn only grows during a day, so a spent share needs no second reading. */
+    if (*drawn < limit && !add_up_day(share->file, share->day, entry_kind, drawn))
+        return SHARE_FAILED;
+    if (*drawn >= limit)
+        return SHARE_IS_SPENT;
+    return append_reservation(share, kind, entry_kind) ? SHARE_HAS_ROOM : SHARE_FAILED;
+}
+
 enum share_state record_share_check(struct record_share *share, enum share_kind kind)
 {
-    uint64_t *drawn = &share->kinds[kind].drawn;
     struct statfs disk;
 
     if (share->file < 0 || share->kinds[kind].used < share->kinds[kind].reserved)
         return SHARE_HAS_ROOM;
+    record_room_renew(share->record_file);
     if (fstatfs(share->record_file, &disk) != 0)
         return SHARE_FAILED;
     if (share->day != record_share_today()) {
         share->day = record_share_today();
-        share->kinds[SHARE_ACTIVITY].drawn = share->kinds[SHARE_REFUSALS].drawn = 0;
+        for (enum share_kind each = 0; each < SHARE_KIND_COUNT; each++)
+            share->kinds[each].drawn = share->kinds[each].drawn_from_room = 0;
     }
 
     /* A file system without a size, such as ramfs, reports no free space either. */
     uint64_t free_space = disk.f_blocks == 0 ? UINT64_MAX : disk.f_bavail * (uint64_t)disk.f_bsize;
-    uint64_t limit = MIN(limits[kind].most, free_space / limits[kind].free_space_divisor);
+    uint64_t divisor = limits[kind].free_space_divisor;
+    enum share_state state = draw(share, kind, false, MIN(limits[kind].most, free_space / divisor));
 
-    /* What is drawn only grows during a day, so a spent share needs no second reading. */
-    if (*drawn < limit && !add_up_day(share->file, share->day, kind, drawn))
-        return SHARE_FAILED;
-    if (*drawn >= limit)
-        return SHARE_IS_SPENT;
-    return append_reservation(share, kind) ? SHARE_HAS_ROOM : SHARE_FAILED;
+    if (state != SHARE_IS_SPENT || share->kinds[kind].drawn >= limits[kind].most)
+        return state;
+    return draw(share, kind, true, record_room_left(share->record_file) / divisor);
 }
 
 void record_share_charge(struct record_share *share, enum share_kind kind, size_t size)

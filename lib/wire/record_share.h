@@ -13,6 +13,9 @@ enum share_kind {
     SHARE_KIND_COUNT,
 };
 
+/* Added to an entry's kind if it was drawn on the record's own room; see lib/wire/record_room.h. */
+#define SHARE_FROM_ROOM 0x80
+
 enum {
     RECORD_SHARE_FORMAT = 1
 };
@@ -33,9 +36,10 @@ struct record_share {
     int record_file;
     uint32_t day; /* of `drawn` */
     struct {
-        uint64_t drawn;    /* by all of the user's jails, when the file was last read */
-        uint64_t reserved; /* by this process, in all */
-        uint64_t used;     /* likewise */
+        uint64_t drawn;           /* by all of the user's jails, when the file was last read */
+        uint64_t drawn_from_room; /* likewise */
+        uint64_t reserved;        /* by this process, in all */
+        uint64_t used;            /* likewise */
     } kinds[SHARE_KIND_COUNT];
 };
 

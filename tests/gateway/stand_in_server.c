@@ -21,6 +21,8 @@ static uint32_t kind_named(const char *name)
         [MONITOR_START_JAIL] = "jail",
         [MONITOR_START_FETCHER] = "fetcher",
         [MONITOR_OPEN_SECRETS_VERSION] = "secrets",
+        [MONITOR_CHECK_DISK] = "disk",
+        [MONITOR_CHECK_KEEPER] = "keeper",
     };
     uint32_t kind = 0;
 

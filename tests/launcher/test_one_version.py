@@ -171,6 +171,9 @@ def test_state_remove_frees_a_disk_that_state_has_filled(host, filler):
     host.callback(run, ["umount", "--lazy", paths.VARIABLE])
     run(["cp", "-aT", kept, paths.VARIABLE], check=True)
     launch("disconnected", name)
+    # The jail may have been ended just short of the end.
+    [folder] = paths.STATE.glob(f"*/{name}/*/_default")
+    run(["sh", "-c", filler.replace("/state/", f"{folder}/rest-")])
     full = os.statvfs(paths.VARIABLE)
     assert full.f_ffree == 0 or full.f_bfree == 0
     switchboard("state", "remove", name, check=True)

@@ -32,6 +32,7 @@ MAY_INCLUDE = {
     "jail/admin_launch/": f"{LAUNCH} launcher/",
 
     "jail/proxy/": "lib/base/ lib/policy/ lib/wire/ bsd/ llhttp.h openssl/",
+    "jail/disk_watcher/": "lib/base/ lib/wire/",
     "jail/guard/": "lib/base/ lib/policy/ lib/wire/ lib/mcp/ bsd/ sha2.h jansson.h",
 
     "loader/": "lib/base/ lib/os/landlock.h lib/wire/ bsd/ sha2.h",
@@ -44,6 +45,7 @@ MAY_INCLUDE = {
 
     "gateway/": "lib/base/ lib/policy/ lib/mcp/ chatserver-shim/chatshim.h bsd/ jansson.h "
                 "lib/os/confine.h",
+    "gateway/monitor/health.c": "iptables/keeper_socket.h",
     "gateway/fetcher/": "curl/",
     "gateway/secret_reader/": "sha2.h",
     "gateway/server/": "microhttpd.h jose/",

@@ -9,6 +9,7 @@ import socket
 
 import pytest
 from support import OUTSIDER, launch, paths, run, switchboard
+from support.gateway import Gateway
 from support.jails import output, refusal
 from support.network import INTERNET, LAN, LAN6, bound_socket
 from support.process import wait_until
@@ -267,3 +268,15 @@ def test_while_another_firewall_drops_everything_launches_go_on_but_no_stale_one
     assert output(launch("external", "knock")) == ""
     host.write(profile, profile.read_text().replace("; ports = ", "ports = "))
     assert "edited but not applied" in refusal(launch("external", "knock"))
+
+
+def test_doctor_and_healthz_notice_a_missing_keeper(host, iptables):
+    gateway = Gateway(host)
+    assert gateway.request("GET", "/healthz").text == "ok\n"
+    end_keeper()
+    wait_until(lambda: gateway.request("GET", "/healthz").status == 503)
+    assert "keeper does not run" in gateway.request("GET", "/healthz").text
+    [(level, message)] = firewall_findings()
+    assert level != "ok" and "keeper" in message
+    apply()
+    wait_until(lambda: gateway.request("GET", "/healthz").status == 200)

@@ -30,7 +30,7 @@ static void the_default_limits_are_the_documented_ones(void **state)
     assert_true(
         read_profile("[limits]\nmemory=512M\ncpu=0.5\ntasks=128\nopen_files=1024\nnice=10\n"
                      "tmp=64M\nio_read=10M\nio_write=5M\nburst=5s\nstartup=10s\nlifetime=none\n"
-                     "cgroup=auto\n",
+                     "state=1G\ncgroup=auto\n",
                      &typed));
     assert_memory_equal(&typed.limits, &limits_default,
                         offsetof(struct limits, cgroup_required) + 1);

@@ -1,6 +1,7 @@
 """The record, and switchboard log."""
 
 import json
+import os
 import pwd
 import random
 import re
@@ -191,7 +192,9 @@ def test_pruning_frees_old_lines_and_spares_the_file_of_a_jail_that_still_runs(h
 
     switchboard("log", "--prune", check=True)
     assert events() == ["call", "launch", "change", "done"]
-    assert not finished.exists() and held.stat().st_blocks * 512 < held.stat().st_size / 20
+    with held.open("rb") as file:
+        kept = held.stat().st_size - os.lseek(file.fileno(), 0, os.SEEK_DATA)
+    assert not finished.exists() and kept < held.stat().st_size / 20
 
     lines = held.read_bytes()
     with held.open("r+b") as file:

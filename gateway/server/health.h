@@ -1,0 +1,6 @@
+#pragma once
+
+#include "gateway/server/http.h"
+
+/* Answers GET /healthz. */
+void health_serve(struct exchange *exchange);

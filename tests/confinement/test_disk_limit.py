@@ -1,0 +1,265 @@
+"""[limits] state, and the last 5% of a disk."""
+
+import json
+import os
+import signal
+import textwrap
+import time
+from pathlib import Path
+
+import pytest
+from support import CALLER, launch, launcher, paths, run, switchboard, wait_until
+from support.jails import family, output
+
+PROFILE = "disconnected"
+MIB = 1 << 20
+# A plugin that runs each line of its input as Python, in the folder FOLDER.
+INTERPRETER = """
+import ctypes, errno, os, socket, sys, threading, time
+libc = ctypes.CDLL(None, use_errno=True)
+MIB, long = 1 << 20, ctypes.c_long
+def fill(name, mib):
+    file = os.open(name, os.O_RDWR | os.O_CREAT, 0o600)
+    os.write(file, bytes(mib * MIB))
+    return file
+def save(name, mib):
+    os.close(fill(name, mib))
+def hold(mib):
+    file = os.open(".", os.O_RDWR | os.O_TMPFILE, 0o600)
+    os.write(file, bytes(mib * MIB))
+    return file
+def keep_mapped(file, size):
+    libc.mmap(None, long(size), 1, 1, file, long(0))
+    os.close(file)
+def descend(depth):
+    for _ in range(depth):
+        os.mkdir("d")
+        os.chdir("d")
+def allocate(name, mode, mib):
+    file = os.open(name, os.O_RDWR | os.O_CREAT, 0o600)
+    failed = libc.fallocate(file, mode, long(0), long(mib * MIB))
+    return errno.errorcode[ctypes.get_errno()] if failed else "ok"
+os.chdir("FOLDER")
+for line in sys.stdin:
+    try:
+        print(eval(line))
+    except OSError as error:
+        print(errno.errorcode[error.errno])
+"""
+
+
+class Jail:
+    def __init__(self, host, plugin, instance="alice"):
+        self.process = host.spawn(launcher(PROFILE, plugin, f"--instance={instance}"), user=CALLER)
+        assert self.do("'ready'") == "ready"
+
+    def do(self, expression):
+        self.process.stdin.write(expression + "\n")
+        self.process.stdin.flush()
+        return self.process.stdout.readline().strip()
+
+    def cause(self):
+        """Waits for the jail to be ended for a limit, and returns the launcher's line."""
+        assert self.process.wait(timeout=20) == 137
+        line = self.process.stderr.read()
+        assert line.endswith("[limit]\n"), line
+        return line
+
+    def watcher(self):
+        [pid] = [pid for pid, fields in family(self.process.pid).items()
+                 if fields["Name"] == "disk-watcher"]
+        return pid
+
+    def survives(self):
+        """Whether it still answers once the watcher has had a whole look."""
+        status = Path(f"/proc/{self.watcher()}/status")
+
+        def sleeps():
+            return int(status.read_text().split("\nvoluntary_ctxt_switches:")[1].split()[0])
+
+        start = sleeps()
+        wait_until(lambda: sleeps() >= start + 3)
+        return self.do("6 * 7") == "42"
+
+
+def stateful(host, limit):
+    name = host.python_plugin(INTERPRETER.replace("FOLDER", "/state"),
+                              f"state = yes\n[limits]\nstate = {limit}")
+    host.callback(switchboard, "state", "remove", name)  # shutil cannot remove deep trees
+    return name
+
+
+def folder_of(plugin):
+    [folder] = paths.STATE.glob(f"*/{plugin}/{PROFILE}/alice")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def disk(host):
+    run(["mount", "-t", "tmpfs", "-o", "size=64m,nr_inodes=8000,mode=700", "small", paths.STATE],
+        check=True)
+    host.callback(run, ["umount", "--lazy", paths.STATE])
+
+
+# Each takes 3 MiB, or counts as that much, for each value of i.
+WAYS_TO_GROW = {
+    "files": "save(f'{i}', 3)",
+    "fallocate": "allocate(f'{i}', 0, 3)",
+    "empty-files": "[save(f'{i}-{n}', 0) for n in range(768)]",
+    "deep-folders": "(descend(512), save('file', 1))",
+    "unreadable-folders": "(os.mkdir(f'{i}', 0o300), save(f'{i}/file', 3), os.chmod(f'{i}', 0))",
+    "deleted": "(fill('file', 3), os.unlink('file'))",
+    "never-named": "hold(3)",
+    "undumpable": "(libc.prctl(4, 0), hold(3))",
+    "mapped": "keep_mapped(hold(3), 3 * MIB)",
+    "one-page-mapped": "keep_mapped(hold(3), 4096)",
+}
+
+
+@pytest.mark.parametrize("way", WAYS_TO_GROW)
+def test_a_jail_that_grows_past_its_limit_is_ended_and_one_within_it_is_not(host, way):
+    jail = Jail(host, stateful(host, "8M"))
+    jail.do(f"[{WAYS_TO_GROW[way]} for i in (1, 2)] and None")
+    assert jail.survives()
+    jail.do(f"[{WAYS_TO_GROW[way]} for i in (3,)] and None")
+    assert "/state grew past its limit of 8.0 MiB; raise 'state' in [limits]" in jail.cause()
+
+
+def test_folders_too_deep_to_measure_count_as_the_whole_limit(host):
+    jail = Jail(host, stateful(host, "32M"))
+    jail.do("(descend(2100), [save(f'{i}', 13) for i in range(2)])")
+    assert "grew past its limit" in jail.cause()
+
+
+def test_links_and_holes_do_not_count_as_data(host):
+    jail = Jail(host, stateful(host, "8M"))
+    jail.do("(save('file', 5), [os.link('file', f'{i}') for i in range(9)], os.symlink('/usr', 'u'))")
+    jail.do("(os.truncate(fill('sparse', 0), 8 * MIB), save('more', 2), os.unlink('more'))")
+    assert jail.do("[(save('more', 2), time.sleep(0.3), os.unlink('more')) for i in (1, 2)] and 1")
+    assert jail.survives()
+
+
+def test_no_file_and_no_fallocate_passes_the_limit(host):
+    attempts = ["allocate('a', 0, 9)", "allocate('b', 1, 9)", "os.truncate('a', 9 * MIB)",
+                "os.pwrite(fill('c', 0), b'x', 9 * MIB)",
+                "libc.ioctl(fill('d', 0), 0x40305828, (long * 6)(0, 0, 9 * MIB))",
+                "allocate('e', 0, 1)", "allocate('e', 3, 1)"]
+    limited = Jail(host, stateful(host, "8M"))
+    assert [*map(limited.do, attempts)] == ["EFBIG", "ENOTSUP", "EFBIG", "EFBIG", "-1", "ok", "ok"]
+    control = Jail(host, host.python_plugin(INTERPRETER.replace("FOLDER", "/tmp")))
+    assert [*map(control.do, attempts)] == ["ok", "ok", "None", "1", "0", "ok", "ok"]
+    assert "disk-watcher" not in [each["Name"] for each in family(control.process.pid).values()]
+
+    name = host.shell_plugin("exec cat /dev/zero >/state/file", "state = yes\n[limits]\nstate = 8M")
+    done = launch(PROFILE, name)
+    assert done.returncode == 137 and "raise 'state' in [limits]" in done.stderr
+    assert done.stderr.endswith("[limit]\n")
+
+
+def test_each_per_instance_folder_has_the_limit_and_a_shared_one_has_none(host):
+    own, shared = host.folder(mode=0o777), host.folder(mode=0o777)
+    plugin = host.python_plugin(INTERPRETER.replace("FOLDER", "/own"), textwrap.dedent(f"""
+        state = yes
+        [write]
+        own = {own}:/own
+        own.per_instance = yes
+        team = {shared}:/team
+        team.shared = yes
+        [limits]
+        state = 8M"""))
+    alice, bob = Jail(host, plugin), Jail(host, plugin, "bob")
+    for jail in (alice, bob):
+        jail.do("[save(name, 5) for name in ('file', '/state/file', '/team/a', '/team/b')]")
+    assert alice.survives()
+    alice.do("hold(5)")
+    assert "/own grew past its limit" in alice.cause()
+    assert bob.survives()
+
+
+def test_a_folder_over_its_limit_keeps_its_data_and_can_shrink_but_not_grow(host):
+    plugin = stateful(host, "4M")
+    Jail(host, plugin).process.communicate("")
+    for name, mib in (("large", 10), ("other", 6)):
+        (folder_of(plugin) / name).write_bytes(b"x" * mib * MIB)
+        os.chown(folder_of(plugin) / name, folder_of(plugin).stat().st_uid, -1)
+    [row] = json.loads(switchboard("state", "list", plugin, "--json", check=True).stdout)
+    assert row["size_bytes"] >= 16 * MIB and row["limit_bytes"] == 4 * MIB
+
+    jail = Jail(host, plugin)
+    assert jail.do("len(open('large').read())") == str(10 * MIB)
+    assert jail.do("open('journal', 'w').write('x' * 9000)") == "9000"
+    assert jail.survives()
+    assert jail.do("(os.unlink('other'), os.truncate('large', 9 * MIB))") == "(None, None)"
+    assert jail.survives()
+    jail.do("[save(f'{i}', 3) for i in range(3)]")
+    assert "grew past its limit" in jail.cause()
+    assert (folder_of(plugin) / "large").read_bytes() == b"x" * 9 * MIB
+
+
+def test_what_another_puts_into_the_folder_of_an_idle_jail_does_not_end_it(host):
+    plugin = stateful(host, "4M")
+    jail = Jail(host, plugin)
+    time.sleep(3.5)  # until the routine measurement, after which the jail counts as idle
+    (folder_of(plugin) / "upload").write_bytes(bytes(6 * MIB))
+    time.sleep(2)
+    assert jail.survives()
+
+
+@pytest.mark.parametrize("hog", ["[save(f'{i}', 1) for i in range(61)]",
+                                 "[save(f'{i}', 0) for i in range(7800)]"], ids=["blocks", "inodes"])
+def test_the_jail_that_takes_the_disks_last_part_is_ended_and_no_other(host, hog):
+    plugin = stateful(host, "1G")
+    quiet, busy, greedy = (Jail(host, plugin, name) for name in ("bob", "carol", "alice"))
+    quiet.do("save('notes', 1)")
+    busy.do("threading.Thread(target=lambda: [time.sleep(0.01) for _ in range(9999)], "
+            "daemon=True).start()")
+    greedy.do(f"{hog} and None")
+    assert "/state grew into the last 5% of its disk" in greedy.cause()
+    assert quiet.survives() and busy.survives()
+    assert Jail(host, plugin).do("os.path.exists('0')") == "True"
+
+
+def test_on_a_disk_that_another_has_filled_a_jail_is_ended_once_it_grows(host):
+    jail = Jail(host, stateful(host, "none"))
+    jail.do("save('notes', 1)")
+    (paths.STATE / "other").write_bytes(bytes(60 * MIB + MIB // 2))
+    assert jail.survives()
+    jail.do("save('more', 1)")
+    assert "last 5%" in jail.cause()
+
+
+def test_a_jail_does_not_outlive_its_disk_watcher(host):
+    jail = Jail(host, stateful(host, "8M"))
+    os.kill(jail.watcher(), signal.SIGKILL)
+    assert jail.process.wait(timeout=20) == 137
+    assert "the disk watcher ended" in jail.process.stderr.read()
+
+
+def test_the_limit_is_1g_unless_a_profile_or_manifest_says_otherwise(host):
+    def limit(manifest):
+        name = host.shell_plugin("ulimit -f", "state = yes\n" + manifest)
+        shown = switchboard("explain", f"--profile={PROFILE}", f"--plugin={name}", "--json")
+        return json.loads(shown.stdout)["limits"]["state"], output(launch(PROFILE, name)).strip()
+
+    assert limit("") == (1 << 30, str((1 << 30) // 512))
+    assert limit("[limits]\nstate = none") == (None, "unlimited")
+    path = paths.PROFILES / f"{PROFILE}.ini"
+    host.write(path, path.read_text().replace("; state = 1G", "state = 2M"))
+    assert limit("") == (2 * MIB, str(2 * MIB // 512))
+
+
+def test_the_upgrade_names_a_plugin_whose_folder_is_near_the_default_limit(host):
+    def named():
+        return [line for line in switchboard("check", "--upgrade").stdout.splitlines()
+                if "--limit=state" in line]
+
+    plugin = host.shell_plugin("true", "state = yes\nexclusive = yes")
+    output(launch(PROFILE, plugin, "--instance=alice"))
+    (folder_of(plugin) / "0").write_bytes(bytes(8 * MIB))
+    assert not named()
+    for number in range(1, 70):  # a walk counts each name, so links stand in for the data
+        os.link(folder_of(plugin) / "0", folder_of(plugin) / str(number))
+    [line] = named()
+    assert line.endswith(f"run: switchboard plugin set {plugin} --limit=state=2G")
+    run(["sh", "-c", line.split("run: ")[1]], check=True)
+    assert not named()
