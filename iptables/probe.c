@@ -1,12 +1,15 @@
 #include "iptables/probe.h"
 
 #include "iptables/datagram.h"
-#include "lib/policy/neighbours.h"
+#include "lib/policy/link_network.h"
 #include "lib/policy/runtime.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ifaddrs.h>
+#include <net/if.h>
 #include <netinet/in.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -194,6 +197,30 @@ static bool confirm_rules(const struct profile *profile, uid_t uid, const struct
     return true;
 }
 
+/* Whether the address is a public one, on a link that the last `apply` did not list. */
+static bool is_on_unlisted_link(const struct ifaddrs *own, FILE *applied)
+{
+    static const struct profile external = {.network = NETWORK_EXTERNAL};
+    int family = own->ifa_addr == NULL ? AF_UNSPEC : own->ifa_addr->sa_family;
+    char line[RANGE_TEXT_SIZE];
+    struct range listed;
+
+    if ((family != AF_INET && family != AF_INET6) || (own->ifa_flags & IFF_LOOPBACK))
+        return false;
+
+    struct range network = link_network_of(own->ifa_addr, own->ifa_netmask);
+
+    if (link_network_is_too_wide(&network) || network.prefix == (family == AF_INET ? 32 : 128) ||
+        !reach_permits(&external, family, network.address, 0, PLACE_ELSEWHERE))
+        return false;
+    for (rewind(applied); fgets(line, sizeof line, applied) != NULL;) {
+        line[strcspn(line, "\n")] = '\0';
+        if (range_parse(line, &listed) == NULL && range_contains(&listed, family, network.address))
+            return false;
+    }
+    return true;
+}
+
 /* The keeper keeps the second wall's neighbours current. The first wall's are those of the last
  * `apply`, which matters where it stands alone. */
 static bool confirm_neighbours(const struct profile *profile, const struct wall_hold *hold,
@@ -203,15 +230,19 @@ static bool confirm_neighbours(const struct profile *profile, const struct wall_
         return true;
 
     struct arena arena = {0};
-    struct ranges neighbours;
-    bool is_current =
-        neighbours_read(&arena, &neighbours, problem) &&
-        (!neighbours_differ_from_applied(&neighbours) ||
-         problem_set(problem,
-                     "the host's links have changed since the firewall was applied; " CURE));
+    struct ifaddrs *addresses = NULL;
+    FILE *applied = fopen(runtime_path(&arena, NEIGHBOURS_FILE), "re");
+    bool is_current = applied != NULL && getifaddrs(&addresses) == 0;
 
+    for (const struct ifaddrs *own = addresses; is_current && own != NULL; own = own->ifa_next)
+        is_current = !is_on_unlisted_link(own, applied);
+    freeifaddrs(addresses);
+    if (applied != NULL)
+        fclose(applied);
     arena_free(&arena);
-    return is_current;
+    return is_current ||
+           problem_set(problem,
+                       "the host's links have changed since the firewall was applied; " CURE);
 }
 
 /* Both walls filter the same probes. So one current wall is enough to pass, and one stale wall is

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/problem.h"
-#include "lib/policy/neighbours.h"
+#include "lib/policy/neighbour_watch.h"
 
 #include <stdint.h>
 #include <sys/types.h>

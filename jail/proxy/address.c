@@ -1,6 +1,6 @@
 #include "jail/proxy/address.h"
 
-#include "lib/policy/neighbours.h"
+#include "lib/policy/neighbour_watch.h"
 #include "lib/policy/reach.h"
 
 #include <ifaddrs.h>

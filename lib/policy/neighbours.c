@@ -23,12 +23,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    WIDEST_IPV4_LINK = 8,
-    WIDEST_IPV6_LINK = 16,
-    NETLINK_BUFFER_SIZE = 8192, /* the kernel fills a dump's datagrams to the reader's size */
-};
-
 struct neighbour_search {
     struct arena *arena;
     struct ifaddrs *interfaces;
@@ -66,27 +60,16 @@ static void append(struct neighbour_search *search, struct range range)
     found->items[found->count++] = range;
 }
 
-static const uint8_t *bytes_of(const struct sockaddr *address)
-{
-    if (address->sa_family == AF_INET)
-        return (const uint8_t *)&((const struct sockaddr_in *)address)->sin_addr;
-    return ((const struct sockaddr_in6 *)address)->sin6_addr.s6_addr;
-}
-
 static bool is_one_own_address(const struct neighbour_search *search, const struct range *range)
 {
     if (range->prefix < 8 * address_size(range->family))
         return false;
     for (const struct ifaddrs *each = search->interfaces; each != NULL; each = each->ifa_next)
         if (each->ifa_addr != NULL && each->ifa_addr->sa_family == range->family &&
-            range_contains(range, range->family, bytes_of(each->ifa_addr)))
+            range_contains(range, range->family,
+                           link_network_of(each->ifa_addr, each->ifa_netmask).address))
             return true;
     return false;
-}
-
-static bool is_too_wide(const struct range *range)
-{
-    return range->prefix < (range->family == AF_INET ? WIDEST_IPV4_LINK : WIDEST_IPV6_LINK);
 }
 
 /* Ranges that the fixed rules reject are left out, so that the list stays the same while containers
@@ -103,22 +86,11 @@ static void add_range(struct neighbour_search *search, struct range range)
 {
     for (unsigned bit = range.prefix; bit < 8 * sizeof range.address; bit++)
         range.address[bit / 8] &= (uint8_t) ~(0x80U >> bit % 8);
-    if (is_too_wide(&range) || is_rejected_anyway(search, &range))
+    if (link_network_is_too_wide(&range) || is_rejected_anyway(search, &range))
         return;
     append(search, range);
     if (range.family == AF_INET)
         append(search, reach_under_nat64(&range));
-}
-
-static void add_network(struct neighbour_search *search, const struct sockaddr *address,
-                        const struct sockaddr *mask)
-{
-    struct range range = {.family = address->sa_family};
-
-    memcpy(range.address, bytes_of(address), address_size(range.family));
-    for (size_t i = 0; i < address_size(range.family); i++)
-        range.prefix += (unsigned)__builtin_popcount(bytes_of(mask)[i]);
-    add_range(search, range);
 }
 
 static void add_interface_networks(struct neighbour_search *search)
@@ -128,9 +100,9 @@ static void add_interface_networks(struct neighbour_search *search)
 
         if ((family != AF_INET && family != AF_INET6) || (each->ifa_flags & IFF_LOOPBACK))
             continue;
-        add_network(search, each->ifa_addr, each->ifa_netmask);
+        add_range(search, link_network_of(each->ifa_addr, each->ifa_netmask));
         if ((each->ifa_flags & IFF_POINTOPOINT) && each->ifa_dstaddr != NULL)
-            add_network(search, each->ifa_dstaddr, each->ifa_netmask);
+            add_range(search, link_network_of(each->ifa_dstaddr, each->ifa_netmask));
     }
 }
 
@@ -145,7 +117,7 @@ static void add_direct_route(struct neighbour_search *search, const struct kerne
             device->sll_ifindex != route->device)
             continue;
         if (!(each->ifa_flags & (IFF_LOOPBACK | IFF_POINTOPOINT | IFF_NOARP)) &&
-            !is_too_wide(&route->range))
+            !link_network_is_too_wide(&route->range))
             add_range(search, route->range);
         else if (device->sll_hatype == ARPHRD_ETHER && !is_rejected_anyway(search, &route->range))
             search->has_unusual_routes = true;
@@ -197,7 +169,7 @@ static void add_route(struct neighbour_search *search, const struct nlmsghdr *me
 
 static bool receive_routes(struct neighbour_search *search, int kernel)
 {
-    _Alignas(struct nlmsghdr) char buffer[NETLINK_BUFFER_SIZE];
+    _Alignas(struct nlmsghdr) char buffer[NEIGHBOURS_BUFFER_SIZE];
     ssize_t left;
 
     while ((left = TEMP_FAILURE_RETRY(recv(kernel, buffer, sizeof buffer, 0))) > 0)
@@ -255,7 +227,7 @@ static struct ranges keep_widest(struct ranges all)
     return kept;
 }
 
-static bool fail_closed(struct ranges *neighbours, struct problem *problem)
+bool neighbours_fail_closed(struct ranges *neighbours, struct problem *problem)
 {
     static struct range everything[] = {{.family = AF_INET}, {.family = AF_INET6}};
 
@@ -265,24 +237,40 @@ static bool fail_closed(struct ranges *neighbours, struct problem *problem)
         "cannot read this host's addresses and routes: %m; allow this process netlink sockets");
 }
 
-static bool run_search(struct neighbour_search *search, struct ranges *neighbours,
+bool neighbours_survey(struct arena *arena, struct ranges *neighbours, bool *has_unusual_routes,
                        struct problem *problem)
 {
-    if (getifaddrs(&search->interfaces) != 0)
-        return fail_closed(neighbours, problem);
-    add_interface_networks(search);
+    struct neighbour_search search = {.arena = arena};
 
-    bool is_read = add_routes(search) || fail_closed(neighbours, problem);
+    if (getifaddrs(&search.interfaces) != 0)
+        return neighbours_fail_closed(neighbours, problem);
+    add_interface_networks(&search);
 
-    freeifaddrs(search->interfaces);
+    bool is_read = add_routes(&search) || neighbours_fail_closed(neighbours, problem);
+
+    freeifaddrs(search.interfaces);
     if (is_read)
-        *neighbours = keep_widest(search->found);
+        *neighbours = keep_widest(search.found);
+    *has_unusual_routes = search.has_unusual_routes;
     return is_read;
 }
 
 bool neighbours_read(struct arena *arena, struct ranges *neighbours, struct problem *problem)
 {
-    return run_search(&(struct neighbour_search){.arena = arena}, neighbours, problem);
+    return neighbours_survey(arena, neighbours, &(bool){false}, problem);
+}
+
+/* Routes through a gateway are ignored, since a router's change all the time. */
+bool neighbours_may_change(const struct nlmsghdr *message, bool has_unusual_routes)
+{
+    struct kernel_route route;
+
+    if (message->nlmsg_type != RTM_NEWROUTE && message->nlmsg_type != RTM_DELROUTE)
+        return true;
+
+    enum route_kind kind = parse_route(message, &route);
+
+    return kind == ROUTE_INTRICATE ? !has_unusual_routes : kind != ROUTE_IRRELEVANT;
 }
 
 const char *neighbours_format(struct arena *arena, const struct ranges *neighbours)
@@ -311,59 +299,4 @@ bool neighbours_differ_from_applied(const struct ranges *neighbours)
         fclose(file);
     arena_free(&arena);
     return differ;
-}
-
-static int subscribe(void)
-{
-    const struct sockaddr_nl groups = {.nl_family = AF_NETLINK,
-                                       .nl_groups = RTMGRP_LINK | RTMGRP_IPV4_IFADDR |
-                                                    RTMGRP_IPV6_IFADDR | RTMGRP_IPV4_ROUTE |
-                                                    RTMGRP_IPV6_ROUTE};
-    int kernel = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_ROUTE);
-
-    if (kernel < 0 || bind(kernel, (const struct sockaddr *)&groups, sizeof groups) == 0)
-        return kernel;
-    close(kernel);
-    return -1;
-}
-
-/* Routes through a gateway are ignored, since a router's change all the time. */
-static bool announces_change(const struct neighbour_watch *watch, const struct nlmsghdr *message)
-{
-    struct kernel_route route;
-
-    if (message->nlmsg_type != RTM_NEWROUTE && message->nlmsg_type != RTM_DELROUTE)
-        return true;
-
-    enum route_kind kind = parse_route(message, &route);
-
-    return kind == ROUTE_INTRICATE ? !watch->has_unusual_routes : kind != ROUTE_IRRELEVANT;
-}
-
-/* Empties the socket. An error counts as a change: ENOBUFS means that announcements were lost. */
-static bool receive_changes(const struct neighbour_watch *watch)
-{
-    _Alignas(struct nlmsghdr) char buffer[NETLINK_BUFFER_SIZE];
-    const struct nlmsghdr *message = (void *)buffer;
-    bool has_changed = false;
-    ssize_t size;
-
-    while ((size = recv(watch->announcements, buffer, sizeof buffer, 0)) > 0)
-        if (!NLMSG_OK(message, size) || announces_change(watch, message))
-            has_changed = true;
-    return has_changed || errno != EAGAIN;
-}
-
-bool neighbour_watch_update(struct neighbour_watch *watch, struct problem *problem)
-{
-    struct neighbour_search search = {.arena = &watch->arena};
-
-    if (watch->announcements < 0 && (watch->announcements = subscribe()) < 0)
-        return fail_closed(&watch->neighbours, problem);
-    if (!receive_changes(watch) && watch->is_current)
-        return true;
-    arena_free(&watch->arena);
-    watch->is_current = run_search(&search, &watch->neighbours, problem);
-    watch->has_unusual_routes = search.has_unusual_routes;
-    return watch->is_current;
 }

@@ -4,10 +4,7 @@
 
 #include "lib/base/arena.h"
 #include "lib/base/problem.h"
-#include "lib/policy/range.h"
-
-/* The runtime file in which `firewall apply` notes the neighbours that the first wall rejects. */
-#define NEIGHBOURS_FILE "neighbours"
+#include "lib/policy/link_network.h"
 
 /* Gives sorted ranges, of which none contains another. Each IPv4 range is also there under the
  * NAT64 prefix. On failure it gives all addresses, so that a caller who goes on fails closed. */
@@ -19,22 +16,20 @@ const char *neighbours_format(struct arena *arena, const struct ranges *neighbou
 /* Whether NEIGHBOURS_FILE exists and lists other ranges than these. */
 bool neighbours_differ_from_applied(const struct ranges *neighbours);
 
-/* Keeps a list current, and reads it again only when the kernel announces a change. */
-struct neighbour_watch {
-    int announcements; /* a netlink socket that can be polled, or -1 */
-    bool is_current;   /* clear it to have the list read again */
-    struct ranges neighbours;
-    /* Some route may take a packet to the internet over Ethernet without a gateway of the packet's
-     * family, as `default dev eth0` does. Otherwise only packets for neighbours go that way. */
-    bool has_unusual_routes;
-    struct arena arena;
+/* --- For neighbour_watch.c */
+
+enum {
+    NEIGHBOURS_BUFFER_SIZE = 8192 /* the kernel fills a dump's datagrams to the reader's size */
 };
 
-#define NEIGHBOUR_WATCH_START \
-    {                         \
-        .announcements = -1   \
-    }
+struct nlmsghdr;
 
-/* Never waits for a change. After a failure the list holds all addresses, until a later call
- * succeeds. */
-bool neighbour_watch_update(struct neighbour_watch *watch, struct problem *problem);
+/* As neighbours_read. struct neighbour_watch explains has_unusual_routes. */
+bool neighbours_survey(struct arena *arena, struct ranges *neighbours, bool *has_unusual_routes,
+                       struct problem *problem);
+
+/* Whether an announcement of the kernel's can change the result of the last survey. */
+bool neighbours_may_change(const struct nlmsghdr *message, bool has_unusual_routes);
+
+/* Gives all addresses, puts errno into the problem, and returns false. */
+bool neighbours_fail_closed(struct ranges *neighbours, struct problem *problem);
