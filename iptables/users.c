@@ -12,6 +12,7 @@
 
 #include <ctype.h>
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <pwd.h>
 #include <stdio.h>
@@ -116,15 +117,18 @@ const struct firewall_user *users_find(const struct firewall_users *users, uid_t
 }
 
 /* /proc/PID belongs to the process's effective UID, even if it is not dumpable. A jail has its own
- * pid namespace from its first moment, which tells it from the user's other processes. */
+ * pid namespace from its first moment, which tells it from the user's other processes.
+ * Without CAP_SYS_PTRACE we may not look at that, and then take the process for a jail's. */
 static bool is_jailed_as(int processes, const char *pid, uid_t uid, ino_t own_namespace)
 {
     char path[NAME_MAX + sizeof "/ns/pid"];
     struct stat status;
 
     snprintf(path, sizeof path, "%s/ns/pid", pid);
-    return fstatat(processes, pid, &status, 0) == 0 && status.st_uid == uid &&
-           fstatat(processes, path, &status, 0) == 0 && status.st_ino != own_namespace;
+    if (fstatat(processes, pid, &status, 0) != 0 || status.st_uid != uid)
+        return false;
+    return fstatat(processes, path, &status, 0) == 0 ? status.st_ino != own_namespace
+                                                     : errno == EACCES;
 }
 
 static bool runs_jails(uid_t uid)
