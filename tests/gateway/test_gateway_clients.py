@@ -42,7 +42,8 @@ def test_a_published_legacy_server_asks_a_modern_client(site, host):
         directory = {paths.NODE}
         command = /usr/bin/node /app/node_modules/.bin/mcp-server-everything
     """)
-    user = site.gateway.user("everything", add_client(host, "solo", "--plugin=everything", "--one-user"),
+    user = site.gateway.user("everything", add_client(host, "solo", "--plugin=everything",
+                                                      "--one-user"),
                              capabilities=ASKS)
     assert "trigger-sampling-request" in str(user.result("tools/list"))
     params = {"name": "trigger-sampling-request", "arguments": {"prompt": "Who?"}}

@@ -87,7 +87,8 @@ def test_the_administrator_finds_stops_and_erases_a_user_by_name(site):
 
 
 def test_a_key_that_two_clients_have_lets_neither_in(site, host):
-    user = site.gateway.user("modern", add_client(host, "original", "--plugin=modern", "--one-user"))
+    user = site.gateway.user("modern", add_client(host, "original", "--plugin=modern",
+                                                  "--one-user"))
     host.write(CLIENTS / "copy.ini", (CLIENTS / "original.ini").read_text())
     assert "several clients have this key" in user.error("life")["message"]
     switchboard("client", "rotate", "copy", check=True)

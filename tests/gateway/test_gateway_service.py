@@ -15,7 +15,8 @@ ABC = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
 
 
 def hash_user(host, gateway):
-    return gateway.user("hash", add_client(host, "chat", "--plugin=hash:disconnected", "--one-user"))
+    return gateway.user("hash", add_client(host, "chat", "--plugin=hash:disconnected",
+                                           "--one-user"))
 
 
 def raw(gateway, text):
