@@ -133,7 +133,8 @@ def test_folders_too_deep_to_measure_count_as_the_whole_limit(host):
 
 def test_links_and_holes_do_not_count_as_data(host):
     jail = Jail(host, stateful(host, "8M"))
-    jail.do("(save('file', 5), [os.link('file', f'{i}') for i in range(9)], os.symlink('/usr', 'u'))")
+    jail.do("(save('file', 5), [os.link('file', f'{i}') for i in range(9)])")
+    jail.do("os.symlink('/usr', 'elsewhere')")
     jail.do("(os.truncate(fill('sparse', 0), 8 * MIB), save('more', 2), os.unlink('more'))")
     assert jail.do("[(save('more', 2), time.sleep(0.3), os.unlink('more')) for i in (1, 2)] and 1")
     assert jail.survives()
@@ -206,7 +207,8 @@ def test_what_another_puts_into_the_folder_of_an_idle_jail_does_not_end_it(host)
 
 
 @pytest.mark.parametrize("hog", ["[save(f'{i}', 1) for i in range(61)]",
-                                 "[save(f'{i}', 0) for i in range(7800)]"], ids=["blocks", "inodes"])
+                                 "[save(f'{i}', 0) for i in range(7800)]"],
+                         ids=["blocks", "inodes"])
 def test_the_jail_that_takes_the_disks_last_part_is_ended_and_no_other(host, hog):
     plugin = stateful(host, "1G")
     quiet, busy, greedy = (Jail(host, plugin, name) for name in ("bob", "carol", "alice"))
@@ -263,3 +265,12 @@ def test_the_upgrade_names_a_plugin_whose_folder_is_near_the_default_limit(host)
     assert line.endswith(f"run: switchboard plugin set {plugin} --limit=state=2G")
     run(["sh", "-c", line.split("run: ")[1]], check=True)
     assert not named()
+
+
+def test_dotnet_is_told_to_make_no_huge_file_only_where_files_are_limited(host):
+    def setting(manifest):
+        name = host.shell_plugin("echo ${DOTNET_EnableWriteXorExecute-unset}", manifest)
+        return output(launch(PROFILE, name)).strip()
+
+    assert setting("state = yes") == "0"
+    assert setting("") == setting("state = yes\n[limits]\nstate = none") == "unset"
