@@ -160,4 +160,5 @@ def test_applying_a_narrower_profile_ends_its_jails_and_a_wider_one_does_not(hos
     late = start_jail(host, name, profile="reach")
     path.write_text(text.format(narrower))
     assert_ended(late, switchboard("firewall", "apply"), "")
-    assert early.poll() is None
+    early.communicate("\n")
+    assert early.returncode == 0

@@ -8,7 +8,7 @@ import pytest
 from support import CALLER, follow_guide, in_namespace, launch, paths, run, switchboard
 from support.network import INTERNET, INTERNET6, LAN, LAN6
 from support.reach import from_host, from_jail
-from walls import sparing_jails, without_second_wall
+from walls import change_firewall_and_spare_jails, without_second_wall
 
 TOOLS = ["iptables", "ip6tables"]
 NETWORKED = ["local", "external"]
@@ -223,7 +223,7 @@ def test_a_jail_that_loses_its_rules_is_cut_off_rather_than_let_loose(
     assert jail.stdout.readline() == "reached\n"
 
     (paths.PROFILES / "custom.ini").unlink()
-    iptables(sparing_jails(f"switchboard firewall {command}"))
+    change_firewall_and_spare_jails(command)
     assert jail.communicate(f"udp {INTERNET} 7000\n")[0] == "EPERM\n"
     iptables(f"switchboard firewall {command}")
     assert chain not in "".join(live_rules())

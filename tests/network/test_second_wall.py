@@ -13,8 +13,8 @@ from support.gateway import Gateway
 from support.jails import output, refusal
 from support.network import INTERNET, LAN, LAN6, bound_socket
 from support.process import wait_until
-from walls import (Dialogue, keepers, runtime_folder, sparing_jails, tables, without_first_wall,
-                   without_second_wall)
+from walls import (Dialogue, change_firewall_and_spare_jails, keepers, runtime_folder, tables,
+                   without_first_wall, without_second_wall)
 
 PORT = 7000
 CURE = "switchboard firewall apply"
@@ -216,7 +216,7 @@ def test_after_a_flush_a_jail_that_loses_its_profile_is_still_cut_off(host, ipta
     iptables("nft flush ruleset")
     (paths.PROFILES / "custom.ini").unlink()
     for command in ("apply", "remove"):
-        iptables(sparing_jails(f"switchboard firewall {command}"))
+        change_firewall_and_spare_jails(command)
         iptables("nft flush ruleset")
         assert jail.ask(f"udp {INTERNET} {PORT}") == "EPERM"
     jail.end()

@@ -39,10 +39,12 @@ def runtime_folder() -> Path:
     return Path(f"/run/mcp-switchboard-firewall/{os.stat('/proc/thread-self/ns/net').st_ino}")
 
 
-def sparing_jails(command: str) -> str:
-    """Without CAP_SYS_PTRACE a command cannot find and end the jails that lose their profile, so
-    only the firewall stands in their way."""
-    return f"setpriv --bounding-set=-sys_ptrace {command}"
+def change_firewall_and_spare_jails(verb: str) -> None:
+    """Keeps `firewall apply` from ending the jails that lose their profile, so that only the
+    firewall stands in their way. `firewall remove` ends none."""
+    done = run(["strace", "-o", "/dev/null", "-e", "inject=pidfd_send_signal:error=EPERM",
+                "switchboard", "firewall", verb])
+    assert "cannot signal the jail" in done.stderr if verb == "apply" else done.returncode == 0
 
 
 class Dialogue:
