@@ -62,7 +62,7 @@ def test_state_in_use_is_not_moved(host):
 def test_the_troubleshooting_page_gives_commands_that_work_and_words_that_are_printed(host):
     assert "sha256(" in follow_guide("docs/troubleshooting.md", cwd=host.folder()).stdout
     programs = [paths.LAUNCHER, paths.PREFIX / "bin/switchboard", paths.LIBEXEC / "supervisor",
-                paths.LIBEXEC / "builder"]
+                paths.LIBEXEC / "builder", paths.LIBEXEC / "disk-watcher"]
     printed = b"".join(program.read_bytes() for program in programs)
     cells = re.findall(r"^\| (`[^|]*`) \|", (ROOT / "docs/troubleshooting.md").read_text(), re.M)
     quoted = [words for cell in cells if "sudo" not in cell for words in cell.split("`")[1::2]]
