@@ -66,7 +66,7 @@ def install(sources, name, version, as_folder):
     what = ([sources / version] if as_folder else [sources / f"{version}.so", "--pin"])
     command = ["--", "/bin/sh", f"/app/{version}.sh"] if as_folder else []
     switchboard("plugin", "add", name, *what, f"--profile={PROFILE_OF[version]}", "--replace",
-                "--state", f"--env=VERSION={version}", *command, check=True)
+                "--state", "--adopt-state", f"--env=VERSION={version}", *command, check=True)
 
 
 def race(sources, raced, seconds):
@@ -105,7 +105,9 @@ def race(sources, raced, seconds):
             code, manifest, *_, user = done.stdout.split()
             assert (code, PROFILE_OF[code], user) == (manifest, profile, f"mcp-{profile}")
         elif not was_ended:
-            assert "is not among" in done.stderr or "no such plugin" in done.stderr, done.stderr
+            # The old state is adopted only once the plugin is installed.
+            causes = "is not among", "no such plugin", "earlier account or plugin"
+            assert any(cause in done.stderr for cause in causes), done.stderr
 
 
 def test_no_launch_runs_under_the_wrong_policy_beside_random_commands(sources, raced):
