@@ -1,6 +1,7 @@
 #include "lib/plan/hidden.h"
 
 #include "lib/base/strings.h"
+#include "lib/plan/tracked.h"
 #include "lib/policy/path.h"
 
 #include <dirent.h>
@@ -195,12 +196,14 @@ static void list_path(const struct planner *planner, struct hiding *hiding, cons
 }
 
 /* The grant may be a home, or a folder in one: a grant of ~/.config holds `gh`. */
-static void list_credentials(const struct planner *planner, struct hiding *hiding, const char *host)
+static void list_credentials(const struct planner *planner, struct hiding *hiding, const char *host,
+                             int folder)
 {
     for (size_t i = 0; i < COUNT(credentials); i++) {
         const char *path = credentials[i];
 
-        list_path(planner, hiding, path);
+        if (!tracked_is_project_file(planner->arena, folder, host, path))
+            list_path(planner, hiding, path);
         for (const char *slash = path; (slash = strchr(slash + 1, '/')) != NULL;)
             if (string_ends_with(host,
                                  arena_format(planner->arena, "/%.*s", (int)(slash - path), path)))
@@ -285,7 +288,7 @@ bool plan_hide_in_grant(const struct planner *planner, const struct grant *grant
     struct plan *plan = planner->plan;
     struct hiding hiding = {.grant = grant};
 
-    list_credentials(planner, &hiding, host);
+    list_credentials(planner, &hiding, host, folder);
     if (strcmp(host, HOMES) == 0 && !list_homes(planner, &hiding))
         return false;
     if (folder >= 0 && grant->kind == GRANT_READ && is_runtime(folder)) {

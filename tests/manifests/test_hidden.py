@@ -118,6 +118,47 @@ def test_they_are_hidden_in_a_grant_above_or_below_a_home_too(host):
     assert done.stdout == "plain\nplain\n"
 
 
+def commit_all(folder, owner, names):
+    for name in names:
+        save(folder / name, "tracked\n")
+    run(["sh", "-ec", "git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm a"],
+        cwd=folder, check=True)
+    run(["chown", "-R", f"{owner}:", folder], check=True)
+
+
+@GRANTS
+def test_what_a_repository_tracks_shows_and_git_finds_nothing_changed(host, grant):
+    project = host.folder()
+    commit_all(project, OUTSIDER if "owner" in grant else USER,
+               [".npmrc", ".docker/Dockerfile", "app/.yarnrc.yml", ".condarc.example"])
+    for name in [".yarnrc.yml", ".condarc", ".aws/credentials"]:
+        save(project / name)
+    script = ("cd /h; git status --short --untracked-files=no\n"
+              "cat .npmrc .docker/* .yarnrc.yml .condarc .aws/* 2>&-; true")
+    assert output(shell(host, script, grant.format(project))) == "tracked\ntracked\n"
+
+
+@pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
+def test_a_token_that_is_kept_out_of_a_tracked_file_stays_hidden(host, flag):
+    project = host.folder()
+    commit_all(project, USER, [".npmrc", ".condarc", ".netrc"])
+    run(["git", "update-index", flag, ".npmrc"], cwd=project, user=USER, check=True)
+    script = "cd /h; grep -ls . .npmrc .condarc .netrc"
+    assert shell(host, script, f"[read]\nproject = {project}:/h").stdout == ".condarc\n"
+
+
+@pytest.mark.parametrize("kind", ["account", "place", "keys"])
+def test_a_home_that_is_a_repository_hides_what_it_tracks(host, kind):
+    home = host.folder("/home/dotfiles") if kind == "place" else host.folder()
+    owner = host.user("dweller", [])
+    if kind == "account":
+        run(["usermod", "--home", home, owner], check=True)
+    commit_all(home, owner, [".npmrc", ".aws/config", "notes"] + [".ssh/id"] * (kind == "keys"))
+    done = shell(host, "cd /h; grep -ls . .npmrc .aws/config notes",
+                 f"[write]\nhome = {home}:/h\nhome.as = owner")
+    assert done.stdout == "notes\n"
+
+
 def test_a_credential_that_is_granted_by_itself_shows(host):
     home = make_home(host, "", [".netrc", ".npmrc"])
     name = host.shell_plugin("cat /h/.n*", f"[read]\nhome = {home}:/h\nn = {home}/.netrc:/h/.netrc")
