@@ -34,10 +34,14 @@ static void mix_range(uint64_t *hash, const struct range *range)
     mix(hash, range->address, sizeof range->address);
 }
 
+/* The hash tells whether the profile was edited. No edit changes the clause for neighbours, and
+ * each launch confirms that one by itself. */
 static void mix_clause(const struct clause *clause, void *hash)
 {
     const uint8_t flags[] = {clause->permits, (uint8_t)clause->kind, clause->before_translation};
 
+    if (clause->kind == CLAUSE_NEIGHBOUR)
+        return;
     mix(hash, flags, sizeof flags);
     mix_range(hash, &clause->range);
 }

@@ -221,18 +221,18 @@ static bool is_on_unlisted_link(const struct ifaddrs *own, FILE *applied)
     return true;
 }
 
-/* The keeper keeps the second wall's neighbours current. The first wall's are those of the last
- * `apply`, which matters where it stands alone. */
+/* The file shows that the loaded rules know of neighbours. The keeper keeps the second wall's list
+ * current. The first wall's is that of the last `apply`, which matters where it stands alone. */
 static bool confirm_neighbours(const struct profile *profile, const struct wall_hold *hold,
                                struct problem *problem)
 {
-    if (profile->network != NETWORK_EXTERNAL || hold->table >= 0)
+    if (profile->network != NETWORK_EXTERNAL)
         return true;
 
     struct arena arena = {0};
     struct ifaddrs *addresses = NULL;
     FILE *applied = fopen(runtime_path(&arena, NEIGHBOURS_FILE), "re");
-    bool is_current = applied != NULL && getifaddrs(&addresses) == 0;
+    bool is_current = applied != NULL && (hold->table >= 0 || getifaddrs(&addresses) == 0);
 
     for (const struct ifaddrs *own = addresses; is_current && own != NULL; own = own->ifa_next)
         is_current = !is_on_unlisted_link(own, applied);

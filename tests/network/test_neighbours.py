@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from pathlib import Path
 
 import pytest
 from support import Authority, Dns, Host, Servers, in_namespace, launch, paths, run, switchboard
@@ -187,3 +188,14 @@ def test_doctor_knows_that_a_neighbour_is_not_the_internet(host):
     assert complains()
     ip(host, *ADDRESSES)
     assert not complains()
+
+
+def test_rules_that_were_loaded_without_neighbours_start_no_external_jail(host):
+    """An older release's rules have the same hash of the profile, but leave no such note."""
+    plugin = host.shell_plugin("true")
+    assert launch("external", plugin).returncode == 0
+    note, = Path("/run").glob("mcp-switchboard/*/neighbours")
+    note.unlink()
+    refused = launch("external", plugin)
+    assert refused.returncode == 125 and "firewall apply" in refused.stderr
+    assert launch("local", plugin).returncode == 0
