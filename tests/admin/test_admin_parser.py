@@ -24,6 +24,7 @@ EXCEPTIONS = {
     "import/relaxed_json": "is a parser itself, which only a task calls",
     "author/try_request": "reads the arguments that the user typed",
     "commands/log": "reads the record, which only our own programs write",
+    "commands/state_claim": "reads the record too, once, at an upgrade",
 }
 
 TRIPWIRE = """

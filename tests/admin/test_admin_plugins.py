@@ -307,7 +307,8 @@ def test_the_list_shows_every_kind_of_plugin_and_survives_a_broken_one(host):
     assert rows["listed"] == {
         "name": "listed", "kind": "command", "path": "/opt/plugins/listed",
         "manifest": "/etc/mcp-switchboard/plugins/listed.ini", "profiles": ["disconnected"],
-        "command": ["/bin/sh", "/app/main"], "state": True, "source": None, "error": None}
+        "command": ["/bin/sh", "/app/main"], "state": True, "source": None, "error": None,
+        "instance_error": None}
     assert (rows["hash"]["kind"], rows["hash"]["profiles"]) == ("library", None)
     assert rows["broken"]["kind"] == "invalid" and "profils" in rows["broken"]["error"]
     table = switchboard("plugin", "list").stdout.splitlines()

@@ -194,7 +194,7 @@ def test_rules_that_were_loaded_without_neighbours_start_no_external_jail(host):
     """An older release's rules have the same hash of the profile, but leave no such note."""
     plugin = host.shell_plugin("true")
     assert launch("external", plugin).returncode == 0
-    note, = Path("/run").glob("mcp-switchboard/*/neighbours")
+    note, = Path("/run/mcp-switchboard-firewall").glob("*/neighbours")
     note.unlink()
     refused = launch("external", plugin)
     assert refused.returncode == 125 and "firewall apply" in refused.stderr
