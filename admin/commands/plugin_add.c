@@ -10,6 +10,8 @@
 #include "admin/store/store.h"
 #include "lib/policy/catalog.h"
 
+#include <string.h>
+
 static bool parse(struct arena *arena, int argc, char **argv, struct add_arguments *given)
 {
     struct manifest_draft *draft = &given->draft;
@@ -60,6 +62,20 @@ static const char *find_misuse(const struct add_arguments *given)
                                : NULL;
 }
 
+/* A server that is known to lose writes gets one call at a time, even without its recipe. */
+static bool add_serial(struct arena *arena, struct source_request *request)
+{
+    struct manifest_draft *settings = &request->settings;
+
+    for (size_t index = 0; index < settings->tools.count; index++)
+        if (strncasecmp(settings->tools.items[index], "serial", strlen("serial")) == 0)
+            return false;
+    if ((!settings->state && settings->write.count == 0) || !recipe_wants_serial(arena, request))
+        return false;
+    list_append(arena, &settings->tools, RECIPE_SERIAL);
+    return true;
+}
+
 static bool add_published(struct arena *arena, const struct add_arguments *given,
                           const struct manifest_draft *typed, struct problem *problem)
 {
@@ -72,7 +88,9 @@ static bool add_published(struct arena *arena, const struct add_arguments *given
     addition.request.settings = given->draft;
     addition.request.settings.command = (struct list){0};
     addition.is_private = plugin_flags_hold_secret(arena, given->name, typed);
-    if (sources_have_added(arena, &addition, &release)) {
+    /* The first test finds a plugin that was added with these flags and has no `serial`. */
+    if (sources_have_added(arena, &addition, &release) ||
+        (add_serial(arena, &addition.request) && sources_have_added(arena, &addition, &release))) {
         output_line("Nothing changed: %s is %s@%s already, with this manifest.", given->name,
                     release.package, release.version);
         return !addition.is_private || store_close_manifest(arena, given->name, problem);

@@ -115,7 +115,8 @@ bool recipe_load_from_folder(struct arena *arena, const char *folder, struct rec
                        path, path);
 }
 
-const char *recipe_advice(struct arena *arena, const struct source_request *source)
+/* The names of the shipped recipes for that source, or for another that does its job. */
+static struct list find_fitting(struct arena *arena, const struct source_request *source)
 {
     const char *name = reference_name(arena, source->kind, source->reference);
     struct list fitting = {0};
@@ -125,7 +126,7 @@ const char *recipe_advice(struct arena *arena, const struct source_request *sour
     if (string_starts_with(name, "docker.io/"))
         name += strlen("docker.io/");
     if (!recipe_names(arena, &names, &ignored))
-        return NULL;
+        return fitting;
     for (size_t index = 0; index < names.count; index++) {
         struct recipe recipe;
 
@@ -139,6 +140,26 @@ const char *recipe_advice(struct arena *arena, const struct source_request *sour
             list_contains(&recipe.replaces, name))
             list_append(arena, &fitting, names.items[index]);
     }
+    return fitting;
+}
+
+bool recipe_wants_serial(struct arena *arena, const struct source_request *source)
+{
+    struct list fitting = find_fitting(arena, source);
+    struct problem ignored;
+    struct recipe recipe;
+
+    for (size_t index = 0; index < fitting.count; index++)
+        if (recipe_load(arena, fitting.items[index], NULL, &recipe, &ignored) &&
+            list_contains(&recipe.settings.tools, RECIPE_SERIAL))
+            return true;
+    return false;
+}
+
+const char *recipe_advice(struct arena *arena, const struct source_request *source)
+{
+    struct list fitting = find_fitting(arena, source);
+
     if (fitting.count == 0)
         return NULL;
     return arena_format(

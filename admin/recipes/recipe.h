@@ -14,6 +14,8 @@
 #define RECIPE_PATH "{path}"
 #define RECIPE_PATHS "{paths}"
 
+#define RECIPE_SERIAL "serial=yes"
+
 struct recipe {
     const char *path;
     bool is_shipped;                /* any other recipe can only propose to loosen a default */
@@ -43,6 +45,10 @@ bool recipe_names(struct arena *arena, struct list *names, struct problem *probl
 
 /* A sentence that points to the shipped recipes for that source, or NULL if none fits. */
 const char *recipe_advice(struct arena *arena, const struct source_request *source);
+
+/* Whether a shipped recipe for that source says that its parallel calls lose each other's writes.
+ */
+bool recipe_wants_serial(struct arena *arena, const struct source_request *source);
 
 /* Merges the recipe with the administrator's flags, which win. For a published server, the words
  * after "--" become its arguments. Fails if the flags lack something that the recipe requires. */

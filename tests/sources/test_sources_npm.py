@@ -12,8 +12,8 @@ from artifacts import npm_package
 from published import (PROFILE, add, describe, forget_later, manifest, npm_registry, record,
                        snapshot, update)
 from registries import PASSWORD, NpmRegistry
-from support import (Authority, follow_guide, launcher, network, official_client, paths, run,
-                     switchboard)
+from support import (Authority, Session, follow_guide, launcher, network, official_client, paths,
+                     run, switchboard)
 from support.two_users import between_two_users
 
 # Reports what an install script is and can reach.
@@ -55,6 +55,33 @@ def test_an_official_client_calls_the_filesystem_server_added_as_the_manual_says
     assert result["content"][0]["text"] == "from the host"
     assert run(["grep", "-rl", PASSWORD, f"{paths.PLUGINS}/files/"]).returncode == 1
     assert between_two_users(host, "files") == "apart"
+
+
+def test_the_filesystem_server_loses_no_parallel_edit_even_without_its_recipe(host, registry):
+    registry.publish_real_packages()
+    folder = host.folder(owner=f"mcp-{PROFILE}")
+    flags = ["--npm=@modelcontextprotocol/server-filesystem", f"--write={folder}", "--", folder]
+    lines = [f"line {number}." for number in range(20)]
+
+    def edits_kept():
+        file = host.write(folder / "list", "\n".join(lines))
+        with Session(launcher(PROFILE, "files")) as session:
+            session.initialize()
+            session.send("".join(json.dumps({
+                "jsonrpc": "2.0", "id": line, "method": "tools/call", "params": {
+                    "name": "edit_file", "arguments": {
+                        "path": str(file), "edits": [{"oldText": line, "newText": "done"}]}},
+            }) + "\n" for line in lines).encode())
+            assert not any(session.receive()["result"].get("isError") for _ in lines)
+        return file.read_text().count("done")
+
+    add(host, "files", *flags)
+    assert edits_kept() == len(lines)
+    assert "Nothing changed" in add(host, "files", *flags).stdout
+
+    switchboard("plugin", "set", "files", "--unset=tools", check=True)
+    assert edits_kept() < len(lines)
+    assert "Nothing changed" in add(host, "files", *flags).stdout
 
 
 @pytest.mark.parametrize("flags", [[], ["--online-scripts"]])
