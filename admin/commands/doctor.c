@@ -160,6 +160,7 @@ static int run_doctor(int argc, char **argv)
     installation_examine(&findings, caller);
     host_examine(&findings);
     disks_examine(&findings);
+    temporary_mount_examine(&findings);
     review_policy(&findings);
     local_addresses_examine(&findings);
     examine_firewall(&findings);

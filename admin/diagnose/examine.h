@@ -21,6 +21,9 @@ void stranded_state_examine(struct findings *findings);
 /* Whether the disks of the record, the state and the per-instance folders are nearly full. */
 void disks_examine(struct findings *findings);
 
+/* Whether a plugin saves data on a mount that the environment says will not last. */
+void temporary_mount_examine(struct findings *findings);
+
 /* Whether an `external` profile reaches an address that the environment says is local. */
 void local_addresses_examine(struct findings *findings);
 
