@@ -150,17 +150,97 @@ static bool move_state(struct arena *arena, const char *from, const char *to,
     return good;
 }
 
+/* Where a plugin's folder belongs, by the account that its mark names; NULL if it can stay. */
+static const char *rightful_path(struct arena *arena, const char *folder)
+{
+    uid_t saver;
+
+    if (!ownership_has_state(arena, folder) || !ownership_find_saver(arena, folder, &saver))
+        return NULL;
+
+    const char *target = new_path(arena, folder, saver);
+
+    return strcmp(target, folder) != 0 ? target : NULL;
+}
+
+/* Whether the folder has state that may be that of the account with its UID. */
+static bool must_stay(struct arena *arena, const char *folder)
+{
+    uid_t saver;
+
+    if (!ownership_has_state(arena, folder))
+        return false;
+    return ownership_find_saver(arena, folder, &saver)
+               ? rightful_path(arena, folder) == NULL
+               : !ownership_caller_has_changed(arena, folder);
+}
+
+/* Callers may have traded UIDs. So another's folder that is in the way changes places with this
+ * one, and is dealt with next. Each rename is atomic, and the marks move with the state. */
+static bool refile(struct arena *arena, const char *folder, size_t *moved, struct problem *problem)
+{
+    for (const char *target; (target = rightful_path(arena, folder)) != NULL; ++*moved) {
+        bool is_taken = file_exists(target);
+
+        if (must_stay(arena, target))
+            return problem_set(problem,
+                               "%s belongs at %s, which has state already; move that to an unused "
+                               "UID with 'switchboard state move UID NUMBER', and run this again",
+                               folder, target);
+        if (!make_parents(arena, target, problem))
+            return false;
+        if (renameat2(AT_FDCWD, folder, AT_FDCWD, target,
+                      is_taken ? RENAME_EXCHANGE : RENAME_NOREPLACE) != 0)
+            return problem_set(
+                problem, "cannot move %s: %m; mend that and run this again, for the rest", folder);
+    }
+    return true;
+}
+
+static bool move_by_name(struct arena *arena, struct problem *problem)
+{
+    struct running_jails jails;
+    size_t moved = 0;
+    int pause;
+
+    if (!lock_take(problem) || !pause_begin(&pause, problem))
+        return false;
+
+    struct list folders = ownership_find_folders(arena, NULL, NULL);
+    bool good = running_find(arena, &(struct selection){0}, &jails, problem) &&
+                (jails.count == 0 ||
+                 problem_set(problem, "jails are running; end them with 'switchboard stop --all'"));
+
+    for (size_t index = 0; good && index < folders.count; index++)
+        good = refile(arena, folders.items[index], &moved, problem);
+    pause_end(pause);
+    if (good && moved == 0)
+        output_line("Nothing changed: no state is under another UID than its account's.");
+    else if (good)
+        output_line("Moved state to the UIDs that its accounts have here. Folders: %zu.", moved);
+    return good;
+}
+
 static int run_move(int argc, char **argv)
 {
     struct arena arena = {0};
     struct problem problem;
     struct list operands;
+    bool by_name = false;
+    const struct flag flags[] = {{"by-name", .given = &by_name}, {0}};
 
-    if (!options_parse(&arena, argc, argv, &(struct options){.least = 2, .most = 2}, &operands))
+    if (!options_parse(&arena, argc, argv, &(struct options){flags, 0, 2, NULL}, &operands))
         return COMMAND_MISUSED;
-    return output_finish(&arena, move_state(&arena, operands.items[0], operands.items[1], &problem),
-                         &problem);
+    if (operands.count != (by_name ? 0 : 2)) {
+        command_fail("give either the old caller and the new, or --by-name");
+        return COMMAND_MISUSED;
+    }
+
+    bool good = by_name ? move_by_name(&arena, &problem)
+                        : move_state(&arena, operands.items[0], operands.items[1], &problem);
+
+    return output_finish(&arena, good, &problem);
 }
 
-COMMAND(run_move, "state move", "OLD_CALLER NEW_CALLER",
+COMMAND(run_move, "state move", "OLD_CALLER NEW_CALLER | --by-name",
         "Give one caller's state to another, as after a move to a host with other UIDs.");

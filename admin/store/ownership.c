@@ -75,6 +75,18 @@ bool ownership_caller_has_changed(struct arena *arena, const char *folder)
     return noted != NULL && strcmp(noted, present_caller(arena, folder)) != 0;
 }
 
+bool ownership_find_saver(struct arena *arena, const char *folder, uid_t *uid)
+{
+    const char *noted = read_mark(arena, folder, STATE_CALLER_LINK);
+    const struct passwd *user = noted != NULL && string_starts_with(noted, STATE_MARK_FORMAT)
+                                    ? getpwnam(noted + strlen(STATE_MARK_FORMAT))
+                                    : NULL;
+
+    if (user != NULL)
+        *uid = user->pw_uid;
+    return user != NULL;
+}
+
 bool ownership_set_caller(struct arena *arena, const char *folder, struct problem *problem)
 {
     return write_mark(arena, folder, STATE_CALLER_LINK, present_caller(arena, folder), problem);
@@ -99,6 +111,11 @@ static struct list state_folders_in(struct arena *arena, const char *folder)
     return find_paths(arena, arena_format(arena, "%s/*/*", folder));
 }
 
+bool ownership_has_state(struct arena *arena, const char *folder)
+{
+    return state_folders_in(arena, folder).count > 0;
+}
+
 bool ownership_tidy(struct arena *arena, struct problem *problem)
 {
     struct list folders = ownership_find_folders(arena, NULL, NULL);
@@ -109,7 +126,7 @@ bool ownership_tidy(struct arena *arena, struct problem *problem)
         if (read_mark(arena, folder, STATE_CALLER_LINK) == NULL &&
             !ownership_is_orphaned(arena, folder))
             continue;
-        if (state_folders_in(arena, folder).count == 0 &&
+        if (!ownership_has_state(arena, folder) &&
             (!ownership_set_orphaned(arena, folder, false, problem) ||
              !file_remove(path_join(arena, folder, STATE_CALLER_LINK), problem)))
             return false;
@@ -210,7 +227,7 @@ bool ownership_update(struct arena *arena, struct problem *problem)
     for (size_t index = 0; index < folders.count; index++) {
         const char *folder = folders.items[index];
 
-        if (state_folders_in(arena, folder).count == 0)
+        if (!ownership_has_state(arena, folder))
             continue;
         if (read_mark(arena, folder, STATE_CALLER_LINK) == NULL &&
             !ownership_set_caller(arena, folder, problem))

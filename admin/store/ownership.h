@@ -18,6 +18,9 @@ struct list ownership_find_folders(struct arena *arena, const uid_t *caller, con
 /* Whether the folder's state was saved by another account than the one that has its UID now. */
 bool ownership_caller_has_changed(struct arena *arena, const char *folder);
 
+/* The UID that the account which saved the folder's state has now. False if there is none. */
+bool ownership_find_saver(struct arena *arena, const char *folder, uid_t *uid);
+
 /* Gives the folder to the account that has its UID now. */
 bool ownership_set_caller(struct arena *arena, const char *folder, struct problem *problem);
 
@@ -25,6 +28,9 @@ bool ownership_set_caller(struct arena *arena, const char *folder, struct proble
 bool ownership_is_orphaned(struct arena *arena, const char *folder);
 bool ownership_set_orphaned(struct arena *arena, const char *folder, bool is_orphaned,
                             struct problem *problem);
+
+/* Whether it holds any state folder. */
+bool ownership_has_state(struct arena *arena, const char *folder);
 
 /* Takes the marks off the folders that hold no state folder. Launches must be paused. */
 bool ownership_tidy(struct arena *arena, struct problem *problem);

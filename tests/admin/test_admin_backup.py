@@ -37,6 +37,36 @@ def test_the_guide_moves_plugins_secrets_and_state_to_a_host_with_other_uids(hos
     assert f" plugin={name} " in switchboard("log", f"--caller={old_uid}").stdout
 
 
+def test_the_guide_restores_each_users_folder_and_state_where_callers_have_traded_uids(host):
+    callers = [host.user(name, ["mcp-callers"]) for name in ("first", "second")]
+    base = host.folder(owner="mcp-disconnected")
+    name = add_script(host, "notes", "echo $WORD | tee -a /state/words >>/notes/words\n"
+                                     "echo $(cat /state/words /notes/words)",
+                      "--state", "--pass-env=WORD", f"--write={base}:/notes",
+                      "--per-instance=/notes")
+
+    def note(caller, word):
+        return launch("disconnected", name, "--instance=pat", user=caller,
+                      env={"WORD": word}).stdout.split()
+
+    for caller in callers:
+        assert note(caller, caller) == [caller] * 2
+    folder = host.folder()
+    follow_guide("docs/backup.md", "Back up", cwd=folder)
+
+    switchboard("plugin", "remove", name, "--purge", check=True)
+    run(["rm", "-r", base], check=True)
+    uids = [pwd.getpwnam(caller).pw_uid for caller in callers]
+    for caller, uid in zip(callers, reversed(uids)):
+        run(["usermod", "--non-unique", f"--uid={uid}", caller], check=True)
+    host.callback(run, ["sh", "-c", f"rm {paths.VARIABLE}/record/*-old.jsonl"])
+    follow_guide("docs/backup.md", "Restore", cwd=folder)
+
+    for caller in reversed(callers):
+        assert note(caller, "more") == [caller, "more"] * 2
+    assert "Nothing changed" in switchboard("state", "move", "--by-name").stdout
+
+
 def test_state_that_no_caller_would_find_is_reported_and_never_overwritten(host):
     name = add_script(host, "counter", COUNTER, "--state")
     caller = host.user("mover", ["mcp-callers"])
@@ -54,9 +84,24 @@ def test_state_that_no_caller_would_find_is_reported_and_never_overwritten(host)
     assert not [text for text in findings("check", "warning") if "UID 4321" in text]
 
 
+def test_moving_by_name_never_overwrites_what_an_account_has_saved_since(host):
+    name = add_script(host, "counter", COUNTER, "--state")
+    caller = host.user("mover", ["mcp-callers"])
+    launch("disconnected", name, user=caller)
+    launch("disconnected", name, user=caller)
+    run(["usermod", "--uid=4322", caller], check=True)
+    assert launch("disconnected", name, user=caller).stdout == "1\n"
+    assert "has state already" in refusal("state", "move", "--by-name")
+
+    switchboard("state", "move", caller, "4323", check=True)
+    switchboard("state", "move", "--by-name", check=True)
+    assert launch("disconnected", name, user=caller).stdout == "3\n"
+
+
 def test_state_in_use_is_not_moved(host):
     start_jail(host, add_script(host, "busy", WAITING, "--state"))
     assert "a running jail uses" in refusal("state", "move", CALLER, "4321")
+    assert "jails are running" in refusal("state", "move", "--by-name")
 
 
 def test_the_troubleshooting_page_gives_commands_that_work_and_words_that_are_printed(host):
