@@ -2,6 +2,7 @@
 
 #include "jail/builder/stage.h"
 #include "lib/base/libexec.h"
+#include "lib/plan/hidden.h"
 #include "lib/wire/disk_watcher.h"
 #include "lib/wire/status.h"
 
@@ -9,6 +10,8 @@
 #include <inttypes.h>
 #include <linux/capability.h>
 #include <poll.h>
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -29,6 +32,39 @@ static bool pass_on_capability(void)
            prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_DAC_READ_SEARCH, 0, 0) == 0;
 }
 
+static bool remove_masks(struct arena *arena, const struct hiding *hiding)
+{
+    int top = stage_open_grant(hiding->grant);
+
+    for (size_t i = 0; top >= 0 && i < hiding->count; i++) {
+        int entry;
+
+        /* The unmount fails where there is no mask. */
+        if (hidden_look(top, &hiding->paths[i], &entry) == HIDDEN_EXPOSED)
+            umount2(arena_format(arena, "/proc/self/fd/%d", entry), MNT_DETACH);
+        if (entry >= 0)
+            close(entry);
+    }
+    return top >= 0;
+}
+
+/* A plugin could keep any amount under a mask, by renaming a folder to .ssh. So the watcher gets a
+ * copy of the mounts in which its folders have no masks, and to which no later one propagates. */
+static bool see_under_masks(struct arena *arena, const struct plan *plan)
+{
+    bool has_copy = false;
+
+    for (size_t i = 0; i < plan->hiding_count; i++) {
+        if (!list_contains(&plan->limited_folders, plan->hidings[i].grant->inside))
+            continue;
+        has_copy = has_copy || (unshare(CLONE_NEWNS) == 0 &&
+                                mount(NULL, STAGE_PATH, NULL, MS_REC | MS_PRIVATE, NULL) == 0);
+        if (!has_copy || !remove_masks(arena, &plan->hidings[i]))
+            return false;
+    }
+    return true;
+}
+
 /* It keeps no other descriptor, since the caller and the sidecars wait for those to close. */
 static noreturn void execute_watcher(struct launch *launch, int liveness_pipe, int ready)
 {
@@ -41,8 +77,9 @@ static noreturn void execute_watcher(struct launch *launch, int liveness_pipe, i
     for (size_t i = 0; i < plan->limited_folders.count; i++)
         list_append(arena, &words, plan->limited_folders.items[i]);
     if (dup2(liveness_pipe, STDIN_FILENO) >= 0 && dup2(ready, STDOUT_FILENO) >= 0 &&
-        close_range(STDERR_FILENO + 1, ~0U, 0) == 0 && setsid() >= 0 && chdir(STAGE_PATH) == 0 &&
-        pass_on_capability() && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0)
+        close_range(STDERR_FILENO + 1, ~0U, 0) == 0 && setsid() >= 0 &&
+        see_under_masks(arena, plan) && chdir(STAGE_PATH) == 0 && pass_on_capability() &&
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0)
         execve(DISK_WATCHER_PATH, (char *const *)words.items, (char *const[]){NULL});
     status_die("cannot start the disk watcher: %m; run 'switchboard doctor'");
 }

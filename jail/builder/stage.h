@@ -14,7 +14,7 @@
  * as in a trial, /state is a tmpfs. */
 void stage_build(const struct plan *plan, const int *slots);
 
-/* These serve the mask watcher, after stage_build. The first opens a granted folder to read. */
+/* These serve the watchers, after stage_build. The first opens a granted folder to read. */
 int stage_open_grant(const struct grant *grant);
 bool stage_is_mount(int entry);
 

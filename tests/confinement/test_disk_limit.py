@@ -177,6 +177,30 @@ def test_each_per_instance_folder_has_the_limit_and_a_shared_one_has_none(host):
     assert bob.survives()
 
 
+def with_own_folder(host, mode=0o777):
+    base = host.folder()
+    run(["mount", "-t", "tmpfs", "-o", f"size=64m,mode={mode:o}", "own", base], check=True)
+    host.callback(run, ["umount", "--lazy", base])
+    return host.python_plugin(INTERPRETER.replace("FOLDER", "/own"), textwrap.dedent(f"""
+        [write]
+        own = {base}:/own
+        own.per_instance = yes
+        [limits]
+        state = 8M"""))
+
+
+def test_what_lies_under_a_mask_counts(host):
+    plugin = with_own_folder(host)
+    for is_first in (True, False):  # the second launch begins with the mask
+        jail = Jail(host, plugin)
+        if is_first:
+            jail.do("(os.mkdir('a'), save('a/file', 5), os.rename('a', '.ssh'))")
+            assert "is now hidden" in jail.process.stderr.readline()
+        assert jail.do("os.listdir('.ssh')") == "[]" and jail.survives()
+        jail.do("hold(5)")
+        assert "/own grew past its limit" in jail.cause()
+
+
 def test_a_folder_over_its_limit_keeps_its_data_and_can_shrink_but_not_grow(host):
     plugin = stateful(host, "4M")
     Jail(host, plugin).process.communicate("")
