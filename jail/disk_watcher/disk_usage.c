@@ -19,7 +19,8 @@ enum {
     DEEPEST_LEVEL = PATH_MAX / 2, /* no path can name anything deeper */
     LEAST_REMEMBERED = 64 << 10,  /* smaller files stay out of the tree, to keep it small */
     USUAL_MAPPED_FILES = 8, /* a runtime may unpack a few libraries, map them and delete them */
-    STATX_FIELDS = STATX_TYPE | STATX_INO | STATX_NLINK | STATX_BLOCKS | STATX_BTIME,
+    STATX_FIELDS =
+        STATX_TYPE | STATX_MODE | STATX_UID | STATX_INO | STATX_NLINK | STATX_BLOCKS | STATX_BTIME,
 };
 
 struct known_file {
@@ -112,6 +113,16 @@ static bool is_new(const struct statx *status, const struct timespec *launched)
                                               : birth->tv_nsec > launched->tv_nsec);
 }
 
+/* Our capability does not open a folder of another group, such as one that it has inherited from a
+ * setgid parent. The plugin owns that folder all the same, and can close and open it at will. */
+static bool is_closed_by_plugin(int parent, const char *name, const struct statx *status)
+{
+    const mode_t needed = S_IRUSR | S_IXUSR;
+
+    return (status->stx_mode & needed) != needed && status->stx_uid == geteuid() &&
+           faccessat(parent, name, R_OK | X_OK, AT_EACCESS | AT_SYMLINK_NOFOLLOW) != 0;
+}
+
 /* Returns whether the entry is a folder to go into. */
 static bool count_entry(struct measurement *measurement, int parent, const char *name)
 {
@@ -135,6 +146,7 @@ static bool count_entry(struct measurement *measurement, int parent, const char 
         usage->bytes += DISK_ENTRY_BYTES;
     if (is_new(&status, measurement->launched))
         usage->new_bytes += usage->bytes - before;
+    usage->has_blind_spot |= is_folder && is_closed_by_plugin(parent, name, &status);
     return is_folder && is_first;
 }
 

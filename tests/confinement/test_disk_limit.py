@@ -201,6 +201,16 @@ def test_what_lies_under_a_mask_counts(host):
         assert "/own grew past its limit" in jail.cause()
 
 
+@pytest.mark.parametrize("mode", [0o300, 0o600], ids=oct)
+def test_a_closed_folder_of_another_group_counts(host, mode):
+    jail = Jail(host, with_own_folder(host, 0o2777))
+    jail.do("(os.mkdir('a'), files := [fill(f'a/{i}', 0) for i in (1, 2)])")
+    jail.do(f"os.chmod('a', {mode})")
+    assert jail.do("os.write(files[0], bytes(5 * MIB))") == str(5 * MIB) and jail.survives()
+    jail.do("os.write(files[1], bytes(5 * MIB))")
+    assert "/own grew past its limit" in jail.cause()
+
+
 def test_a_folder_over_its_limit_keeps_its_data_and_can_shrink_but_not_grow(host):
     plugin = stateful(host, "4M")
     Jail(host, plugin).process.communicate("")
