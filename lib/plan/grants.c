@@ -315,6 +315,23 @@ static bool examine_instance(const struct planner *planner, const struct grant *
     return is_fit;
 }
 
+/* What follows `folder` in `path`, as written or once links are followed. NULL if the path
+ * lies elsewhere. */
+static const char *part_below(struct arena *arena, const char *path, const char *folder)
+{
+    struct trusted_path inner;
+    struct trusted_path outer;
+    struct problem ignored;
+
+    if (path_is_within(path, folder))
+        return path + strlen(folder);
+    return trust_resolve(path, TRUST_ANYONE, &inner, &ignored) &&
+                   trust_resolve(folder, TRUST_ANYONE, &outer, &ignored) &&
+                   path_is_within(inner.path, outer.path)
+               ? arena_format(arena, "%s", inner.path + strlen(outer.path))
+               : NULL;
+}
+
 /* All instances run as one Unix user, so another grant of the same place would show them all,
  * unless the instance's own folder is mounted over that place. */
 static bool check_other_grants(const struct planner *planner, const struct grant *grant)
@@ -323,14 +340,13 @@ static bool check_other_grants(const struct planner *planner, const struct grant
 
     for (const struct grant *other = manifest->grants;
          other < manifest->grants + manifest->grant_count; other++) {
-        if (other->per_instance || other->kind == GRANT_SOCKET ||
-            !path_is_within(grant->host, other->host))
+        if (other->per_instance || other->kind == GRANT_SOCKET)
             continue;
 
-        const char *seen_at =
-            arena_format(planner->arena, "%s%s", other->inside, grant->host + strlen(other->host));
+        const char *rest = part_below(planner->arena, grant->host, other->host);
 
-        if (strcmp(seen_at, grant->inside) != 0)
+        if (rest != NULL &&
+            strcmp(arena_format(planner->arena, "%s%s", other->inside, rest), grant->inside) != 0)
             return ini_refuse(other->entry, planner->problem,
                               "would show every user's folder of the grant '%s'; grant a narrower "
                               "folder, or move %s out of it",

@@ -80,6 +80,16 @@ def test_no_other_grant_shows_all_users_folders(host):
     assert output(launch(PROFILE, covered, ANN)) == ""
 
 
+@pytest.mark.parametrize("linked", ["base", "other"])
+def test_nor_does_one_that_names_the_same_place_through_a_link(host, linked):
+    top, link = host.folder(), host.folder() / "link"
+    host.folder(top / "users", owner=USER)
+    link.symlink_to(top)
+    base, shown = (link / "users", top) if linked == "base" else (top / "users", link)
+    assert "every user's folder" in refusal(
+        launch(PROFILE, notes(host, base, f"[read]\nall = {shown}:/all"), ANN))
+
+
 def test_an_older_releases_folder_goes_to_the_caller_that_made_it(host, other):
     base = host.folder(owner=USER)
     name = notes(host, base)
