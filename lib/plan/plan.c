@@ -72,7 +72,7 @@ static bool check_abstract_sockets(const struct planner *planner)
     const struct grant *grant = first_grant(input->manifest, GRANT_SOCKET);
 
     if (grant == NULL || !plan_exposes_abstract_sockets(planner->plan) ||
-        reach_permits(input->profile, AF_INET, loopback, every_port, true))
+        reach_permits(input->profile, AF_INET, loopback, every_port, PLACE_THIS_HOST))
         return true;
     return ini_refuse(grant->entry, planner->problem,
                       "before Linux 6.12 a socket grant also opens this host's abstract sockets, "
