@@ -72,7 +72,7 @@ static void load_pins(struct plugin_config *config, const char *client)
     json_decref(pins);
 }
 
-/* If the monitor gives no answer, as at the limit on open files, the last one stands. */
+/* If no answer comes, as at the limit on open files, the last one stands. */
 static uint64_t read_secrets_version(struct plugin_config *config, const char *client)
 {
     uint64_t version = config->stamps.seed;

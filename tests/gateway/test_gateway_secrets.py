@@ -1,5 +1,7 @@
 """A changed secret replaces the jails of its own plugin, and no others."""
 
+import os
+import signal
 import time
 
 import pytest
@@ -81,3 +83,21 @@ def test_the_reader_of_secrets_is_confined_and_ends_with_the_gateway(host):
     assert (int(reader["CapPrm"], 16), reader["NoNewPrivs"], reader["Seccomp"]) == (0, "1", "2")
     gateway.stop()
     wait_until(lambda: pid not in statuses(), "the reader to end")
+
+
+def test_a_reader_that_hangs_stops_no_user_and_its_late_answer_replaces_no_jail(host):
+    gateway, ours, other = serve(host)
+    lives = ours.call("life"), other.call("life")
+    reader, = [pid for pid, fields in family(gateway.process.pid).items()
+               if fields["Name"] == "gateway-secret-"]
+    os.kill(reader, signal.SIGSTOP)
+    try:
+        time.sleep(NOTICED_WITHIN)
+        assert (ours.call("life"), other.call("life")) == lives
+        assert gateway.log.count("take too long to read") == 1
+    finally:
+        os.kill(reader, signal.SIGCONT)
+    time.sleep(NOTICED_WITHIN)
+    assert (other.call("life"), ours.call("life")) == lives[::-1]
+    (paths.SECRETS / "ours.env").write_text("TOKEN=second\n")
+    wait_until(lambda: ours.call("life").startswith("second "), "the new secret")
