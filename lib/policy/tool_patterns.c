@@ -76,11 +76,12 @@ static bool is_parent_segment(struct span segment)
     return dots == 2;
 }
 
-static size_t slash_length(const char *text)
+/* A path may be only a part of the value, as in "?file=../a" or "main:../a". */
+static size_t separator_length(const char *text)
 {
     if (*text == '%' && (strncasecmp(text, "%2f", 3) == 0 || strncasecmp(text, "%5c", 3) == 0))
         return 3;
-    return *text == '/' || *text == '\\';
+    return *text == '/' || *text == '\\' || *text == '=' || *text == ':';
 }
 
 /* The first ".." segment, or else the empty span at the text's end. */
@@ -90,16 +91,16 @@ static struct span find_parent_segment(const char *text)
         struct span segment = {text, text};
 
         /* In a URL, each of these signs ends a segment too. */
-        while (strchr("?#;", *segment.end) == NULL && slash_length(segment.end) == 0)
+        while (strchr("?#;&", *segment.end) == NULL && separator_length(segment.end) == 0)
             segment.end++;
         if (is_parent_segment(segment))
             return segment;
         text = segment.end;
-        while (*text != '\0' && slash_length(text) == 0)
+        while (*text != '\0' && separator_length(text) == 0)
             text++;
         if (*text == '\0')
             return (struct span){text, text};
-        text += slash_length(text);
+        text += separator_length(text);
     }
 }
 
@@ -115,6 +116,8 @@ static bool match_value(const char *pattern, const char *value)
             return false;
         if (*in_pattern.start == '\0' || *in_value.start == '\0')
             return *in_pattern.start == *in_value.start;
+        if (!match_span(PATTERN_VALUE, in_pattern, in_value))
+            return false;
         pattern = in_pattern.end;
         value = in_value.end;
     }

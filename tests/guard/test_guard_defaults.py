@@ -118,6 +118,15 @@ def test_no_star_matches_a_parent_segment(host):
     assert wire.forward(call(1, "any", text="Well .. what?.."))["params"]["name"] == "any"
 
 
+def test_no_star_matches_a_parent_segment_where_a_path_begins_inside_the_value(host):
+    wire = Wire(host, "[arguments]\na = t path main:* --file=* /get?file=* ../shared/*")
+    for path in ["main:../x", "--file=..", "/get?file=../x", "/get?file=a/..&b=1",
+                 "%2e%2e/shared/x", ". ./shared/x"]:
+        assert rule_of(wire.refused(call(1, "t", path=path))) == "arguments", path
+    for path in ["main:a/b", "--file=..a", "/get?file=a..b&c=1", "../shared/x"]:
+        assert wire.forward(call(1, "t", path=path))["params"]["arguments"] == {"path": path}
+
+
 def test_a_second_deny_or_withhold_adds_to_the_first_and_one_can_be_taken_off(host):
     folder = host.folder()
     host.write(folder / "plugin.ini", "[tools]\ndeny = a\n")
