@@ -207,10 +207,10 @@ static bool add(struct arena *arena, const char *name, const struct client_flags
         !generations_set(arena, name, generation, false, problem))
         return false;
     if (!adopts && earlier.last_removed != 0)
-        command_fail(
-            "note: an earlier client had this name, and its users' state is kept apart; if "
-            "these are the same people, run 'switchboard client set %s --adopt-state'",
-            name);
+        command_fail("note: an earlier client may have had this name, and its users' state is kept "
+                     "apart; if these are the same people, run 'switchboard client set %s "
+                     "--adopt-state'",
+                     name);
     show(arena, &client, key, client_flags->as_json);
     return true;
 }

@@ -14,6 +14,10 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+/* It exists if users had folders before generations were kept. Any name may have been used then. */
+#define UNRECORDED_PATH GENERATIONS_DIR "/.unrecorded"
+#define FILE_TEXT "format = 1\n"
+
 struct entry {
     const char *path;
     const char *name;
@@ -64,6 +68,11 @@ bool generations_read(struct arena *arena, const char *name, struct generations 
             generations->last_removed = entry->generation;
         }
     }
+    if (generations->last_removed == 0 && file_exists(UNRECORDED_PATH) &&
+        !file_exists(client_generation_path(arena, name, 1, false))) {
+        generations->highest = MAX(generations->highest, 1);
+        generations->last_removed = 1;
+    }
     return entry != NULL;
 }
 
@@ -72,7 +81,7 @@ bool generations_set(struct arena *arena, const char *name, unsigned generation,
                      struct problem *problem)
 {
     return file_make_folder(GENERATIONS_DIR, 0755, problem) &&
-           file_replace(client_generation_path(arena, name, generation, is_removed), "format = 1\n",
+           file_replace(client_generation_path(arena, name, generation, is_removed), FILE_TEXT,
                         0644, problem) &&
            file_remove(client_generation_path(arena, name, generation, !is_removed), problem);
 }
@@ -120,11 +129,20 @@ static bool note_installed(struct arena *arena, const char *name, struct problem
            generations_set(arena, name, client.generation, false, problem);
 }
 
+static bool begin_keeping(struct arena *arena, struct problem *problem)
+{
+    return file_exists(GENERATIONS_DIR) ||
+           (file_make_folder(GENERATIONS_DIR, 0755, problem) &&
+            (!gateway_may_have_folders(arena) ||
+             file_replace(UNRECORDED_PATH, FILE_TEXT, 0644, problem)));
+}
+
 bool generations_update(struct arena *arena, struct problem *problem)
 {
     const struct entry *entry = list_entries(arena, problem);
     struct list names = {0};
-    bool good = entry != NULL && client_names(arena, &names, problem);
+    bool good =
+        entry != NULL && begin_keeping(arena, problem) && client_names(arena, &names, problem);
 
     for (; good && entry->path != NULL; entry++)
         if (!entry->is_removed && is_gone(arena, entry))

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from gateway_support import Site, instance, jails
 from gateway_tokens import AUDIENCE, ISSUER, SECRET, key_set, token
-from support import run, switchboard
+from support import paths, run, switchboard
 from support.gateway import CLIENTS, add_client, forget_client
 
 JWT = [f"--jwt-issuer={ISSUER}", f"--jwt-audience={AUDIENCE}"]
@@ -154,3 +154,23 @@ def test_a_removed_clients_name_is_not_served_again_by_hand(site, host):
     path.write_text(text)
     switchboard("client", "set", "back", "--adopt-state", check=True)
     assert user.call("read") == "old" and path.read_text() == text
+
+
+def test_a_new_client_gets_no_users_of_one_that_was_removed_before_generations(site, host):
+    def user(key):
+        return site.gateway.user("modern", key, {"X-User": "1"})
+
+    flags = "--plugin=modern", "--user-header=X-User"
+    gone, kept = (user(add_client(host, name, *flags)) for name in ("gone", "kept"))
+    for each in gone, kept:
+        each.call("write", note="old")
+    generations = paths.VARIABLE / "clients"
+    (CLIENTS / "gone.ini").unlink()
+    shutil.rmtree(generations)
+    host.callback((generations / ".unrecorded").unlink, missing_ok=True)
+    switchboard("state", "mark", check=True)  # as an upgrade does
+    done = switchboard("client", "add", "gone", *flags, "--json", check=True)
+    newcomer = user(json.loads(done.stdout)["key"])
+    assert (newcomer.call("read"), kept.call("read")) == ("", "old")
+    switchboard("client", "set", "gone", "--adopt-state", check=True)
+    assert newcomer.call("read") == "old"
