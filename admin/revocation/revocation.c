@@ -9,6 +9,7 @@
 #include "admin/tools/tools.h"
 #include "lib/os/file.h"
 #include "lib/policy/catalog.h"
+#include "lib/policy/paths.h"
 #include "lib/policy/variables.h"
 
 #include <string.h>
@@ -23,7 +24,7 @@ struct noted_plugin {
     int pins; /* open, or -1 */
     /* Found out once, for all of its jails: */
     bool is_compared;
-    const char *lost_secret;
+    struct list lost_secrets; /* their names */
     const char *lost_pin;
 };
 
@@ -66,19 +67,49 @@ void revocation_note_profiles(void)
 }
 
 /* A new value for a secret takes nothing away. */
-static const char *find_lost_secret(struct arena *arena, const struct noted_plugin *note)
+static struct list list_lost_secrets(struct arena *arena, const struct noted_plugin *note)
 {
     struct problem ignored;
+    struct list lost = {0};
     struct list present;
 
     if (!secrets_load(arena, note->manifest.name, &present, &ignored))
-        return NULL;
+        return lost;
     for (size_t index = 0; index < note->secrets.count; index++) {
         const char *name = secrets_name(arena, note->secrets.items[index]);
 
         if (variables_get(&present, name) == NULL)
-            return arena_format(arena, "the secret %s", name);
+            list_append(arena, &lost, name);
     }
+    return lost;
+}
+
+/* Whether a launch under that manifest was refused unless it brought a value of its own. */
+static bool has_own_value(const struct manifest *manifest, const struct jail_names *jail,
+                          const char *name)
+{
+    return list_contains(&manifest->require_env, name) ||
+           (strcmp(jail->instance, DEFAULT_INSTANCE) != 0 &&
+            list_contains(&manifest->pass_env, name) &&
+            !list_contains(&manifest->fallback_env, name));
+}
+
+/* A jail whose own manifest cannot be read may have any of the secrets. */
+static const char *find_lost_secret(struct arena *arena, const struct noted_plugin *note,
+                                    const struct running_jail *jail)
+{
+    if (note->lost_secrets.count == 0)
+        return NULL;
+
+    struct problem ignored;
+    struct manifest own;
+    int file = running_open_policy(arena, jail, "plugin");
+    bool is_read = file >= 0 && manifest_read(arena, file, "", jail->names.plugin, &own, &ignored);
+
+    file_close(file);
+    for (size_t index = 0; index < note->lost_secrets.count; index++)
+        if (!is_read || !has_own_value(&own, &jail->names, note->lost_secrets.items[index]))
+            return arena_format(arena, "the secret %s", note->lost_secrets.items[index]);
     return NULL;
 }
 
@@ -136,12 +167,15 @@ static const char *find_in_plugin(struct arena *arena, struct noted_plugin *note
     if (!store_has(arena, jail->names.plugin))
         return "the right to run";
     if (!note->is_compared) {
-        note->lost_secret = find_lost_secret(&notes.arena, note);
+        note->lost_secrets = list_lost_secrets(&notes.arena, note);
         note->lost_pin = find_lost_pin(&notes.arena, note);
         note->is_compared = true;
     }
-    if (note->lost_secret != NULL || !manifest_load(arena, jail->names.plugin, &new, &ignored))
-        return note->lost_secret;
+
+    const char *secret = find_lost_secret(arena, note, jail);
+
+    if (secret != NULL || !manifest_load(arena, jail->names.plugin, &new, &ignored))
+        return secret;
     if (!read_old_manifest(arena, note, jail, &old))
         return "a manifest that is no longer valid";
     if (note->lost_pin != NULL && new.tools.pin)

@@ -162,3 +162,17 @@ def test_applying_a_narrower_profile_ends_its_jails_and_a_wider_one_does_not(hos
     assert_ended(late, switchboard("firewall", "apply"), "")
     early.communicate("\n")
     assert early.returncode == 0
+
+
+def test_a_removed_secret_spares_a_user_who_came_with_their_own(host):
+    name = add_script(host, "own-token", WAITING)
+    switchboard("plugin", "set", name, "--pass-env=TOKEN, LENT", "--fallback-env=LENT", check=True)
+    for secret in ("TOKEN", "LENT"):
+        switchboard("secret", "set", name, secret, input="hush", check=True)
+    borrower = start_jail(host, name)
+    ann = host.spawn(["env", "TOKEN=hers", *launcher("disconnected", name, "--instance=ann")],
+                     user=CALLER)
+    assert ann.stdout.readline() == "ready\n"
+    assert_ended(borrower, switchboard("secret", "remove", name, "TOKEN"), "the secret TOKEN")
+    assert ann.poll() is None
+    assert_ended(ann, switchboard("secret", "remove", name, "LENT"), "the secret LENT")
