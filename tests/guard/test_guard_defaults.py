@@ -98,7 +98,8 @@ def test_deny_and_argument_rules_match_in_any_letter_case(host):
 @pytest.mark.parametrize("typed, meant", [
     ("delete_.*", "delete_*"), ("`delete_*`", "delete_*"), (r"delete\_*", "delete_*"),
     ("^delete$", "delete"), (".*_file", "*_file"), (r"delete_\w+", "delete_*"),
-    ("(drop).+", "drop*"), ("drop_.{1}", "drop_*")])
+    ("(drop).+", "drop*"), ("drop_.{1}", "drop_*"), ("/drop.*/", "drop*"),
+    ("/^drop$/", "drop")])
 def test_a_regular_expression_or_backticks_are_refused_with_what_to_write(host, typed, meant):
     for rule in ("[tools]\ndeny = {}", "[tools]\nallow = {}", "[arguments]\nrule = {} a b"):
         name = host.shell_plugin("true", rule.format(typed))
