@@ -2,9 +2,7 @@
 
 #include "lib/base/escape.h"
 
-#include <stdint.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 static const char *const kind_names[VERDICT_KIND_COUNT] = {
@@ -28,26 +26,4 @@ size_t verdict_format(const struct verdict *verdict, char line[VERDICT_LINE_SIZE
     line[length++] = '\n';
     line[length] = '\0';
     return length;
-}
-
-bool verdict_parse(const char *line, struct verdict *verdict)
-{
-    for (enum verdict_kind kind = 0; kind < VERDICT_KIND_COUNT; kind++) {
-        size_t length = strlen(kind_names[kind]);
-
-        if (strncmp(line, kind_names[kind], length) != 0 || line[length] != ' ')
-            continue;
-
-        char *text;
-        unsigned long exit_code = strtoul(line + length, &text, 10);
-        const char *newline = strchr(text, '\n');
-
-        if (text == line + length || exit_code > UINT8_MAX || *text != ' ' || newline == NULL ||
-            newline[1] != '\0')
-            return false;
-        *verdict = (struct verdict){.kind = kind, .exit_code = (int)exit_code};
-        snprintf(verdict->text, sizeof verdict->text, "%.*s", (int)(newline - text - 1), text + 1);
-        return true;
-    }
-    return false;
 }

@@ -1,17 +1,11 @@
 #include "lib/policy/site_proxy.h"
 
 #include "lib/policy/catalog.h"
-#include "lib/policy/text.h"
 
 #include <string.h>
 #include <strings.h>
 
 #define SCHEME "http://"
-
-enum {
-    DEFAULT_PORT = 80,
-    LONGEST_LOGIN = 1024,
-};
 
 /* The value is never quoted: it may hold a password. */
 static bool read_url(struct arena *arena, const char *profile_name, struct site_proxy *site,
@@ -33,7 +27,7 @@ static bool read_url(struct arena *arena, const char *profile_name, struct site_
     bool has_path = url[length] != '\0' && url[length + 1] != '\0';
 
     if (has_path || *authority == '*' ||
-        !egress_parse_host(arena, authority, DEFAULT_PORT, &site->host))
+        !egress_parse_host(arena, authority, SITE_PROXY_DEFAULT_PORT, &site->host))
         return ini_refuse(entry, problem, "is not valid; write http://HOST:PORT");
     if (site->host.is_address) {
         range_parse(authority, &site->address);
@@ -54,7 +48,7 @@ static bool read_exception(struct arena *arena, const char *typed, struct site_p
     if (*typed == '.')
         typed = arena_format(arena, "*%s", typed);
     return strchr(typed, ':') == NULL &&
-           egress_parse_host(arena, typed, DEFAULT_PORT,
+           egress_parse_host(arena, typed, SITE_PROXY_DEFAULT_PORT,
                              &site->direct_names.items[site->direct_names.count++]);
 }
 
@@ -87,36 +81,4 @@ bool site_proxy_read(struct arena *arena, const struct ini *profile, const char 
     if (site->entry != NULL && !read_url(arena, profile_name, site, problem))
         return false;
     return read_exceptions(arena, ini_find(profile, "network", "no_proxy"), site, problem);
-}
-
-bool site_proxy_skips(const struct site_proxy *site, const char *host)
-{
-    return egress_matches(&site->direct_names, host, DEFAULT_PORT);
-}
-
-bool site_proxy_read_login(struct arena *arena, int descriptor, const char *path,
-                           const char **login, struct problem *problem)
-{
-    struct text text;
-    char *line;
-    size_t count = 0;
-
-    if (!text_read(arena, descriptor, path, &text, problem))
-        return false;
-    for (;;) {
-        if (!text_next_line(&text, &line, problem))
-            return false;
-        if (line == NULL)
-            break;
-        if (*line != '\0' && *line != '#') {
-            *login = line;
-            count++;
-        }
-    }
-    if (count != 1 || strchr(*login, ':') == NULL || strlen(*login) > LONGEST_LOGIN)
-        return problem_set(problem,
-                           "%s is not valid; write one line of at most %d bytes: "
-                           "USER:PASSWORD",
-                           path, LONGEST_LOGIN);
-    return true;
 }

@@ -4,6 +4,10 @@
 #include "lib/policy/egress.h"
 #include "lib/policy/range.h"
 
+enum {
+    SITE_PROXY_DEFAULT_PORT = 80
+};
+
 struct site_proxy {
     const struct ini_entry *entry; /* NULL: the profile names none */
     struct host_pattern host;
