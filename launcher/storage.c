@@ -35,14 +35,18 @@ static int open_folder(const char *path, struct problem *problem)
     return -1;
 }
 
-/* After a step has failed on a full disk, deletes a file of the reserve. True if the step should be
- * tried again. */
-static bool release_reserve(void)
+/* After a step in the folder `full` has failed for want of room, deletes a file of the reserve, if
+ * that is on the same disk. True if the step should be tried again. */
+static bool release_reserve(int full)
 {
     int folder = errno == ENOSPC ? open_folder(RESERVE_DIR, &(struct problem){0}) : -1;
+    struct stat needy;
+    struct stat reserve;
+    bool would_help = folder >= 0 && fstat(full, &needy) == 0 && fstat(folder, &reserve) == 0 &&
+                      needy.st_dev == reserve.st_dev;
     char name[16];
 
-    for (int number = 0; folder >= 0 && number < RESERVE_FILES; number++)
+    for (int number = 0; would_help && number < RESERVE_FILES; number++)
         if (sprintf(name, "%d", number) > 0 && unlinkat(folder, name, 0) == 0)
             return close(folder) == 0;
     errno = folder >= 0 ? ENOSPC : errno;
@@ -63,7 +67,7 @@ static bool open_file(const char *path, const char *name, int flags, int *slot,
         *slot = openat(folder, name, flags | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     while ((*slot < 0 ||
             fallocate(*slot, FALLOC_FL_KEEP_SIZE, lseek(*slot, 0, SEEK_END), 4096) != 0) &&
-           release_reserve());
+           release_reserve(folder));
     if (*slot < 0)
         return problem_set(problem, "cannot open %s/%s: %m; check its disk", path, name);
     close(folder);
@@ -80,7 +84,7 @@ static bool make_folder(struct arena *arena, const char **path, const char *name
         return false;
     *path = arena_format(arena, "%s/%s", *path, name);
     while (mkdirat(parent, name, 0700) != 0 && errno != EEXIST)
-        if (!release_reserve())
+        if (!release_reserve(parent))
             return problem_set(problem, "cannot create %s: %m; check the disk", *path);
     close(parent);
     return true;
@@ -103,7 +107,7 @@ static bool check_owner(struct arena *arena, const struct handoff *handoff, cons
     if (folder < 0)
         return false;
     while (symlinkat(own, folder, STATE_CALLER_LINK) != 0 && errno != EEXIST)
-        if (!release_reserve())
+        if (!release_reserve(folder))
             return problem_set(problem, "cannot write in %s: %m; check its disk", path);
     if (readlinkat(folder, STATE_CALLER_LINK, noted, sizeof noted - 1) < 0 ||
         strcmp(noted, own) != 0 || readlinkat(folder, STATE_ORPHAN_LINK, noted, 1) >= 0)

@@ -101,6 +101,15 @@ def test_launching_again_and_again_gives_a_hog_none_of_the_reserve(host):
     assert switchboard("log", "--event=launch").stdout.count("\n") == 21
 
 
+def test_a_full_disk_that_holds_only_state_costs_none_of_the_reserve(host, plugin):
+    run(["mount", "-t", "tmpfs", "-o", "nr_inodes=1,mode=700", "full", paths.STATE], check=True)
+    host.callback(run, ["umount", "--lazy", paths.STATE])
+    files = sorted(RESERVE.iterdir())
+    done = launch(PROFILE, plugin)
+    assert done.returncode == 125 and "No space left" in done.stderr
+    assert files and sorted(RESERVE.iterdir()) == files
+
+
 def test_pruning_frees_the_room_of_past_days_and_fills_the_reserve_again():
     launch(PROFILE, "hash", input="", user=CALLER)
     [today] = RECORD.iterdir()
