@@ -19,6 +19,10 @@
 /* Refuses a stdin, stdout or stderr that would carry the caller's rights into the jail. */
 void caller_check_stdio(int caller_stderr);
 
+/* The rlimit that `[limits] state` sets would also bind a log file that the caller passes as stdout
+ * or stderr. This puts a pipe in the place of such a file, and has the supervisor copy from it. */
+void caller_pipe_output_files(int caller_stderr);
+
 /* Leaves the caller's session, and arranges to die with the supervisor. */
 void caller_follow_supervisor(void);
 

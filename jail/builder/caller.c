@@ -1,5 +1,6 @@
 #include "jail/builder/builder.h"
 
+#include "lib/wire/descriptor.h"
 #include "lib/wire/status.h"
 
 #include <errno.h>
@@ -60,6 +61,37 @@ void caller_check_stdio(int caller_stderr)
                        "or a Unix socket pair",
                        names[i], fault);
     }
+}
+
+static void replace_by_pipe(int file)
+{
+    struct iovec empty_line = {"\n", 1};
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) != 0 || !descriptor_send(STDERR_FILENO, &empty_line, 1, file) ||
+        !descriptor_send(STDERR_FILENO, &empty_line, 1, ends[0]) ||
+        dup3(ends[1], file, O_CLOEXEC) < 0)
+        status_die("cannot make a pipe for the plugin's output: %m; check the limit on open files");
+    close(ends[0]);
+    close(ends[1]);
+}
+
+void caller_pipe_output_files(int caller_stderr)
+{
+    struct stat output;
+    struct stat errors;
+
+    if (fstat(STDOUT_FILENO, &output) != 0 || fstat(caller_stderr, &errors) != 0)
+        status_die("cannot examine stdout and stderr: %m");
+    if (S_ISREG(errors.st_mode))
+        replace_by_pipe(caller_stderr);
+    if (!S_ISREG(output.st_mode))
+        return;
+    /* After 2>&1 they share one pipe, which keeps their lines in order. */
+    if (output.st_dev != errors.st_dev || output.st_ino != errors.st_ino)
+        replace_by_pipe(STDOUT_FILENO);
+    else if (dup2(caller_stderr, STDOUT_FILENO) < 0)
+        status_die("cannot give the plugin its stdout: %m");
 }
 
 void caller_follow_supervisor(void)

@@ -57,6 +57,8 @@ int main(void)
         guard_start(&launch);
     if (launch.manifest.egress.enabled)
         proxy_start(&launch);
+    if (launch.plan.limited_folders.count > 0 && launch.plan.limits.state != LIMIT_NONE)
+        caller_pipe_output_files(handoff->slots[SLOT_CALLER_STDERR]);
 
     const struct jail jail = plugin_jail(&launch);
 

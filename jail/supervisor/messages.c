@@ -2,6 +2,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/policy/paths.h"
+#include "lib/wire/descriptor.h"
 #include "lib/wire/record.h"
 #include "lib/wire/record_room.h"
 #include "lib/wire/status.h"
@@ -172,11 +173,15 @@ bool messages_receive(struct unread_status *unread, const struct handoff *handof
                       struct history *history)
 {
     for (;;) {
-        ssize_t count = recv(handoff->slots[SLOT_STATUS], unread->bytes + unread->used,
-                             sizeof unread->bytes - unread->used, MSG_DONTWAIT);
+        int descriptor;
+        ssize_t count =
+            descriptor_receive(handoff->slots[SLOT_STATUS], unread->bytes + unread->used,
+                               sizeof unread->bytes - unread->used, MSG_DONTWAIT, &descriptor);
 
         if (count <= 0)
             return count < 0 && errno == EAGAIN;
+        if (descriptor >= 0)
+            output_copy_accept(&history->copies, descriptor);
         unread->used += (size_t)count;
         for (char *end; (end = memchr(unread->bytes, '\n', unread->used)) != NULL;) {
             *end++ = '\0';

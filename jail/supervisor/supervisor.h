@@ -23,6 +23,32 @@ struct confirmation {
 
 void confirmation_make(const struct handoff *handoff, struct confirmation *confirmation);
 
+/* --- output_copy.c: Copies the plugin's output from a pipe to the caller's file; see
+ * caller_pipe_output_files in the builder. We outlive the jail, so its last output is copied even
+ * if it is killed, and comes before our own last line. */
+
+enum {
+    OUTPUT_COPY_MOST = 2 /* stdout and stderr */
+};
+
+struct output_copy {
+    int file;
+    int pipe;
+    bool has_file;
+    bool has_failed;
+};
+
+struct output_copies {
+    struct output_copy items[OUTPUT_COPY_MOST];
+    size_t count;
+};
+
+/* Takes a descriptor from the status channel: first a file, then its pipe. */
+void output_copy_accept(struct output_copies *copies, int descriptor);
+
+/* Copies what the pipe holds now. It never waits for more, so a flood delays no time limit. */
+void output_copy_run(const struct handoff *handoff, struct output_copy *copy);
+
 /* --- watch.c: The main loop, until the jail is gone: passes signals on, enforces time limits, and
  * notes what happened. */
 
@@ -36,6 +62,7 @@ enum ending {
 
 struct history {
     struct confirmation firewall;
+    struct output_copies copies;
     uint64_t startup_ms;
     uint64_t lifetime_ms;
     uint64_t watched_memory;     /* the limit in bytes, or 0 */

@@ -25,8 +25,9 @@ enum source {
     SOURCE_SIGNALS,
     SOURCE_CALLER,
     SOURCE_KEEPER,
-    SOURCE_TASKS, /* the cgroup's count of the forks that it has refused */
-    SOURCE_COUNT,
+    SOURCE_TASKS,  /* the cgroup's count of the forks that it has refused */
+    SOURCE_OUTPUT, /* the first pipe of history->copies */
+    SOURCE_COUNT = SOURCE_OUTPUT + OUTPUT_COPY_MOST,
 };
 
 struct watch {
@@ -134,6 +135,19 @@ static int follow_keeper(struct watch *watch, int wait_ms)
     return wait_ms < 0 ? WALL_HOLD_RENEWAL_MS : MIN(wait_ms, WALL_HOLD_RENEWAL_MS);
 }
 
+/* Also begins to poll a pipe that has just arrived, and stops once it has no writer left. */
+static void copy_output(struct watch *watch)
+{
+    struct output_copies *copies = &watch->history->copies;
+
+    for (size_t i = 0; i < copies->count; i++) {
+        struct pollfd *source = &watch->sources[SOURCE_OUTPUT + i];
+
+        output_copy_run(watch->handoff, &copies->items[i]);
+        source->fd = source->revents & POLLHUP ? -1 : copies->items[i].pipe;
+    }
+}
+
 static void handle_signal(struct watch *watch)
 {
     struct signalfd_siginfo signal;
@@ -183,7 +197,7 @@ static bool open_caller(struct watch *watch, struct problem *problem)
 static bool begin_watch(struct watch *watch, struct problem *problem)
 {
     for (int i = 0; i < SOURCE_COUNT; i++)
-        watch->sources[i].events = POLLIN;
+        watch->sources[i] = (struct pollfd){.fd = -1, .events = POLLIN};
     /* Set before exec, this would have made older kernels reset our other UIDs to the real one. */
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || geteuid() != watch->handoff->account.uid)
         return problem_set(problem,
@@ -218,6 +232,7 @@ bool watch_jail(const struct handoff *handoff, struct history *history, struct p
             return problem_set(problem, "cannot wait for the jail: %m");
         if (sources[SOURCE_STATUS].revents && !messages_receive(&watch.unread, handoff, history))
             sources[SOURCE_STATUS].fd = -1;
+        copy_output(&watch);
         messages_admit_if_alone(handoff, history);
         if (history->disk_excess[0] != '\0')
             kill_jail(&watch);
@@ -233,6 +248,7 @@ bool watch_jail(const struct handoff *handoff, struct history *history, struct p
     if (ended < 0)
         return problem_set(problem, "cannot wait for the jail: %m");
     messages_receive(&watch.unread, handoff, history);
+    copy_output(&watch);
     tasks_check_refusals(handoff, &sources[SOURCE_TASKS].fd);
     tasks_check_peak(handoff, history->full_task_count);
     return true;

@@ -1,6 +1,6 @@
 /* The status channel: lines from the builder and the loader, on their stderr, to the supervisor.
  * No process that runs a plugin's code holds it. Any other line there is bwrap's or the C library's
- * complaint. */
+ * complaint, except that an empty one carries a descriptor for jail/supervisor/output_copy.c. */
 #pragma once
 
 #include "lib/base/problem.h"

@@ -157,6 +157,67 @@ def test_no_file_and_no_fallocate_passes_the_limit(host):
     assert done.stderr.endswith("[limit]\n")
 
 
+def large_log(host):
+    log = host.enter_context((host.folder() / "log").open("a+"))
+    log.truncate(9 * MIB)
+    return log
+
+
+def added_to(log):
+    log.seek(9 * MIB)
+    return log.read()
+
+
+def launch_into(name, stdout, stderr, host):
+    process = host.spawn(launcher(PROFILE, name), user=CALLER, stdout=stdout, stderr=stderr)
+    return process.wait(timeout=20)
+
+
+def test_the_callers_files_take_all_output_though_they_are_larger_than_the_limit(host):
+    name = host.shell_plugin("seq 200000; seq 100000 >&2", "state = yes\n[limits]\nstate = 8M")
+    out, errors = large_log(host), large_log(host)
+    assert launch_into(name, out, errors, host) == 0
+    assert added_to(out).split() == [str(n + 1) for n in range(200000)]
+    assert added_to(errors).split() == [str(n + 1) for n in range(100000)]
+
+
+@pytest.mark.parametrize("ending", ["exec cat /dev/zero >/state/file",
+                                    "for n in 1 2 3; do head -c 4M /dev/zero >/state/$n; done; "
+                                    "sleep 60"], ids=["rlimit", "watcher"])
+def test_a_large_log_keeps_its_order_and_widens_no_limit(host, ending):
+    name = host.shell_plugin(f"for n in $(seq 500); do echo out; echo error >&2; done; {ending}",
+                             "state = yes\n[limits]\nstate = 8M")
+    log = large_log(host)
+    assert launch_into(name, log, log, host) == 137
+    *lines, last = added_to(log).splitlines()
+    assert lines == ["out", "error"] * 500
+    assert "limit of 8.0 MiB" in last and last.endswith("[limit]")
+
+
+def test_a_flood_of_output_to_a_full_disk_is_reported_and_delays_no_time_limit(host):
+    name = host.shell_plugin("exec yes", "state = yes\n[limits]\nlifetime = 1s")
+    folder, errors = host.folder(), large_log(host)
+    run(["mount", "-t", "tmpfs", "-o", "size=1m", "small", folder], check=True)
+    host.callback(run, ["umount", "--lazy", folder])
+    with (folder / "out").open("w") as out:
+        assert launch_into(name, out, errors, host) == 124
+    lost, last = added_to(errors).splitlines()
+    assert "output is lost" in lost and "No space left" in lost and "lifetime" in last
+
+
+def test_the_guard_and_the_proxy_which_write_the_record_have_no_limit_on_file_size(host):
+    name = host.python_plugin("import sys; print('ready', file=sys.stderr); input()",
+                              "state = yes\n[limits]\nstate = 8M\n[tools]\nlog = arguments\n"
+                              "[egress]\nhosts = example.com")
+    process = host.spawn(launcher("external", name), user=CALLER)
+    while (line := process.stderr.readline()) != "ready\n":
+        assert line
+    limits = {fields["Name"]: Path(f"/proc/{pid}/limits").read_text()
+              .split("Max file size")[1].split()[0] for pid, fields in family(process.pid).items()}
+    assert limits["mcp-guard"] == limits["mcp-proxy"] == "unlimited"
+    assert str(8 * MIB) in limits.values()
+
+
 def test_each_per_instance_folder_has_the_limit_and_a_shared_one_has_none(host):
     own, shared = host.folder(mode=0o777), host.folder(mode=0o777)
     plugin = host.python_plugin(INTERPRETER.replace("FOLDER", "/own"), textwrap.dedent(f"""
