@@ -1,6 +1,5 @@
 #include "admin/revocation/revocation.h"
 
-#include "admin/cli/command.h"
 #include "admin/parser/document.h"
 #include "admin/revocation/losses.h"
 #include "admin/store/secrets.h"
@@ -239,7 +238,11 @@ bool revocation_enforce(bool spares_stdout, struct problem *problem)
         keep_losers(&jails, &reasons);
         good = stopping_end_jails(&jails, &reasons, spares_stdout, problem);
     } else {
-        command_fail("warning: running jails may keep what was taken away: %s", problem->text);
+        good = problem_set(problem,
+                           "the change is saved, but running jails may keep what it took away: %s; "
+                           "mend that and run 'switchboard stop %s'",
+                           arena_format(&notes.arena, "%s", problem->text),
+                           selection.plugin != NULL ? selection.plugin : "--all");
     }
     for (const struct noted_plugin *note = notes.plugins; note != NULL; note = note->next)
         file_close(note->pins);

@@ -61,6 +61,17 @@ def test_root_without_a_capability_says_so_and_changes_nothing(host, lacking, co
     assert jail.poll() is None and list(paths.STATE.glob(f"*/{name}/*/*/note"))
 
 
+def test_taking_a_right_away_fails_if_the_jails_that_have_it_cannot_be_found(host):
+    name = host.shell_plugin(WAITING)
+    jail = start_jail(host, name)
+    denying = ["setpriv", "--bounding-set=-sys_ptrace", "switchboard", "plugin", "set", name]
+    done = run([*denying, "--tools=deny=first"])
+    assert done.returncode == 1 and jail.poll() is None
+    assert "CAP_SYS_PTRACE" in done.stderr and f"'switchboard stop {name}'" in done.stderr
+    switchboard("stop", name, check=True)
+    assert run([*denying, "--tools=deny=second"]).returncode == 0
+
+
 def test_root_without_sys_ptrace_is_not_held_up_by_a_lookalike_or_another_plugins_jail(host):
     name = host.shell_plugin(WAITING)
     start_jail(host, host.shell_plugin(WAITING))
