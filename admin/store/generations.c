@@ -9,6 +9,7 @@
 #include "lib/policy/sharing.h"
 
 #include <bsd/sys/time.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -106,6 +107,19 @@ static bool gateway_may_have_folders(struct arena *arena)
     return false;
 }
 
+/* The per-user store has a folder for each user, even of plugins that keep no state. */
+static bool gateway_may_have_users(struct arena *arena)
+{
+    const struct passwd *gateway = getpwnam(GATEWAY_USER);
+    struct problem ignored;
+    struct list users;
+
+    return gateway == NULL ||
+           !file_list_folder(arena, arena_format(arena, USERS_DIR "/%u", gateway->pw_uid), &users,
+                             &ignored) ||
+           users.count > 0 || gateway_may_have_folders(arena);
+}
+
 static bool is_gone(struct arena *arena, const struct entry *entry)
 {
     struct problem ignored;
@@ -146,7 +160,7 @@ bool generations_update(struct arena *arena, struct problem *problem)
 
     for (; good && entry->path != NULL; entry++)
         if (!entry->is_removed && is_gone(arena, entry))
-            good = gateway_may_have_folders(arena)
+            good = gateway_may_have_users(arena)
                        ? generations_set(arena, entry->name, entry->generation, true, problem)
                        : file_remove(entry->path, problem);
     for (size_t index = 0; good && index < names.count; index++)
