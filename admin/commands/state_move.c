@@ -2,12 +2,14 @@
 #include "admin/cli/command.h"
 #include "admin/cli/options.h"
 #include "admin/cli/output.h"
+#include "admin/store/instance_owners.h"
 #include "admin/store/lock.h"
 #include "admin/store/ownership.h"
 #include "admin/store/pause.h"
 #include "admin/store/state.h"
 #include "lib/base/strings.h"
 #include "lib/os/file.h"
+#include "lib/plan/instance_folder.h"
 #include "lib/policy/paths.h"
 
 #include <bsd/stdlib.h>
@@ -99,7 +101,8 @@ static bool move_folders(struct arena *arena, const struct list *paths, uid_t ow
 }
 
 /* The UID stays, and passes to the account that has it now. */
-static bool adopt_in_place(struct arena *arena, uid_t owner, struct problem *problem)
+static bool adopt_in_place(struct arena *arena, uid_t owner, bool has_moved_folders,
+                           struct problem *problem)
 {
     struct list folders = ownership_find_folders(arena, &owner, NULL);
     bool has_changed = false;
@@ -113,40 +116,109 @@ static bool adopt_in_place(struct arena *arena, uid_t owner, struct problem *pro
     }
     if (has_changed)
         output_line("The state of UID %u now belongs to the account that has this UID.", owner);
-    else
+    else if (!has_moved_folders)
         output_line("Nothing changed: both are UID %u.", owner);
     return true;
+}
+
+static const char *caller_of_uid(struct arena *arena, uid_t uid)
+{
+    const struct passwd *user = getpwuid(uid);
+
+    return instance_folder_caller(arena, arena_format(arena, "%s", user ? user->pw_name : ""), uid);
+}
+
+/* The callers under which that UID has per-instance folders. Its state tells of an earlier name.
+ * A name that is another account's now, as on a new host, keeps its folders. */
+static struct list list_old_callers(struct arena *arena, uid_t uid)
+{
+    struct list folders = ownership_find_folders(arena, &uid, NULL);
+    struct list callers = {0};
+    bool has_changed = false;
+
+    for (size_t index = 0; index < folders.count; index++) {
+        const char *name = ownership_saver_name(arena, folders.items[index]);
+        uid_t saver;
+
+        has_changed = has_changed || ownership_caller_has_changed(arena, folders.items[index]);
+        if (name != NULL && !string_ends_with(name, OWNERSHIP_DELETED) &&
+            (!ownership_find_saver(arena, folders.items[index], &saver) || saver == uid))
+            list_append(arena, &callers, instance_folder_caller(arena, name, uid));
+    }
+    if (!has_changed)
+        list_append(arena, &callers, caller_of_uid(arena, uid));
+    return callers;
+}
+
+/* The dry run must have passed. */
+static bool move_instance_folders(struct arena *arena, struct instance_move *move,
+                                  struct problem *problem)
+{
+    move->is_dry_run = false;
+    if (!instance_owners_move(arena, move, problem))
+        return false;
+    if (move->count > 0)
+        output_line("Gave per-instance folders to %s. Folders: %zu.", move->to, move->count);
+    return true;
+}
+
+/* Per-instance folders go first, since the state's marks tell a second attempt whose they are. */
+static bool move_uid(struct arena *arena, uid_t old_owner, uid_t owner, struct instance_move *move,
+                     struct problem *problem)
+{
+    const struct selection selection = {.caller = arena_format(arena, "%u", old_owner)};
+    struct list paths;
+
+    move->from = list_old_callers(arena, old_owner);
+    if (!instance_owners_move(arena, move, problem))
+        return false;
+    if (old_owner == owner)
+        return move_instance_folders(arena, move, problem) &&
+               adopt_in_place(arena, owner, move->count > 0, problem);
+    if (!state_find(arena, &selection, &paths, problem))
+        return false;
+    if (paths.count == 0 && move->count == 0)
+        return problem_set(problem,
+                           "UID %u has no state; 'switchboard state list' shows what there is",
+                           old_owner);
+    if (!ownership_tidy(arena, problem) || !check_movable(arena, &paths, owner, problem) ||
+        !move_instance_folders(arena, move, problem) ||
+        !move_folders(arena, &paths, owner, problem) || !ownership_tidy(arena, problem))
+        return false;
+    if (paths.count > 0)
+        output_line("Moved the state of UID %u to UID %u. Folders: %zu.", old_owner, owner,
+                    paths.count);
+    return true;
+}
+
+/* A name that no account has any more can still have per-instance folders. */
+static bool move_name(struct arena *arena, const char *name, struct instance_move *move,
+                      struct problem *problem)
+{
+    list_append(arena, &move->from, name);
+    return instance_owners_move(arena, move, problem) &&
+           (move->count > 0 ||
+            problem_set(problem, "no user is called '%s'; create it, or give a UID", name)) &&
+           move_instance_folders(arena, move, problem);
 }
 
 static bool move_state(struct arena *arena, const char *from, const char *to,
                        struct problem *problem)
 {
-    struct list paths;
+    struct problem ignored;
     uid_t old_owner;
     uid_t owner;
     int pause;
 
-    if (!read_user(from, &old_owner, problem) || !read_user(to, &owner, problem) ||
-        !lock_take(problem))
-        return false;
-    if (old_owner == owner)
-        return adopt_in_place(arena, owner, problem);
-    if (!state_find(arena, &(struct selection){.caller = from}, &paths, problem))
-        return false;
-    if (paths.count == 0)
-        return problem_set(problem,
-                           "UID %u has no state; 'switchboard state list' shows what there is",
-                           old_owner);
-    if (!pause_begin(&pause, problem))
+    if (!read_user(to, &owner, problem) || !lock_take(problem) || !pause_begin(&pause, problem))
         return false;
 
-    bool good = ownership_tidy(arena, problem) && check_movable(arena, &paths, owner, problem) &&
-                move_folders(arena, &paths, owner, problem) && ownership_tidy(arena, problem);
+    struct instance_move move = {.to = caller_of_uid(arena, owner), .is_dry_run = true};
+    bool good = from[0] != '+' && read_user(from, &old_owner, &ignored)
+                    ? move_uid(arena, old_owner, owner, &move, problem)
+                    : move_name(arena, from, &move, problem);
 
     pause_end(pause);
-    if (good)
-        output_line("Moved the state of UID %u to UID %u. Folders: %zu.", old_owner, owner,
-                    paths.count);
     return good;
 }
 

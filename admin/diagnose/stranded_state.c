@@ -1,5 +1,6 @@
 #include "admin/diagnose/examine.h"
 
+#include "admin/store/instance_owners.h"
 #include "admin/store/ownership.h"
 #include "admin/store/state.h"
 #include "lib/os/file.h"
@@ -7,6 +8,7 @@
 #include "lib/policy/client_generation.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* State of a plugin that is not installed holds up nobody. */
 static void examine_marks(struct findings *findings, uid_t caller)
@@ -49,6 +51,38 @@ static void examine_clients(struct findings *findings)
     }
 }
 
+/* A caller that goes by its UID is written +UID, and needs no account. */
+static void examine_owners(struct findings *findings, const struct base *base)
+{
+    struct list owners = {0};
+    struct problem problem;
+
+    if (!instance_owners_list(findings->arena, base, &owners, &problem))
+        findings_add(findings, LEVEL_WARNING, "%s", problem.text);
+    for (size_t index = 0; index < owners.count; index++) {
+        const char *owner = owners.items[index];
+
+        if (owner[0] == '+' ? strstr(owner, OWNERSHIP_DELETED) != NULL : getpwnam(owner) == NULL)
+            findings_add(findings, LEVEL_WARNING,
+                         "%s has per-instance folders of %s, an account that was renamed or "
+                         "deleted, so no launch finds them; run 'switchboard state move %s USER', "
+                         "or delete them",
+                         base->grant->host, owner, owner);
+    }
+}
+
+static void examine_instance_folders(struct findings *findings)
+{
+    struct bases bases = {0};
+    struct problem ignored;
+
+    instance_bases_open(findings->arena, &bases, &ignored);
+    for (size_t index = 0; index < bases.count; index++) {
+        examine_owners(findings, &bases.items[index]);
+        close(bases.items[index].folder);
+    }
+}
+
 void stranded_state_examine(struct findings *findings)
 {
     struct problem problem;
@@ -56,6 +90,7 @@ void stranded_state_examine(struct findings *findings)
     uid_t previous = (uid_t)-1;
 
     examine_clients(findings);
+    examine_instance_folders(findings);
     if (!state_find(findings->arena, &(struct selection){0}, &paths, &problem))
         findings_add(findings, LEVEL_WARNING, "%s", problem.text);
     for (size_t index = 0; index < paths.count; index++) {

@@ -18,6 +18,3 @@ struct bases {
 
 /* The caller closes each folder, after a failure too. */
 bool instance_bases_open(struct arena *arena, struct bases *bases, struct problem *problem);
-
-/* Keeps a deleted account's folders from the next account of its name. */
-bool instance_bases_close_account(struct arena *arena, const char *name, struct problem *problem);

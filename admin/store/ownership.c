@@ -1,6 +1,6 @@
 #include "admin/store/ownership.h"
 
-#include "admin/store/instance_bases.h"
+#include "admin/store/instance_owners.h"
 #include "admin/store/lock.h"
 #include "admin/store/mounted.h"
 #include "admin/store/state.h"
@@ -75,12 +75,19 @@ bool ownership_caller_has_changed(struct arena *arena, const char *folder)
     return noted != NULL && strcmp(noted, present_caller(arena, folder)) != 0;
 }
 
-bool ownership_find_saver(struct arena *arena, const char *folder, uid_t *uid)
+const char *ownership_saver_name(struct arena *arena, const char *folder)
 {
     const char *noted = read_mark(arena, folder, STATE_CALLER_LINK);
-    const struct passwd *user = noted != NULL && string_starts_with(noted, STATE_MARK_FORMAT)
-                                    ? getpwnam(noted + strlen(STATE_MARK_FORMAT))
-                                    : NULL;
+
+    return noted != NULL && string_starts_with(noted, STATE_MARK_FORMAT)
+               ? noted + strlen(STATE_MARK_FORMAT)
+               : NULL;
+}
+
+bool ownership_find_saver(struct arena *arena, const char *folder, uid_t *uid)
+{
+    const char *name = ownership_saver_name(arena, folder);
+    const struct passwd *user = name != NULL ? getpwnam(name) : NULL;
 
     if (user != NULL)
         *uid = user->pw_uid;
@@ -211,7 +218,7 @@ bool ownership_close_account(struct arena *arena, const char *name, struct probl
                         arena_format(arena, "%s" OWNERSHIP_DELETED, own), problem))
             return false;
     }
-    return instance_bases_close_account(arena, name, problem) &&
+    return instance_owners_close_account(arena, name, problem) &&
            remove_strangers_counts(arena, problem);
 }
 

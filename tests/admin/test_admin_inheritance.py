@@ -8,6 +8,7 @@ import shlex
 import pytest
 from admin_support import WAITING, add_script, claim, findings, refusal, script_folder, start_jail
 from support import CALLER, launch, paths, run, switchboard
+from support.gateway import CLIENTS, add_client
 from support.host import remove
 
 COUNTER = "echo x >>/state/count; wc -l </state/count"
@@ -120,20 +121,75 @@ def test_a_new_account_with_an_old_uid_gets_its_state_only_on_purpose(host, coun
     assert count(counter, heir) == 2
 
 
-def test_a_new_account_with_an_old_name_gets_new_per_instance_folders(host):
-    base = host.folder(owner="mcp-disconnected")
-    name = host.shell_plugin(COUNTER.replace("state", "own"),
-                             f"[write]\nown = {base}:/own\nown.per_instance = yes")
+class OwnFolders:
+    """A plugin that counts its launches in a per-instance folder. CALLER has the one "taken"."""
 
-    def counts(user, *instances):
-        return [int(launch("disconnected", name, f"--instance={instance}", user=user).stdout)
-                for instance in instances]
+    def __init__(self, host):
+        self.base = host.folder(owner="mcp-disconnected")
+        self.name = host.shell_plugin(COUNTER.replace("state", "own"),
+                                      f"[write]\nown = {self.base}:/own\nown.per_instance = yes")
+        assert self.counts(CALLER, "taken") == [1]
 
-    assert counts(CALLER, "taken") == [1]
-    assert counts(new_account(host, "first"), "free", "free", "taken", "taken") == [1, 2, 1, 2]
+    def counts(self, user, *instances):
+        return [int(launch("disconnected", self.name, f"--instance={instance}", user=user).stdout)
+                for instance in instances or ("free", "taken")]
+
+    def stranded(self):
+        return [re.findall("state move (.*) USER", text)[0]
+                for text in findings("check", "warning") if f"{self.base} has" in text]
+
+
+@pytest.fixture
+def own(host):
+    return OwnFolders(host)
+
+
+@pytest.mark.parametrize("old, heir, uid", [
+    ("first", "first", 4400), ("first", "first", 4401), ("first", "second", 4400),
+    ("first$", "second$", 4400)])
+def test_a_new_account_with_an_old_name_or_uid_gets_new_per_instance_folders(
+        host, own, old, heir, uid):
+    assert own.counts(new_account(host, old), "free", "free", "taken", "taken") == [1, 2, 1, 2]
+    run(["userdel", old], check=True)
+    assert own.counts(new_account(host, heir, uid)) == [1, 1]
+    assert own.counts(CALLER, "taken") == [2] and len(list(own.base.glob("*/count"))) == 5
+    [deleted] = own.stranded()
+    switchboard("state", "move", deleted, new_account(host, "third", 4402), check=True)
+    assert (own.counts("third"), own.counts(heir), own.stranded()) == ([3, 3], [2, 2], [])
+
+
+def test_unclaimed_folders_of_a_plugins_only_caller_go_with_that_account(host):
+    base = host.folder()
+    host.write(host.folder(base / "ann") / "note", "private")
+    name = host.shell_plugin("cat /own/note", f"callers = {new_account(host, 'first')}\n"
+                             f"[read]\nown = {base}:/own\nown.per_instance = yes")
+    assert launch("disconnected", name, "--instance=ann", user="first").stdout == "private"
     run(["userdel", "first"], check=True)
-    assert counts(new_account(host, "first"), "free", "taken") == [1, 1]
-    assert counts(CALLER, "taken") == [2] and len(list(base.glob("*/count"))) == 5
+    done = launch("disconnected", name, "--instance=ann", user=new_account(host, "first"))
+    assert (done.returncode, done.stdout) == (125, "")
+
+
+@pytest.mark.parametrize("old", ["first", "renamed"], ids=["by name", "by its state"])
+def test_a_renamed_account_gets_its_per_instance_folders_back(host, own, counter, old):
+    assert (own.counts(new_account(host, "first")), count(counter, "first")) == ([1, 1], 1)
+    assert own.stranded() == []
+    host.callback(run, ["userdel", "renamed"])
+    run(["usermod", "--login=renamed", "first"], check=True)
+    assert own.stranded() == ["first"]
+    assert own.counts("renamed", "taken") == [1]
+    assert "taken@renamed already" in refusal("state", "move", old, "renamed")
+    assert (own.base / ".free.caller").read_text() == "1 first\n"
+    (own.base / "taken@renamed/count").unlink()
+    switchboard("state", "move", old, "renamed", check=True)
+    assert (own.counts("renamed"), own.stranded()) == ([2, 2], [])
+
+
+def test_a_move_takes_the_per_instance_folders_along(host, own):
+    assert own.counts(new_account(host, "first")) == [1, 1]
+    switchboard("state", "move", "first", new_account(host, "second", 4401), check=True)
+    assert (own.counts("second"), own.counts("first")) == ([2, 2], [1, 1])
+    assert own.counts(CALLER, "taken") == [2]
+    assert "no user is called" in refusal("state", "move", "nobody-here", "second")
 
 
 def test_state_of_an_earlier_release_stays_with_the_account_that_has_it(host, counter):
@@ -174,6 +230,20 @@ def test_counts_go_with_their_plugin_and_their_account(host):
     assert callers() == {own}
     switchboard("plugin", "remove", name, check=True)
     assert callers() == set()
+
+
+@pytest.mark.parametrize("has_served", [False, True])
+def test_a_client_deleted_by_hand_is_remembered_while_its_users_have_counts(host, has_served):
+    uid = str(pwd.getpwnam("mcp-gateway").pw_uid)
+    for folder in paths.STATE / uid, paths.VARIABLE / "users" / uid:
+        remove(host.preserve(folder))
+    name = add_script(host, "rated", "true", "--tools=rate=1/h")
+    add_client(host, "namesake", f"--plugin={name}", "--one-user")
+    if has_served:
+        launch("disconnected", name, "--instance=ann", user="mcp-gateway", check=True)
+    (CLIENTS / "namesake.ini").unlink()
+    switchboard("client", "add", "namesake", f"--plugin={name}", "--one-user", check=True)
+    assert ("generation = 2" in (CLIENTS / "namesake.ini").read_text()) == has_served
 
 
 def test_a_profile_with_another_profiles_uid_gets_none_of_its_state(host):
