@@ -114,6 +114,33 @@ def test_config_displaces_no_key_that_could_come_back(container, host, name):
     assert f"both /config/{name} and" in container.refusal()
 
 
+def test_a_secret_that_is_rotated_in_config_takes_effect_without_a_restart(container):
+    container.configure({"secrets/hash.env": "TOKEN=old\n", "secrets/other.env": "TOKEN=same\n",
+                         "secrets/emptied.env": "TOKEN=kept\n", "secrets/gone.env": "TOKEN=too\n"})
+    container.create()
+    container.start()
+
+    def in_secrets(script):
+        return container.inside(f"cd /etc/mcp-switchboard/secrets; {script}")
+
+    untouched = "stat -Lc '%i %z' other.env emptied.env gone.env"
+    before = in_secrets(untouched)
+    (container.config / "secrets/emptied.env").write_text("")
+    (container.config / "secrets/gone.env").unlink()
+    (container.config / "secrets/hash.env").write_text("TOKEN=in-place\n")
+    wait_until(lambda: "hash.env has changed" in container.log, timeout=30)
+    assert in_secrets("cat hash.env") == "TOKEN=in-place\n"
+
+    shutil.copytree(container.config / "..2026", container.config / "..2027")
+    (container.config / "..2027/secrets/hash.env").write_text("TOKEN=linked\n")
+    (container.config / "..new").symlink_to("..2027")
+    (container.config / "..new").rename(container.config / "..data")
+    wait_until(lambda: container.log.count("hash.env has changed") == 2, timeout=30)
+    assert in_secrets("cat hash.env; stat -Lc '%U %a' hash.env") == "TOKEN=linked\nroot 600\n"
+    assert in_secrets(untouched) == before
+    assert container.stop() == 0
+
+
 def test_a_closed_manifest_and_a_clients_secret_are_for_the_gateway_alone(container):
     manifest = "[plugin]\nprofiles = disconnected\ncommand = /bin/cat\n"
     files = {"plugins/open.ini": manifest, "plugins/closed.ini": manifest, "clients/a.key": "x"}
