@@ -113,7 +113,8 @@ static bool install(struct import *import, const struct addition *addition, stru
     if (import->adopts_state)
         return sources_add(arena, addition, release, problem) &&
                ownership_adopt_plugin(arena, request->name, problem);
-    return ownership_check_plugin(arena, request->name, request->settings.state, problem) &&
+    return ownership_check_plugin(arena, request->name, request->settings.state, &addition->secrets,
+                                  problem) &&
            sources_add(arena, addition, release, problem);
 }
 

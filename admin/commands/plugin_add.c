@@ -124,7 +124,7 @@ static bool add(struct arena *arena, struct add_arguments *given,
     if (has_recipe && !plugin_add_prompt(arena, given, problem))
         return false;
     if (!given->adopts_state &&
-        !ownership_check_plugin(arena, given->name, given->draft.state, problem))
+        !ownership_check_plugin(arena, given->name, given->draft.state, NULL, problem))
         return false;
     if (!(given->source.reference != NULL ? add_published(arena, given, typed, problem)
                                           : plugin_add_local(arena, given, problem)))

@@ -158,8 +158,9 @@ static bool set_plugin(struct arena *arena, const struct set_arguments *given,
     /* A wrong flag is refused before any download, after which the manifest is read again. */
     if (!make_edit(given, &before, &after))
         return false;
-    if (!(given->adopts_state ? ownership_adopt_plugin(arena, name, problem)
-                              : ownership_check_plugin(arena, name, given->draft.state, problem)))
+    if (!(given->adopts_state
+              ? ownership_adopt_plugin(arena, name, problem)
+              : ownership_check_plugin(arena, name, given->draft.state, NULL, problem)))
         return false;
     if (given->adopts_state)
         output_line("%s has all the state that is kept under its name.", name);

@@ -3,6 +3,7 @@
 #include "admin/store/instance_owners.h"
 #include "admin/store/lock.h"
 #include "admin/store/mounted.h"
+#include "admin/store/secrets.h"
 #include "admin/store/state.h"
 #include "admin/store/store.h"
 #include "lib/base/strings.h"
@@ -258,8 +259,22 @@ static bool check_no_leftover(const char *path, const char *name, struct problem
                        path, name);
 }
 
+/* A command that was killed may have stored its secrets already. Repeating it inherits nothing. */
+static bool has_only_own_secrets(struct arena *arena, const char *name, const struct list *own)
+{
+    struct problem ignored;
+    struct list stored;
+
+    if (own == NULL || !secrets_load(arena, name, &stored, &ignored))
+        return false;
+    for (size_t index = 0; index < stored.count; index++)
+        if (!list_contains(own, stored.items[index]))
+            return false;
+    return true;
+}
+
 bool ownership_check_plugin(struct arena *arena, const char *name, bool wants_state,
-                            struct problem *problem)
+                            const struct list *own_secrets, struct problem *problem)
 {
     if (!store_check_name("plugin", name, problem) || !lock_take(problem))
         return false;
@@ -275,9 +290,11 @@ bool ownership_check_plugin(struct arena *arena, const char *name, bool wants_st
                                "--adopt-state to take it over, choose another name, or delete it "
                                "with 'switchboard state remove %s'",
                                name, folders.items[index], name);
-    return store_has(arena, name) ||
-           (check_no_leftover(catalog_secrets_path(arena, name), name, problem) &&
-            check_no_leftover(tool_rules_pins_path(arena, name), name, problem));
+    if (store_has(arena, name))
+        return true;
+    return (has_only_own_secrets(arena, name, own_secrets) ||
+            check_no_leftover(catalog_secrets_path(arena, name), name, problem)) &&
+           check_no_leftover(tool_rules_pins_path(arena, name), name, problem);
 }
 
 bool ownership_adopt_plugin(struct arena *arena, const char *name, struct problem *problem)

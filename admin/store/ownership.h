@@ -48,9 +48,10 @@ bool ownership_close_account(struct arena *arena, const char *name, struct probl
 bool ownership_update(struct arena *arena, struct problem *problem);
 
 /* Call this before installing a plugin or giving it state, unless --adopt-state was given. Refuses
- * if it would get the state, secrets or pins that an earlier plugin of its name has left. */
+ * if it would get the state, secrets or pins that an earlier plugin of its name has left.
+ * `own_secrets` are the "NAME=value" that the command is about to store, or NULL. */
 bool ownership_check_plugin(struct arena *arena, const char *name, bool wants_state,
-                            struct problem *problem);
+                            const struct list *own_secrets, struct problem *problem);
 
 /* For --adopt-state, once the plugin is installed. */
 bool ownership_adopt_plugin(struct arena *arena, const char *name, struct problem *problem);
