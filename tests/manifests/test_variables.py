@@ -77,8 +77,14 @@ def test_a_secret_shows_in_no_process_list_log_or_verbose_line(host, syslog):
     *ours, plugin = family(started.pid)
     shown = [f"/proc/{pid}/{part}" for pid in ours for part in ("cmdline", "environ")]
     assert not any(SECRET in Path(path).read_text() for path in [*shown, f"/proc/{plugin}/cmdline"])
-    held = [str(link.readlink()) for pid in ours for link in Path(f"/proc/{pid}/fd").iterdir()]
-    assert not any("memfd" in path or str(paths.POLICY) in path for path in held)
+    supervisor, *others = (
+        [link for link in Path(f"/proc/{pid}/fd").iterdir()
+         if any(part in str(link.readlink()) for part in ("memfd", str(paths.POLICY)))]
+        for pid in ours)
+    assert not any(others)
+    # By these copies, a command finds the jails that have a right which it takes away.
+    policy = [paths.PROFILES / "local.ini", paths.MANIFESTS / f"{name}.ini"]
+    assert sorted(map(Path.read_text, supervisor)) == sorted(map(Path.read_text, policy))
     _, verbose = started.communicate("\n")
     syslog.wait_for("exit")
     assert "variable TOKEN" in verbose and SECRET not in verbose + "".join(syslog.messages)
