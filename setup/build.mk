@@ -11,4 +11,4 @@ $(SETUP_FILES): $(BUILD)/setup/%: setup/%.in $(BUILD)/settings
 install-setup: $(SETUP_FILES)
 	install -D -m 755 $(BUILD)/setup/provision $(DESTDIR)$(LIBEXEC_ROOT)/provision
 	install -D -m 644 $(BUILD)/setup/apparmor $(DESTDIR)$(DATADIR)/apparmor/mcp-switchboard
-	install -D -m 644 $(BUILD)/setup/userdel-hook $(DESTDIR)$(DATADIR)/userdel-hook
+	install -D -m 755 $(BUILD)/setup/userdel-hook $(DESTDIR)$(DATADIR)/userdel-hook
