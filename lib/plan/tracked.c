@@ -13,11 +13,11 @@ enum {
     INDEX_READ_SIZE = 16 << 20 /* an index is sorted, so names with a dot come early */
 };
 
-/* A plugin that can write the folder can forge its index. So no name that only ever holds secrets
- * is here, and nothing that the plugin can undo decides what is a home. */
+/* A plugin that can write the folder can forge its index. So no folder of cloud keys, and no name
+ * that only ever holds secrets, is here. And nothing that the plugin can undo decides what is a
+ * home. */
 static const char project_names[] = " .npmrc .yarnrc.yml .condarc .pip/pip.conf .m2/settings.xml"
-                                    " .gradle/gradle.properties .terraformrc .my.cnf"
-                                    " .docker .kube .aws .azure .oci ";
+                                    " .gradle/gradle.properties .terraformrc .my.cnf ";
 
 static bool holds(int folder, const char *path)
 {
