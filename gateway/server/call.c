@@ -198,7 +198,7 @@ static void add_modern_meta(struct call *call)
     json_object_set_new(meta, META_CLIENT_CAPABILITIES,
                         eras_capabilities_to_json(call->client_capabilities));
     if (json_object_get(json_object_get(call->jail->server, "capabilities"), "logging") != NULL)
-        json_object_set_new(meta, META_LOG_LEVEL, json_string(message_log_level_name(level)));
+        json_object_set_new(meta, META_LOG_LEVEL, json_string(rpc_log_level_name(level)));
 }
 
 /* A legacy plugin has one log level for all of a user's sessions. It is given the most verbose one
@@ -209,7 +209,7 @@ static void lower_log_level(struct jail *jail, int level)
         json_object_get(json_object_get(jail->server, "capabilities"), "logging") == NULL)
         return;
 
-    json_t *params = json_pack("{ss}", "level", message_log_level_name(level));
+    json_t *params = json_pack("{ss}", "level", rpc_log_level_name(level));
 
     jail->log_level = level;
     chatshim_send(jail->shim, rpc_methods[METHOD_LOGGING_SET_LEVEL].name, params, 0, NULL, NULL);
@@ -269,7 +269,7 @@ void call_begin(struct user_plugin *user_plugin, struct jail *jail, struct excha
                 struct session *session, const struct message *message)
 {
     struct call *call = malloc(sizeof *call);
-    int level = message_log_level(json_object_get(message->meta, META_LOG_LEVEL));
+    int level = rpc_log_level(json_object_get(message->meta, META_LOG_LEVEL));
 
     if (call == NULL) {
         response_refuse(exchange, FAILURE_BUSY, "the gateway is out of memory");

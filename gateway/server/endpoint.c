@@ -143,7 +143,7 @@ static bool pass_to_jail(const struct request *request, struct failure *failure)
 
 static bool set_log_level(const struct request *request, struct failure *failure)
 {
-    int level = message_log_level(json_object_get(request->message.rpc.params, "level"));
+    int level = rpc_log_level(json_object_get(request->message.rpc.params, "level"));
 
     if (level < 0)
         return failure_set(failure, FAILURE_BAD_PARAMS, "'level' is not a log level");

@@ -4,10 +4,6 @@
 
 #define TASKS_EXTENSION META_PREFIX "tasks"
 
-enum {
-    RPC_MISSING_CAPABILITY = -32021,
-};
-
 unsigned eras_parse_capabilities(const json_t *capabilities)
 {
     const json_t *sampling = json_object_get(capabilities, "sampling");
@@ -186,7 +182,7 @@ unsigned eras_error_for_modern(json_t *error)
         json_object_set_new(error, "code", json_integer(RPC_INTERNAL_ERROR));
     if (code_of(error) == RPC_METHOD_NOT_FOUND)
         return 404;
-    return code_of(error) == RPC_MISSING_CAPABILITY ? 400 : 200;
+    return code_of(error) == RPC_CLIENT_LACKS_CAPABILITY ? 400 : 200;
 }
 
 void eras_error_for_legacy(json_t *error, const struct rpc_method *method)

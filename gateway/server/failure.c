@@ -21,7 +21,7 @@ static const struct {
     [FAILURE_BAD_REQUEST] = {"bad_request", RPC_INVALID_REQUEST, 400, false},
     [FAILURE_BAD_PARAMS] = {"bad_params", RPC_INVALID_PARAMS, 400, false},
     [FAILURE_NO_SUCH_METHOD] = {"no_such_method", RPC_METHOD_NOT_FOUND, 404, false},
-    [FAILURE_HEADER_MISMATCH] = {"header_mismatch", -32020, 400, false},
+    [FAILURE_HEADER_MISMATCH] = {"header_mismatch", RPC_HEADER_MISMATCH, 400, false},
     [FAILURE_VERSION] = {"version", RPC_UNSUPPORTED_VERSION, 400, false},
     [FAILURE_UNAUTHORIZED] = {"unauthorized", -31401, 401, true},
     [FAILURE_NO_USER] = {"no_user", -31400, 400, true},

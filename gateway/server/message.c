@@ -8,22 +8,6 @@ enum {
     MEMORY_PER_VALUE = 128, /* in a parsed tree */
 };
 
-static const char *const log_levels[] = {"debug", "info",     "notice", "warning",
-                                         "error", "critical", "alert",  "emergency"};
-
-int message_log_level(const json_t *name)
-{
-    for (size_t level = 0; level < COUNT(log_levels); level++)
-        if (rpc_equals(name, log_levels[level]))
-            return (int)level;
-    return -1;
-}
-
-const char *message_log_level_name(int level)
-{
-    return log_levels[level];
-}
-
 static size_t estimate_memory(const char *text, size_t length)
 {
     return length + rpc_count_values(text, length) * MEMORY_PER_VALUE;
@@ -97,7 +81,7 @@ static bool check_modern_meta(const json_t *meta, struct failure *failure)
         return failure_set(failure, FAILURE_BAD_PARAMS,
                            "each request's _meta needs " META_PROTOCOL_VERSION
                            " and " META_CLIENT_CAPABILITIES);
-    return level == NULL || message_log_level(level) >= 0 ||
+    return level == NULL || rpc_log_level(level) >= 0 ||
            failure_set(failure, FAILURE_BAD_PARAMS, META_LOG_LEVEL " is not a log level");
 }
 

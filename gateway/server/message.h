@@ -17,9 +17,5 @@ struct message {
 bool message_read(const char *body, size_t size, const struct headers *headers,
                   struct message *message, struct failure *failure);
 
-/* The log levels count from 0 for "debug". -1 for any other value. */
-int message_log_level(const json_t *name);
-const char *message_log_level_name(int level);
-
 /* Estimates the bytes that it takes to keep a tree. SIZE_MAX if memory runs out. */
 size_t message_memory_cost(const json_t *tree);

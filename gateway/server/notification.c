@@ -290,7 +290,7 @@ static void forward_progress(const struct call *call, json_t *params)
 static void forward_log(const struct jail *jail, json_t *params)
 {
     enum rpc_method_id method = NOTIFY_MESSAGE;
-    int level = message_log_level(json_object_get(params, "level"));
+    int level = rpc_log_level(json_object_get(params, "level"));
     const struct call *call;
     const struct session *session;
 

@@ -252,8 +252,8 @@ static struct folder_watch open_watch(const char *inside, uint64_t limit)
     };
 }
 
-/* A walk that outlasts the launch's patience meets files of this launch. They are not part of what
- * the folder may keep. */
+/* The launch waits only so long for the first walk. If the walk takes longer, it also meets files
+ * that this launch has made, which must not count as what the folder held at the start. */
 static void measure_at_start(struct watcher *watcher, struct folder_watch *watch)
 {
     look_at_disk(watch);

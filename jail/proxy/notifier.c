@@ -94,6 +94,6 @@ void notifier_tell(struct notifier *notifier, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    if (is_news(notifier, &notifier->notices, NOTIFIER_MAX_LINES, text))
+    if (is_news(notifier, &notifier->notifications, NOTIFIER_MAX_LINES, text))
         tell(notifier, text);
 }

@@ -7,7 +7,7 @@
 #include "lib/wire/record_share.h"
 
 enum {
-    NOTIFIER_MAX_LINES = 64, /* of denials, and as many of notices */
+    NOTIFIER_MAX_LINES = 64, /* of denials, and as many of notifications */
     NOTIFIER_MAX_CONTACTS = 1024,
 };
 
@@ -21,7 +21,7 @@ struct notifier {
     struct arena arena;
     struct list contacts;
     struct list denials;
-    struct list notices;
+    struct list notifications;
 };
 
 /* Goes to stderr, the audit log, the record and the file that `switchboard denied` reads. The

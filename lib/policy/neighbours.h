@@ -28,7 +28,7 @@ struct nlmsghdr;
 bool neighbours_survey(struct arena *arena, struct ranges *neighbours, bool *has_unusual_routes,
                        struct problem *problem);
 
-/* Whether an announcement of the kernel's can change the result of the last survey. */
+/* Whether an announcement of the kernel's can change the result of the last search. */
 bool neighbours_may_change(const struct nlmsghdr *message, bool has_unusual_routes);
 
 /* Gives all addresses, puts errno into the problem, and returns false. */
