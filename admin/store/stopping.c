@@ -87,6 +87,8 @@ bool stopping_end_jails(const struct running_jails *jails, const struct list *re
     }
     for (const struct running_jail *jail = jails->items; jail < end; jail++) {
         if (!jail_ends_by(jail, deadline)) {
+            /* Suspended first, the supervisor cannot exit by itself between the two kills. */
+            send_signal(jail->pid, jail->started, SIGSTOP);
             send_signal(jail->first, jail->first_started, SIGKILL);
             send_signal(jail->pid, jail->started, SIGKILL);
         }
