@@ -37,6 +37,7 @@ HAMMER = f"""
             for kind in (socket.SOCK_DGRAM, socket.SOCK_STREAM):
                 with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET,
                                    kind) as door:
+                    door.settimeout(0.2)  # nobody accepts, so an open door's backlog fills
                     if door.connect_ex((address, {PORT})) == 0:
                         try:
                             door.send(b"x")
