@@ -38,7 +38,7 @@ static const struct task {
 };
 
 static const struct {
-    int resource;
+    unsigned resource;
     rlim_t most;
 } limits[] = {
     {RLIMIT_AS, (rlim_t)2 << 30},
